@@ -1,6 +1,6 @@
 // What each caller may do. Every route, socket command and adapter passes through here.
 import type { Allowance } from "../protocol/billing.ts";
-import { Scope, type Verb } from "../protocol/commands.ts";
+import { Scope, type OperationName } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { isRecord } from "../protocol/json.ts";
 import type { Caller } from "../protocol/shapes.ts";
@@ -27,7 +27,7 @@ export const KEY_GRANT: Grant = { key: true, caller: { id: "key", claims: {} }, 
 export const DEFAULT_SCOPES: Scope[] = ["read", "send", "stop", "respond"];
 
 /** Any one of a verb's scopes opens it. With none, only the key does. */
-const SCOPES: Record<Verb, Scope[]> = {
+const SCOPES: Record<OperationName, Scope[]> = {
   send: ["send"],
   abort: ["stop"],
   cancelToolCall: ["stop"],
@@ -44,7 +44,7 @@ const SCOPES: Record<Verb, Scope[]> = {
 };
 
 /** Checks what can be told from the request alone. */
-export function permit(grant: Grant, verb: Verb, args?: unknown): void {
+export function permit(grant: Grant, verb: OperationName, args?: unknown): void {
   if (grant.key) return;
   const { callId, caller, ifBusy } = isRecord(args) ? args : {};
   if (grant.callId !== undefined) {

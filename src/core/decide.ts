@@ -1,23 +1,23 @@
 import type { Limits } from "../protocol/limits.ts";
-import { checked, decideCall, reconsidered } from "./approvals.ts";
-import { isDue, nextAttempt } from "./attempts.ts";
-import { cutShort, expire, save } from "./calls.ts";
+import { checked, decideCall, reconsidered } from "./calls/approvals.ts";
+import { isDue, nextAttempt } from "./retry.ts";
+import { cutShort, expire, save } from "./calls/lifecycle.ts";
 import { Change, type Changes } from "./change.ts";
-import { adopt, reported } from "./children.ts";
+import { adopt, reported } from "./sub-agents/parent.ts";
 import { erase, finishErasures } from "./erase.ts";
-import { advanceErrands, errandDone, loadAgent } from "./errands.ts";
-import { configured, fed } from "./feeds.ts";
+import { advanceErrands, errandDone, loadAgent } from "./outbox/jobs.ts";
+import { configured, fed } from "./outbox/consumers.ts";
 import type { Input, Outcome } from "./inputs.ts";
-import { goLive, hangUp, onLine } from "./live.ts";
-import { answerQuestion, postResult } from "./posted.ts";
+import { goLive, hangUp, onLine } from "./runs/voice.ts";
+import { answerQuestion, postResult } from "./calls/posted.ts";
 import { findRun, unfinishedCalls } from "./read.ts";
 import type { State } from "./records.ts";
 import { restarted } from "./restart.ts";
-import { endRun } from "./result.ts";
-import { advanceRun, prepared, replied, requestFailed } from "./rounds.ts";
-import { abort, send, startNext, stop } from "./runs.ts";
-import { dutyKey, expiresAt, stepKey } from "./schedule.ts";
-import { stepped } from "./steps.ts";
+import { endRun } from "./runs/end.ts";
+import { advanceRun, prepared, replied, requestFailed } from "./runs/rounds.ts";
+import { abort, send, startNext, stop } from "./runs/queue.ts";
+import { dutyKey, expiresAt, stepKey } from "./wanted.ts";
+import { stepped } from "./calls/steps.ts";
 
 /** What is true after these inputs. Throws a `Refusal` for a command that cannot be taken. */
 export function decide(state: State, inputs: readonly Input[], now: number, limits: Limits): Changes {

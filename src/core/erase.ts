@@ -1,9 +1,9 @@
 import type { Caller } from "../protocol/shapes.ts";
 import type { Change } from "./change.ts";
-import { emptyTally } from "./ledger.ts";
+import { emptyTally } from "./usage/ledger.ts";
 import { allEventsAfter, findRun, isChildName, unfinishedCalls } from "./read.ts";
 import { type CallRecord, FORMAT, type Head } from "./records.ts";
-import { abort } from "./runs.ts";
+import { abort } from "./runs/queue.ts";
 
 export function emptyHead(name: string): Head {
   return { format: FORMAT, name, seq: 0, erasedSeq: 0, contextId: 0, errands: [], erasures: [], feeds: {}, ...blank() };

@@ -1,7 +1,7 @@
 import type { Allowance } from "../protocol/billing.ts";
 import type { Json } from "../protocol/json.ts";
 import type { AgentResult, Call, Caller, Cancel, RunInput, Usage } from "../protocol/shapes.ts";
-import type { ToolOutput } from "./messages.ts";
+import type { ToolOutput } from "./history/messages.ts";
 import type { AgentTraits, Charge, Head, Lineage, ModelRequest, Position, RoundRecord, ToolTraits } from "./records.ts";
 
 /** Everything that can happen to a session. */

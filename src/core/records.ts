@@ -4,7 +4,7 @@ import type { Allowance, Price } from "../protocol/billing.ts";
 import type { StoredEvent } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
 import type { AgentResult, Call, Caller, Cancel, Round, Source, Usage } from "../protocol/shapes.ts";
-import type { AssistantPart, ToolOutput } from "./messages.ts";
+import type { AssistantPart, ToolOutput } from "./history/messages.ts";
 
 export const FORMAT = 1;
 

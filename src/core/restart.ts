@@ -1,11 +1,11 @@
-import { close, giveUp, pursue, recover, save } from "./calls.ts";
+import { close, giveUp, pursue, recover, save } from "./calls/lifecycle.ts";
 import type { Change } from "./change.ts";
-import { errandFailed } from "./errands.ts";
+import { errandFailed } from "./outbox/jobs.ts";
 import { isOpen } from "../protocol/calls.ts";
 import { unfinishedCalls } from "./read.ts";
 import type { CallRecord } from "./records.ts";
-import { MOST_CUTS, runRestarted } from "./rounds.ts";
-import { cancelFailed } from "./steps.ts";
+import { MAX_CUTS, runRestarted } from "./runs/rounds.ts";
+import { cancelFailed } from "./calls/steps.ts";
 
 /** The object has woken with nothing in flight, so whatever the state says is out was cut. */
 export function restarted(change: Change): void {
@@ -23,7 +23,7 @@ function callRestarted(change: Change, { duty, ...call }: CallRecord): void {
   switch (duty?.kind) {
     case "check":
     case "again":
-      if (duty.cuts + 1 < MOST_CUTS) save(change, { ...call, duty: { ...duty, cuts: duty.cuts + 1 } });
+      if (duty.cuts + 1 < MAX_CUTS) save(change, { ...call, duty: { ...duty, cuts: duty.cuts + 1 } });
       else if (duty.kind === "again") giveUp(change, call);
       else close(change, call, { status: "failed", error: "The session kept restarting while the call was checked." });
       return;

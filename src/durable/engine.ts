@@ -2,10 +2,10 @@
 import type { Changes } from "../core/change.ts";
 import { decide } from "../core/decide.ts";
 import type { Input, Result } from "../core/inputs.ts";
-import { wakeAt, wanted, type Work } from "../core/schedule.ts";
+import { wakeAt, wanted, type Work } from "../core/wanted.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Limits } from "../protocol/limits.ts";
-import type { Journal } from "./journal.ts";
+import type { Journal } from "./storage/journal.ts";
 
 /** The world around the engine. A Durable Object is one, and the simulator another. */
 export interface Host {

@@ -1,5 +1,5 @@
 // A live run's client: a reader of that run's frames that also carries audio. It never hibernates.
-import type { Knocks } from "../access/doors.ts";
+import type { EndpointRequests } from "../access/endpoints.ts";
 import { permit } from "../access/grant.ts";
 import { findRun } from "../core/read.ts";
 import { validate } from "../protocol/commands.ts";
@@ -8,27 +8,28 @@ import { CLOSE } from "../protocol/frames.ts";
 import { parseJson, tooLarge } from "../protocol/json.ts";
 import { LiveCommand } from "../protocol/live.ts";
 import { Id } from "../protocol/shapes.ts";
-import { randomId } from "../work/workshop.ts";
+import { randomId } from "../work/context.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Five seconds of audio. */
 const LARGEST_MESSAGE = 240_000;
 
 /** Returns the client's end. A browser cannot read a refused upgrade, so a refusal goes down the socket. */
-export function acceptLive(runtime: Runtime, knock: Knocks["live"]): WebSocket {
-  permit(knock.grant, "send");
-  permit(knock.grant, "getRun");
+export function acceptLive(runtime: Runtime, callSession: EndpointRequests["live"]): WebSocket {
+  permit(callSession.grant, "send");
+  permit(callSession.grant, "getRun");
   const { 0: client, 1: server } = new WebSocketPair();
   server.binaryType = "arraybuffer";
   server.accept();
-  if (!refusing(server, () => join(runtime, server, knock))) server.close(CLOSE.refused, "The request was refused.");
+  if (!refusing(server, () => join(runtime, server, callSession)))
+    server.close(CLOSE.refused, "The request was refused.");
   return client;
 }
 
-function join(runtime: Runtime, socket: WebSocket, { grant, runId: named }: Knocks["live"]): void {
+function join(runtime: Runtime, socket: WebSocket, { grant, runId: named }: EndpointRequests["live"]): void {
   const runId = validate(Id.optional(), named) ?? randomId();
   runtime.dispatch({ type: "goLive", runId, caller: grant.caller, budget: grant.budget });
-  const { handset, readers, state, limits } = runtime;
+  const { clientChannel, readers, state, limits } = runtime;
   const isOpen = (): boolean => socket.readyState === WebSocket.OPEN;
   let left: (() => void) | undefined;
 
@@ -46,7 +47,7 @@ function join(runtime: Runtime, socket: WebSocket, { grant, runId: named }: Knoc
   reader.resume((findRun(state, runId)?.seq ?? 1) - 1);
   // A stop that overtook the run has ended it already.
   if (state.head.active?.id !== runId) return;
-  left = handset.attach(
+  left = clientChannel.attach(
     (message) => {
       if (!isOpen() || reader.closeIfExpired()) return;
       if (!(message instanceof Uint8Array)) socket.send(JSON.stringify(message));
@@ -62,7 +63,7 @@ function join(runtime: Runtime, socket: WebSocket, { grant, runId: named }: Knoc
     if ((typeof data === "string" ? data.length : data.byteLength) > LARGEST_MESSAGE) throw tooLarge(LARGEST_MESSAGE);
     const message = typeof data === "string" ? validate(LiveCommand, parseJson(data)) : data;
     if ("type" in message && message.type === "end") return runtime.dispatch({ type: "hangUp", runId });
-    if (!handset.speak(message)) throw new Refusal("rate_limited", "The line is not ready. Wait for live.ready.");
+    if (!clientChannel.speak(message)) throw new Refusal("rate_limited", "The line is not ready. Wait for live.ready.");
   };
   socket.addEventListener("message", ({ data }) => {
     if (!reader.closeIfExpired()) refusing(socket, () => receive(data as string | ArrayBuffer));

@@ -3,21 +3,21 @@ import type { Changes } from "../core/change.ts";
 import type { Input, Result } from "../core/inputs.ts";
 import { isOpen } from "../protocol/calls.ts";
 import { sessionIdOf } from "../core/read.ts";
-import type { Work } from "../core/schedule.ts";
+import type { Work } from "../core/wanted.ts";
 import { Draft } from "../model/draft.ts";
 import type { Frame, LiveFrame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
 import { Agents } from "../work/agents.ts";
-import { Handset } from "../work/handset.ts";
+import { ClientChannel } from "../voice/client-channel.ts";
 import { perform, type Ready } from "../work/perform.ts";
 import { Transcript } from "../work/transcript.ts";
-import type { PeerAnswer, PeerMessage, Workshop } from "../work/workshop.ts";
+import type { PeerAnswer, PeerMessage, WorkContext } from "../work/context.ts";
 import { Engine, type Host } from "./engine.ts";
-import { Journal } from "./journal.ts";
+import { Journal } from "./storage/journal.ts";
 import { logEvent, logWarning } from "./log.ts";
-import { Readers } from "./readers.ts";
-import type { Storage } from "./shelf.ts";
+import { Readers } from "./readers/readers.ts";
+import type { Storage } from "./storage/chunked-store.ts";
 
 /** What the runtime takes from Cloudflare and from the user. */
 export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
@@ -28,15 +28,15 @@ export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
   /** The alarm that stands, or `Infinity`. */
   alarm: number;
   apiKey: string | undefined;
-  factory: (session: { sessionId: string; context: Json | undefined }) => ReturnType<Workshop["factory"]>;
+  factory: (session: { sessionId: string; context: Json | undefined }) => ReturnType<WorkContext["factory"]>;
   /** Posts to another session's object, and returns its answer. */
-  post: (name: string, door: "peer" | "verb", body: unknown) => Promise<unknown>;
+  post: (name: string, endpoint: "peer" | "verb", body: unknown) => Promise<unknown>;
 }
 
 type Progress = Extract<LiveFrame, { type: "call.progress" }>;
 
 /** One awake session: it joins the engine to the real work and the real readers. */
-export class Runtime implements Workshop {
+export class Runtime implements WorkContext {
   readonly platform: Platform;
   readonly address: string;
   readonly state: Journal;
@@ -47,7 +47,7 @@ export class Runtime implements Workshop {
   readonly transcript: Transcript;
   /** What running handlers have last said, by call. It is never stored. */
   readonly progress: Map<string, Progress> = new Map();
-  #handset?: { seq?: number; handset: Handset };
+  #clientChannel?: { seq?: number; clientChannel: ClientChannel };
   readonly #afterSteps = new Set<() => void>();
   #draft?: Draft;
   #ready?: Ready;
@@ -83,10 +83,11 @@ export class Runtime implements Workshop {
     this.dispatch({ type: "tick" });
   }
 
-  get handset(): Handset {
+  get clientChannel(): ClientChannel {
     const seq = this.state.head.active?.seq;
-    if (!this.#handset || this.#handset.seq !== seq) this.#handset = { seq, handset: new Handset() };
-    return this.#handset.handset;
+    if (!this.#clientChannel || this.#clientChannel.seq !== seq)
+      this.#clientChannel = { seq, clientChannel: new ClientChannel() };
+    return this.#clientChannel.clientChannel;
   }
 
   afterSteps(listener: () => void, signal: AbortSignal): void {
@@ -94,10 +95,10 @@ export class Runtime implements Workshop {
     signal.addEventListener("abort", () => this.#afterSteps.delete(listener));
   }
 
-  readonly factory: Workshop["factory"] = (context) =>
+  readonly factory: WorkContext["factory"] = (context) =>
     this.platform.factory({ sessionId: sessionIdOf(this.state.head), context });
 
-  readonly openDraft: Workshop["openDraft"] = (requestId, readers) => {
+  readonly openDraft: WorkContext["openDraft"] = (requestId, readers) => {
     const outlet = readers ?? { runId: "", round: 0, isPrivate: () => true };
     const draft = new Draft(requestId, {
       ...outlet,
@@ -129,7 +130,7 @@ export class Runtime implements Workshop {
     return this.platform.post(name, "peer", message) as Promise<PeerAnswer>;
   }
 
-  readonly warn: Workshop["warn"] = (event, fields, error) =>
+  readonly warn: WorkContext["warn"] = (event, fields, error) =>
     logWarning(sessionIdOf(this.state.head), event, fields, error);
 
   async #perform(work: Work, signal: AbortSignal, done: (result: Result) => void): Promise<void> {

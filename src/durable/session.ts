@@ -1,5 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
-import { knock, namespaceOf, readAnswer, refusalResponse } from "../access/doors.ts";
+import { callSession, namespaceOf, readAnswer, refusalResponse } from "../access/endpoints.ts";
 import { KEY_GRANT } from "../access/grant.ts";
 import { secretsOf } from "../access/tokens.ts";
 import type { AgentFactory } from "../agent/options.ts";
@@ -13,18 +13,18 @@ import type {
   ListQuery,
   ResultBody,
   SendBody,
-  Verb,
+  OperationName,
 } from "../protocol/commands.ts";
 import { messageOf, Refusal } from "../protocol/errors.ts";
 import { byteLength, checkDepth, type Json, tooLarge } from "../protocol/json.ts";
 import { DEFAULT_LIMITS, type Limits } from "../protocol/limits.ts";
 import type { Call, Run, SessionInfo } from "../protocol/shapes.ts";
-import { answerDoor } from "./doors.ts";
+import { serveEndpoint } from "./endpoints.ts";
 import { logWarning } from "./log.ts";
 import { type Platform, Runtime } from "./runtime.ts";
-import type { Storage } from "./shelf.ts";
-import { Sockets } from "./sockets.ts";
-import { act } from "./verbs.ts";
+import type { Storage } from "./storage/chunked-store.ts";
+import { Sockets } from "./readers/sockets.ts";
+import { runOperation } from "./operations.ts";
 
 export interface AgentSettings {
   /** The name of this class's Durable Object binding. "SESSION". */
@@ -71,7 +71,8 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
       apiKey: secretsOf(env).current,
       factory: (session) => factory(env, session),
       setAlarm: alarmOf(ctx.storage),
-      post: async (peer, door, body) => readAnswer(await knock(stubOf(namespaceOf(env, binding), peer), door, body)),
+      post: async (peer, endpoint, body) =>
+        readAnswer(await callSession(stubOf(namespaceOf(env, binding), peer), endpoint, body)),
       crash: (error) => {
         logWarning(name, "session.crashed", { at: error instanceof Error ? placeOf(error) : undefined }, error);
         ctx.abort("The session could not store a step, and restarts.");
@@ -89,58 +90,58 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
   }
 
   send(body: SendBody): Promise<Run> {
-    return this.#act("send", body);
+    return this.#runOperation("send", body);
   }
 
   abort(body: AbortBody = {}): Promise<{ runs: Run[] }> {
-    return this.#act("abort", body);
+    return this.#runOperation("abort", body);
   }
 
   cancelToolCall(callId: string): Promise<{ cancelled: boolean }> {
-    return this.#act("cancelToolCall", { callId });
+    return this.#runOperation("cancelToolCall", { callId });
   }
 
   decide(callId: string, body: DecideBody): Promise<Call> {
-    return this.#act("decide", { ...body, callId });
+    return this.#runOperation("decide", { ...body, callId });
   }
 
   submitResult(callId: string, body: ResultBody): Promise<Call> {
-    return this.#act("submitResult", { ...body, callId });
+    return this.#runOperation("submitResult", { ...body, callId });
   }
 
   answer(callId: string, body: AnswerBody): Promise<Call> {
-    return this.#act("answer", { ...body, callId });
+    return this.#runOperation("answer", { ...body, callId });
   }
 
   /** `wait` is in seconds. */
   getRun(runId: string, options: { wait?: number } = {}): Promise<Run> {
-    return this.#act("getRun", { ...options, runId });
+    return this.#runOperation("getRun", { ...options, runId });
   }
 
   listRuns(query: ListQuery = {}): Promise<{ runs: Run[]; more?: true }> {
-    return this.#act("listRuns", query);
+    return this.#runOperation("listRuns", query);
   }
 
   getCall(callId: string): Promise<Call> {
-    return this.#act("getCall", { callId });
+    return this.#runOperation("getCall", { callId });
   }
 
   getSession(): Promise<SessionInfo> {
-    return this.#act("getSession", {});
+    return this.#runOperation("getSession", {});
   }
 
   async setContext(context: Json): Promise<void> {
-    await this.#act("setContext", { context });
+    await this.#runOperation("setContext", { context });
   }
 
   async destroy(): Promise<void> {
-    await this.#act("destroy", {});
+    await this.#runOperation("destroy", {});
   }
 
   override async fetch(request: Request): Promise<Response> {
     try {
       const { runtime, sockets } = this.#open();
-      return await answerDoor(runtime, sockets, request);
+      return await serveEndpoint(runtime, sockets, request);
     } catch (error) {
       if (error instanceof Refusal) return refusalResponse(error);
       throw error;
@@ -169,9 +170,9 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
   }
 
   /** RPC carries more than JSON does. Going through JSON both ways keeps it the same as a route. */
-  async #act<V extends Verb>(verb: V, args: unknown): Promise<Answer<V>> {
+  async #runOperation<V extends OperationName>(verb: V, args: unknown): Promise<Answer<V>> {
     const { runtime } = this.#open();
-    const answer = await act(runtime, KEY_GRANT, verb, asBody(args, runtime.limits));
+    const answer = await runOperation(runtime, KEY_GRANT, verb, asBody(args, runtime.limits));
     return JSON.parse(JSON.stringify(answer)) as Answer<V>;
   }
 }

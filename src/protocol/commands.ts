@@ -73,7 +73,7 @@ const onCall = { callId: Id };
 const Runs = z.object({ runs: z.array(Run) });
 
 /** Every verb's arguments and answer, the same over HTTP, WebSocket and RPC. */
-export const VERBS = {
+export const OPERATIONS = {
   send: { args: SendBody, answer: Run },
   abort: { args: AbortBody, answer: Runs },
   cancelToolCall: { args: z.strictObject(onCall), answer: z.object({ cancelled: z.boolean() }) },
@@ -90,9 +90,9 @@ export const VERBS = {
   destroy: { args: none, answer: z.null() },
 };
 
-export type Verb = keyof typeof VERBS;
-export type Args<V extends Verb> = z.output<(typeof VERBS)[V]["args"]>;
-export type Answer<V extends Verb> = z.output<(typeof VERBS)[V]["answer"]>;
+export type OperationName = keyof typeof OPERATIONS;
+export type Args<V extends OperationName> = z.output<(typeof OPERATIONS)[V]["args"]>;
+export type Answer<V extends OperationName> = z.output<(typeof OPERATIONS)[V]["answer"]>;
 
 /** Parses what a client sent, or refuses it with a message that names each wrong field. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {

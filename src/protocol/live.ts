@@ -5,7 +5,7 @@ import type { ErrorBody } from "./errors.ts";
 export const SAMPLE_RATE = 24_000;
 export const BYTES_PER_MS = 48;
 /** Characters of one round's `heard`. */
-export const MOST_HEARD = 16_000;
+export const MAX_HEARD = 16_000;
 
 export const LiveCommand = z.discriminatedUnion("type", [
   /** Typed words, in place of spoken ones. */

@@ -1,16 +1,16 @@
 // The real runtime, with a Map for its storage and a timer for its alarm.
 import { KEY_GRANT } from "../access/grant.ts";
-import type { Knocks } from "../access/doors.ts";
+import type { EndpointRequests } from "../access/endpoints.ts";
 import type { AgentOptions } from "../agent/options.ts";
 import { Runtime } from "../durable/runtime.ts";
-import type { Storage } from "../durable/shelf.ts";
-import { act } from "../durable/verbs.ts";
-import type { Answer, Verb } from "../protocol/commands.ts";
+import type { Storage } from "../durable/storage/chunked-store.ts";
+import { runOperation } from "../durable/operations.ts";
+import type { Answer, OperationName } from "../protocol/commands.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { toJson } from "../protocol/json.ts";
 import { DEFAULT_LIMITS } from "../protocol/limits.ts";
-import { hear } from "../work/children.ts";
-import type { PeerMessage } from "../work/workshop.ts";
+import { receiveFromPeer } from "../work/sub-agents.ts";
+import type { PeerMessage } from "../work/context.ts";
 
 const SESSION_ID = "test-session";
 /** A longer delay overflows, and fires at once. */
@@ -30,8 +30,8 @@ export class MemorySession {
     this.#object(SESSION_ID).readers.add(line, { grant: KEY_GRANT });
   }
 
-  act<V extends Verb>(verb: V, args: unknown): Promise<Answer<V>> {
-    return act(this.#object(SESSION_ID), KEY_GRANT, verb, toJson(args));
+  act<V extends OperationName>(verb: V, args: unknown): Promise<Answer<V>> {
+    return runOperation(this.#object(SESSION_ID), KEY_GRANT, verb, toJson(args));
   }
 
   /** Whether every run has ended, no work is out, and nothing more can be learned about any call. */
@@ -60,12 +60,12 @@ export class MemorySession {
       factory: () => this.#agent,
       crash: (error) => (this.#crash ??= { error }),
       setAlarm: (at) => this.#setAlarm(name, at, () => runtime.engine.alarmRang()),
-      post: async (peer, door, body) => {
+      post: async (peer, endpoint, body) => {
         // A message between objects never arrives within the step that sent it.
         const message: unknown = await Promise.resolve(toJson(body));
-        if (door === "peer") return hear(this.#object(peer), message as PeerMessage);
-        const { grant, verb, args } = message as Knocks["verb"];
-        return act(this.#object(peer), grant, verb, args);
+        if (endpoint === "peer") return receiveFromPeer(this.#object(peer), message as PeerMessage);
+        const { grant, verb, args } = message as EndpointRequests["verb"];
+        return runOperation(this.#object(peer), grant, verb, args);
       },
     });
     this.#objects.set(name, runtime);

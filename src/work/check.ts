@@ -3,15 +3,15 @@
 import { type Agent, storable } from "../agent/resolve.ts";
 import type { Judgement, Result } from "../core/inputs.ts";
 import type { CallRecord } from "../core/records.ts";
-import { callView } from "../core/views.ts";
+import { callView } from "../core/runs/view.ts";
 import { count } from "../protocol/json.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { type Definition, parseInput } from "../tools/definition.ts";
 import { Broken } from "./agents.ts";
-import { findTool, traitsOf } from "./catalog.ts";
+import { findTool, traitsOf } from "./tool-set.ts";
 import { invocationOf } from "./invocation.ts";
-import { HOOK_MS, within } from "./within.ts";
-import { hookFor, type Workshop } from "./workshop.ts";
+import { HOOK_MS, withTimeout } from "./timeout.ts";
+import { hookFor, type WorkContext } from "./context.ts";
 
 export interface ReadyCall {
   agent: Agent;
@@ -25,18 +25,18 @@ export function gone(call: CallRecord): string {
   return `The tool ${JSON.stringify(call.tool)} no longer exists.`;
 }
 
-export async function check(shop: Workshop, call: CallRecord, signal: AbortSignal): Promise<Checked> {
-  const agent = await shop.agents.get();
+export async function check(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Checked> {
+  const agent = await ctx.agents.get();
   const callId = call.id;
   let gate: Judgement | undefined;
   try {
-    const ready = await getReady(shop, agent, call, signal);
+    const ready = await getReady(ctx, agent, call, signal);
     const { needsApproval: asks = false } = ready.tool;
-    if (!call.verdict) gate = await judge(shop, agent, call, signal);
+    if (!call.verdict) gate = await judge(ctx, agent, call, signal);
     const decided = call.approval !== undefined || gate?.verdict === "deny";
     const needsApproval =
       typeof asks === "function" && !decided
-        ? await within(HOOK_MS, signal, (inner) => asks(ready.input, invocationOf(shop, agent, call, inner)))
+        ? await withTimeout(HOOK_MS, signal, (inner) => asks(ready.input, invocationOf(ctx, agent, call, inner)))
         : asks;
     const passed = { traits: traitsOf(ready.tool), gate, needsApproval: Boolean(needsApproval) };
     return { type: "checked", callId, check: { ...passed, approvalMs: storable(agent.timeouts.approvalMs) }, ready };
@@ -47,28 +47,28 @@ export async function check(shop: Workshop, call: CallRecord, signal: AbortSigna
 }
 
 /** Whether a call starts again. A failed one is up to `retryCall`; a lost one is here because it is idempotent. */
-export async function reconsider(shop: Workshop, call: CallRecord, signal: AbortSignal): Promise<Checked> {
-  const agent = await shop.agents.get();
+export async function reconsider(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Checked> {
+  const agent = await ctx.agents.get();
   const no = { type: "reconsidered", callId: call.id } as const;
   try {
-    const ready = await getReady(shop, agent, call, signal);
+    const ready = await getReady(ctx, agent, call, signal);
     const traits = traitsOf(ready.tool);
     const again =
       call.status === "failed"
-        ? await within(HOOK_MS, signal, (inner) => agent.retryCall?.(copyOf(call), hookFor(shop, call, inner)))
+        ? await withTimeout(HOOK_MS, signal, (inner) => agent.retryCall?.(copyOf(call), hookFor(ctx, call, inner)))
         : traits.idempotent;
     return again === true ? { ...no, traits, ready } : no;
   } catch (error) {
-    if (!signal.aborted) shop.warn("call.not_retried", { runId: call.runId, callId: call.id }, error);
+    if (!signal.aborted) ctx.warn("call.not_retried", { runId: call.runId, callId: call.id }, error);
     return { ...no, error: messageOf(error) };
   }
 }
 
-async function getReady(shop: Workshop, agent: Agent, call: CallRecord, signal: AbortSignal): Promise<ReadyCall> {
-  const tool = await findTool(shop, agent, call, signal);
+async function getReady(ctx: WorkContext, agent: Agent, call: CallRecord, signal: AbortSignal): Promise<ReadyCall> {
+  const tool = await findTool(ctx, agent, call, signal);
   if (!tool) throw new Error(gone(call));
-  const { subAgentDepth } = shop.limits;
-  if (call.traits.kind === "agent" && (shop.state.head.lineage?.path.length ?? 0) >= subAgentDepth) {
+  const { subAgentDepth } = ctx.limits;
+  if (call.traits.kind === "agent" && (ctx.state.head.lineage?.path.length ?? 0) >= subAgentDepth) {
     throw new Error(`Sub-agents may be nested ${subAgentDepth} deep at most.`);
   }
   const input = await parseInput(tool, call.input).catch((error: unknown) => {
@@ -78,7 +78,7 @@ async function getReady(shop: Workshop, agent: Agent, call: CallRecord, signal: 
 }
 
 async function judge(
-  shop: Workshop,
+  ctx: WorkContext,
   { gate }: Agent,
   call: CallRecord,
   signal: AbortSignal,
@@ -86,7 +86,7 @@ async function judge(
   if (!gate) return undefined;
   try {
     // Patient, because a verdict that comes after a stop still has a cost.
-    const said = await within(HOOK_MS, signal, (inner) => gate(copyOf(call), hookFor(shop, call, inner)), true);
+    const said = await withTimeout(HOOK_MS, signal, (inner) => gate(copyOf(call), hookFor(ctx, call, inner)), true);
     const { verdict, reason, cost } = { ...said };
     // Anything but a clear verdict must not let the call through.
     if (!["allow", "deny", "ask"].includes(verdict)) throw new Error('Expected { verdict: "allow", "deny" or "ask" }.');

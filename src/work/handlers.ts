@@ -8,16 +8,16 @@ import { copy, count, dig, isRecord, type Json, toJson } from "../protocol/json.
 import type { Definition } from "../tools/definition.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
 import type { TaskStep } from "../tools/tool.ts";
-import { findTool } from "./catalog.ts";
+import { findTool } from "./tool-set.ts";
 import { gone, type ReadyCall } from "./check.ts";
-import { adoptChild, PEER_MS } from "./children.ts";
+import { adoptChild, PEER_MS } from "./sub-agents.ts";
 import { invocationOf, showable } from "./invocation.ts";
 import { done } from "./output.ts";
-import { within } from "./within.ts";
-import type { Workshop } from "./workshop.ts";
+import { withTimeout } from "./timeout.ts";
+import type { WorkContext } from "./context.ts";
 
 interface Job {
-  shop: Workshop;
+  ctx: WorkContext;
   agent: Agent;
   tool: Definition;
   call: CallRecord;
@@ -25,13 +25,13 @@ interface Job {
 }
 
 export async function execute(
-  shop: Workshop,
+  ctx: WorkContext,
   call: CallRecord,
   ready: ReadyCall,
   signal: AbortSignal,
 ): Promise<CallStep> {
   const { agent, tool, input } = ready;
-  const invocation = invocationOf(shop, agent, call, signal);
+  const invocation = invocationOf(ctx, agent, call, signal);
   let output: unknown;
   try {
     output = await tool.execute?.(input, invocation);
@@ -43,29 +43,29 @@ export async function execute(
   } catch (error) {
     return failure(error, signal);
   }
-  return done(shop, tool, call, output);
+  return done(ctx, tool, call, output);
 }
 
-export function start(shop: Workshop, call: CallRecord, ready: ReadyCall, signal: AbortSignal): Promise<CallStep> {
+export function start(ctx: WorkContext, call: CallRecord, ready: ReadyCall, signal: AbortSignal): Promise<CallStep> {
   const { agent, tool, input } = ready;
   const begin = (invocation: ToolInvocation): unknown =>
-    isSubAgent(tool) ? adoptChild(shop, call) : tool.start?.(input, invocation);
-  return takeStep({ shop, agent, tool, call, signal }, "start", begin);
+    isSubAgent(tool) ? adoptChild(ctx, call) : tool.start?.(input, invocation);
+  return takeStep({ ctx, agent, tool, call, signal }, "start", begin);
 }
 
-export async function poll(shop: Workshop, call: CallRecord, began: number, signal: AbortSignal): Promise<CallStep> {
-  const job = await jobOf(shop, call, signal);
+export async function poll(ctx: WorkContext, call: CallRecord, began: number, signal: AbortSignal): Promise<CallStep> {
+  const job = await jobOf(ctx, call, signal);
   if (!job?.tool.poll) return { status: "gone", error: gone(call) };
   const step = await takeStep(job, "poll", (invocation) => job.tool.poll?.(handleOf(call) as Json, invocation));
   return step.status === "pending" ? { ...step, began, answer: call.answer } : step;
 }
 
-export async function cancel(shop: Workshop, call: CallRecord, signal: AbortSignal): Promise<CallStep> {
+export async function cancel(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<CallStep> {
   if (call.traits.kind === "agent") {
     // It needs no definition, so a sub-agent can be stopped even when the factory is broken.
-    return within(PEER_MS, signal, () => adoptChild(shop, call)).then(() => ({ status: "stopped" }));
+    return withTimeout(PEER_MS, signal, () => adoptChild(ctx, call)).then(() => ({ status: "stopped" }));
   }
-  const job = await jobOf(shop, call, signal);
+  const job = await jobOf(ctx, call, signal);
   if (!job?.tool.cancel) return { status: "gone", error: gone(call) };
   return takeStep(job, "cancel", (invocation) => job.tool.cancel?.(handleOf(call), invocation));
 }
@@ -77,10 +77,10 @@ function failure(error: unknown, signal: AbortSignal): CallStep {
   return echoes ? { status: "stopped" } : { status: "failed", error: message };
 }
 
-async function jobOf(shop: Workshop, call: CallRecord, signal: AbortSignal): Promise<Job | undefined> {
-  const agent = await shop.agents.get(call.erased);
-  const tool = await findTool(shop, agent, call, signal);
-  return tool && { shop, agent, tool, call, signal };
+async function jobOf(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Job | undefined> {
+  const agent = await ctx.agents.get(call.erased);
+  const tool = await findTool(ctx, agent, call, signal);
+  return tool && { ctx, agent, tool, call, signal };
 }
 
 function handleOf(call: CallRecord): Json | undefined {
@@ -93,29 +93,29 @@ async function takeStep(
   from: "start" | "poll" | "cancel",
   run: (invocation: ToolInvocation) => unknown,
 ): Promise<CallStep> {
-  const { shop, agent, call, signal } = job;
+  const { ctx, agent, call, signal } = job;
   const ms = agent.timeouts.stepMs + (from === "start" && call.traits.signalStart ? call.traits.timeoutMs : 0);
   let overdue = false;
   const attempt = async (inner: AbortSignal): Promise<CallStep> => {
-    const step = await readStep(job, from, await run(invocationOf(shop, agent, call, inner)));
-    if (overdue) shop.dispatch({ type: "stepped", key: "overdue", callId: call.id, from, step });
+    const step = await readStep(job, from, await run(invocationOf(ctx, agent, call, inner)));
+    if (overdue) ctx.dispatch({ type: "stepped", key: "overdue", callId: call.id, from, step });
     return step;
   };
   try {
     // Even a start that has been signalled may have a handle to tell.
-    return await within(ms, signal, attempt, from === "start");
+    return await withTimeout(ms, signal, attempt, from === "start");
   } finally {
     overdue = true;
   }
 }
 
-async function readStep({ shop, tool, call, signal }: Job, from: string, returned: unknown): Promise<CallStep> {
+async function readStep({ ctx, tool, call, signal }: Job, from: string, returned: unknown): Promise<CallStep> {
   const status = dig(returned, "status");
   if (from === "cancel" && status !== "done" && status !== "lost") return { status: "stopped" };
   const step = (returned ?? {}) as TaskStep;
   switch (step.status) {
     case "done":
-      return done(shop, tool, call, step.output);
+      return done(ctx, tool, call, step.output);
     case "failed":
       return failure(step.error, signal);
     case "lost":
@@ -126,8 +126,8 @@ async function readStep({ shop, tool, call, signal }: Job, from: string, returne
         status: "pending",
         handle: step.handle === undefined ? undefined : toJson(step.handle),
         retryInMs: retryInMs && storable(retryInMs),
-        progress: showable(step.progress, shop.limits.shownChars),
-        question: showable(step.question, shop.limits.shownChars),
+        progress: showable(step.progress, ctx.limits.shownChars),
+        question: showable(step.question, ctx.limits.shownChars),
       };
     }
     default:

@@ -1,11 +1,11 @@
 import type { ModelMessage } from "@ai-sdk/provider-utils";
 import type { Agent } from "../agent/resolve.ts";
 import type { CallRecord } from "../core/records.ts";
-import { isBefore, LARGEST_PROMPT } from "../core/window.ts";
+import { isBefore, LARGEST_PROMPT } from "../core/history/window.ts";
 import { type Json, toJson } from "../protocol/json.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
-import { promptOf } from "./attach.ts";
-import { hookFor, type Workshop } from "./workshop.ts";
+import { promptOf } from "./prompt.ts";
+import { hookFor, type WorkContext } from "./context.ts";
 
 /** What an AI SDK tool expects of its second argument. */
 interface AiSdkOptions {
@@ -18,27 +18,27 @@ interface AiSdkOptions {
 const TOKEN_GRACE_MS = 7 * 86_400_000;
 
 export function invocationOf(
-  shop: Workshop,
+  ctx: WorkContext,
   agent: Agent,
   call: CallRecord,
   signal: AbortSignal,
 ): ToolInvocation & AiSdkOptions {
-  const { state } = shop;
+  const { state } = ctx;
   return {
-    ...hookFor(shop, call, signal, "tool"),
+    ...hookFor(ctx, call, signal, "tool"),
     callId: call.id,
     idempotencyKey: call.id,
     answer: call.answer,
     progress: (value) => {
-      const progress = showable(value, shop.limits.shownChars);
-      if (progress !== undefined) shop.showProgress(call.id, progress);
+      const progress = showable(value, ctx.limits.shownChars);
+      if (progress !== undefined) ctx.showProgress(call.id, progress);
     },
-    resultToken: () => shop.resultToken(call.id, call.traits.timeoutMs + TOKEN_GRACE_MS),
+    resultToken: () => ctx.resultToken(call.id, call.traits.timeoutMs + TOKEN_GRACE_MS),
     toolCallId: call.id,
     abortSignal: signal,
     get messages() {
       const asked = { turn: state.head.turns, round: call.round };
-      const passages = shop.transcript.read(agent.model, LARGEST_PROMPT).filter((passage) => isBefore(passage, asked));
+      const passages = ctx.transcript.read(agent.model, LARGEST_PROMPT).filter((passage) => isBefore(passage, asked));
       return promptOf(state, passages, { fromTurn: 0, described: false });
     },
   };

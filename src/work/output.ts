@@ -1,20 +1,20 @@
 // What a tool returns, as JSON that can be stored.
 import type { ToolResultOutput } from "@ai-sdk/provider-utils";
 import type { CallStep } from "../core/inputs.ts";
-import type { ContentPart, ToolOutput } from "../core/messages.ts";
+import type { ContentPart, ToolOutput } from "../core/history/messages.ts";
 import type { CallRecord } from "../core/records.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { dataOf } from "../protocol/file-data.ts";
 import { toJson } from "../protocol/json.ts";
 import { type Definition, parseInput } from "../tools/definition.ts";
-import type { Workshop } from "./workshop.ts";
+import type { WorkContext } from "./context.ts";
 
 type ContentItem = Extract<ToolResultOutput, { type: "content" }>["value"][number];
 
-export async function done(shop: Workshop, tool: Definition, call: CallRecord, output: unknown): Promise<CallStep> {
+export async function done(ctx: WorkContext, tool: Definition, call: CallRecord, output: unknown): Promise<CallStep> {
   try {
     const value = typeof output === "string" ? output : toJson(output);
-    return { status: "done", output: { value, forModel: await forModel(shop, tool, call, output) } };
+    return { status: "done", output: { value, forModel: await forModel(ctx, tool, call, output) } };
   } catch (error) {
     return { status: "unkept", error: `it cannot be stored as JSON (${messageOf(error)})` };
   }
@@ -22,7 +22,7 @@ export async function done(shop: Workshop, tool: Definition, call: CallRecord, o
 
 /** The tool's own form for the model. If that fails, the model reads the output as it is. */
 export async function forModel(
-  shop: Workshop,
+  ctx: WorkContext,
   tool: Definition,
   { id, runId, input }: CallRecord,
   output: unknown,
@@ -33,7 +33,7 @@ export async function forModel(
     if (converted?.type === "content") return { ...converted, value: converted.value.flatMap(contentOf) };
     return converted && (toJson(converted) as unknown as ToolOutput);
   } catch (error) {
-    shop.warn("call.not_converted", { runId, callId: id }, error);
+    ctx.warn("call.not_converted", { runId, callId: id }, error);
     return undefined;
   }
 }

@@ -3,16 +3,16 @@ import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4Prompt
 import type { Agent } from "../agent/resolve.ts";
 import type { Next } from "../core/inputs.ts";
 import type { ActiveRun, ModelRequest } from "../core/records.ts";
-import { cutFor, fits, isLeftOut, LARGEST_PROMPT, totalOf } from "../core/window.ts";
+import { cutFor, fits, isLeftOut, LARGEST_PROMPT, totalOf } from "../core/history/window.ts";
 import { count } from "../protocol/json.ts";
 import { Broken } from "./agents.ts";
-import { describing, summarizing, summaryMessages } from "./asides.ts";
-import { isImage, promptOf, sightingOf } from "./attach.ts";
-import { type Catalog, type Offer, offerOf } from "./catalog.ts";
-import { isSpent } from "./children.ts";
+import { describing, summarizing, summaryMessages } from "./auxiliary.ts";
+import { isImage, promptOf, sightingOf } from "./prompt.ts";
+import { type Catalog, type Offer, offerOf } from "./tool-set.ts";
+import { isSpent } from "./sub-agents.ts";
 import { tokensIn } from "./transcript.ts";
-import { HOOK_MS, within } from "./within.ts";
-import { hookFor, randomId, type Workshop } from "./workshop.ts";
+import { HOOK_MS, withTimeout } from "./timeout.ts";
+import { hookFor, randomId, type WorkContext } from "./context.ts";
 
 /** A request that is ready to be made. */
 export interface Plan {
@@ -27,13 +27,13 @@ export interface Plan {
 export type ReadyRequest = Plan & { agent: Agent };
 
 export async function prepare(
-  shop: Workshop,
+  ctx: WorkContext,
   run: ActiveRun,
   signal: AbortSignal,
 ): Promise<{ next: Next; ready?: ReadyRequest }> {
-  const agent = await shop.agents.get();
+  const agent = await ctx.agents.get();
   signal.throwIfAborted();
-  const plan = (await checkLimits(shop, agent, run, signal)) ?? (await planRequest(shop, agent, run, signal));
+  const plan = (await checkLimits(ctx, agent, run, signal)) ?? (await planRequest(ctx, agent, run, signal));
   if ("kind" in plan) return { next: plan };
   const { purpose, tokens, model, seq } = plan;
   const price = agent.prices?.[model.modelId];
@@ -42,14 +42,14 @@ export async function prepare(
 }
 
 async function checkLimits(
-  shop: Workshop,
+  ctx: WorkContext,
   agent: Agent,
   run: ActiveRun,
   signal: AbortSignal,
 ): Promise<Next | undefined> {
-  if (await isSpent(shop, agent)) return { kind: "end", stopReason: "budget" };
+  if (await isSpent(ctx, agent)) return { kind: "end", stopReason: "budget" };
   if (run.rounds < agent.maxRounds + run.extraRounds) return undefined;
-  const granted = await within(HOOK_MS, signal, (inner) => agent.onMaxRounds?.(hookOf(shop, run, inner))).catch(
+  const granted = await withTimeout(HOOK_MS, signal, (inner) => agent.onMaxRounds?.(hookOf(ctx, run, inner))).catch(
     (error: unknown) => Promise.reject(new Broken("agent_error", "onMaxRounds", error)),
   );
   const rounds = Math.floor(count(granted) ?? 0);
@@ -58,23 +58,23 @@ async function checkLimits(
 
 /** What the model is told before the conversation. */
 export async function briefing(
-  shop: Workshop,
+  ctx: WorkContext,
   agent: Agent,
   run: ActiveRun,
   signal: AbortSignal,
 ): Promise<Offer & { instructions: string }> {
   const { instructions: given = "" } = agent;
   const [instructions, offer] = await Promise.all([
-    typeof given === "string" ? given : within(HOOK_MS, signal, (inner) => given(hookOf(shop, run, inner))),
-    offerOf(shop, agent, { runId: run.id, caller: run.caller }, signal),
+    typeof given === "string" ? given : withTimeout(HOOK_MS, signal, (inner) => given(hookOf(ctx, run, inner))),
+    offerOf(ctx, agent, { runId: run.id, caller: run.caller }, signal),
   ]);
   return { ...offer, instructions: instructions.toWellFormed() };
 }
 
-async function planRequest(shop: Workshop, agent: Agent, run: ActiveRun, signal: AbortSignal): Promise<Plan | Next> {
-  const { state } = shop;
+async function planRequest(ctx: WorkContext, agent: Agent, run: ActiveRun, signal: AbortSignal): Promise<Plan | Next> {
+  const { state } = ctx;
   const { model, describeImages } = agent;
-  const { instructions, catalog, tools, toolTokens } = await briefing(shop, agent, run, signal);
+  const { instructions, catalog, tools, toolTokens } = await briefing(ctx, agent, run, signal);
   signal.throwIfAborted();
   const opening: LanguageModelV4Prompt = instructions.trim() ? [{ role: "system", content: instructions }] : [];
   opening.push(...summaryMessages(state));
@@ -83,7 +83,7 @@ async function planRequest(shop: Workshop, agent: Agent, run: ActiveRun, signal:
   const most = Math.min(agent.contextWindow ?? Infinity, LARGEST_PROMPT.tokens, (tooLong?.tokens ?? Infinity) - 1);
   const fixed = tokensIn(opening) + toolTokens;
   const room = { ...LARGEST_PROMPT, tokens: most - fixed };
-  const passages = shop.transcript.read(model, LARGEST_PROMPT);
+  const passages = ctx.transcript.read(model, LARGEST_PROMPT);
   const size = totalOf(passages);
   if (!fits(size, room)) {
     const to = cutFor(passages, room);
@@ -114,6 +114,6 @@ async function planRequest(shop: Workshop, agent: Agent, run: ActiveRun, signal:
   };
 }
 
-function hookOf(shop: Workshop, run: ActiveRun, signal: AbortSignal): ReturnType<typeof hookFor> {
-  return hookFor(shop, { runId: run.id, caller: run.caller }, signal);
+function hookOf(ctx: WorkContext, run: ActiveRun, signal: AbortSignal): ReturnType<typeof hookFor> {
+  return hookFor(ctx, { runId: run.id, caller: run.caller }, signal);
 }

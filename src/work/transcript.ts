@@ -1,11 +1,11 @@
 import type { LanguageModelV4 } from "@ai-sdk/provider";
-import { fileAt } from "../core/files.ts";
-import { CHARS_PER_TOKEN } from "../core/ledger.ts";
-import type { FilePart, Message } from "../core/messages.ts";
-import { type Audience, type Block, blocksOf } from "../core/prompt.ts";
+import { fileAt } from "../core/history/files.ts";
+import { CHARS_PER_TOKEN } from "../core/usage/ledger.ts";
+import type { FilePart, Message } from "../core/history/messages.ts";
+import { type Audience, type Block, blocksOf } from "../core/history/segments.ts";
 import { findRun } from "../core/read.ts";
 import type { RunRecord, State } from "../core/records.ts";
-import { fits, type Size, totalOf } from "../core/window.ts";
+import { fits, type Size, totalOf } from "../core/history/window.ts";
 import { byteLength } from "../protocol/json.ts";
 
 export interface Passage extends Block {

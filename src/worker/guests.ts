@@ -1,5 +1,5 @@
 // Sessions for the visitors of a site that has no back end to vouch for them.
-import { knock, namespaceOf, readAnswer, refusalResponse } from "../access/doors.ts";
+import { callSession, namespaceOf, readAnswer, refusalResponse } from "../access/endpoints.ts";
 import { DEFAULT_SCOPES } from "../access/grant.ts";
 import { readToken, type Secrets, signToken } from "../access/tokens.ts";
 import * as z from "zod";
@@ -97,7 +97,7 @@ async function waitFor(
   if (perHour === Infinity && perDay === Infinity) return 0;
   // JSON has no Infinity.
   const most = { perHour: Math.min(perHour, Number.MAX_VALUE), perDay: Math.min(perDay, Number.MAX_VALUE) };
-  return (await readAnswer(await knock(namespace.getByName(TURNSTILE), "admit", { visitor, ...most }))) as number;
+  return (await readAnswer(await callSession(namespace.getByName(TURNSTILE), "admit", { visitor, ...most }))) as number;
 }
 
 /** A keyed hash of the visitor's network, so that no address is stored. */

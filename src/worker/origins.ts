@@ -1,5 +1,5 @@
 import type { MiddlewareHandler } from "hono";
-import { refusalResponse } from "../access/doors.ts";
+import { refusalResponse } from "../access/endpoints.ts";
 import { Refusal } from "../protocol/errors.ts";
 
 const PREFLIGHT = {

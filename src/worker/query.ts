@@ -1,5 +1,5 @@
 import { Refusal } from "../protocol/errors.ts";
-import type { Visit } from "./visit.ts";
+import type { SessionRequest } from "./session-request.ts";
 
 /** Every query parameter, as JSON Schema. */
 export const QUERIES = {
@@ -11,14 +11,14 @@ export const QUERIES = {
   steps: { type: "integer", minimum: 0, description: "How many steps of the reply the client has" },
 };
 
-export function numberIn({ c }: Visit, name: string): number | undefined {
+export function numberIn({ c }: SessionRequest, name: string): number | undefined {
   const text = c.req.query(name)?.trim();
   if (!text) return undefined;
   if (/^\d{1,15}(\.\d+)?$/.test(text)) return Number(text);
   throw new Refusal("invalid_request", `${name}: Expected a number, 0 or more`);
 }
 
-export function pageIn(visit: Visit): { before?: string; limit?: number } {
+export function pageIn(visit: SessionRequest): { before?: string; limit?: number } {
   return { before: visit.c.req.query("before") || undefined, limit: numberIn(visit, "limit") };
 }
 

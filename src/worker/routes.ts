@@ -1,12 +1,12 @@
 // The routes under /v1/sessions/:sessionId. The router and the OpenAPI document are both made from this table.
 import type * as z from "zod";
-import { AbortBody, AnswerBody, DecideBody, ResultBody, SendBody, VERBS } from "../protocol/commands.ts";
+import { AbortBody, AnswerBody, DecideBody, ResultBody, SendBody, OPERATIONS } from "../protocol/commands.ts";
 import { AnyJson, Call, Run, SessionInfo } from "../protocol/shapes.ts";
 import { agUi, AgUiBody } from "./adapters/ag-ui.ts";
 import { chat, ChatBody, ChatHistory, chatHistory, resumeChat } from "./adapters/use-chat.ts";
 import * as handlers from "./handlers.ts";
 import type { QUERIES } from "./query.ts";
-import type { Visit } from "./visit.ts";
+import type { SessionRequest } from "./session-request.ts";
 
 export interface Operation {
   method: "GET" | "POST" | "PUT" | "DELETE";
@@ -21,7 +21,7 @@ export interface Operation {
 export const SESSION = "/v1/sessions/:sessionId";
 const STREAM = "text/event-stream";
 
-export const ROUTES: Record<string, Operation & { handle: (visit: Visit) => Promise<Response> }> = {
+export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest) => Promise<Response> }> = {
   send: {
     method: "POST",
     path: "/runs",
@@ -36,7 +36,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: Visit) => Prom
     path: "/runs",
     summary: "List runs, newest first",
     query: ["before", "limit"],
-    answers: { 200: [VERBS.listRuns.answer] },
+    answers: { 200: [OPERATIONS.listRuns.answer] },
     handle: handlers.listRuns,
   },
   getRun: {
@@ -52,7 +52,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: Visit) => Prom
     path: "/abort",
     summary: "Stop one run, or all that have not ended",
     body: AbortBody,
-    answers: { 200: [VERBS.abort.answer] },
+    answers: { 200: [OPERATIONS.abort.answer] },
     handle: handlers.abort,
   },
   getCall: {
@@ -66,7 +66,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: Visit) => Prom
     method: "POST",
     path: "/calls/:callId/cancel",
     summary: "Stop one call, and let its run go on",
-    answers: { 200: [VERBS.cancelToolCall.answer] },
+    answers: { 200: [OPERATIONS.cancelToolCall.answer] },
     handle: handlers.onCall("cancelToolCall"),
   },
   decide: {

@@ -1,5 +1,5 @@
 import { type Context, Hono, type Next } from "hono";
-import { refusalResponse } from "../access/doors.ts";
+import { refusalResponse } from "../access/endpoints.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { grantOf, issueToken, unauthorized } from "./authenticate.ts";
 import { asObject, discardBody, readBody } from "./body.ts";
@@ -8,7 +8,7 @@ import { describeApi } from "./openapi.ts";
 import type { WorkerOptions } from "./options.ts";
 import { guardOrigins } from "./origins.ts";
 import { ROUTES, SESSION } from "./routes.ts";
-import { visitor } from "./visit.ts";
+import { visitor } from "./session-request.ts";
 
 const TOKEN_LIMITS = { requestBytes: 64 * 1024, jsonDepth: 16 };
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import type { RealtimeModel } from "../../src/model/live/line.ts";
-import { recap } from "../../src/work/live/recap.ts";
-import type { Workshop } from "../../src/work/workshop.ts";
+import type { RealtimeModel } from "../../src/voice/provider-connection.ts";
+import { recap } from "../../src/voice/recap.ts";
+import type { WorkContext } from "../../src/work/context.ts";
 import { until } from "../support/node.ts";
 import { useLiveWorker } from "./phone.ts";
 import { PROVIDERS } from "./realtime.ts";
@@ -34,8 +34,8 @@ describe("a new connection's instructions fit the provider's limit", () => {
 
 test("a long summary takes half of a recap at most", () => {
   const messages = [{ role: "user", content: [{ type: "text", text: "b".repeat(50_000) }] }];
-  const shop = { state: new Map([["summary", "要".repeat(20_000)]]), transcript: { read: () => [{ messages }] } };
-  const text = recap(shop as unknown as Workshop, {} as RealtimeModel, 0);
+  const ctx = { state: new Map([["summary", "要".repeat(20_000)]]), transcript: { read: () => [{ messages }] } };
+  const text = recap(ctx as unknown as WorkContext, {} as RealtimeModel, 0);
   expect(Buffer.byteLength(text) / 4).toBeLessThanOrEqual(8000);
   expect(text).toMatch(/要{5000}.*b{15000}/s);
 });

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import type { Connection } from "../../src/work/live/conversation.ts";
-import { Watchdog } from "../../src/work/live/watchdog.ts";
+import type { Connection } from "../../src/voice/conversation.ts";
+import { Watchdog } from "../../src/voice/watchdog.ts";
 import { until } from "../support/node.ts";
 import { useLiveWorker } from "./phone.ts";
 import { type OpenAiConnection, PROVIDERS } from "./realtime.ts";
@@ -40,7 +40,7 @@ describe("silence", () => {
     onTestFinished(() => void vi.useRealTimers());
     const end = vi.fn();
     const limits = { agent: { timeouts: { idleMs: 60_000 } }, silenceMs: 10_000, awayMs: 15_000 };
-    const on = { limits, shop: { handset: {} }, signal: new AbortController().signal, end };
+    const on = { limits, ctx: { clientChannel: {} }, signal: new AbortController().signal, end };
     const activity = { expectsEvents: false, speakingSince: Date.now(), playsUntil: 0 };
     new Watchdog(on as unknown as Connection, () => activity).someoneSpoke();
     vi.advanceTimersByTime(125_000);

@@ -1,10 +1,10 @@
 // A long session, written by the real journal and decisions but with no model, into storage that counts its reads.
 import { decide } from "../../src/core/decide.ts";
 import type { Input } from "../../src/core/inputs.ts";
-import { stepKey } from "../../src/core/schedule.ts";
-import { Journal } from "../../src/durable/journal.ts";
+import { stepKey } from "../../src/core/wanted.ts";
+import { Journal } from "../../src/durable/storage/journal.ts";
 import { Runtime } from "../../src/durable/runtime.ts";
-import type { Storage } from "../../src/durable/shelf.ts";
+import type { Storage } from "../../src/durable/storage/chunked-store.ts";
 import type { AgentOptions } from "../../src/agent/options.ts";
 import { DEFAULT_LIMITS } from "../../src/protocol/limits.ts";
 

@@ -9,8 +9,8 @@ import type { SeenCall, SeenRun } from "./witness.ts";
 import { must } from "./must.ts";
 import type { World } from "./world.ts";
 
-const MOST_CANCELS = 10;
-const MOST_LOOK_UPS = 10;
+const MAX_CANCELS = 10;
+const MAX_LOOK_UPS = 10;
 /** The words of users, models and tools. */
 const CONTENT = /(input|word|task|job)-\w+\./;
 
@@ -54,7 +54,7 @@ function checkJob(world: World, { view, kind, run }: SeenCall) {
   const { cancelsFail, cancelNeedsHandle } = world.setup;
   must(job.cancels > 0, `The job of ${view.id} is sent a cancel`);
   must(cancelsFail || (cancelNeedsHandle && !job.gaveHandle), `The job of ${view.id} is cancelled`);
-  if (job.cancels >= MOST_CANCELS) world.saw("cancels used up");
+  if (job.cancels >= MAX_CANCELS) world.saw("cancels used up");
 }
 
 function checkLedger(world: World, run: SeenRun) {
@@ -69,7 +69,7 @@ function checkLedger(world: World, run: SeenRun) {
   for (const { generationId = "", usage } of run.charges.values()) {
     const bill = world.generations.get(generationId);
     if (!bill) continue;
-    const hasTriesLeft = (bill.lookUps ?? 0) < MOST_LOOK_UPS;
+    const hasTriesLeft = (bill.lookUps ?? 0) < MAX_LOOK_UPS;
     if (world.setup.settleUsage && hasTriesLeft) must(usage.complete, `The usage of ${generationId} is settled`);
     const isRight = usage.inputTokens === bill.inputTokens && usage.outputTokens === bill.outputTokens;
     must(!usage.complete || isRight, `The usage of ${generationId} is what the provider billed`);

@@ -1,15 +1,15 @@
 // What clients, approvers and webhooks do, and what each may expect of its answer.
 import { KEY_GRANT } from "../../src/access/grant.ts";
 import { isOpen } from "../../src/protocol/calls.ts";
-import { act } from "../../src/durable/verbs.ts";
-import type { Answer, Verb } from "../../src/protocol/commands.ts";
+import { runOperation } from "../../src/durable/operations.ts";
+import type { Answer, OperationName } from "../../src/protocol/commands.ts";
 import { Refusal } from "../../src/protocol/errors.ts";
 import type { Call } from "../../src/protocol/shapes.ts";
 import { must } from "./must.ts";
 import type { SeenCall } from "./witness.ts";
 import type { World } from "./world.ts";
 
-interface Expectations<V extends Verb> {
+interface Expectations<V extends OperationName> {
   /** The command has reached the session, and no crash has undone it. */
   stands?: () => void;
   answered?: (answer: Answer<V>) => void;
@@ -18,7 +18,7 @@ interface Expectations<V extends Verb> {
   lost?: () => void;
 }
 
-export function command<V extends Verb>(world: World, verb: V, args: object, expect: Expectations<V> = {}) {
+export function command<V extends OperationName>(world: World, verb: V, args: object, expect: Expectations<V> = {}) {
   const { root } = world;
   const { stands, answered, refused, lost } = expect;
   const reply = (deliver: () => void) =>
@@ -38,7 +38,7 @@ export function command<V extends Verb>(world: World, verb: V, args: object, exp
   return root.turn(`${verb} ${JSON.stringify(args)}`, (runtime) => {
     if (stands) root.note(stands);
     if (lost) root.mourners.add(lost);
-    act(runtime, KEY_GRANT, verb, args).then((answer) => reply(() => answered?.(answer)), failed);
+    runOperation(runtime, KEY_GRANT, verb, args).then((answer) => reply(() => answered?.(answer)), failed);
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Storage } from "../../src/durable/shelf.ts";
+import type { Storage } from "../../src/durable/storage/chunked-store.ts";
 
 /** One object's rows and alarm. A write can be taken back until it is confirmed. */
 export class Disk implements Storage {

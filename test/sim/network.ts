@@ -1,17 +1,17 @@
 // Messages between a parent's object and its sub-agents'. They can be late, lost, or arrive after their sender gave up.
-import type { Knocks } from "../../src/access/doors.ts";
+import type { EndpointRequests } from "../../src/access/endpoints.ts";
 import type { Runtime } from "../../src/durable/runtime.ts";
-import { act } from "../../src/durable/verbs.ts";
+import { runOperation } from "../../src/durable/operations.ts";
 import { Refusal } from "../../src/protocol/errors.ts";
 import { toJson } from "../../src/protocol/json.ts";
-import { hear } from "../../src/work/children.ts";
-import type { PeerMessage } from "../../src/work/workshop.ts";
+import { receiveFromPeer } from "../../src/work/sub-agents.ts";
+import type { PeerMessage } from "../../src/work/context.ts";
 import type { SimObject } from "./object.ts";
 
-export function post(from: SimObject, name: string, door: "peer" | "verb", body: unknown) {
+export function post(from: SimObject, name: string, endpoint: "peer" | "verb", body: unknown) {
   const { world, runtime: sender } = from;
-  const message = toJson(body) as unknown as PeerMessage & Knocks["verb"];
-  const what = door === "peer" ? message.type : message.verb;
+  const message = toJson(body) as unknown as PeerMessage & EndpointRequests["verb"];
+  const what = endpoint === "peer" ? message.type : message.verb;
   const { promise, resolve, reject } = Promise.withResolvers<unknown>();
 
   const back = (how: string, settle: () => void) =>
@@ -28,7 +28,10 @@ export function post(from: SimObject, name: string, door: "peer" | "verb", body:
         back("is answered", settle);
       });
     to.mourners.add(broken);
-    (door === "peer" ? hear(runtime, message) : act(runtime, message.grant, message.verb, message.args)).then(
+    (endpoint === "peer"
+      ? receiveFromPeer(runtime, message)
+      : runOperation(runtime, message.grant, message.verb, message.args)
+    ).then(
       (value) => answer(() => resolve(toJson(value))),
       (error: unknown) => answer(() => reject(error instanceof Refusal ? error : new Error("Internal error."))),
     );

@@ -126,7 +126,7 @@ export class SimObject {
       apiKey: undefined,
       factory: () => loadAgent(this),
       setAlarm: (at) => this.disk.setAlarm(at),
-      post: (name, door, body) => post(this, name, door, body),
+      post: (name, endpoint, body) => post(this, name, endpoint, body),
       crash: (error) => this.fail(error),
     });
     const send = (json: string) => this.note(() => this.witness.see(JSON.parse(json)));

@@ -14,7 +14,7 @@ export interface Schedule {
   faults: (world: World, viewer: Viewer) => Promise<void>;
 }
 
-const MOST_CALM_TURNS = 1000;
+const MAX_CALM_TURNS = 1000;
 
 /** Plays the faults, then a calm that must end in quiet. Returns how many turns that took, or throws with a trace. */
 export async function play(schedule: Schedule, seen = new Set<string>()) {
@@ -51,7 +51,7 @@ async function playOnce({ seed, setup, faults }: Schedule, seen: Set<string>, li
     dice.calm = true;
     world.crashIn = () => undefined;
     for (const object of world.objects.values()) object.confirm();
-    const limit = world.turns + MOST_CALM_TURNS;
+    const limit = world.turns + MAX_CALM_TURNS;
     while (await step(world)) must(world.turns < limit, "The session goes quiet once the faults end");
     turns = world.turns;
     await audit(world, viewer);

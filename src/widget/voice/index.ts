@@ -1,19 +1,19 @@
 // The widget loads this script when its microphone button is first pressed.
 import { backoff, pause } from "../../client/pause.ts";
 import type { CLOSE, Frame } from "../../protocol/frames.ts";
-import type { LiveCommand, LiveSignal, MOST_HEARD, SAMPLE_RATE } from "../../protocol/live.ts";
+import type { LiveCommand, LiveSignal, MAX_HEARD, SAMPLE_RATE } from "../../protocol/live.ts";
 import { type Microphone, openMicrophone } from "./microphone.ts";
 import { Speaker } from "./speaker.ts";
 
 // Typed by the protocol's own numbers, since importing them would bring zod along.
 const RATE: typeof SAMPLE_RATE = 24_000;
-const TOO_LONG: typeof MOST_HEARD = 16_000;
+const TOO_LONG: typeof MAX_HEARD = 16_000;
 const TAKEN_OVER: typeof CLOSE.dropped = 4429;
 const REFUSED: typeof CLOSE.refused = 4409;
 /** The server waits this long for a client that has dropped. */
 const GRACE_MS = 15_000;
 /** Two seconds of audio. On a line that is further behind, sending more only adds to the delay. */
-const MOST_UNSENT = 96_000;
+const MAX_UNSENT = 96_000;
 
 export interface LineState {
   phase: "connecting" | "listening" | "speaking";
@@ -128,7 +128,7 @@ export class VoiceLine {
   }
 
   #onChunk(pcm: Int16Array<ArrayBuffer>): void {
-    if (this.#ready && this.#socket && this.#socket.bufferedAmount < MOST_UNSENT) this.#send(pcm);
+    if (this.#ready && this.#socket && this.#socket.bufferedAmount < MAX_UNSENT) this.#send(pcm);
     const peak = pcm.reduce((most, sample) => Math.max(most, Math.abs(sample)), 0);
     const phase = this.#speaker?.secondsLeft ? "speaking" : this.#ready || this.#hasEnded ? "listening" : "connecting";
     this.#options.onState({ phase, level: Math.sqrt(peak / 0x8000) });

@@ -4,7 +4,7 @@ import { permit } from "../../access/grant.ts";
 import { validate } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { AnyJson, type Call, Id } from "../../protocol/shapes.ts";
-import type { Visit } from "../visit.ts";
+import type { SessionRequest } from "../session-request.ts";
 import { agUiStream, Approval, runIdOf } from "./ag-ui-events.ts";
 import { follow } from "./follow.ts";
 import { decisionOf, findRun, passOn, prepareSend, type Reply } from "./turn.ts";
@@ -38,9 +38,9 @@ export const AgUiBody = z.looseObject({
 });
 
 /** Each takes a look-up in the session. */
-const MOST_NEW = 20;
+const MAX_NEW = 20;
 
-export async function agUi(visit: Visit): Promise<Response> {
+export async function agUi(visit: SessionRequest): Promise<Response> {
   permit(visit.grant, "getRun");
   const { messages, resume, ...names } = validate(AgUiBody, await visit.body());
   const now = await visit.ask("getSession", {});
@@ -67,7 +67,7 @@ export async function agUi(visit: Visit): Promise<Response> {
 }
 
 /** The user's messages since the last that has a run. The newest counts until it has a reply, as a send may repeat. */
-async function newMessages(visit: Visit, messages: Message[]): Promise<Message[]> {
+async function newMessages(visit: SessionRequest, messages: Message[]): Promise<Message[]> {
   const replied = new Set(messages.map(runIdOf));
   const found: Message[] = [];
   for (const message of messages.toReversed()) {
@@ -76,8 +76,8 @@ async function newMessages(visit: Visit, messages: Message[]): Promise<Message[]
     if (role === "assistant" && runIdOf(message) === undefined) break;
     if (role !== "user") continue;
     if (replied.has(id) || (found.length && Id.safeParse(id).success && (await findRun(visit, id)))) break;
-    if (found.unshift(message) > MOST_NEW) {
-      throw new Refusal("invalid_request", `messages: At most ${MOST_NEW} of the user's may be new`);
+    if (found.unshift(message) > MAX_NEW) {
+      throw new Refusal("invalid_request", `messages: At most ${MAX_NEW} of the user's may be new`);
     }
   }
   return found;

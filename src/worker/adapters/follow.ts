@@ -1,8 +1,8 @@
 // One run's frames, boiled down to what chat protocols can say. Their streams end when the run waits for the client.
-import { readAnswer } from "../../access/doors.ts";
+import { readAnswer } from "../../access/endpoints.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { AgentResult, Call, Round, SessionInfo } from "../../protocol/shapes.ts";
-import type { Visit } from "../visit.ts";
+import type { SessionRequest } from "../session-request.ts";
 import { isOpen } from "../../protocol/calls.ts";
 import { blockers, flatten } from "./turn.ts";
 
@@ -34,8 +34,13 @@ const LOST: Beat = { type: "lost", message: "The stream ended before the run did
 const KINDS = ["reasoning", "text"] as const;
 
 /** `now` spares the client the states that the run's calls have already left. */
-export async function follow(visit: Visit, runId: string, dialect: Dialect, now?: SessionInfo): Promise<Response> {
-  const response = await visit.knock("events", { grant: visit.grant, runId });
+export async function follow(
+  visit: SessionRequest,
+  runId: string,
+  dialect: Dialect,
+  now?: SessionInfo,
+): Promise<Response> {
+  const response = await visit.callSession("events", { grant: visit.grant, runId });
   if (!response.ok) await readAnswer(response);
   const source = (response.body as ReadableStream<Uint8Array>).getReader();
   const story = new Story(now);

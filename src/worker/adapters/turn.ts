@@ -1,10 +1,10 @@
 // A chat protocol's request is a new message, or answers to a run that waits for them.
 import { isOpen } from "../../protocol/calls.ts";
 import { type Grant, permit } from "../../access/grant.ts";
-import { SendBody, validate, VERBS } from "../../protocol/commands.ts";
+import { SendBody, validate, OPERATIONS } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Call, Run } from "../../protocol/shapes.ts";
-import type { Visit } from "../visit.ts";
+import type { SessionRequest } from "../session-request.ts";
 
 type Need = "decide" | "submitResult" | "answer";
 
@@ -61,7 +61,7 @@ export function decisionOf(approved: boolean, reason = ""): boolean | string {
   return /\p{L}\s+\p{L}/u.test(reason) ? reason : `"${reason}"`;
 }
 
-export function findRun(visit: Visit, runId: string): Promise<Run | undefined> {
+export function findRun(visit: SessionRequest, runId: string): Promise<Run | undefined> {
   return visit.ask("getRun", { runId }).catch((error: unknown) => {
     if (error instanceof Refusal && error.code === "not_found") return undefined;
     throw error;
@@ -69,7 +69,7 @@ export function findRun(visit: Visit, runId: string): Promise<Run | undefined> {
 }
 
 /** Checks a message now, and returns the step that sends it and gives its run's id. */
-export function prepareSend(visit: Visit, body: unknown): () => Promise<string> {
+export function prepareSend(visit: SessionRequest, body: unknown): () => Promise<string> {
   const { grant } = visit;
   permit(grant, "send", validate(SendBody, body));
   return async () => {
@@ -85,14 +85,18 @@ export function prepareSend(visit: Visit, body: unknown): () => Promise<string> 
 }
 
 /** A client sends its whole history, so only what a call still waits for is passed on. */
-export async function passOn(visit: Visit, calls: Call[], replyTo: (call: Call) => Reply | undefined): Promise<void> {
+export async function passOn(
+  visit: SessionRequest,
+  calls: Call[],
+  replyTo: (call: Call) => Reply | undefined,
+): Promise<void> {
   const replies = flatten(calls).flatMap((call) => {
     const reply = isOpen(call) && replyTo(call);
     if (!reply) return [];
     const { verb } = reply;
     if (verb === "cancelToolCall" || verb === needOf(visit.grant, call)) {
       permit(visit.grant, verb);
-      return { verb, args: validate(VERBS[verb].args, { ...reply.args, callId: call.id }) };
+      return { verb, args: validate(OPERATIONS[verb].args, { ...reply.args, callId: call.id }) };
     }
     if (!(verb === "decide" ? call.status === "awaiting_approval" : call.client)) return [];
     throw new Refusal("forbidden", `This call needs the ${verb === "decide" ? "approve" : "respond"} scope.`);

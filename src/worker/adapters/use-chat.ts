@@ -5,7 +5,7 @@ import { SendBody, validate } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { AnyJson, Id } from "../../protocol/shapes.ts";
 import { numberIn, pageIn } from "../query.ts";
-import type { Visit } from "../visit.ts";
+import type { SessionRequest } from "../session-request.ts";
 import { follow } from "./follow.ts";
 import { decisionOf, findRun, passOn, prepareSend, type Reply } from "./turn.ts";
 import { messagesOf, REPLY, uiStream } from "./ui-messages.ts";
@@ -35,7 +35,7 @@ export const ChatBody = z.looseObject({
 
 export const ChatHistory = z.object({ messages: z.array(Message) });
 
-export async function chat(visit: Visit): Promise<Response> {
+export async function chat(visit: SessionRequest): Promise<Response> {
   const { grant } = visit;
   permit(grant, "getRun");
   const { messages, trigger, messageId, ifBusy } = validate(ChatBody, await visit.body());
@@ -63,7 +63,7 @@ export async function chat(visit: Visit): Promise<Response> {
 }
 
 /** The active run from its start, or the one that is named. */
-export async function resumeChat(visit: Visit): Promise<Response> {
+export async function resumeChat(visit: SessionRequest): Promise<Response> {
   const steps = numberIn(visit, "steps");
   const now = await visit.ask("getSession", {});
   const runId = visit.c.req.query("runId") || now.run?.id;
@@ -71,7 +71,7 @@ export async function resumeChat(visit: Visit): Promise<Response> {
   return follow(visit, runId, uiStream(visit.grant, runId, steps), now);
 }
 
-export async function chatHistory(visit: Visit): Promise<Response> {
+export async function chatHistory(visit: SessionRequest): Promise<Response> {
   const { runs } = await visit.ask("listRuns", pageIn(visit));
   return Response.json({ messages: runs.toReversed().flatMap(messagesOf) });
 }

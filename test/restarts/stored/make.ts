@@ -5,7 +5,7 @@ import * as z from "zod";
 import { KEY_GRANT } from "../../../src/access/grant.ts";
 import { FORMAT } from "../../../src/core/records.ts";
 import { Runtime } from "../../../src/durable/runtime.ts";
-import { act } from "../../../src/durable/verbs.ts";
+import { runOperation } from "../../../src/durable/operations.ts";
 import { DEFAULT_LIMITS } from "../../../src/protocol/limits.ts";
 import { scriptedModel } from "../../../src/testing/index.ts";
 import { task, tool } from "../../../src/tools/tool.ts";
@@ -58,14 +58,14 @@ const runtime = new Runtime({
 const atRest = () => until(() => !runtime.engine.inFlight.size);
 const caller = { id: "ada", claims: { plan: "pro" } };
 
-await act(runtime, KEY_GRANT, "setContext", { context: { tenant: "acme" } });
-await act(runtime, KEY_GRANT, "send", { runId: "stopped", input: "Render the video", caller });
+await runOperation(runtime, KEY_GRANT, "setContext", { context: { tenant: "acme" } });
+await runOperation(runtime, KEY_GRANT, "send", { runId: "stopped", input: "Render the video", caller });
 await atRest();
-await act(runtime, KEY_GRANT, "abort", { reason: "Wrong video" });
-await act(runtime, KEY_GRANT, "send", { runId: "active", input: "Export the orders, and refund A-1", caller });
-await act(runtime, KEY_GRANT, "send", { runId: "queued", input: "Thanks", caller });
+await runOperation(runtime, KEY_GRANT, "abort", { reason: "Wrong video" });
+await runOperation(runtime, KEY_GRANT, "send", { runId: "active", input: "Export the orders, and refund A-1", caller });
+await runOperation(runtime, KEY_GRANT, "send", { runId: "queued", input: "Thanks", caller });
 await atRest();
 
-const { runs } = await act(runtime, KEY_GRANT, "listRuns", {});
+const { runs } = await runOperation(runtime, KEY_GRANT, "listRuns", {});
 const stored = { id, alarm: disk.alarm, rows: Object.fromEntries(disk.rows), runs };
 writeFileSync(`${import.meta.dirname}/format-${FORMAT}.json`, JSON.stringify(stored, null, 2), { flag: "wx" });

@@ -1,0 +1,51 @@
+// How a Worker, a parent or a sub-agent reaches a session's object.
+import { UPGRADE_HEADER, INTERNAL_ORIGIN, type EndpointRequests } from "../access/endpoints.ts";
+import { permit } from "../access/grant.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { receiveFromPeer } from "../work/sub-agents.ts";
+import type { PeerMessage } from "../work/context.ts";
+import { eventStream } from "./readers/event-stream.ts";
+import { acceptLive } from "./live-socket.ts";
+import type { Runtime } from "./runtime.ts";
+import type { Sockets } from "./readers/sockets.ts";
+import { admit } from "./guest-limiter.ts";
+import { runOperation } from "./operations.ts";
+
+export async function serveEndpoint(runtime: Runtime, sockets: Sockets, request: Request): Promise<Response> {
+  // A visitor's request that an app forwards as it is has another origin, and so cannot bring its own grant.
+  switch (request.url) {
+    case `${INTERNAL_ORIGIN}/verb`: {
+      const { grant, verb, args } = await request.json<EndpointRequests["verb"]>();
+      return Response.json(await runOperation(runtime, grant, verb, args));
+    }
+    case `${INTERNAL_ORIGIN}/events`: {
+      const { grant, after = 0, runId, send } = await request.json<EndpointRequests["events"]>();
+      permit(grant, "getSession");
+      const run = send === undefined ? undefined : await runOperation(runtime, grant, "send", send);
+      const followed =
+        run ?? (runId === undefined ? undefined : await runOperation(runtime, grant, "getRun", { runId }));
+      return eventStream(runtime, { grant, runId: followed?.id }, followed ? followed.seq - 1 : after);
+    }
+    case `${INTERNAL_ORIGIN}/socket`: {
+      const { grant, after } = inHeader<"socket">(request);
+      permit(grant, "getSession");
+      return new Response(null, { status: 101, webSocket: sockets.accept(grant, after) });
+    }
+    case `${INTERNAL_ORIGIN}/live`:
+      return new Response(null, { status: 101, webSocket: acceptLive(runtime, inHeader<"live">(request)) });
+    case `${INTERNAL_ORIGIN}/admit`:
+      return Response.json(
+        admit(runtime.platform.storage, await request.json<EndpointRequests["admit"]>(), Date.now()),
+      );
+    case `${INTERNAL_ORIGIN}/limits`:
+      return Response.json(runtime.limits);
+    case `${INTERNAL_ORIGIN}/peer`:
+      return Response.json(await receiveFromPeer(runtime, await request.json<PeerMessage>()));
+    default:
+      throw new Refusal("not_found", "A session's object serves no routes. Use createWorker(), or its RPC methods.");
+  }
+}
+
+function inHeader<Endpoint extends keyof EndpointRequests>(request: Request): EndpointRequests[Endpoint] {
+  return JSON.parse(decodeURIComponent(request.headers.get(UPGRADE_HEADER) ?? "")) as EndpointRequests[Endpoint];
+}

@@ -1,0 +1,125 @@
+import type { Grant } from "../../access/grant.ts";
+import { frameFor, seesAll } from "../../access/redact.ts";
+import type { State } from "../../core/records.ts";
+import { CLOSE, type Frame } from "../../protocol/frames.ts";
+
+/** A socket or an event stream. */
+export interface Line {
+  send: (json: string, seq?: number) => void;
+  /** Bytes that have been sent and not yet taken. */
+  unsent: () => number;
+  close: (code: number, reason: string) => void;
+}
+
+export interface Subscription {
+  grant: Grant;
+  /** Only this run's frames, up to its end. */
+  runId?: string;
+}
+
+export interface Source {
+  state: State;
+  unsentBytes: number;
+  /** The reply in progress, and the latest progress of each call. */
+  liveFrames: () => Frame[];
+  closed: (reader: Reader) => void;
+}
+
+/** A frame's JSON with and without `inspect`, made once for all readers. */
+export type Encoded = Map<boolean, string | undefined>;
+
+const BEHIND_MS = 1000;
+const PAUSE_MS = 20;
+/** A reader that takes nothing of its backlog for this long is gone. */
+const STUCK_MS = 30_000;
+
+/** One client's place in the journal. */
+export class Reader {
+  readonly grant: Grant;
+  readonly #runId?: string;
+  readonly #line: Line;
+  readonly #source: Source;
+  /** Set while it is catching up. */
+  #cursor?: number;
+  #timer?: ReturnType<typeof setTimeout>;
+  #closed = false;
+
+  constructor(line: Line, { grant, runId }: Subscription, source: Source) {
+    this.grant = grant;
+    this.#runId = runId;
+    this.#line = line;
+    this.#source = source;
+  }
+
+  /** Sends the stored events after the cursor, then what is in progress. */
+  resume(after: number): void {
+    const { seq, erasedSeq } = this.#source.state.head;
+    const stale = after > seq || (after > 0 && after < erasedSeq);
+    if (stale && !this.#runId) this.#send({ type: "reset" });
+    this.#cursor = stale ? 0 : after;
+    this.#catchUp(0);
+  }
+
+  offer(frame: Frame, encoded: Encoded): void {
+    // One that is catching up will come to it in the journal, unless the journal has been erased.
+    if (this.#cursor !== undefined && frame.type !== "reset") return;
+    this.#send(frame, encoded);
+    if (this.#cursor === undefined) this.#watchBacklog();
+  }
+
+  /** A command's answer, which counts towards the backlog as a frame does. */
+  reply(json: string): void {
+    if (this.#closed) return;
+    this.#line.send(json);
+    if (this.#cursor === undefined) this.#watchBacklog();
+  }
+
+  close(code: number, reason: string): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    if (this.#timer !== undefined) clearTimeout(this.#timer);
+    this.#source.closed(this);
+    this.#line.close(code, reason);
+  }
+
+  closeIfExpired(): boolean {
+    if ((this.grant.expiresAt ?? Infinity) <= Date.now()) this.close(CLOSE.expired, "The token has expired.");
+    return this.#closed;
+  }
+
+  /** A long backlog goes out only as fast as it is taken, so it never sits in memory. */
+  #catchUp(stuckMs: number): void {
+    const { state, unsentBytes, liveFrames } = this.#source;
+    while (this.#cursor !== undefined && !this.#closed) {
+      if (this.#line.unsent() > unsentBytes / 4) {
+        if (stuckMs >= STUCK_MS) return this.close(CLOSE.behind, "The reader took nothing for too long.");
+        this.#timer = setTimeout(() => this.#catchUp(stuckMs + PAUSE_MS), PAUSE_MS);
+        return;
+      }
+      stuckMs = 0;
+      const page = state.eventsAfter(Math.max(this.#cursor, state.head.erasedSeq));
+      this.#cursor = page.at(-1)?.seq;
+      for (const frame of page.length ? page : liveFrames()) this.#send(frame);
+    }
+    this.#timer = undefined;
+  }
+
+  #watchBacklog(): void {
+    const behind = (): boolean => this.#line.unsent() > this.#source.unsentBytes;
+    if (this.#timer !== undefined || this.#closed || !behind()) return;
+    this.#timer = setTimeout(() => {
+      this.#timer = undefined;
+      if (behind()) this.close(CLOSE.behind, "The reader fell too far behind. Resume with its cursor.");
+    }, BEHIND_MS);
+  }
+
+  #send(frame: Frame, encoded: Encoded = new Map()): void {
+    const ours = !this.#runId || frame.type === "reset" || frame.runId === this.#runId;
+    if (!ours || this.closeIfExpired()) return;
+    const audience = seesAll(this.grant);
+    if (!encoded.has(audience)) encoded.set(audience, JSON.stringify(frameFor(this.grant, frame)));
+    const json = encoded.get(audience);
+    if (json) this.#line.send(json, "seq" in frame ? frame.seq : undefined);
+    if (this.#runId && (frame.type === "run.ended" || frame.type === "reset")) this.close(1000, "The run has ended.");
+  }
+}

@@ -1,0 +1,89 @@
+// What the user says, on its way to the provider and into each round's `heard`.
+import type { LineNews } from "../core/inputs.ts";
+import { need } from "../core/read.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { BYTES_PER_MS, MAX_HEARD } from "../protocol/live.ts";
+import type { WorkContext } from "../work/context.ts";
+
+/** Messages in one round. Each is stored with all those before it, so a bound on characters is not enough. */
+const MAX_TYPED = 20;
+/** Audio may come in a burst after a stall, but no microphone outruns the clock for long. */
+const MAX_AHEAD_MS = 10_000;
+
+interface Utterance {
+  round: number;
+  /** How much of its transcript has been taken. Google sends it again as it grows. */
+  taken: number;
+}
+
+export class Hearing {
+  readonly #ctx: WorkContext;
+  readonly #tell: (news: LineNews) => void;
+  readonly #utterances = new Map<string, Utterance>();
+  #typed = { round: 0, count: 0 };
+  #audioUntil = 0;
+
+  constructor(ctx: WorkContext, tell: (news: LineNews) => void) {
+    this.#ctx = ctx;
+    this.#tell = tell;
+  }
+
+  /** An utterance belongs to the round that is next when it is first known of. */
+  utterance(itemId: string): Utterance {
+    const utterance = this.#utterances.get(itemId) ?? { round: this.#nextRound, taken: 0 };
+    this.#utterances.set(itemId, utterance);
+    return utterance;
+  }
+
+  /** Stores what is new in a transcript, as far as there is room. False if nothing is new. */
+  transcribed(itemId: string, transcript: string): boolean {
+    const utterance = this.utterance(itemId);
+    const { round, taken } = utterance;
+    const more = transcript.slice(taken);
+    if (!more.trim()) return false;
+    utterance.taken = transcript.length;
+    const text = (taken ? more : `\n${more}`).slice(0, this.#room(round));
+    if (text) this.#tell({ kind: "heard", round, text });
+    return true;
+  }
+
+  /** False if these words are refused, which the client is then told. */
+  admitsText(text: string): boolean {
+    const round = this.#nextRound;
+    if (this.#typed.round !== round) this.#typed = { round, count: 0 };
+    if (text.length >= this.#room(round)) {
+      return this.#refuse("too_large", `Fewer than ${MAX_HEARD} characters can be said before one reply.`);
+    }
+    if (++this.#typed.count <= MAX_TYPED) return true;
+    return this.#refuse("rate_limited", `${MAX_TYPED} messages can be typed before one reply. Wait for it.`);
+  }
+
+  typed(text: string): void {
+    this.#tell({ kind: "heard", round: this.#nextRound, text: `\n${text}` });
+  }
+
+  /** False if this audio is refused, which the client is then told. */
+  admitsAudio({ byteLength }: ArrayBuffer): boolean {
+    const now = Date.now();
+    const until = Math.max(this.#audioUntil, now) + byteLength / BYTES_PER_MS;
+    if (until - now > MAX_AHEAD_MS) return this.#refuse("rate_limited", "Audio is coming faster than it plays.");
+    this.#audioUntil = until;
+    return true;
+  }
+
+  get #nextRound(): number {
+    return (this.#ctx.state.head.active?.rounds ?? 0) + 1;
+  }
+
+  #room(round: number): number {
+    const { state } = this.#ctx;
+    const run = state.head.active;
+    const holder = run && round <= run.rounds ? need(state, `round/${run.number}/${round}`) : run;
+    return Math.max(MAX_HEARD - (holder?.heard?.length ?? 0), 0);
+  }
+
+  #refuse(...reason: ConstructorParameters<typeof Refusal>): false {
+    this.#ctx.clientChannel.play({ type: "error", error: new Refusal(...reason).toJSON() });
+    return false;
+  }
+}

@@ -1,0 +1,58 @@
+import { convertBase64ToUint8Array } from "@ai-sdk/provider-utils";
+import type { ClientEvent } from "./provider-connection.ts";
+import { BYTES_PER_MS } from "../protocol/live.ts";
+import type { ClientChannel } from "./client-channel.ts";
+
+interface Speech {
+  number: number;
+  itemId: string;
+  bytes: number;
+}
+
+/** Audio comes faster than it plays, so only the client knows how much of it was heard. */
+export class Playback {
+  /** An estimate of when the client runs out of audio. */
+  endsAt = 0;
+  readonly #clientChannel: ClientChannel;
+  /** Since the last halt. The client may be playing any of them. */
+  #sent: Speech[] = [];
+  #halted: Speech[] = [];
+
+  constructor(clientChannel: ClientChannel) {
+    this.#clientChannel = clientChannel;
+  }
+
+  play(itemId: string, base64: string): void {
+    let speech = this.#sent.at(-1);
+    if (speech?.itemId !== itemId) {
+      speech = { number: ++this.#clientChannel.speeches, itemId, bytes: 0 };
+      this.#sent.push(speech);
+      this.#clientChannel.play({ type: "live.speech", speech: speech.number });
+    }
+    const audio = convertBase64ToUint8Array(base64);
+    speech.bytes += audio.byteLength;
+    this.endsAt = Math.max(this.endsAt, Date.now()) + audio.byteLength / BYTES_PER_MS;
+    this.#clientChannel.play(audio);
+  }
+
+  halt(): void {
+    this.endsAt = 0;
+    const newest = this.#sent.at(-1);
+    if (!newest) return;
+    this.#halted = this.#sent.splice(0);
+    this.#clientChannel.play({ type: "live.halt", speech: newest.number });
+  }
+
+  /** What cuts the provider's copy to the audio that was played: this much of that speech, and none of later ones. */
+  played(speech: number, ms: number): ClientEvent[] {
+    const from = this.#halted.findIndex(({ number }) => number === speech);
+    if (from < 0) return [];
+    const unheard = this.#halted.splice(0).slice(from);
+    return unheard.flatMap(({ number, itemId, bytes }) => {
+      const audioEndMs = number === speech ? Math.floor(ms) : 0;
+      // Cutting at or past the end is an error.
+      if (audioEndMs >= Math.floor(bytes / BYTES_PER_MS)) return [];
+      return { type: "conversation-item-truncate", itemId, contentIndex: 0, audioEndMs };
+    });
+  }
+}

@@ -1,0 +1,62 @@
+import type { Context } from "hono";
+import { callSession, type EndpointRequests, namespaceOf, readAnswer } from "../access/endpoints.ts";
+import type { Grant } from "../access/grant.ts";
+import { type Answer, validate, type OperationName } from "../protocol/commands.ts";
+import { Refusal } from "../protocol/errors.ts";
+import type { Limits } from "../protocol/limits.ts";
+import { Id } from "../protocol/shapes.ts";
+import { grantFrom, grantOf, unauthorized } from "./authenticate.ts";
+import { readBody } from "./body.ts";
+import type { WorkerOptions } from "./options.ts";
+import * as z from "zod";
+
+/** One authenticated request to one session. */
+export interface SessionRequest {
+  c: Context;
+  sessionId: string;
+  grant: Grant;
+  body: () => Promise<unknown>;
+  /** The object's own response, a refusal included. */
+  callSession: <Endpoint extends keyof EndpointRequests>(
+    endpoint: Endpoint,
+    body: EndpointRequests[Endpoint],
+  ) => Promise<Response>;
+  /** A verb's answer. Its refusal is thrown. */
+  ask: <V extends OperationName>(verb: V, args: unknown) => Promise<Answer<V>>;
+}
+
+const Path = z.object({ sessionId: Id });
+
+export function visitor<Env>({
+  binding = "SESSION",
+  authorize,
+}: WorkerOptions<Env>): (c: Context) => Promise<SessionRequest> {
+  // The limits are the agent's, and the same for all its objects, so they are asked for once.
+  let limits: Limits | undefined;
+
+  return async (c) => {
+    const request = c.req.raw;
+    const env = c.env as Env;
+    let grant = await grantOf(request, env, binding);
+    if (!grant && !authorize) throw unauthorized();
+    const { sessionId } = validate(Path, c.req.param());
+    if (!grant) {
+      const authorization = await authorize?.(request, { env, sessionId });
+      if (!authorization) throw unauthorized();
+      grant = grantFrom(authorization);
+    }
+    if ((grant.sessionId ?? sessionId) !== sessionId)
+      throw new Refusal("forbidden", "This token is for another session.");
+
+    const stub = namespaceOf(env, binding).getByName(sessionId);
+    return {
+      c,
+      sessionId,
+      grant,
+      body: async () =>
+        readBody(request, (limits ??= (await readAnswer(await callSession(stub, "limits", null))) as Limits)),
+      callSession: (endpoint, body) => callSession(stub, endpoint, body),
+      ask: async (verb, args) => (await readAnswer(await callSession(stub, "verb", { grant, verb, args }))) as never,
+    };
+  };
+}
