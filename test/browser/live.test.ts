@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { type OpenAiConnection, realtimeServer } from "../live/realtime.ts";
+import { type OpenAiConnection, realtimeServer } from "../voice/realtime.ts";
 import { until } from "../support/node.ts";
 import { accessibilityFaults, eventually } from "./chromium.ts";
 import { openSite } from "./site.ts";

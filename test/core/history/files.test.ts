@@ -1,0 +1,118 @@
+import { describe, expect, test } from "vitest";
+import { handTool, mockModel } from "../../support/index.ts";
+import { startTalk } from "./talk.ts";
+
+const PNG = "iVBORw0KGgoAAAAN";
+const OTHER_PNG = "iVBORw0KGgoAAAAO";
+const image = (data = PNG) => [{ type: "image" as const, image: data }];
+
+test("a file's data may come in the AI SDK's tagged forms", async () => {
+  const { session, model } = startTalk();
+  const url = "https://shop.example/terms.txt";
+  const forms = [
+    { type: "data", data: "aGk=" },
+    { type: "text", text: "é" },
+    { type: "url", url },
+  ];
+  const input = forms.map((data) => ({ type: "file", mediaType: "text/plain", data }));
+  for (let delivery = 0; delivery < 2; delivery++) {
+    expect((await session.request("POST", "/runs", { input, runId: "files" })).status).toBe(202);
+  }
+  const [{ content }] = JSON.parse((await model.next()).json);
+  expect(content).toMatchObject([{ data: { data: "aGk=" } }, { data: { data: "w6k=" } }, { data: { url } }]);
+});
+
+describe("a file that the model refuses", () => {
+  test("fails its own turn and no later one, and later files still go", async () => {
+    const { session, model, send, talk } = startTalk();
+    const refused = await send(image());
+    (await model.next()).refuse(400, "Could not process image");
+    expect((await session.result(refused)).stopReason).toBe("error");
+
+    const next = await send(image(OTHER_PNG));
+    (await model.next()).refuse(400, "Could not process image");
+    (await model.next()).say("A cat");
+    expect((await session.result(next)).text).toBe("A cat");
+
+    await session.restart();
+    const { json } = await talk();
+    expect(json).toContain(OTHER_PNG);
+    expect(json).not.toContain(PNG);
+  });
+
+  test("is kept if the refusal turns out to be about something else", async () => {
+    const { session, model, send, talk } = startTalk();
+    await send(image());
+    (await model.next()).say("A cat");
+    const run = await send();
+    (await model.next()).refuse(400, "Bad temperature");
+    (await model.next()).refuse(400, "Bad temperature");
+    expect((await session.result(run)).error?.message).toBe("Bad temperature");
+    expect((await talk()).json).toContain(PNG);
+  });
+});
+
+describe("describeImages", () => {
+  function startBlind() {
+    const eyes = mockModel({ modelId: "eyes" });
+    const value = [{ type: "file" as const, mediaType: "image/png", data: { type: "data" as const, data: PNG } }];
+    const camera = handTool({ execute: () => "taken", toModelOutput: () => ({ type: "content", value }) });
+    return { ...startTalk({ describeImages: eyes, tools: { camera } }), eyes };
+  }
+
+  test("puts each image of an input into words once, counts that, and leaves other files alone", async () => {
+    const { session, model, eyes, send, talk } = startBlind();
+    const run = await send([
+      ...image(),
+      ...image(OTHER_PNG),
+      { type: "file", mediaType: "application/pdf", data: "JVBERi0x" },
+    ]);
+    expect((await eyes.next()).say("A cat").json).toContain(PNG);
+    (await eyes.next()).say("A dog");
+    const { json } = (await model.next()).say("Pets");
+    expect(json).toMatch(/A cat.*A dog.*JVBERi0x/);
+    expect(json).not.toContain("iVBOR");
+    expect(await session.result(run)).toMatchObject({ text: "Pets", usage: { inputTokens: 300 } });
+
+    await session.restart();
+    expect((await talk()).json).toContain("A cat");
+    expect(eyes.requests).toHaveLength(2);
+  });
+
+  test("can be stopped, and the tool's result is kept and described in the next turn", async () => {
+    const { session, model, eyes, send } = startBlind();
+    await send();
+    (await model.next()).call("camera");
+    const looking = (await eyes.next()).text("A c");
+    const [stopped] = await session.abort();
+    await looking.closed();
+    expect(stopped?.result?.rounds[0]?.calls).toMatchObject([{ status: "completed", output: "taken" }]);
+    expect(stopped?.result).not.toHaveProperty("partialMessage");
+
+    await send();
+    (await eyes.next()).say("A cat");
+    const { json, answers } = await model.next();
+    expect(answers[0]).toContain("A cat");
+    expect(json).not.toContain(PNG);
+  });
+
+  test("looks afresh at a URL that is sent again", async () => {
+    const { session, model, eyes, send } = startBlind();
+    for (const sight of ["Rain", "Sun"]) {
+      const run = await send(image("https://shop.example/camera.png"));
+      (await eyes.next()).say(sight);
+      (await model.next()).say("I see");
+      await session.result(run);
+    }
+    expect(model.requests.at(-1)?.json).toMatch(/Rain.*Sun/);
+  });
+
+  test("is tried again after a passing fault, and a refusal costs only that image", async () => {
+    const { model, eyes, send } = startBlind();
+    await send([...image(), ...image(OTHER_PNG)]);
+    (await eyes.next()).refuse(429, "Slow down", { "retry-after": "0" });
+    (await eyes.next()).say("A cat");
+    (await eyes.next()).refuse(400);
+    expect((await model.next()).json).toMatch(/A cat.*cannot be shown/);
+  });
+});

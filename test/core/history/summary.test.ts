@@ -1,0 +1,108 @@
+import { describe, expect, test } from "vitest";
+import { mockModel } from "../../support/index.ts";
+import { startTalk, turnsIn } from "./talk.ts";
+
+/** A session whose seventh turn has overflowed its window, and has asked `writer` for a summary. */
+async function overflow(options = {}) {
+  const writer = mockModel({ modelId: "writer" });
+  const setup = startTalk({ contextWindow: 600, summarize: writer, ...options });
+  await setup.talk(6);
+  const reader = await setup.session.socket({ after: (await setup.session.getSession()).seq });
+  const run = await setup.send();
+  return { ...setup, writer, reader, run, summary: await writer.next() };
+}
+
+describe("a summary", () => {
+  test("takes the place of the turns that go, is counted, and is not shown", async () => {
+    const { session, model, reader, run, summary } = await overflow();
+    summary.say("They said hello.");
+    const reply = (await model.next()).say("Hello");
+    expect([turnsIn(summary.json), turnsIn(reply.json)]).toEqual([
+      [1, 2, 3, 4],
+      [5, 6, 7],
+    ]);
+    expect(JSON.stringify(reply.prompt[0])).toContain("They said hello.");
+    expect(await session.result(run)).toMatchObject({ rounds: [{ text: "Hello" }], usage: { inputTokens: 200 } });
+    await reader.sees("run.ended");
+    expect(reader.all("usage.recorded").map((event) => event.model)).toEqual(["writer", "mock"]);
+    expect(JSON.stringify(reader.frames)).not.toContain("They said");
+  });
+
+  test("outlives a restart, is folded into the next, and is erased with the session", async () => {
+    const { session, model, writer, run, summary, talk, send } = await overflow();
+    summary.say("First summary");
+    (await model.next()).say("Hello");
+    await session.result(run);
+    await session.restart();
+    expect((await talk(4)).json).toContain("First summary");
+    await send();
+    expect((await writer.next()).say("Second summary").json).toContain("First summary");
+    expect((await model.next()).json).not.toContain("First summary");
+    await session.destroy();
+    expect(await session.stored()).not.toContain("Second summary");
+  });
+
+  test("can be stopped, leaves no partial, and is written by the next turn", async () => {
+    const { session, model, writer, summary, send } = await overflow();
+    summary.text("They sa");
+    const [stopped] = await session.abort();
+    await summary.closed();
+    expect(stopped?.result).toMatchObject({ stopReason: "cancelled", usage: { complete: false } });
+    expect(stopped?.result).not.toHaveProperty("partialMessage");
+
+    await send();
+    expect(turnsIn((await writer.next()).say("Whole").json)[0]).toBe(1);
+    expect((await model.next()).json).toContain("Whole");
+  });
+
+  test("that a restart cuts is asked for again", async () => {
+    const { session, writer, summary } = await overflow();
+    await session.restart();
+    await session.getSession();
+    expect((await writer.next()).prompt).toEqual(summary.prompt);
+  });
+
+  test.each(["fails", "is empty"])("that %s gives way to trimming", async (how) => {
+    const { session, model, run, summary } = await overflow();
+    if (how === "fails") summary.refuse(400);
+    else summary.finish();
+    const reply = (await model.next()).say("Hello");
+    expect(turnsIn(JSON.stringify(reply.prompt[0]))).toEqual([5]);
+    expect((await session.result(run)).stopReason).toBe("completed");
+  });
+
+  test("reads the oldest turn too, when more goes than one request can hold", async () => {
+    const writer = mockModel({ modelId: "writer" });
+    const { model, send, talk } = startTalk({ contextWindow: 600, summarize: writer });
+    await talk(6);
+    await send("Pasted. ".repeat(250));
+    const pieces = [(await writer.next()).say("First"), (await writer.next()).say("Second")];
+    expect(new Set(pieces.flatMap(({ json }) => turnsIn(json)))).toEqual(new Set([1, 2, 3, 4, 5, 6]));
+    expect((await model.next()).json).toContain("Second");
+  });
+
+  test("by the agent's own model has its provider options", async () => {
+    const modelSettings = { providerOptions: { openai: { store: false } }, temperature: 2 };
+    const { model, send, talk } = startTalk({ contextWindow: 600, summarize: true, modelSettings });
+    await talk(6);
+    await send();
+    const { request: options, json } = await model.next();
+    expect(json).toContain("Summarise");
+    expect([options.providerOptions, options.temperature]).toEqual([modelSettings.providerOptions, undefined]);
+  });
+
+  test("counts against the budget", async () => {
+    const { session, run, summary } = await overflow({ budget: { run: { tokens: 100 } } });
+    summary.say("They said hello.");
+    expect((await session.result(run)).stopReason).toBe("budget");
+  });
+
+  test("is written by the agent's own model when it refuses a prompt as too long", async () => {
+    const { model, send, talk } = startTalk({ summarize: true });
+    await talk(4);
+    await send();
+    (await model.next()).refuse(413);
+    expect(turnsIn((await model.next()).say("They said hello.").json)[0]).toBe(1);
+    expect((await model.next()).json).toContain("They said hello.");
+  });
+});

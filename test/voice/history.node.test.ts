@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { compatible } from "../model/dialects/chat.ts";
+import { google } from "../model/dialects/google.ts";
+import { Wire } from "../model/wire.ts";
+import { useLiveWorker } from "./phone.ts";
+
+const start = useLiveWorker();
+
+test("strict text providers take a conversation that began with a call and went on during it", async () => {
+  const { connect, session, mock } = await start("openai");
+  const { phone, line } = await connect();
+  line.call("lookup");
+  const lookup = await mock.tool("lookup").next();
+  line.hears("Still there?").say("One moment.");
+  await phone.sees("round.replied", ({ round }) => round === 2);
+  lookup.reply("found");
+  await line.asked(1);
+  line.call("save");
+  (await mock.tool("save").next()).reply("saved");
+  await line.asked(2);
+  phone.send({ type: "end" });
+  await session.result("live");
+
+  const { text } = await session.result(await session.send("Thanks"));
+  expect(text).toMatch(/found.*Still there.*One moment.*saved.*Thanks/);
+  for (const dialect of [compatible, google]) {
+    const wire = new Wire(dialect).say({ text: "Welcome" });
+    await wire.model.doStream({ prompt: JSON.parse(text) });
+    expect(wire.faults).toEqual([]);
+  }
+});

@@ -1,0 +1,80 @@
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { WebSocket } from "ws";
+import type { Frame } from "../../src/protocol/frames.ts";
+import type { LiveCommand, LiveSignal } from "../../src/protocol/live.ts";
+import { type Driver, startWorker, until, type WorkerProcess } from "../support/node.ts";
+import { type Provider, realtimeServer } from "./realtime.ts";
+import type { Setup } from "./worker.ts";
+
+type Message = Frame | LiveSignal;
+
+/** The user's end of a live socket. */
+export class Phone {
+  readonly messages: Message[] = [];
+  readonly socket: WebSocket;
+  audioBytes = 0;
+  closeCode?: number;
+
+  constructor(origin: string, session: Driver, runId: string) {
+    this.socket = new WebSocket(`${origin.replace("http", "ws")}${session.path}/live?runId=${runId}`, [
+      "belay",
+      session.credential,
+    ]);
+    this.socket.on("message", (data: Buffer, isBinary) => {
+      if (isBinary) this.audioBytes += data.length;
+      else this.messages.push(JSON.parse(data.toString()));
+    });
+    this.socket.on("close", (code) => (this.closeCode = code)).on("error", () => {});
+    onTestFinished(() => this.socket.terminate());
+  }
+
+  all<Type extends Message["type"]>(type: Type) {
+    return this.messages.filter((message): message is Extract<Message, { type: Type }> => message.type === type);
+  }
+
+  sees<Type extends Message["type"]>(
+    type: Type,
+    matches: (message: Extract<Message, { type: Type }>) => unknown = () => true,
+  ) {
+    return until(
+      () => this.all(type).find(matches),
+      () => `${type}, in ${JSON.stringify(this.messages.slice(-8))}`,
+    );
+  }
+
+  send(command: LiveCommand | Buffer) {
+    this.socket.send(Buffer.isBuffer(command) ? command : JSON.stringify(command));
+  }
+
+  async closed() {
+    return until(() => this.closeCode, "the live socket to close");
+  }
+}
+
+/** One Worker for a file's tests. The returned function starts a conversation with it. */
+export function useLiveWorker() {
+  let worker: WorkerProcess;
+  beforeAll(async () => {
+    worker = await startWorker({ entry: "test/voice/worker.ts" });
+  });
+  afterAll(() => worker.dispose());
+
+  return async (provider: Provider, setup: Partial<Setup> = {}) => {
+    const mock = await realtimeServer();
+    const session = worker.session();
+    await session.setContext({ origin: mock.origin, provider, ...setup });
+    onTestFinished(async () => {
+      await session.destroy();
+      mock.close();
+      expect(mock.faults).toEqual([]);
+    });
+    const ring = (runId = "live", as = session) => new Phone(worker.origin, as, runId);
+    const connect = async (runId = "live") => {
+      const phone = ring(runId);
+      const line = await mock.next();
+      await phone.sees("live.ready");
+      return { phone, line };
+    };
+    return { worker, mock, session, ring, connect };
+  };
+}
