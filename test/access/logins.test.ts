@@ -2,8 +2,8 @@ import { env } from "cloudflare:workers";
 import { Hono } from "hono";
 import { describe, expect, test } from "vitest";
 import { createWorker } from "../../src/index.ts";
-import { byHand, type Driver, handTool, type Setup, start } from "../support/index.ts";
-import { visitorOf } from "./visitor.ts";
+import { manualHandler, type SessionClient, manualTool, type Setup, start } from "../support/index.ts";
+import { tokenClient } from "./token-client.ts";
 
 const SHOP = "https://shop.example";
 const upgrade = { upgrade: "websocket" };
@@ -14,21 +14,21 @@ const worker: Setup["worker"] = {
     request.headers.get("cookie") === "login=ann" ? { subject: "ann", claims: { plan: "pro" } } : null,
 };
 
-function asAnn(session: Driver, method: string, path: string, headers: Record<string, string> = {}) {
+function asAnn(session: SessionClient, method: string, path: string, headers: Record<string, string> = {}) {
   const body = method === "POST" ? '{"input":"Hello"}' : undefined;
-  return session.link.fetch(session.path + path, { method, body, headers: { cookie: "login=ann", ...headers } });
+  return session.connection.fetch(session.path + path, { method, body, headers: { cookie: "login=ann", ...headers } });
 }
 
 describe("authorize", () => {
   test("lets the app's login in as the caller, with a plain token's scopes", async () => {
-    const instructions = byHand();
+    const instructions = manualHandler();
     const { session } = start({ instructions }, { worker });
     expect((await asAnn(session, "POST", "/runs")).status).toBe(202);
     expect((await instructions.next()).call.caller).toEqual({ id: "ann", claims: { plan: "pro" } });
     expect((await asAnn(session, "DELETE", "")).status).toBe(403);
     expect((await asAnn(session, "GET", "", { cookie: "login=bob" })).status).toBe(401);
     const init = { method: "POST", headers: { cookie: "login=ann" }, body: '{"sessionId":"s"}' };
-    expect((await session.link.fetch("/v1/tokens", init)).status).toBe(401);
+    expect((await session.connection.fetch("/v1/tokens", init)).status).toBe(401);
   });
 
   test("is asked with the session's id, about the app's own bearer tokens but not about ours", async () => {
@@ -39,7 +39,7 @@ describe("authorize", () => {
     };
     const { session } = start({}, { worker: { authorize }, id: `ann é ${crypto.randomUUID()}` });
     await session.getSession();
-    await (await visitorOf(session)).getSession();
+    await (await tokenClient(session)).getSession();
     await expect(session.as("the-apps-own").send()).rejects.toThrow("needs the send scope");
     expect(asked).toEqual([["Bearer the-apps-own", session.id]]);
   });
@@ -74,7 +74,7 @@ describe("origins", () => {
   test("a listed origin gets its preflight, its answers and its refusals", async () => {
     const { session } = start({}, { worker });
     const headers = { origin: SHOP, "access-control-request-headers": "authorization,content-type" };
-    const preflight = await session.link.fetch(`${session.path}/runs`, { method: "OPTIONS", headers });
+    const preflight = await session.connection.fetch(`${session.path}/runs`, { method: "OPTIONS", headers });
     expect(preflight.headers.get("access-control-allow-headers")).toBe("authorization,content-type");
     const answer = await asAnn(session, "GET", "", { origin: SHOP });
     const refusal = await asAnn(session, "GET", "", { origin: SHOP, cookie: "" });
@@ -161,7 +161,7 @@ describe("tenants", () => {
     const { session, model } = start(async (_env, { context }) => {
       loads.push(context);
       const { tenant } = context as { tenant: string };
-      return { instructions: `secret-of-${tenant}`, tools: { [tenant]: handTool() } };
+      return { instructions: `secret-of-${tenant}`, tools: { [tenant]: manualTool() } };
     });
     for (const tenant of ["acme", "globex"]) {
       await session.setContext({ tenant });
@@ -177,10 +177,10 @@ describe("tenants", () => {
   });
 
   test("a handler sees the context and its own run's caller, and no reader sees either", async () => {
-    const lookup = handTool();
+    const lookup = manualTool();
     const { session, model } = start({ tools: { lookup } });
     await session.setContext({ tenant: "secret-tenant" });
-    const ann = await visitorOf(session, { subject: "ann", claims: { plan: "secret-plan" } });
+    const ann = await tokenClient(session, { subject: "ann", claims: { plan: "secret-plan" } });
     const reader = await ann.events();
     await ann.send("First");
     await session.send("Second", { caller: { id: "bob" } });
@@ -196,7 +196,7 @@ describe("tenants", () => {
   });
 
   test("a queued run keeps its caller across a restart", async () => {
-    const instructions = byHand();
+    const instructions = manualHandler();
     const { session } = start({ instructions });
     const first = await session.send("First");
     await instructions.next();

@@ -1,15 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { Scope } from "../../src/protocol/commands.ts";
 import { task } from "../../src/index.ts";
-import { type Driver, start } from "../support/index.ts";
-import { visitorOf } from "./visitor.ts";
+import { type SessionClient, start } from "../support/index.ts";
+import { tokenClient } from "./token-client.ts";
 
 const sse = { accept: "text/event-stream" };
 const input = { input: "Hello" };
 const KEY_ONLY = ["key"];
 
 /** Each request, and the scopes that it needs together. */
-const ROUTES: [needs: string[], ...Parameters<Driver["request"]>][] = [
+const ROUTES: [needs: string[], ...Parameters<SessionClient["request"]>][] = [
   [["send"], "POST", "/runs", input],
   [["send", "stop"], "POST", "/runs", { ...input, ifBusy: "interrupt" }],
   [["send", "read"], "POST", "/runs?wait=0", input],
@@ -31,7 +31,7 @@ const ROUTES: [needs: string[], ...Parameters<Driver["request"]>][] = [
 
 const allBut = (...scopes: string[]) => Scope.options.filter((scope) => !scopes.includes(scope));
 
-async function statusOf(as: Driver, request: Parameters<Driver["request"]>) {
+async function statusOf(as: SessionClient, request: Parameters<SessionClient["request"]>) {
   const response = await as.request(...request);
   await response.body?.cancel();
   return response.status;
@@ -41,20 +41,22 @@ test("each route is refused without any one of its scopes, and a refusal stores 
   const { session } = start();
   for (const [needs, ...request] of ROUTES) {
     for (const missing of needs) {
-      const holder = await visitorOf(session, { scopes: allBut(missing) });
+      const holder = await tokenClient(session, { scopes: allBut(missing) });
       expect(await statusOf(holder, request), `${JSON.stringify(request)} without ${missing}`).toBe(403);
     }
   }
-  const neither = await visitorOf(session, { scopes: allBut("approve", "respond") });
+  const neither = await tokenClient(session, { scopes: allBut("approve", "respond") });
   await expect(neither.decide("c", { decision: true })).rejects.toMatchObject({ status: 403 });
-  await expect((await visitorOf(session, { scopes: allBut("read") })).socket()).rejects.toMatchObject({ status: 403 });
+  await expect((await tokenClient(session, { scopes: allBut("read") })).socket()).rejects.toMatchObject({
+    status: 403,
+  });
   expect(await session.stored()).toBe("[]");
 });
 
 test("each route opens to its own scopes alone", async () => {
   const { session } = start();
   for (const [needs, ...request] of ROUTES) {
-    const holder = needs === KEY_ONLY ? session : await visitorOf(session, { scopes: needs as Scope[] });
+    const holder = needs === KEY_ONLY ? session : await tokenClient(session, { scopes: needs as Scope[] });
     expect([200, 202, 204, 404], JSON.stringify(request)).toContain(await statusOf(holder, request));
   }
 });
@@ -72,7 +74,7 @@ test("each route needs a credential, and a token for this session", async () => 
 
 test("a plain token may read, send, stop and respond, and no more", async () => {
   const { session } = start();
-  const visitor = await visitorOf(session);
+  const visitor = await tokenClient(session);
   for (const [needs, ...request] of ROUTES) {
     const allowed = needs.every((scope) => ["read", "send", "stop", "respond"].includes(scope));
     expect((await statusOf(visitor, request)) !== 403, JSON.stringify(request)).toBe(allowed);
@@ -94,7 +96,7 @@ test("answering a private task's question needs inspect", async () => {
 describe("on a socket", () => {
   test("scopes bind each command, and still do after hibernation", async () => {
     const { session } = start();
-    const socket = await (await visitorOf(session, { scopes: ["read"] })).socket();
+    const socket = await (await tokenClient(session, { scopes: ["read"] })).socket();
     const commands = {
       send: input,
       abort: {},
@@ -112,7 +114,7 @@ describe("on a socket", () => {
 
   test("a send may not interrupt without stop, nor name its caller", async () => {
     const { session } = start({}, { via: "socket" });
-    const visitor = await visitorOf(session, { scopes: ["read", "send"] });
+    const visitor = await tokenClient(session, { scopes: ["read", "send"] });
     await expect(visitor.send("Hi", { ifBusy: "interrupt" })).rejects.toThrow("needs the stop scope");
     await expect(visitor.send("Hi", { caller: { id: "boss" } })).rejects.toThrow("needs the API key");
     expect(await session.listRuns()).toEqual([]);
@@ -124,7 +126,7 @@ test("a token that cannot read learns nothing of a run by stopping or resending 
   const run = await session.send("secret question", { runId: "r" });
   (await model.next()).say("secret answer");
   await session.result(run);
-  const blind = await visitorOf(session, { scopes: ["send", "stop"] });
+  const blind = await tokenClient(session, { scopes: ["send", "stop"] });
   const answers = [await blind.abort({ runId: "r" }), await blind.send("secret question", { runId: "r" })];
   expect(answers[1]).toMatchObject({ id: "r", status: "ended" });
   expect(JSON.stringify(answers)).not.toContain("secret");

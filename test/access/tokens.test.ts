@@ -1,13 +1,13 @@
 import { decode, sign } from "hono/jwt";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { API_KEY, byHand, type Driver, start } from "../support/index.ts";
-import { visitorOf } from "./visitor.ts";
+import { API_KEY, manualHandler, type SessionClient, start } from "../support/index.ts";
+import { tokenClient } from "./token-client.ts";
 
 const unauthorized = { status: 401, code: "unauthorized" };
 
-function issue(session: Driver, body: unknown) {
+function issue(session: SessionClient, body: unknown) {
   const headers = { authorization: `Bearer ${session.credential}` };
-  return session.link.fetch("/v1/tokens", { method: "POST", headers, body: JSON.stringify(body) });
+  return session.connection.fetch("/v1/tokens", { method: "POST", headers, body: JSON.stringify(body) });
 }
 
 describe("the key", () => {
@@ -71,7 +71,7 @@ describe("a token", () => {
 
   test("is issued only to the key, and only for a sound request", async () => {
     const { session } = start();
-    expect((await issue(await visitorOf(session), { sessionId: session.id })).status).toBe(403);
+    expect((await issue(await tokenClient(session), { sessionId: session.id })).status).toBe(403);
     expect((await issue(session.as("wrong"), { sessionId: session.id })).status).toBe(401);
     const faults = [
       { sessionId: "a/b" },
@@ -88,7 +88,7 @@ describe("a token", () => {
 
   test("counts only whole, signed by us, and with an expiry", async () => {
     const { session } = start();
-    const { credential } = await visitorOf(session);
+    const { credential } = await tokenClient(session);
     const { payload } = decode(credential);
     const [header, body, signature] = credential.split(".");
     const encode = (value: object) => btoa(JSON.stringify(value)).replaceAll("=", "");
@@ -108,16 +108,18 @@ describe("a token", () => {
 
   test("is not taken from a URL", async () => {
     const { session } = start();
-    const { credential } = await visitorOf(session);
-    const response = await session.link.fetch(`${session.path}/events?token=${credential}&access_token=${credential}`);
+    const { credential } = await tokenClient(session);
+    const response = await session.connection.fetch(
+      `${session.path}/events?token=${credential}&access_token=${credential}`,
+    );
     expect([response.status, response.headers.get("www-authenticate")]).toEqual([401, "Bearer"]);
   });
 
   test("carries its subject and the largest claims to the agent, through a socket that has slept", async () => {
-    const instructions = byHand();
+    const instructions = manualHandler();
     const { session } = start({ instructions });
     const caller = { id: "Zoë 😀", claims: { note: "語".repeat(1980) } };
-    const socket = await (await visitorOf(session, { subject: caller.id, claims: caller.claims })).socket();
+    const socket = await (await tokenClient(session, { subject: caller.id, claims: caller.claims })).socket();
     await session.hibernate();
     await socket.command("send", { input: "Hello" });
     expect((await instructions.next()).call.caller).toEqual(caller);
@@ -125,24 +127,24 @@ describe("a token", () => {
 
   test("is offered by a browser as a subprotocol, and is never echoed", async () => {
     const { session } = start();
-    const { credential } = await visitorOf(session, { subject: "???>>>" });
+    const { credential } = await tokenClient(session, { subject: "???>>>" });
     // A browser refuses to offer anything else.
     expect(credential).toMatch(/^[\w.-]+$/);
     for (const offer of [`belay, ${credential}`, `${credential},belay`]) {
       const headers = { upgrade: "websocket", "sec-websocket-protocol": offer };
-      const response = await session.link.fetch(`${session.path}/ws`, { headers });
+      const response = await session.connection.fetch(`${session.path}/ws`, { headers });
       expect([response.status, response.headers.get("sec-websocket-protocol")]).toEqual([101, "belay"]);
       response.webSocket!.accept();
       response.webSocket!.close(1000);
     }
-    await expect(session.link.connect(`${session.path}/ws`, ["belay"])).rejects.toMatchObject(unauthorized);
+    await expect(session.connection.connect(`${session.path}/ws`, ["belay"])).rejects.toMatchObject(unauthorized);
   });
 });
 
 describe("when a token expires", () => {
   test("its streams close, and the run and other readers go on", async () => {
     const { session, model } = start();
-    const visitor = await visitorOf(session, { ttlSeconds: 60 });
+    const visitor = await tokenClient(session, { ttlSeconds: 60 });
     const readers = [await visitor.socket(), await visitor.events(), await visitor.sendStreaming()];
     const owner = await session.socket();
     const reply = await model.next();
@@ -159,7 +161,7 @@ describe("when a token expires", () => {
 
   test("a socket closes even though its session sleeps", async () => {
     const { session } = start();
-    const socket = await (await visitorOf(session, { ttlSeconds: 60 })).socket();
+    const socket = await (await tokenClient(session, { ttlSeconds: 60 })).socket();
     await session.hibernate();
     await session.passTime(60_000);
     expect((await socket.closed()).code).toBe(4401);
@@ -168,7 +170,7 @@ describe("when a token expires", () => {
   test("a held request is let go", async () => {
     const { session } = start();
     const run = await session.send();
-    const visitor = await visitorOf(session, { ttlSeconds: 2 });
+    const visitor = await tokenClient(session, { ttlSeconds: 2 });
     expect((await visitor.getRun(run, { wait: 600 })).status).toBe("running");
   });
 });

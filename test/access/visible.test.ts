@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { subAgent } from "../../src/index.ts";
-import { type Driver, handTask, handTool, mockModel, start } from "../support/index.ts";
-import { visitorOf } from "./visitor.ts";
+import { type SessionClient, manualTask, manualTool, mockModel, start } from "../support/index.ts";
+import { tokenClient } from "./token-client.ts";
 
 const HIDDEN = /hidden|"(cost|gateCost|history|verdict|verdictReason)":/;
 
 /** Every answer about the session that this holder can get, as text. */
-async function allAnswers(as: Driver, callIds: string[]) {
+async function allAnswers(as: SessionClient, callIds: string[]) {
   const runs = await as.listRuns();
   const answers: unknown[] = [runs, await as.getSession()];
   for (const run of runs) {
@@ -19,19 +19,19 @@ async function allAnswers(as: Driver, callIds: string[]) {
 
 test.for(["http", "socket"] as const)("over %s, nothing that needs inspect is in any answer or frame", async (via) => {
   const helper = mockModel();
-  const vault = handTool({ private: true, needsApproval: true, approver: "user" });
-  const job = handTask({ private: true, poll: undefined });
+  const vault = manualTool({ private: true, needsApproval: true, approver: "user" });
+  const job = manualTask({ private: true, poll: undefined });
   const tools = {
     vault,
     job,
-    broken: handTool({ private: true, execute: () => Promise.reject(new Error("hidden error")) }),
-    open: handTool({ execute: () => "open output" }),
+    broken: manualTool({ private: true, execute: () => Promise.reject(new Error("hidden error")) }),
+    open: manualTool({ execute: () => "open output" }),
     helper: subAgent({ description: "Helps", model: helper, tools: { job } }),
   };
   const gate = () => ({ verdict: "allow", reason: "hidden reason", cost: 0.5 }) as const;
   const { session, model } = start({ tools, gate, prices: { mock: { input: 1, output: 1 } } }, { via });
-  const visitor = await visitorOf(session);
-  const inspector = await visitorOf(session, { scopes: ["read", "send", "stop", "inspect"] });
+  const visitor = await tokenClient(session);
+  const inspector = await tokenClient(session, { scopes: ["read", "send", "stop", "inspect"] });
   const watched = await inspector.socket();
   const readers = [await visitor.socket(), await visitor.events(), await visitor.sendStreaming("Go", { runId: "one" })];
 
@@ -90,11 +90,11 @@ test.for(["http", "socket"] as const)("over %s, nothing that needs inspect is in
 
 test("a private sub-agent hides its task, its answer and its calls", async () => {
   const helper = mockModel();
-  const tools = { hiddenTool: handTool({ execute: () => "hidden output" }) };
+  const tools = { hiddenTool: manualTool({ execute: () => "hidden output" }) };
   const { session, model } = start({
     tools: { helper: subAgent({ description: "Helps", private: true, model: helper, tools }) },
   });
-  const visitor = await visitorOf(session);
+  const visitor = await tokenClient(session);
   const reader = await visitor.socket();
   const run = await visitor.send();
   (await model.next()).call(["helper", { task: "hidden task" }]);
@@ -111,8 +111,8 @@ test("a private sub-agent hides its task, its answer and its calls", async () =>
 
 test("what was meant for a private tool stays hidden when the name is wrong, or its source is down", async () => {
   const source = { id: "bank", tools: () => Promise.reject(new Error("Down")) };
-  const { session, model } = start({ tools: { safe: handTool({ private: true }) }, toolSources: [source] });
-  const visitor = await visitorOf(session);
+  const { session, model } = start({ tools: { safe: manualTool({ private: true }) }, toolSources: [source] });
+  const visitor = await tokenClient(session);
   const reader = await visitor.socket();
   const run = await visitor.send();
   (await model.next()).call(["Safe", { pin: "hidden input" }], ["vault", { pin: "hidden input" }]);
@@ -125,7 +125,7 @@ test("what was meant for a private tool stays hidden when the name is wrong, or 
 
 test("a file that a private tool gave the model needs inspect", async () => {
   const value = [{ type: "file", mediaType: "image/png", data: { type: "data", data: "iVBORw0KGgo=" } }] as const;
-  const scan = handTool({
+  const scan = manualTool({
     private: true,
     execute: () => "scanned",
     toModelOutput: () => ({ type: "content", value: [...value] }),
@@ -135,5 +135,5 @@ test("a file that a private tool gave the model needs inspect", async () => {
   (await model.next()).call("scan");
   const path = `/files/${(await session.call(run, "scan", "completed")).id}-0`;
   expect((await session.request("GET", path)).status).toBe(200);
-  expect((await (await visitorOf(session)).request("GET", path)).status).toBe(404);
+  expect((await (await tokenClient(session)).request("GET", path)).status).toBe(404);
 });

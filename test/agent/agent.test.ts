@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { tool } from "../../src/index.ts";
 import type { Tools } from "../../src/tools/tool.ts";
-import { byHand, handTask, handTool, start, until } from "../support/index.ts";
+import { manualHandler, manualTask, manualTool, start, until } from "../support/index.ts";
 
 /** Has the model make one call, and gives the requests before and after it. */
 async function called(tools: Tools, name: string, input: unknown = {}) {
@@ -83,7 +83,7 @@ describe("options", () => {
   });
 
   test("maxRounds ends a run that keeps calling", async () => {
-    const { session, model } = start({ maxRounds: 2, tools: { again: handTool({ execute: () => "more" }) } });
+    const { session, model } = start({ maxRounds: 2, tools: { again: manualTool({ execute: () => "more" }) } });
     const run = await session.send();
     (await model.next()).call("again");
     (await model.next()).call("again");
@@ -94,7 +94,7 @@ describe("options", () => {
 
 describe("a tool", () => {
   test("is told about its call", async () => {
-    const work = handTool();
+    const work = manualTool();
     const { session, model } = start({ tools: { work } });
     await session.setContext({ tenant: "acme" });
     const run = await session.send();
@@ -148,7 +148,7 @@ describe("a tool", () => {
   });
 
   test("that returns nothing has completed", async () => {
-    const { session, run } = await called({ noop: handTool({ execute: () => {} }) }, "noop");
+    const { session, run } = await called({ noop: manualTool({ execute: () => {} }) }, "noop");
     expect((await session.getRun(run)).calls[0]?.status).toBe("completed");
   });
 });
@@ -223,7 +223,7 @@ test("a description that is a function is asked for each request", async () => {
 });
 
 test("a tool that cannot be offered is named if it is the agent's own, and left out if it is a source's", async () => {
-  const tools = { fine: handTool(), dated: handTool({ inputSchema: z.object({ day: z.date() }) }) };
+  const tools = { fine: manualTool(), dated: manualTool({ inputSchema: z.object({ day: z.date() }) }) };
   const own = start({ tools });
   expect((await own.session.result(await own.session.send())).error?.message).toMatch(/^The tool "dated": Date/);
 
@@ -262,7 +262,7 @@ describe("a tool source", () => {
   });
 
   test("is asked before each request, and loses a clash to the agent's own tool", async () => {
-    const says = (output: string) => handTool({ execute: () => output });
+    const says = (output: string) => manualTool({ execute: () => output });
     let tools: Tools = { shared: says("source") };
     const { session, model } = start({
       tools: { shared: says("own") },
@@ -278,7 +278,7 @@ describe("a tool source", () => {
   });
 
   test("gets back its own task's poll and cancel, though another source now has that name", async () => {
-    const [mine, rival] = [handTask(), handTask()];
+    const [mine, rival] = [manualTask(), manualTask()];
     const source = { id: "mine", tools: () => ({ job: mine }) };
     const { session, model } = start({ toolSources: [source] });
     const run = await session.send();
@@ -296,7 +296,7 @@ describe("a tool source", () => {
   });
 
   test("that is slow is signalled by a stop, which does not wait for it", async () => {
-    const tools = byHand();
+    const tools = manualHandler();
     const { session, model } = start({ toolSources: [{ id: "slow", tools }] });
     await session.send();
     const asked = await tools.next();

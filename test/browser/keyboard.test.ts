@@ -6,7 +6,7 @@ const site = await openSite();
 afterAll(site.close);
 
 test("Esc in a call's field only leaves the field", async () => {
-  const { chat, model } = await site.visit();
+  const { chat, model } = await site.openChat();
   const focused = chat.page.locator(":focus");
   await chat.say("Refund");
   (await model.next()).end({ call: "refund" }, { call: "ask", input: { question: "Colour?" } });
@@ -25,7 +25,7 @@ test("Esc in a call's field only leaves the field", async () => {
 
 test("Tab stays in a launcher while it fills the screen, and only then", async () => {
   const html = `<a href="#a">Before</a><belay-chat launcher open></belay-chat><a href="#b">After</a>
-    <script src="${site.stage.url}/widget.js"></script>`;
+    <script src="${site.fixture.url}/widget.js"></script>`;
   const { chat } = await site.open(html, { viewport: { width: 360, height: 700 } });
   const { page } = chat;
   const dialog = page.getByRole("dialog");

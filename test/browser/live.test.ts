@@ -17,7 +17,7 @@ const WATCH_MICROPHONES = `{
 }`;
 
 test("a voice conversation with the fake microphone: captions, speaking over the agent, typing, a restart, and each way out", async () => {
-  const { chat, admin } = await site.visit({ attributes: "voice", permissions: ["microphone"] });
+  const { chat, admin } = await site.openChat({ attributes: "voice", permissions: ["microphone"] });
   const { page } = chat;
   const scripts = () =>
     page.evaluate<string>("performance.getEntriesByType('resource').map((entry) => entry.name).join()");
@@ -26,10 +26,10 @@ test("a voice conversation with the fake microphone: captions, speaking over the
   expect(await scripts()).not.toContain("widget-voice.js");
 
   await chat.button("Start a voice conversation").click();
-  const line = (await provider.next()) as OpenAiConnection;
+  const upstream = (await provider.next()) as OpenAiConnection;
   expect(await scripts()).toContain("widget-voice.js");
-  await until(() => line.audioBytes >= 24_000, "half a second of the microphone");
-  line.hears("Where is my order?").speak("It left the warehouse", 60_000);
+  await until(() => upstream.audioBytes >= 24_000, "half a second of the microphone");
+  upstream.transcribe("Where is my order?").speak("It left the warehouse", 60_000);
   await Promise.all([
     chat.shows("Where is my order?"),
     chat.shows("It left the warehouse"),
@@ -38,24 +38,24 @@ test("a voice conversation with the fake microphone: captions, speaking over the
   expect(await accessibilityFaults(page)).toEqual([]);
 
   // The microphone and the speaker share a clock, so more of the one means that some of the other has played.
-  const heard = line.audioBytes;
-  await until(() => line.audioBytes >= heard + 24_000, "more of the microphone");
-  line.finish().speak("Anything else?").bargeIn();
-  const [cut, queued] = await until(() => line.truncations.length > 1 && line.truncations);
+  const heard = upstream.audioBytes;
+  await until(() => upstream.audioBytes >= heard + 24_000, "more of the microphone");
+  upstream.finish().speak("Anything else?").bargeIn();
+  const [cut, queued] = await until(() => upstream.truncations.length > 1 && upstream.truncations);
   expect(cut?.ms).toSatisfy((ms: number) => ms > 0 && ms < 60_000);
   expect([cut?.itemId, queued]).toEqual(["item_1", { itemId: "item_2", ms: 0 }]);
   await bar.getByText("Listening").waitFor();
   await chat.say("Order 1042");
-  await until(() => line.typed.includes("Order 1042"));
+  await until(() => upstream.typed.includes("Order 1042"));
 
   await chat.shows("Order 1042");
 
   await chat.button("End").click();
-  await Promise.all([line.closed(), chat.shows("Voice conversation ended")]);
+  await Promise.all([upstream.closed(), chat.shows("Voice conversation ended")]);
   await chat.shows("Order 1042");
   await chat.button("Start a voice conversation").click();
   await provider.next();
-  await site.stage.worker.restart();
+  await site.fixture.worker.restart();
   const again = await provider.next();
   await until(() => again.audioBytes > 0, "the microphone after a restart");
   again.speak("Hello again", 60_000);
@@ -69,7 +69,7 @@ test("a voice conversation with the fake microphone: captions, speaking over the
 });
 
 test("a microphone that is refused says so, and starts no run", async () => {
-  const { chat, admin } = await site.visit({ attributes: "voice", permissions: [] });
+  const { chat, admin } = await site.openChat({ attributes: "voice", permissions: [] });
   await chat.button("Start a voice conversation").click();
   await chat.page.getByRole("alert").getByText("The microphone could not be used").waitFor();
   expect((await admin.listRuns()).runs).toEqual([]);

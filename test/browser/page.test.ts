@@ -7,9 +7,9 @@ afterAll(site.close);
 
 /** A widget whose `token-url` answers as the test says. The token can be made to be refused, as an expired one is. */
 async function signedIn() {
-  const [alice, bob] = [site.stage.session(), site.stage.session()];
+  const [alice, bob] = [site.fixture.session(), site.fixture.session()];
   const login: { user?: typeof alice } = { user: alice };
-  const { chat } = await site.open(`<script src="${site.stage.url}/widget.js"></script>`);
+  const { chat } = await site.open(`<script src="${site.fixture.url}/widget.js"></script>`);
   await chat.page.route("**/login", async (route) => {
     const { user } = login;
     await route.fulfill(user ? { json: { sessionId: user.sessionId, token: await user.token() } } : { status: 401 });
@@ -60,7 +60,7 @@ test("Try again after someone else has logged in takes nothing along", async () 
 });
 
 test("credentials that name a new session each time, and never work, are not asked for ever", async () => {
-  const { chat } = await site.open(`<script src="${site.stage.url}/widget.js"></script>`);
+  const { chat } = await site.open(`<script src="${site.fixture.url}/widget.js"></script>`);
   await chat.page.evaluate(`{
     window.asked = 0;
     const credentials = () => ({ sessionId: "s" + asked++, token: "wrong" });
@@ -71,11 +71,11 @@ test("credentials that name a new session each time, and never work, are not ask
 });
 
 test("setting `tools` keeps the connection, reaches a call that is waiting, and the latest handler runs", async () => {
-  const { chat } = await site.open(`<script src="${site.stage.url}/widget.js"></script><belay-chat></belay-chat>`);
+  const { chat } = await site.open(`<script src="${site.fixture.url}/widget.js"></script><belay-chat></belay-chat>`);
   const run = (script: string) =>
     chat.page.evaluate<string>(`{ const chat = document.querySelector("belay-chat"); ${script} }`);
   await chat.is("Online");
-  const { model } = site.stage.session(await run("chat.client.sessionId"));
+  const { model } = site.fixture.session(await run("chat.client.sessionId"));
   const connections: string[] = [];
   chat.page.on("websocket", (socket) => connections.push(socket.url()));
   chat.page.on("request", (request) => request.url().endsWith("/guests") && connections.push(request.url()));

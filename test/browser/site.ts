@@ -1,6 +1,6 @@
 import type { BrowserContextOptions } from "playwright-core";
 import { createToken } from "belay-agents/client";
-import { openStage } from "../client/stage.ts";
+import { startFixture } from "../client/fixture.ts";
 import { API_KEY, serve } from "../support/node.ts";
 import { chatOn, launch, newProfile } from "./chromium.ts";
 
@@ -12,22 +12,22 @@ export async function openSite(args: string[] = [], bindings = {}) {
     requests.push(pathname);
     if (pathname === "/token") {
       const sessionId = searchParams.get("session")!;
-      const { token } = await createToken({ url: stage.url, apiKey: API_KEY }, { sessionId }).catch(() => ({
+      const { token } = await createToken({ url: fixture.url, apiKey: API_KEY }, { sessionId }).catch(() => ({
         token: "",
       }));
       return response.writeHead(token ? 200 : 503).end(JSON.stringify({ sessionId, token }));
     }
-    const agent = stage.worker.origin;
+    const agent = fixture.worker.origin;
     const policy = `default-src 'none'; script-src ${agent}; connect-src 'self' ${agent} ${agent.replace("http", "ws")}`;
     const strict = { "content-security-policy": `${policy}; require-trusted-types-for 'script'` };
     response.writeHead(200, { "content-type": "text/html; charset=utf-8", ...(pathname === "/lax" ? {} : strict) });
     response.end(`<!doctype html><html lang="en"><title>Shop</title><meta name="color-scheme" content="light dark">
       <meta name="viewport" content="width=device-width"><main><h1>Shop</h1>${searchParams.get("html")}</main>`);
   });
-  const [stage, browser] = await Promise.all([openStage({ ORIGINS: [site.origin], ...bindings }), launch(args)]);
+  const [fixture, browser] = await Promise.all([startFixture({ ORIGINS: [site.origin], ...bindings }), launch(args)]);
 
   /** Opens a page that holds this HTML. Each `tab()` is another tab of the same profile. */
-  async function open(html: string, { origin = site.origin, path = "/", ...options }: Visit = {}) {
+  async function open(html: string, { origin = site.origin, path = "/", ...options }: PageOptions = {}) {
     const profile = await newProfile(browser, options);
     const tab = async () => {
       const page = await profile.newPage();
@@ -38,21 +38,21 @@ export async function openSite(args: string[] = [], bindings = {}) {
   }
 
   /** A signed-in user's inline widget, connected to a new session. */
-  async function visit({ attributes = "", ...options }: Visit & { attributes?: string } = {}) {
-    const session = stage.session();
+  async function openChat({ attributes = "", ...options }: PageOptions & { attributes?: string } = {}) {
+    const session = fixture.session();
     const element = `<belay-chat token-url="/token?session=${session.sessionId}" ${attributes}></belay-chat>`;
-    const opened = await open(`<script src="${stage.url}/widget.js"></script>${element}`, options);
+    const opened = await open(`<script src="${fixture.url}/widget.js"></script>${element}`, options);
     await opened.chat.is("Online");
     return { ...session, ...opened };
   }
 
   async function close() {
-    await Promise.all([browser.close(), stage.close()]);
+    await Promise.all([browser.close(), fixture.close()]);
     site.close();
   }
 
-  return { origin: site.origin, stage, requests, open, visit, close };
+  return { origin: site.origin, fixture, requests, open, openChat, close };
 }
 
 /** The page at `/lax` has no content security policy. */
-type Visit = BrowserContextOptions & { origin?: string; path?: "/" | "/lax" };
+type PageOptions = BrowserContextOptions & { origin?: string; path?: "/" | "/lax" };

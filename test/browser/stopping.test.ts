@@ -9,13 +9,13 @@ const NO_TEXT = "Cancelled: the turn was stopped before it finished.";
 const REMOVED = "Removed. The assistant never saw it.";
 
 test("a refresh in mid-reply carries on, and Stop still works after it", async () => {
-  const { chat, model } = await site.visit();
+  const { chat, model } = await site.openChat();
   await chat.say("Tell me a story");
-  const reply = (await model.next()).cue("Once upon");
+  const reply = (await model.next()).write("Once upon");
   await chat.shows("Once upon");
   await chat.page.reload();
   await chat.shows("Once upon");
-  reply.cue(" a time");
+  reply.write(" a time");
   await chat.shows("Once upon a time");
 
   await chat.button("Stop").click();
@@ -26,7 +26,7 @@ test("a refresh in mid-reply carries on, and Stop still works after it", async (
 });
 
 test("a second tab stops the run, and both show what became of each call", async () => {
-  const { chat, tab, model, handlers } = await site.visit();
+  const { chat, tab, model, handlers } = await site.openChat();
   await chat.say("Do it all");
   (await model.next()).end(
     { call: "search" },
@@ -55,12 +55,12 @@ test("a second tab stops the run, and both show what became of each call", async
 });
 
 test("one call is cancelled, and its sibling goes on", async () => {
-  const { chat, model, handlers } = await site.visit();
+  const { chat, model, handlers } = await site.openChat();
   await chat.say("Search twice");
   (await model.next()).end({ call: "search", input: { city: "Lyon" } }, { call: "search", input: { city: "Osaka" } });
   const both = [await handlers.next(), await handlers.next()];
   const [lyon, osaka] = JSON.stringify(both[0]!.asked).includes("Lyon") ? both : both.toReversed();
-  osaka!.cue({ progress: { progress: 1, total: 4, message: "Aisle 2" } });
+  osaka!.write({ progress: { progress: 1, total: 4, message: "Aisle 2" } });
   await chat.shows("Aisle 2");
   expect(await chat.card("Osaka").getByRole("progressbar").getAttribute("value")).toBe("25");
 
@@ -74,7 +74,7 @@ test("one call is cancelled, and its sibling goes on", async () => {
 });
 
 test("calls are approved, or denied with a reason, even one that reads like a yes", async () => {
-  const { chat, model, handlers } = await site.visit();
+  const { chat, model, handlers } = await site.openChat();
   await chat.say("Refund these");
   const refunds = ["A1", "B2", "C3"].map((order) => ({ call: "refund", input: { order } }));
   (await model.next()).end(...refunds, { call: "closeAccount" });
@@ -98,7 +98,7 @@ test("calls are approved, or denied with a reason, even one that reads like a ye
 });
 
 test("messages queue behind the run, can be taken back, and Stop reaches only the active one", async () => {
-  const { chat, admin, model } = await site.visit();
+  const { chat, admin, model } = await site.openChat();
   for (const text of ["First", "Second", "Third"]) await chat.say(text);
   await eventually(async () => (await admin.getSession()).queue.length).toBe(2);
   await eventually(() => chat.log.getByText("Queued").count()).toBe(2);
@@ -115,7 +115,7 @@ test("messages queue behind the run, can be taken back, and Stop reaches only th
 });
 
 test("a message that is removed too late does not claim to be unseen", async () => {
-  const { chat, profile, admin, model } = await site.visit();
+  const { chat, profile, admin, model } = await site.openChat();
   for (const text of ["First", "Second"]) await chat.say(text);
   await eventually(async () => (await admin.getSession()).queue.length).toBe(1);
   await chat.shows("Queued");
@@ -129,13 +129,13 @@ test("a message that is removed too late does not claim to be unseen", async () 
 });
 
 test("offline and back: the reply catches up, and a stop and a message made meanwhile are delivered", async () => {
-  const { chat, profile, model } = await site.visit();
+  const { chat, profile, model } = await site.openChat();
   await chat.say("Count");
-  const reply = (await model.next()).cue("One,");
+  const reply = (await model.next()).write("One,");
   await chat.shows("One,");
   await profile.setOffline(true);
   await chat.is("Reconnecting");
-  reply.cue(" two,");
+  reply.write(" two,");
   await profile.setOffline(false);
   await chat.shows("One, two,");
 
@@ -153,14 +153,14 @@ test("offline and back: the reply catches up, and a stop and a message made mean
 });
 
 test("the server is killed and restarted in mid-reply", async () => {
-  const { chat, model } = await site.visit();
+  const { chat, model } = await site.openChat();
   await chat.say("Hello");
-  (await model.next()).cue("First try");
+  (await model.next()).write("First try");
   await chat.shows("First try");
-  await site.stage.worker.kill();
+  await site.fixture.worker.kill();
   await chat.is("Reconnecting");
-  await site.stage.worker.start();
-  const reply = (await model.next()).cue("Second try");
+  await site.fixture.worker.start();
+  const reply = (await model.next()).write("Second try");
   await Promise.all([chat.is("Online"), chat.shows("Second try")]);
   expect(await chat.log.getByText("First try").count()).toBe(0);
   await chat.button("Stop").click();

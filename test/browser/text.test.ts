@@ -6,7 +6,7 @@ afterAll(site.close);
 
 /** Each line is a paragraph of one reply, and comes back as that paragraph's HTML. */
 async function rendered(lines: string[]) {
-  const { chat, model } = await site.visit();
+  const { chat, model } = await site.openChat();
   await chat.say("Write");
   (await model.next()).end([...lines, "End."].join("\n\n"));
   await chat.shows("End.");
@@ -43,7 +43,7 @@ test.each(
 });
 
 test.each(["ltr", "rtl"])("each text runs in its own direction on a page that is %s", async (dir) => {
-  const { chat, model } = await site.visit();
+  const { chat, model } = await site.openChat();
   await chat.page.evaluate(`document.dir = "${dir}"`);
   const directionOf = (text: string) => chat.log.getByText(text).evaluate((one) => getComputedStyle(one).direction);
   expect(await directionOf("How can we help?")).toBe("ltr");

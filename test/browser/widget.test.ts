@@ -6,7 +6,7 @@ import { openSite } from "./site.ts";
 const site = await openSite();
 afterAll(site.close);
 
-const launcherTag = `<script src="${site.stage.url}/widget.js" data-launcher data-heading="Ask us" async></script>`;
+const launcherTag = `<script src="${site.fixture.url}/widget.js" data-launcher data-heading="Ask us" async></script>`;
 
 test("one script tag on another origin gives a guest a launcher, and a session that lasts", async () => {
   const { chat } = await site.open(launcherTag);
@@ -18,7 +18,7 @@ test("one script tag on another origin gives a guest a launcher, and a session t
   await chat.is("Online");
   const first = await sessionId();
   await chat.page.keyboard.type("Hello\n");
-  (await site.stage.session(first).model.next()).end("Welcome.");
+  (await site.fixture.session(first).model.next()).end("Welcome.");
   await chat.shows("Welcome.");
   await chat.button("Stop").waitFor({ state: "hidden" });
   await chat.page.keyboard.press("Escape");
@@ -41,13 +41,13 @@ test("an origin that is not listed gets no session", async () => {
 });
 
 test("markup in user, model and tool text stays inert, with no policy to help", async () => {
-  const { chat, model, handlers } = await site.visit({ path: "/lax" });
+  const { chat, model, handlers } = await site.openChat({ path: "/lax" });
   const markup = `<img src="/loaded" onerror="window.ran=1"><script>window.ran=1</script><style>*{display:none}</style>`;
   const links = "[run](javascript:window.ran=1) [coded](&#106;avascript:window.ran=1) [data](data:text/html,x)";
   await chat.say(markup);
   const text = `${markup}\n\nInline ${markup} ${links} ![pixel](${site.origin}/loaded) **bold** &lt;b&gt;`;
   (await model.next()).end(text, { call: "search", input: { [markup]: markup } }, { call: markup });
-  const handler = (await handlers.next()).cue({ progress: markup });
+  const handler = (await handlers.next()).write({ progress: markup });
   await chat.card("Search").getByRole("paragraph").getByText(markup).waitFor();
   handler.end({ output: markup });
   (await model.next()).end(`${">".repeat(5000)} Done.`);
@@ -63,15 +63,15 @@ test("markup in user, model and tool text stays inert, with no policy to help", 
 });
 
 test("images load from listed origins only", async () => {
-  const { chat, model } = await site.visit({ path: "/lax", attributes: `image-origins="${site.origin}"` });
+  const { chat, model } = await site.openChat({ path: "/lax", attributes: `image-origins="${site.origin}"` });
   await chat.say("Show me");
-  (await model.next()).end(`![Rope](${site.origin}/rope.png) ![Other](${site.stage.url}/other.png)`);
+  (await model.next()).end(`![Rope](${site.origin}/rope.png) ![Other](${site.fixture.url}/other.png)`);
   await chat.log.getByRole("link", { name: "Other" }).waitFor();
   await eventually(() => site.requests).toContain("/rope.png");
 });
 
 test("older history loads on scroll, and what is being read stays in place", async () => {
-  const { chat, admin } = await site.visit();
+  const { chat, admin } = await site.openChat();
   for (let count = 1; count <= 24; count++) await admin.run(`Message ${count}.`, { signal: AbortSignal.abort() });
   await chat.page.reload();
   const [oldest, newest] = ["Message 5.", "Message 24."].map((text) => chat.log.getByText(text));
@@ -87,7 +87,7 @@ test("older history loads on scroll, and what is being read stays in place", asy
 });
 
 test("Enter and Esc are left to an input method editor while it composes", async () => {
-  const { chat, profile, admin, model } = await site.visit();
+  const { chat, profile, admin, model } = await site.openChat();
   await chat.say("First");
   await model.next();
   const editor = await profile.newCDPSession(chat.page);
@@ -100,7 +100,7 @@ test("Enter and Esc are left to an input method editor while it composes", async
 });
 
 test("a page replaces texts, sets colours, and runs a tool in one of its tabs", async () => {
-  const { chat, tab, model } = await site.visit();
+  const { chat, tab, model } = await site.openChat();
   const tabs = [chat, await tab()];
   for (const { page } of tabs) {
     await page.evaluate(`{
@@ -126,7 +126,7 @@ test("a page replaces texts, sets colours, and runs a tool in one of its tabs", 
 });
 
 test("a task's question is answered in words, or by its form", async () => {
-  const { chat, model } = await site.visit();
+  const { chat, model } = await site.openChat();
   const properties = { size: { enum: ["S", "M"] }, count: { type: "integer" }, gift: { type: "boolean" }, note: {} };
   const form = { message: "Order details", requestedSchema: { properties, required: ["size"] } };
   await chat.say("Order");
@@ -142,7 +142,7 @@ test("a task's question is answered in words, or by its form", async () => {
 });
 
 test("every kind of field shows its description, and gives it to a screen reader", async () => {
-  const { chat, model } = await site.visit();
+  const { chat, model } = await site.openChat();
   const properties = {
     sure: { type: "boolean", description: "Deletes all data" },
     size: { enum: ["S", "M"], description: "As on the label" },
@@ -160,7 +160,7 @@ test("every kind of field shows its description, and gives it to a screen reader
 });
 
 test.each(["light", "dark"] as const)("axe-core finds no fault at 360 px in the %s theme", async (colorScheme) => {
-  const { chat, model, handlers } = await site.visit({ colorScheme, viewport: { width: 360, height: 1400 } });
+  const { chat, model, handlers } = await site.openChat({ colorScheme, viewport: { width: 360, height: 1400 } });
   await chat.page.locator("belay-chat").evaluate((element) => (element.style.height = "1300px"));
   await chat.say("Stop this");
   (await model.next()).end({ call: "ship" }, { call: "missing" });
@@ -169,7 +169,7 @@ test.each(["light", "dark"] as const)("axe-core finds no fault at 360 px in the 
   await chat.say("w".repeat(90));
   const markdown = "## Title\n\n[Link](/)\n\n| A | B |\n|-|-|\n| 1 | 2 |\n\n```\n" + "code ".repeat(30) + "\n```";
   (await model.next()).end(markdown, { call: "search" }, { call: "refund", input: { order: 1 } }, { call: "secret" });
-  for (const handler of [await handlers.next(), await handlers.next()]) handler.cue({ progress: 50 });
+  for (const handler of [await handlers.next(), await handlers.next()]) handler.write({ progress: 50 });
   await chat.say("Queued up");
   await Promise.all([chat.button("Approve").waitFor(), chat.log.getByRole("progressbar").waitFor()]);
 

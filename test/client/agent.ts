@@ -1,4 +1,4 @@
-// The Worker of the client and browser tests. Its model and tools do what the test's stage tells them, line by line.
+// The Worker of the client and browser tests. Its model and tools fetch their steps from the test's control server.
 import { createOpenAI } from "@ai-sdk/openai";
 import { createWorker, defineAgent, subAgent, task, tool, type ToolInvocation } from "belay-agents";
 import { createClient } from "belay-agents/client";
@@ -10,12 +10,12 @@ import * as z from "zod";
 
 interface Env {
   BELAY_API_KEY: string;
-  STAGE: string;
+  CONTROL_URL: string;
   ORIGINS?: string[];
   REALTIME?: string;
 }
 
-async function* cues(url: string, body: object, signal?: AbortSignal) {
+async function* fetchSteps(url: string, body: object, signal?: AbortSignal) {
   const response = await fetch(url, { method: "POST", body: JSON.stringify(body), signal });
   let rest = "";
   for await (const chunk of response.body!.pipeThrough(new TextDecoderStream())) {
@@ -28,18 +28,22 @@ async function* cues(url: string, body: object, signal?: AbortSignal) {
 export class Session extends defineAgent((env: Env, { sessionId }) => {
   const handler = (heedsSignal: boolean) => async (input: unknown, call: ToolInvocation) => {
     const signal = heedsSignal ? call.signal : undefined;
-    for await (const cue of cues(`${env.STAGE}/handler`, { sessionId, input }, signal)) {
-      if ("progress" in cue) call.progress(cue.progress);
-      if ("error" in cue) throw new Error(cue.error);
-      if ("endRun" in cue) call.cancelRun();
-      if ("output" in cue) return cue.output;
+    for await (const step of fetchSteps(`${env.CONTROL_URL}/handler`, { sessionId, input }, signal)) {
+      if ("progress" in step) call.progress(step.progress);
+      if ("error" in step) throw new Error(step.error);
+      if ("endRun" in step) call.cancelRun();
+      if ("output" in step) return step.output;
     }
   };
   const any = { description: "Directed by the test", inputSchema: z.looseObject({}) };
   const search = tool({ ...any, execute: handler(true) });
   return {
     model: scriptedModel(({ said, answers, abortSignal }) =>
-      cues(`${env.STAGE}/model`, { sessionId, said, answers: answers.map(({ text }) => text) }, abortSignal),
+      fetchSteps(
+        `${env.CONTROL_URL}/model`,
+        { sessionId, said, answers: answers.map(({ text }) => text) },
+        abortSignal,
+      ),
     ),
     live: env.REALTIME
       ? live(createOpenAI({ apiKey: "none", baseURL: `${env.REALTIME}/v1` }).experimental_realtime("mock"))

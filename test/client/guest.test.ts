@@ -1,9 +1,9 @@
 import { createClient, guestSession } from "belay-agents/client";
 import { afterAll, expect, test } from "vitest";
-import { openStage } from "./stage.ts";
+import { startFixture } from "./fixture.ts";
 
-const stage = await openStage();
-afterAll(stage.close);
+const fixture = await startFixture();
+afterAll(fixture.close);
 
 /** What a page has: storage, and requests that name their origin. */
 function page() {
@@ -11,10 +11,10 @@ function page() {
   const storage = { getItem: (key: string) => items.get(key) ?? null, setItem: items.set.bind(items) };
   const withOrigin = (url: string, init: RequestInit) => {
     const request = new Request(url, init);
-    request.headers.set("origin", stage.worker.origin);
+    request.headers.set("origin", fixture.worker.origin);
     return fetch(request);
   };
-  return { url: stage.url, items, storage, fetch: withOrigin };
+  return { url: fixture.url, items, storage, fetch: withOrigin };
 }
 
 test("a guest comes back to the stored session, until a fresh one is asked for", async () => {

@@ -1,14 +1,14 @@
 import { BelayError, type ClientOptions, createClient, type Frame, isCancellation } from "belay-agents/client";
 import { afterAll, describe, expect, test } from "vitest";
 import { API_KEY, until } from "../support/node.ts";
-import { openStage } from "./stage.ts";
+import { startFixture } from "./fixture.ts";
 
-const stage = await openStage();
-afterAll(stage.close);
+const fixture = await startFixture();
+afterAll(fixture.close);
 
 function start(options: Partial<ClientOptions> = {}) {
-  const session = stage.session();
-  const client = createClient({ url: stage.url, sessionId: session.sessionId, token: session.token, ...options });
+  const session = fixture.session();
+  const client = createClient({ url: fixture.url, sessionId: session.sessionId, token: session.token, ...options });
   const frames: Frame[] = [];
   const shows = (text: string) => until(() => frames.some((frame) => frame.type === "delta" && frame.text === text));
   return { ...session, client, frames, shows, onFrame: (frame: Frame) => void frames.push(frame) };
@@ -32,7 +32,7 @@ describe("run", () => {
     const running = client.run("Hello", { onFrame });
     await until(() => frames.length > 0);
     (await model.next()).end("Not mine.");
-    const reply = (await model.next()).cue("Hi ");
+    const reply = (await model.next()).write("Hi ");
     await shows("Hi ");
     reply.end("there ☃");
 
@@ -46,7 +46,7 @@ describe("run", () => {
     const { client, admin, model, shows, onFrame } = start();
     const controller = new AbortController();
     const running = client.run("Hello", { signal: controller.signal, onFrame });
-    const reply = (await model.next()).cue("Once upon");
+    const reply = (await model.next()).write("Once upon");
     await shows("Once upon");
     controller.abort("Changed my mind");
 
@@ -77,7 +77,7 @@ describe("run", () => {
 
   test("a stop that is refused rejects the run", async () => {
     const { client, model } = start({ token: () => limited });
-    const limited = stage.session(client.sessionId).token({ scopes: ["read", "send"] });
+    const limited = fixture.session(client.sessionId).token({ scopes: ["read", "send"] });
     const controller = new AbortController();
     const running = client.run("Hello", { signal: controller.signal });
     await model.next();
@@ -120,9 +120,9 @@ describe("run", () => {
   test("carries on across a kill, and sees each stored event once", async () => {
     const { client, model, frames, shows, onFrame } = start();
     const running = client.run("Hello", { onFrame });
-    (await model.next()).cue("First try");
+    (await model.next()).write("First try");
     await shows("First try");
-    await stage.worker.restart();
+    await fixture.worker.restart();
     (await model.next()).end("Second try");
 
     expect((await running).text).toBe("Second try");
@@ -132,9 +132,9 @@ describe("run", () => {
 });
 
 test.each(["network", "binding"])("it works inside a Worker, through a %s", async (through) => {
-  const { sessionId, model } = stage.session();
-  const answer = fetch(`${stage.worker.origin}/from-a-worker?session=${sessionId}&${through}`);
-  (await model.next()).cue("Once");
+  const { sessionId, model } = fixture.session();
+  const answer = fetch(`${fixture.worker.origin}/from-a-worker?session=${sessionId}&${through}`);
+  (await model.next()).write("Once");
   expect(await (await answer).json()).toMatchObject({
     result: { stopReason: "cancelled", partialMessage: { text: "Once" } },
     view: { runs: [{ rounds: [{ text: "Once", reply: "cut" }] }] },
@@ -170,13 +170,13 @@ describe("requests", () => {
       status: 400,
       message: expect.stringContaining("input"),
     });
-    await expect(start({ url: stage.worker.origin }).client.getSession()).rejects.toMatchObject({
+    await expect(start({ url: fixture.worker.origin }).client.getSession()).rejects.toMatchObject({
       code: "bad_response",
     });
   });
 
-  test("every verb reaches its route, with ids that need escaping", async () => {
-    const { admin, model, handlers } = stage.session("a b?#%é");
+  test("every operation reaches its route, with ids that need escaping", async () => {
+    const { admin, model, handlers } = fixture.session("a b?#%é");
     await admin.setContext({ plan: "pro" });
     const file = { type: "file", data: btoa("hello"), mediaType: "text/plain" } as const;
     const run = await admin.send({ input: [file], runId: "r?1&2" });

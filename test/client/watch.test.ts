@@ -1,10 +1,10 @@
 import { type Client, createClient, type View, type WatchOptions } from "belay-agents/client";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { API_KEY, until } from "../support/node.ts";
-import { openStage } from "./stage.ts";
+import { startFixture } from "./fixture.ts";
 
-const stage = await openStage();
-afterAll(stage.close);
+const fixture = await startFixture();
+afterAll(fixture.close);
 
 function watching(client: Client, options?: WatchOptions) {
   const watch = client.watch(options);
@@ -25,7 +25,7 @@ const inputs = (view: View) => view.runs.map(({ input }) => input);
 
 describe.each(["websocket", "sse"] as const)("over %s", (transport) => {
   function start() {
-    const session = stage.session();
+    const session = fixture.session();
     return { ...session, client: createClient({ ...session, token: API_KEY, transport }) };
   }
 
@@ -36,12 +36,12 @@ describe.each(["websocket", "sse"] as const)("over %s", (transport) => {
     await client.send({ input: "Hello" });
     (await model.next()).end({ reasoning: "Hm." }, "Looking.", { call: "search" });
     (await handlers.next()).end({ output: 1 });
-    const reply = (await model.next()).cue("Half ");
+    const reply = (await model.next()).write("Half ");
     await early.sees((view) => lastRound(view)?.text === "Half ");
 
     const late = watching(client);
     await late.sees((view) => lastRound(view)?.text === "Half ");
-    reply.cue("way");
+    reply.write("way");
     const [one, other] = await Promise.all(
       [early, late].map(({ sees }) => sees((view) => lastRound(view)?.text === "Half way")),
     );
@@ -56,7 +56,7 @@ describe.each(["websocket", "sse"] as const)("over %s", (transport) => {
     (await model.next()).end("Paying.", { call: "charge" });
     const charge = await handlers.next();
     await live.sees(isOpen);
-    charge.cue({ progress: 40 });
+    charge.write({ progress: 40 });
     await live.sees((view) => lastRound(view)?.calls[0]?.progress === 40);
     await client.abort();
     await live.sees((view) => view.runs[0]?.result && lastRound(view)?.calls[0]?.settlement?.state === "pending");
@@ -71,22 +71,22 @@ describe.each(["websocket", "sse"] as const)("over %s", (transport) => {
     const { client, model } = start();
     const watch = watching(client);
     await client.send({ input: "Hello" });
-    (await model.next()).cue("A long first try");
+    (await model.next()).write("A long first try");
     await watch.sees((view) => lastRound(view)?.text === "A long first try");
-    await stage.worker.kill();
+    await fixture.worker.kill();
     await watch.sees((view) => view.connection === "reconnecting");
-    await stage.worker.start();
-    (await model.next()).cue("Again");
+    await fixture.worker.start();
+    (await model.next()).write("Again");
     expect(inputs(await watch.sees((view) => isOpen(view) && lastRound(view)?.text === "Again"))).toEqual(["Hello"]);
   });
 
   test("an expired token is renewed, and nothing is missed", async () => {
-    const session = stage.session();
+    const session = fixture.session();
     let issued = 0;
     const token = () => session.token({ ttlSeconds: ++issued === 1 ? 2 : 60 });
     const watch = watching(createClient({ ...session, token, transport }));
     await session.admin.send({ input: "Hello" });
-    const reply = (await session.model.next()).cue("Before, ");
+    const reply = (await session.model.next()).write("Before, ");
     await until(() => issued === 2);
     reply.end("after.");
     expect((await watch.sees((view) => view.runs[0]?.result)).runs[0]?.result?.text).toBe("Before, after.");
@@ -105,7 +105,7 @@ describe.each(["websocket", "sse"] as const)("over %s", (transport) => {
 });
 
 test("history comes a page at a time, oldest first", async () => {
-  const { admin } = stage.session();
+  const { admin } = fixture.session();
   for (const input of "abcde") await admin.run(input, { signal: AbortSignal.abort() });
   const watch = watching(admin, { pageSize: 2 });
   expect(inputs(await watch.sees(isOpen))).toEqual(["d", "e"]);
@@ -116,9 +116,9 @@ test("history comes a page at a time, oldest first", async () => {
 });
 
 test("the active run shows even when the queue fills the first page, and an interrupt goes ahead of the queue", async () => {
-  const { admin, model } = stage.session();
+  const { admin, model } = fixture.session();
   for (const input of "abc") await admin.send({ input });
-  (await model.next()).cue("Working");
+  (await model.next()).write("Working");
   const watch = watching(admin, { pageSize: 1 });
   await watch.sees((view) => view.runs[0]?.rounds[0]?.text === "Working");
   await admin.send({ input: "d", ifBusy: "interrupt" });
@@ -129,12 +129,12 @@ test("the active run shows even when the queue fills the first page, and an inte
 });
 
 test("snapshots are immutable, keep what did not change, and unsubscribing stops nothing", async () => {
-  const { admin, model } = stage.session();
+  const { admin, model } = fixture.session();
   await admin.run("Old", { signal: AbortSignal.abort() });
   const watch = watching(admin);
   const before = await watch.sees(isOpen);
   const { id } = await admin.send({ input: "New" });
-  const reply = (await model.next()).cue("Hi");
+  const reply = (await model.next()).write("Hi");
   const after = await watch.sees((view) => lastRound(view)?.text === "Hi");
   expect(watch.getSnapshot()).toBe(after);
   expect(before.runs).toHaveLength(1);
@@ -150,7 +150,7 @@ test("snapshots are immutable, keep what did not change, and unsubscribing stops
 });
 
 test("a token that is refused for good fails the view with the reason", async () => {
-  const session = stage.session();
+  const session = fixture.session();
   const watch = watching(createClient({ ...session, token: await session.token({ scopes: ["send"] }) }));
   expect((await watch.sees((view) => view.connection === "failed")).error).toMatchObject({ code: "forbidden" });
 });
@@ -158,7 +158,7 @@ test("a token that is refused for good fails the view with the reason", async ()
 describe("where a socket cannot do", () => {
   test("a key that no subprotocol can hold is read over a stream", async () => {
     const token = "q1w2/e3r4+t5y6u7i8o9p0a1s2d3f4g5h6j7k8l9z0x=";
-    const other = await openStage({ BELAY_API_KEY: token });
+    const other = await startFixture({ BELAY_API_KEY: token });
     onTestFinished(other.close);
     const client = createClient({ url: other.url, sessionId: "base64", token });
     const watch = watching(client);
@@ -168,7 +168,7 @@ describe("where a socket cannot do", () => {
   });
 
   test("a frame that is too large for Node's socket still arrives", async () => {
-    const { admin } = stage.session();
+    const { admin } = fixture.session();
     const watch = watching(admin);
     await watch.sees(isOpen);
     await admin.run("y".repeat(4.3e6), { signal: AbortSignal.abort() });
@@ -183,6 +183,6 @@ describe("where a socket cannot do", () => {
     }
     vi.stubGlobal("WebSocket", Refused);
     onTestFinished(() => void vi.unstubAllGlobals());
-    await watching(stage.session().admin).sees(isOpen);
+    await watching(fixture.session().admin).sees(isOpen);
   });
 });

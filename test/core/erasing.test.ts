@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { handTool, start } from "../support/index.ts";
+import { manualTool, start } from "../support/index.ts";
 
 test("erasing stops the model, the handlers and the queue, and leaves no content", async () => {
-  const lookup = handTool();
+  const lookup = manualTool();
   const { session, model } = start({ tools: { lookup } });
   await session.setContext({ tenant: "secret-context" });
   await session.send([{ type: "file", mediaType: "text/plain", data: btoa("secret-file") }], { runId: "secret-run" });

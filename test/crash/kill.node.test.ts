@@ -112,7 +112,7 @@ test("in a poll: polling goes on with the stored handle, and the model reads the
   expect(stepsOf("poll", "model")[0]!.answers).toEqual(["the file"]);
 });
 
-test("in an owed cancel: it is sent again, and the stopped run stays as it ended", async () => {
+test("in a pending cancel: it is sent again, and the stopped run stays as it ended", async () => {
   const session = worker.session("cancel");
   await session.call("run", "export", "settled stopped");
   expect(stepsOf("cancel", "cancel").map(({ argument }) => argument)).toEqual(["job-1", "job-1"]);

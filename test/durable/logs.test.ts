@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { subAgent } from "../../src/index.ts";
-import { API_KEY, handTask, handTool, start, until } from "../support/index.ts";
+import { API_KEY, manualTask, manualTool, start, until } from "../support/index.ts";
 
 /** What is logged about a session from now on. */
 function logsOf({ id }: { id: string }) {
@@ -15,7 +15,7 @@ function logsOf({ id }: { id: string }) {
 const fails = () => Promise.reject(new RangeError("secret error"));
 
 test("a run logs each call's end and its own, a sub-agent's under the root's session", async () => {
-  const tools = { lookup: handTool({ execute: () => "found" }) };
+  const tools = { lookup: manualTool({ execute: () => "found" }) };
   const { session, model } = start({ tools: { helper: subAgent({ description: "Helps", tools }) } });
   const logs = logsOf(session);
   const run = await session.send("Go", { runId: 'a "quoted" id' });
@@ -37,13 +37,13 @@ test("a run logs each call's end and its own, a sub-agent's under the root's ses
 });
 
 test("whatever fails is logged by its ids and its kind, and no content is", async () => {
-  const job = handTask({
+  const job = manualTask({
     start: () => ({ status: "pending", handle: "secret handle" }),
     poll: fails,
     cancel: () => {},
   });
   const { session, model } = start({
-    tools: { job, broken: handTool({ execute: fails }), pay: handTool({ needsApproval: true }) },
+    tools: { job, broken: manualTool({ execute: fails }), pay: manualTool({ needsApproval: true }) },
     toolSources: [{ id: "remote", tools: fails }],
     instructions: "secret instructions",
     retryCall: fails,

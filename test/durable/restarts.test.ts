@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { byHand, handTask, handTool, start, type TestSession, until } from "../support/index.ts";
+import { manualHandler, manualTask, manualTool, start, type TestSession, until } from "../support/index.ts";
 
 const RESUME_MS = 12_000;
 
@@ -58,7 +58,7 @@ describe("after a restart", () => {
   );
 
   test("a stop that wakes the object wins over an idempotent handler's second start", async () => {
-    const lookUp = handTool({ idempotent: true });
+    const lookUp = manualTool({ idempotent: true });
     const { session, model } = start({ tools: { lookUp } });
     await session.send();
     (await model.next()).call("lookUp");
@@ -129,7 +129,7 @@ describe("recovery has a limit", () => {
   });
 
   test("each round has its own count of cuts", async () => {
-    const lookUp = handTool();
+    const lookUp = manualTool();
     const { session, model } = start({ tools: { lookUp } });
     const run = await session.send();
     await cut(session, 4, model.next);
@@ -141,7 +141,7 @@ describe("recovery has a limit", () => {
   });
 
   test("an idempotent handler starts three times, under one key", async () => {
-    const lookUp = handTool({ idempotent: true });
+    const lookUp = manualTool({ idempotent: true });
     const { session, model } = start({ tools: { lookUp } });
     const run = await session.send();
     (await model.next()).call("lookUp");
@@ -153,7 +153,7 @@ describe("recovery has a limit", () => {
   });
 
   test("a gate that is cut five times fails its call, which never runs", async () => {
-    const [gate, charge] = [byHand("gate"), handTool()];
+    const [gate, charge] = [manualHandler("gate"), manualTool()];
     const { session, model } = start({ gate, tools: { charge } });
     const run = await session.send();
     (await model.next()).call("charge");
@@ -174,7 +174,7 @@ describe("a deploy removes the tool of", () => {
   test.each(["poll", "start"] as const)(
     "a task in its %s: the call closes with a clear error, and the run goes on",
     async (step) => {
-      const job = handTask({ idempotent: true });
+      const job = manualTask({ idempotent: true });
       const { session, model } = start({ tools: { job } });
       const run = await session.send();
       (await model.next()).call("job");
@@ -194,8 +194,8 @@ describe("a deploy removes the tool of", () => {
     },
   );
 
-  test("an owed cancel: it is given up as unknown", async () => {
-    const job = handTask({ poll: undefined });
+  test("a pending cancel: it is given up as unknown", async () => {
+    const job = manualTask({ poll: undefined });
     const { session, model } = start({ tools: { job } });
     const run = await session.send();
     (await model.next()).call("job");
@@ -213,7 +213,7 @@ describe("a factory", () => {
   const broken = () => Promise.reject(new Error("No such tenant."));
 
   test("that fails after a deploy ends the run, and the job is still cancelled once it is mended", async () => {
-    const job = handTask();
+    const job = manualTask();
     const { session, model } = start({ tools: { job } });
     const run = await session.send();
     (await model.next()).call("job");
@@ -232,7 +232,7 @@ describe("a factory", () => {
   });
 
   test("that hangs holds up no read and no stop", async () => {
-    const factory = byHand("the factory");
+    const factory = manualHandler("the factory");
     const { session, model } = start(() => factory({}));
     const run = await session.send();
     await factory.next();
@@ -275,7 +275,7 @@ describe("the alarm chain", () => {
     ];
     let polled = 0;
     let hookFails = true;
-    const job = handTask({ pollIntervalMs: 1, poll: () => polls[polled++]!() as never });
+    const job = manualTask({ pollIntervalMs: 1, poll: () => polls[polled++]!() as never });
     const { session, model } = start({ tools: { job }, onEvent: () => hookFails && raise(hostile) });
     await session.send();
     (await model.next()).call("job");
@@ -291,7 +291,7 @@ describe("the alarm chain", () => {
     ["awake", async () => {}],
     ["restarted", (session: TestSession) => session.restart()],
   ])("is mended by the next request when an alarm was missed (%s)", async (_, meanwhile) => {
-    const job = handTask({ pollIntervalMs: 60_000 });
+    const job = manualTask({ pollIntervalMs: 60_000 });
     const { session, model } = start({ tools: { job } });
     const run = await session.send();
     (await model.next()).call("job");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { type AgentOptions, subAgent } from "../../src/index.ts";
 import { scriptedModel } from "../../src/testing/index.ts";
-import { handTool, start, type TestSession, until } from "../support/index.ts";
+import { manualTool, start, type TestSession, until } from "../support/index.ts";
 
 const HOUR = 3_600_000;
 const agent: Partial<AgentOptions> = { model: scriptedModel(["secret answer"]), retention: { idleMs: 10 * HOUR } };
@@ -46,7 +46,7 @@ test("a session that only has a context is erased too", async () => {
 });
 
 test("a run that waits for a person is in use, here or in a sub-agent", async () => {
-  const tools = { refund: handTool({ needsApproval: true, execute: () => "refunded" }) };
+  const tools = { refund: manualTool({ needsApproval: true, execute: () => "refunded" }) };
   const helper = subAgent({ description: "Helps", model: scriptedModel([[{ call: "refund" }], "Done"]), tools });
   const model = scriptedModel([[{ call: "helper", input: { task: "secret task" } }], "Done"]);
   const { session } = start({ ...agent, model, tools: { helper } });

@@ -1,7 +1,7 @@
 import { anthropic as provider } from "@ai-sdk/anthropic";
 import { describe, expect, test } from "vitest";
 import type { AgentOptions } from "../../src/agent/options.ts";
-import { handTool } from "../support/index.ts";
+import { manualTool } from "../support/index.ts";
 import { anthropic, block, message } from "./dialects/anthropic.ts";
 import { ASK, startOn } from "./setup.ts";
 
@@ -52,7 +52,7 @@ describe("a tool that Anthropic runs", () => {
   });
 
   test("is left out once a stop has cut it off from its result", async () => {
-    const slow = handTool();
+    const slow = manualTool();
     const { session, wire, goOn } = startWithTools({ tools: { slow } });
     wire.play(message("one", [text(0, "Searching"), search(1), call(2, "slow")], { stop_reason: "tool_use" }));
     await session.send();
@@ -139,7 +139,7 @@ test("a refusal ends the run as an error, and runs no call", async () => {
 
 test("a tool's blank text is kept out of its answer", async () => {
   const value = [{ type: "text" as const, text: "" }];
-  const quiet = handTool({ execute: () => "", toModelOutput: () => ({ type: "content", value }) });
+  const quiet = manualTool({ execute: () => "", toModelOutput: () => ({ type: "content", value }) });
   const { wire, turn } = startOn(anthropic, { tools: { quiet } });
   wire.say({ call: "quiet", args: "" }).say({ text: "Done" });
   expect((await turn()).text).toBe("Done");

@@ -2,7 +2,7 @@
 import { APICallError, JSONParseError } from "@ai-sdk/provider";
 import { describe, expect, test } from "vitest";
 import { failureOf } from "../../src/model/failure.ts";
-import { handTool, start, until } from "../support/index.ts";
+import { manualTool, start, until } from "../support/index.ts";
 
 const refusal = (statusCode: number, message: string, more = {}) =>
   new APICallError({ url: "", requestBodyValues: {}, statusCode, message, ...more });
@@ -78,7 +78,7 @@ describe("the stall clock", () => {
   });
 
   test("does not run idleMs before the first content, or while a tool works", async () => {
-    const work = handTool();
+    const work = manualTool();
     const { session, model } = start({ tools: { work }, timeouts: { idleMs: 200 } });
     const outlast = async () => {
       const later = Date.now() + 250;

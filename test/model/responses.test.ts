@@ -1,6 +1,6 @@
 import { openai } from "@ai-sdk/openai";
 import { expect, test } from "vitest";
-import { byHand, handTool } from "../support/index.ts";
+import { manualHandler, manualTool } from "../support/index.ts";
 import { item, response, responses } from "./dialects/responses.ts";
 import { startOn } from "./setup.ts";
 
@@ -54,7 +54,7 @@ test("a request to approve OpenAI's own tool ends the run with an error that say
 });
 
 test("a shell call goes back as its own kind if it finished, and as a function's if it was stopped", async () => {
-  const execute = byHand();
+  const execute = manualHandler();
   const { session, wire, goOn } = startOn(responses, { tools: { shell: openai.tools.shell({ execute }) } });
   for (const id of ["1", "2"]) {
     const call = { type: "shell_call", id: `sh_${id}`, call_id: `call_${id}`, status: "in_progress" };
@@ -68,7 +68,7 @@ test("a shell call goes back as its own kind if it finished, and as a function's
 });
 
 test("a program's call can be denied, and a program that is stopped is left out", async () => {
-  const tools = { program: openai.tools.programmaticToolCalling(), pay: handTool({ needsApproval: true }) };
+  const tools = { program: openai.tools.programmaticToolCalling(), pay: manualTool({ needsApproval: true }) };
   const { session, wire, goOn } = startOn(responses, { tools });
   const program = item(0, { type: "program", id: "pg_1", call_id: "call_p", code: "pay()", fingerprint: "print" });
   const caller = { type: "program", caller_id: "call_p" };

@@ -1,6 +1,6 @@
 // One suite, run through each provider's real package.
 import { describe, expect, test } from "vitest";
-import { handTool, until } from "../support/index.ts";
+import { manualTool, until } from "../support/index.ts";
 import { ASK, DIALECTS, startOn } from "./setup.ts";
 import { signed, Wire } from "./wire.ts";
 
@@ -81,7 +81,7 @@ describe.each(DIALECTS)("$name", (dialect) => {
     });
 
     test("in a running call", async () => {
-      const slow = handTool();
+      const slow = manualTool();
       const { session, wire, goOn } = startOn(dialect, { tools: { slow } });
       wire.say(THINK, { call: "slow", args: "{}" });
       await session.send();
@@ -92,7 +92,7 @@ describe.each(DIALECTS)("$name", (dialect) => {
   });
 
   test("tells the model of a denial in the exact words", async () => {
-    const { session, wire } = startOn(dialect, { tools: { pay: handTool({ needsApproval: true }) } });
+    const { session, wire } = startOn(dialect, { tools: { pay: manualTool({ needsApproval: true }) } });
     wire.say({ call: "pay", args: "{}" }).say({ text: "Very well" });
     const run = await session.send();
     await session.decide(await session.call(run, "pay", "awaiting_approval"), { decision: "too much" });

@@ -7,8 +7,8 @@ import { delimiter, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { Driver } from "../support/driver.ts";
-import { linkTo, packageSources, within } from "../support/node.ts";
+import { SessionClient } from "../support/session-client.ts";
+import { connectionTo, packageSources, withTimeout } from "../support/node.ts";
 
 const ROOT = resolve(import.meta.dirname, "../..");
 const scratch = mkdtempSync(join(tmpdir(), "belay-package-"));
@@ -55,10 +55,15 @@ async function served(cwd: string, id: string) {
       });
     }
   });
-  return new Driver(linkTo(await within(ready, () => `the server:\n${output}`, 60_000)), id, "http", "dev");
+  return new SessionClient(
+    connectionTo(await withTimeout(ready, () => `the server:\n${output}`, 60_000)),
+    id,
+    "http",
+    "dev",
+  );
 }
 
-async function stopDuring(session: Driver, input: string, tool: string, status: "running" | "waiting") {
+async function stopDuring(session: SessionClient, input: string, tool: string, status: "running" | "waiting") {
   const sent = await session.send(input);
   await session.call(sent, tool, status);
   const { result } = (await session.abort())[0]!;
@@ -124,8 +129,8 @@ describe("the demo", () => {
   test("is served by npm start, with the key dev", async () => {
     const session = await served(ROOT, "demo");
     await stopDuring(session, "Export my orders", "exportOrders", "waiting");
-    expect(await (await session.link.fetch("/")).text()).toContain("<html");
-    expect((await session.link.fetch("/widget.js")).status).toBe(200);
+    expect(await (await session.connection.fetch("/")).text()).toContain("<html");
+    expect((await session.connection.fetch("/widget.js")).status).toBe(200);
   });
 
   test("passes a dry run of npm run deploy, with Workers AI and without the local key", async () => {

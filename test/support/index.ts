@@ -1,5 +1,5 @@
-export { API_KEY, TRANSPORTS, type Driver } from "./driver.ts";
-export { byHand, handTask, handTool, type Held } from "./hands.ts";
-export { Log, until, within } from "./log.ts";
-export { mockModel, type Reply } from "./model.ts";
+export { API_KEY, TRANSPORTS, type SessionClient } from "./session-client.ts";
+export { manualHandler, manualTask, manualTool, type HeldCall } from "./manual.ts";
+export { Log, until, withTimeout } from "./log.ts";
+export { mockModel, type MockReply } from "./model.ts";
 export { start, type Setup, type TestAgent, type TestSession } from "./session.ts";

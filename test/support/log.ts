@@ -1,7 +1,7 @@
 /** How long a test waits for something before it fails, saying what it waited for. */
-export const PATIENCE_MS = 15_000;
+export const WAIT_TIMEOUT_MS = 15_000;
 
-export async function within<T>(promise: Promise<T>, what: () => string, ms = PATIENCE_MS): Promise<T> {
+export async function withTimeout<T>(promise: Promise<T>, what: () => string, ms = WAIT_TIMEOUT_MS): Promise<T> {
   const late = Promise.withResolvers<never>();
   const error = new Error();
   const timer = setTimeout(() => late.reject(Object.assign(error, { message: `Gave up waiting for ${what()}` })), ms);
@@ -24,7 +24,7 @@ export async function until<Found>(
   find: () => Found | Nothing | Promise<Found | Nothing>,
   what: string | (() => string) = "a condition",
 ): Promise<Found> {
-  for (const began = performance.now(); performance.now() - began < PATIENCE_MS; await pause()) {
+  for (const began = performance.now(); performance.now() - began < WAIT_TIMEOUT_MS; await pause()) {
     const found = await find();
     if (found) return found;
   }

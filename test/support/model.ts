@@ -7,7 +7,7 @@ type Command = { step: ScriptStep } | { refuse: unknown } | { break: unknown } |
 type Finish = Extract<ScriptStep, { finish: unknown }>;
 
 /** One request to the mock model, which the test answers chunk by chunk. Nothing is sent until the test says so. */
-export class Reply {
+export class MockReply {
   readonly request: ScriptRequest;
   readonly #commands = new Log<Command>("command");
   readonly #signal: SignalWatch;
@@ -99,7 +99,7 @@ export class Reply {
   }
 
   /** Runs inside the session. Like the worst providers, it does not end its stream when its signal fires. */
-  async play() {
+  async runCommands() {
     const take = () => this.#commands.take(() => this.isClosed);
     const first = await take();
     if ("refuse" in first) throw first.refuse;
@@ -116,12 +116,12 @@ export type MockModel = ReturnType<typeof mockModel>;
 
 /** A model that the test drives. `faults` lists the malformed prompts that it refused. */
 export function mockModel({ modelId = "mock" } = {}) {
-  const replies = new Log<Reply>("model request");
+  const replies = new Log<MockReply>("model request");
   const faults: string[] = [];
   const scripted = scriptedModel((request) => {
-    const reply = new Reply(request);
+    const reply = new MockReply(request);
     replies.push(reply);
-    return reply.play();
+    return reply.runCommands();
   });
   const model: LanguageModelV4 = {
     ...scripted,

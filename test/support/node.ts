@@ -6,11 +6,11 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
-import { API_KEY, Driver, type Link } from "./driver.ts";
+import { API_KEY, SessionClient, type WorkerConnection } from "./session-client.ts";
 import { SocketReader } from "./reader.ts";
 
-export { API_KEY, type Driver } from "./driver.ts";
-export { Log, until, within } from "./log.ts";
+export { API_KEY, type SessionClient } from "./session-client.ts";
+export { Log, until, withTimeout } from "./log.ts";
 
 const ROOT = resolve(import.meta.dirname, "../..");
 
@@ -70,7 +70,7 @@ export class WorkerProcess {
   }
 
   session(id: string = crypto.randomUUID(), via: "http" | "socket" = "http") {
-    return new Driver(linkTo(this.origin), id, via, String(this.bindings.BELAY_API_KEY));
+    return new SessionClient(connectionTo(this.origin), id, via, String(this.bindings.BELAY_API_KEY));
   }
 
   async start() {
@@ -117,7 +117,7 @@ export class WorkerProcess {
   }
 }
 
-export function linkTo(origin: string): Link {
+export function connectionTo(origin: string): WorkerConnection {
   return {
     fetch: (path, init) => fetch(origin + path, init),
     connect: (path, protocols) =>

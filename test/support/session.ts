@@ -5,9 +5,9 @@ import type { AgentFactory, AgentOptions } from "../../src/agent/options.ts";
 import { createWorker } from "../../src/index.ts";
 import type { Limits } from "../../src/protocol/limits.ts";
 import { skipClock } from "./clock.ts";
-import { Driver, refusalIn, type Link, type Transport } from "./driver.ts";
-import { releaseHands } from "./hands.ts";
-import { PATIENCE_MS } from "./log.ts";
+import { SessionClient, refusalIn, type WorkerConnection, type Transport } from "./session-client.ts";
+import { releaseHeldCalls } from "./manual.ts";
+import { WAIT_TIMEOUT_MS } from "./log.ts";
 import { mockModel, type MockModel } from "./model.ts";
 import { SocketReader } from "./reader.ts";
 import { declarations, type Declaration } from "./worker.ts";
@@ -32,7 +32,7 @@ export function start(agent: TestAgent = {}, setup: Setup = {}) {
   const session = new TestSession(agent, model, setup);
   onTestFinished(async ({ task }) => {
     try {
-      await session.windUp();
+      await session.tearDown();
       expect(model.faults, "malformed prompts").toEqual([]);
       if (setup.endsQuiet !== false && task.result?.state !== "fail") await session.quiet();
     } finally {
@@ -42,7 +42,7 @@ export function start(agent: TestAgent = {}, setup: Setup = {}) {
   return { session, model };
 }
 
-export class TestSession extends Driver {
+export class TestSession extends SessionClient {
   /** What the factory gives. Change it and restart, and that is a deploy. */
   agent: TestAgent;
   readonly #declaration: Declaration;
@@ -50,7 +50,7 @@ export class TestSession extends Driver {
   constructor(agent: TestAgent, model: MockModel, setup: Setup) {
     const id = setup.id ?? crypto.randomUUID();
     const bindings = { ...env, ...setup.env };
-    super(linkTo(createWorker(setup.worker), bindings, id), id, setup.via);
+    super(connectionTo(createWorker(setup.worker), bindings, id), id, setup.via);
     this.agent = agent;
     this.#declaration = {
       factory: async (...args) => ({
@@ -127,20 +127,20 @@ export class TestSession extends Driver {
     await vi.waitFor(
       async () =>
         expect((await Promise.all(alarms())).filter(Boolean), "alarms of a session with nothing to do").toEqual([]),
-      { timeout: PATIENCE_MS / 3, interval: 5 },
+      { timeout: WAIT_TIMEOUT_MS / 3, interval: 5 },
     );
   }
 
-  /** Stops what the test left running, and lets go of the handlers it held. */
-  async windUp() {
+  /** Stops what the test left running, and releases the handlers that it held. */
+  async tearDown() {
     try {
-      const owner = new Driver(this.link, this.id, "rpc");
+      const owner = new SessionClient(this.connection, this.id, "rpc");
       const { run, queue } = await owner.getSession();
       if (run || queue.length) await owner.abort();
     } catch {
       // A test may leave its session refusing every request.
     } finally {
-      releaseHands();
+      releaseHeldCalls();
     }
   }
 
@@ -149,8 +149,8 @@ export class TestSession extends Driver {
   }
 }
 
-function linkTo(worker: ReturnType<typeof createWorker>, bindings: Cloudflare.Env, id: string): Link {
-  const fetch: Link["fetch"] = async (path, init) =>
+function connectionTo(worker: ReturnType<typeof createWorker>, bindings: Cloudflare.Env, id: string): WorkerConnection {
+  const fetch: WorkerConnection["fetch"] = async (path, init) =>
     worker.fetch(new Request(`http://127.0.0.1${path}`, init), bindings, createExecutionContext());
   return {
     fetch,

@@ -1,7 +1,7 @@
 import type { LanguageModelV4Message, LanguageModelV4Prompt, LanguageModelV4StreamPart } from "@ai-sdk/provider";
 import { describe, expect, test } from "vitest";
 import { scriptedModel, testInvocation, type Script } from "../../src/testing/index.ts";
-import { handTool, start } from "../support/index.ts";
+import { manualTool, start } from "../support/index.ts";
 
 const user = (text: string): LanguageModelV4Message => ({ role: "user", content: [{ type: "text", text }] });
 const calls = (...ids: string[]): LanguageModelV4Message => ({
@@ -27,7 +27,7 @@ async function parts(script: Script, prompt: LanguageModelV4Prompt = [user("Hi")
 describe("the scripted model", () => {
   test("plays a list from its start for each message", async () => {
     const model = scriptedModel([[{ reasoning: "Hmm" }, "Looking", { call: "look", input: { at: 1 } }], "I found it."]);
-    const { session } = start({ model, tools: { look: handTool({ execute: (input) => input }) } });
+    const { session } = start({ model, tools: { look: manualTool({ execute: (input) => input }) } });
     for (const input of ["Once", "Twice"]) {
       expect(await session.result(await session.send(input))).toMatchObject({
         text: "I found it.",

@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
 import { subAgent } from "../../src/index.ts";
 import { scriptedModel, stopAtEachStep } from "../../src/testing/index.ts";
-import { handTask, handTool } from "../support/index.ts";
+import { manualTask, manualTool } from "../support/index.ts";
 
 const calling = (call: string) => scriptedModel([["One moment.", { call }], "All done."]);
 const tick = () => scheduler.wait(1);
 
 test("a scenario is stopped after each frame in turn, and then left to finish", async () => {
   const plays = await stopAtEachStep(() => ({
-    agent: { model: calling("pay"), tools: { pay: handTool({ execute: () => tick().then(() => "paid") }) } },
+    agent: { model: calling("pay"), tools: { pay: manualTool({ execute: () => tick().then(() => "paid") }) } },
     input: "Pay",
   }));
   const results = plays.map(({ result }) => result);
@@ -25,7 +25,7 @@ test("a scenario is stopped after each frame in turn, and then left to finish", 
 
 function exporting({ cancels }: { cancels: boolean }) {
   const jobs = new Set<string>();
-  const job = handTask({
+  const job = manualTask({
     start: (_, { idempotencyKey }) => (jobs.add(idempotencyKey), { status: "pending" }),
     poll: (_, { idempotencyKey }) => ({ status: "done", output: jobs.delete(idempotencyKey) }),
     cancel: cancels ? (_, { idempotencyKey }) => jobs.delete(idempotencyKey) : undefined,
@@ -41,7 +41,7 @@ test("it finds the step at which a stop leaks a job, and passes once the task ca
 });
 
 test("respond approves and answers calls, a sub-agent's too", async () => {
-  const locate = handTool({ needsApproval: true, execute: undefined });
+  const locate = manualTool({ needsApproval: true, execute: undefined });
   const helper = subAgent({ description: "Helps", model: calling("locate"), tools: { locate } });
   const plays = await stopAtEachStep(() => ({
     agent: { model: scriptedModel([[{ call: "helper", input: { task: "Find me" } }], "Found."]), tools: { helper } },
@@ -54,7 +54,7 @@ test("respond approves and answers calls, a sub-agent's too", async () => {
 
 test.for([false, true])("respond answers each question, a repeated one too (in a sub-agent: %s)", async (nested) => {
   const questions = ["City?", "Sure?", "Sure?"];
-  const order = handTask({
+  const order = manualTask({
     start: () => ({ status: "pending", handle: [] }),
     poll: (handle, { answer }) => {
       const answers = [...(handle as string[]), ...(answer === undefined ? [] : [answer])];
@@ -75,7 +75,7 @@ test.for([false, true])("respond answers each question, a repeated one too (in a
 });
 
 test("a stop after the round lets each started call finish, with the given context", async () => {
-  const tools = { whose: handTool({ execute: (_, { context }) => tick().then(() => context) }) };
+  const tools = { whose: manualTool({ execute: (_, { context }) => tick().then(() => context) }) };
   const scenario = () => ({ agent: { model: calling("whose"), tools }, input: "Go", context: "acme" });
   const plays = await stopAtEachStep(scenario, { when: "after_round" });
   expect(new Set(plays.flatMap(({ run }) => run.calls.map(({ output }) => output)))).toEqual(new Set(["acme"]));
@@ -83,7 +83,7 @@ test("a stop after the round lets each started call finish, with the given conte
 });
 
 test("a handler that never ends is named", async () => {
-  const tools = { deaf: handTool({ execute: () => new Promise(() => {}) }) };
+  const tools = { deaf: manualTool({ execute: () => new Promise(() => {}) }) };
   const plays = stopAtEachStep(() => ({ agent: { model: calling("deaf"), tools }, input: "Go" }), { timeoutMs: 500 });
   await expect(plays).rejects.toThrow("deaf is not settled");
 });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./phone.ts";
+import { useLiveWorker } from "./client.ts";
 import { PROVIDERS } from "./realtime.ts";
 
 const start = useLiveWorker();
@@ -9,33 +9,33 @@ describe.each(PROVIDERS)("with %s", (provider) => {
   test("a tool ends the conversation after its group, and again the next time", async () => {
     const { session, mock, connect } = await start(provider);
     for (const runId of ["first", "second"]) {
-      const { phone, line } = await connect(runId);
-      line.speak("Goodbye.").call("goodbye", "save");
+      const { client, upstream } = await connect(runId);
+      upstream.speak("Goodbye.").call("goodbye", "save");
       const save = await mock.tool("save").next();
       await session.call(runId, "goodbye", "completed");
       expect((await session.getRun(runId)).status).toBe("running");
       save.reply("saved");
-      await Promise.all([line.closed(), phone.closed()]);
+      await Promise.all([upstream.closed(), client.closed()]);
 
-      const [ended, ...more] = phone.all("run.ended");
+      const [ended, ...more] = client.all("run.ended");
       expect(ended?.result).toMatchObject({
         stopReason: "cancelled",
         cancel: { by: "tool", when: "after_round", reason: "said goodbye" },
         rounds: [{ text: "Goodbye.", calls: [{ output: "bye" }, { output: "saved" }] }],
       });
-      expect([more, line.asks, line.outputs]).toEqual([[], 0, []]);
+      expect([more, upstream.asks, upstream.outputs]).toEqual([[], 0, []]);
     }
   });
 
   test("a hook ends it the same way, and nothing is retried meanwhile", async () => {
     const { session, mock, connect } = await start(provider);
-    const { line } = await connect();
-    line.call("lookup");
+    const { upstream } = await connect();
+    upstream.call("lookup");
     (await mock.tool("lookup").next()).fail("flaky");
     (await mock.tool("lookup").next()).reply("found");
-    await line.asked(1);
+    await upstream.asked(1);
 
-    line.call(["save", { note: "hang up" }]);
+    upstream.call(["save", { note: "hang up" }]);
     (await mock.tool("save").next()).fail("flaky");
     const { cancel, rounds } = await session.result("live");
     expect([cancel?.by, rounds[1]?.calls[0]?.status, mock.tool("save").all.length]).toEqual(["hook", "failed", 1]);
@@ -43,10 +43,10 @@ describe.each(PROVIDERS)("with %s", (provider) => {
 
   test("overlapping groups end it once, when the group that asked has finished", async () => {
     const { session, mock, connect } = await start(provider);
-    const { phone, line } = await connect();
-    line.call("lookup");
+    const { client, upstream } = await connect();
+    upstream.call("lookup");
     const lookup = await mock.tool("lookup").next();
-    line.call("goodbye", "save");
+    upstream.call("goodbye", "save");
     const save = await mock.tool("save").next();
     await session.call("live", "goodbye", "completed");
     lookup.reply("found");
@@ -54,17 +54,17 @@ describe.each(PROVIDERS)("with %s", (provider) => {
     expect((await session.getRun("live")).status).toBe("running");
 
     save.reply("saved");
-    await Promise.all([line.closed(), phone.closed()]);
-    expect(phone.all("run.ended")).toMatchObject([{ result: { rounds: { length: 2 } } }]);
-    expect(line.asks).toBe(0);
+    await Promise.all([upstream.closed(), client.closed()]);
+    expect(client.all("run.ended")).toMatchObject([{ result: { rounds: { length: 2 } } }]);
+    expect(upstream.asks).toBe(0);
   });
 
-  test("an earlier group's task does not hold the line open: it is cancelled", async () => {
+  test("an earlier group's task does not hold the connection open: it is cancelled", async () => {
     const { session, mock, connect } = await start(provider);
-    const { line } = await connect();
-    line.call("job");
+    const { upstream } = await connect();
+    upstream.call("job");
     await session.call("live", "job", "waiting");
-    line.call("goodbye");
+    upstream.call("goodbye");
     const { cutOffRound, rounds } = await session.result("live");
     expect([cutOffRound?.calls[0]?.status, rounds[0]?.calls[0]?.output]).toEqual(["cancelled", "bye"]);
     (await mock.tool("cancel").next()).reply();
@@ -73,46 +73,46 @@ describe.each(PROVIDERS)("with %s", (provider) => {
 
   test("abort ends it at once, also for an agent with no tools", async () => {
     const { session, connect } = await start(provider, { noTools: true });
-    const { phone, line } = await connect();
-    line.speak("Well, ");
-    await phone.sees("delta");
+    const { client, upstream } = await connect();
+    upstream.speak("Well, ");
+    await client.sees("delta");
     const [run] = await session.abort();
     expect(run?.result).toMatchObject({
       stopReason: "cancelled",
       partialMessage: { text: "Well, " },
       usage: { complete: false },
     });
-    await Promise.all([line.closed(), phone.closed()]);
+    await Promise.all([upstream.closed(), client.closed()]);
   });
 
   test("a dropped provider socket is dialled again with the history, and a result still arrives", async () => {
     const { session, mock, connect } = await start(provider);
-    const { phone, line } = await connect();
-    line.hears("Find my order.").call("lookup").speak("Just a mo");
+    const { client, upstream } = await connect();
+    upstream.transcribe("Find my order.").call("lookup").speak("Just a mo");
     const lookup = await mock.tool("lookup").next();
-    await phone.sees("delta");
-    line.socket.terminate();
+    await client.sees("delta");
+    upstream.socket.terminate();
 
     const again = await mock.next();
-    await phone.sees("round.retracted");
+    await client.sees("round.retracted");
     expect(again.instructions).toMatch(/Find my order.*Called lookup/s);
     expect(again.instructions).not.toContain("Just a mo");
     lookup.reply("found it");
     await until(() => again.typed.some((text) => text.includes("found it")));
     again.say("Found.");
-    await phone.sees("round.replied", ({ round, text }) => round === 2 && text === "Found.");
+    await client.sees("round.replied", ({ round, text }) => round === 2 && text === "Found.");
     expect([(await session.getRun("live")).status, mock.tool("lookup").all.length]).toEqual(["running", 1]);
   });
 });
 
 test("a restart reconnects with the history, and the client comes back to the same run", async () => {
-  const { worker, session, mock, ring, connect } = await start("openai");
-  const { phone, line } = await connect();
-  line.hears("I am Ada.").say("Hello, Ada.");
-  await phone.sees("round.replied");
+  const { worker, session, mock, openClient, connect } = await start("openai");
+  const { client, upstream } = await connect();
+  upstream.transcribe("I am Ada.").say("Hello, Ada.");
+  await client.sees("round.replied");
   await worker.restart();
 
-  const back = ring();
+  const back = openClient();
   const again = await mock.next();
   expect(again.instructions).toMatch(/I am Ada.*Hello, Ada/s);
   await back.sees("live.ready");
@@ -123,14 +123,14 @@ test("a restart reconnects with the history, and the client comes back to the sa
 
 test("a socket that has fallen silent is given up, and what it says later is ignored", async () => {
   const { session, mock, connect } = await start("openai", { agent: { timeouts: { idleMs: 400 } } });
-  const { phone, line } = await connect();
+  const { client, upstream } = await connect();
   // It reads nothing more, so it does not see that it has been hung up on.
-  line.socket.pause();
-  line.speak("Hm");
+  upstream.socket.pause();
+  upstream.speak("Hm");
   const again = await mock.next();
-  line.call("lookup");
+  upstream.call("lookup");
   again.say("Here.");
-  await phone.sees("round.replied");
+  await client.sees("round.replied");
   const [run] = await session.abort();
   expect([run?.result?.rounds.map(({ text }) => text), run?.calls]).toEqual([["Here."], []]);
 });
@@ -139,35 +139,35 @@ test.each([
   [503, 4],
   [401, 1],
 ])("a provider that answers %i is dialled %i times, and the run ends as an error", async (status, dials) => {
-  const { mock, ring } = await start("openai");
+  const { mock, openClient } = await start("openai");
   mock.refusesWith = status;
-  const { result } = await ring().sees("run.ended");
+  const { result } = await openClient().sees("run.ended");
   expect([result.error?.message, mock.dials]).toEqual([expect.stringContaining(String(status)), dials]);
 });
 
 test("a client that comes back carries on, and one that stays away ends the conversation", async () => {
-  const { session, mock, ring, connect } = await start("openai", { live: { awayMs: 1500 } });
-  const { phone, line } = await connect();
-  phone.socket.terminate();
-  const back = ring();
+  const { session, mock, openClient, connect } = await start("openai", { live: { awayMs: 1500 } });
+  const { client, upstream } = await connect();
+  client.socket.terminate();
+  const back = openClient();
   await back.sees("live.ready");
-  line.say("Welcome back.");
+  upstream.say("Welcome back.");
   await until(() => back.audioBytes);
 
   back.socket.terminate();
   expect((await session.result("live")).stopReason).toBe("completed");
-  await line.closed();
+  await upstream.closed();
   expect(mock.dials).toBe(1);
 });
 
 test("a long silence ends the conversation", async () => {
-  const { ring } = await start("openai", { live: { silenceMs: 300 } });
-  expect((await ring().sees("run.ended")).result.stopReason).toBe("completed");
+  const { openClient } = await start("openai", { live: { silenceMs: 300 } });
+  expect((await openClient().sees("run.ended")).result.stopReason).toBe("completed");
 });
 
-test("a conversation has a most number of rounds", async () => {
+test("a conversation has a limit on its rounds", async () => {
   const { session, connect } = await start("openai", { live: { maxRounds: 2 } });
-  (await connect()).line.say("One.").say("Two.");
+  (await connect()).upstream.say("One.").say("Two.");
   expect((await session.result("live")).stopReason).toBe("max_rounds");
 });
 
@@ -177,10 +177,10 @@ test.each([
   ["silenceMs", { live: { silenceMs: 300 } }, "completed"],
 ])("a conversation follows the %s of a new context", async (_name, setup, stopReason) => {
   const { session, mock, connect } = await start("openai");
-  const { phone, line } = await connect();
-  line.say("One.");
-  await phone.sees("round.replied");
+  const { client, upstream } = await connect();
+  upstream.say("One.");
+  await client.sees("round.replied");
   await session.setContext({ origin: mock.origin, provider: "openai", ...setup });
-  line.say("Two.");
-  expect([(await phone.sees("run.ended")).result.stopReason, mock.dials]).toEqual([stopReason, 1]);
+  upstream.say("Two.");
+  expect([(await client.sees("run.ended")).result.stopReason, mock.dials]).toEqual([stopReason, 1]);
 });

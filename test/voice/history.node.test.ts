@@ -2,23 +2,23 @@ import { expect, test } from "vitest";
 import { compatible } from "../model/dialects/chat.ts";
 import { google } from "../model/dialects/google.ts";
 import { Wire } from "../model/wire.ts";
-import { useLiveWorker } from "./phone.ts";
+import { useLiveWorker } from "./client.ts";
 
 const start = useLiveWorker();
 
 test("strict text providers take a conversation that began with a call and went on during it", async () => {
   const { connect, session, mock } = await start("openai");
-  const { phone, line } = await connect();
-  line.call("lookup");
+  const { client, upstream } = await connect();
+  upstream.call("lookup");
   const lookup = await mock.tool("lookup").next();
-  line.hears("Still there?").say("One moment.");
-  await phone.sees("round.replied", ({ round }) => round === 2);
+  upstream.transcribe("Still there?").say("One moment.");
+  await client.sees("round.replied", ({ round }) => round === 2);
   lookup.reply("found");
-  await line.asked(1);
-  line.call("save");
+  await upstream.asked(1);
+  upstream.call("save");
   (await mock.tool("save").next()).reply("saved");
-  await line.asked(2);
-  phone.send({ type: "end" });
+  await upstream.asked(2);
+  client.send({ type: "end" });
   await session.result("live");
 
   const { text } = await session.result(await session.send("Thanks"));

@@ -6,7 +6,7 @@ import { Log, serve, until } from "../support/node.ts";
 
 export const PROVIDERS = ["openai", "google"] as const;
 export type Provider = (typeof PROVIDERS)[number];
-export type Asked = string | [tool: string, input: object];
+export type ToolRequest = string | [tool: string, input: object];
 
 const BYTES_PER_MS = 48;
 const pcm = (ms: number) => Buffer.alloc(ms * BYTES_PER_MS, 1).toString("base64");
@@ -36,12 +36,12 @@ export abstract class Connection {
   }
 
   /** The user has spoken, and the provider has made out these words. */
-  abstract hears(words: string): this;
+  abstract transcribe(words: string): this;
   /** More of a reply: this long of audio, with its transcript. */
   abstract speak(words: string, ms?: number): this;
   /** Ends the reply, which used 100 tokens in and 10 out. */
   abstract finish(): this;
-  abstract call(...calls: Asked[]): this;
+  abstract call(...calls: ToolRequest[]): this;
   /** The user starts to speak over the reply. */
   abstract bargeIn(): this;
   protected abstract receive(message: never): void;
@@ -58,7 +58,7 @@ export abstract class Connection {
     return until(() => this.asks >= times, `request ${times} for a reply`);
   }
 
-  protected asCalls(calls: Asked[]) {
+  protected asCalls(calls: ToolRequest[]) {
     return calls.map((call, index) => {
       const [name, args] = typeof call === "string" ? [call, {}] : call;
       const id = `call_${this.turn}_${index}`;
@@ -88,7 +88,7 @@ export class OpenAiConnection extends Connection {
   }
 
   /** An utterance whose transcript comes when the returned function is called. */
-  hearsLater(transcript: string) {
+  transcribeLater(transcript: string) {
     const item_id = `user_${++this.#utterances}`;
     for (const step of ["speech_started", "speech_stopped", "committed"]) {
       this.send({ type: `input_audio_buffer.${step}`, item_id });
@@ -97,8 +97,8 @@ export class OpenAiConnection extends Connection {
       this.send({ type: "conversation.item.input_audio_transcription.completed", item_id, transcript, usage });
   }
 
-  hears(words: string) {
-    return this.hearsLater(words)();
+  transcribe(words: string) {
+    return this.transcribeLater(words)();
   }
 
   speak(words: string, ms = 100) {
@@ -109,7 +109,7 @@ export class OpenAiConnection extends Connection {
   }
 
   /** Streams calls without ending the response. */
-  propose(...calls: Asked[]) {
+  propose(...calls: ToolRequest[]) {
     const ids = this.#begin();
     for (const { id, name, args } of this.asCalls(calls)) {
       this.send({
@@ -123,7 +123,7 @@ export class OpenAiConnection extends Connection {
     return this;
   }
 
-  call(...calls: Asked[]) {
+  call(...calls: ToolRequest[]) {
     return this.propose(...calls).finish();
   }
 
@@ -186,7 +186,7 @@ export class GoogleConnection extends Connection {
     return this;
   }
 
-  hears(words: string) {
+  transcribe(words: string) {
     const half = words.length >> 1;
     this.send({ serverContent: { inputTranscription: { text: words.slice(0, half) } } });
     return this.send({ serverContent: { inputTranscription: { text: words.slice(half), finished: true } } });
@@ -197,7 +197,7 @@ export class GoogleConnection extends Connection {
     return this.send({ serverContent: { outputTranscription: { text: words } } });
   }
 
-  call(...calls: Asked[]) {
+  call(...calls: ToolRequest[]) {
     this.turn++;
     return this.send({ toolCall: { functionCalls: this.asCalls(calls) } });
   }
@@ -298,8 +298,10 @@ export async function realtimeServer() {
     const key = request.headers.authorization ?? request.headers["x-goog-api-key"];
     const status = key ? mock.refusesWith : 401;
     if (status) return void socket.end(`HTTP/1.1 ${status} No\r\ncontent-length: 0\r\n\r\n`);
-    const Dialect = request.url!.includes("/realtime") ? OpenAiConnection : GoogleConnection;
-    sockets.handleUpgrade(request, socket, head, (opened) => connections.push(new Dialect(opened, mock.faults)));
+    const ProviderConnection = request.url!.includes("/realtime") ? OpenAiConnection : GoogleConnection;
+    sockets.handleUpgrade(request, socket, head, (opened) =>
+      connections.push(new ProviderConnection(opened, mock.faults)),
+    );
   });
   return mock;
 }

@@ -3,7 +3,7 @@ import type { RealtimeModel } from "../../src/voice/provider-connection.ts";
 import { recap } from "../../src/voice/recap.ts";
 import type { WorkContext } from "../../src/work/context.ts";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./phone.ts";
+import { useLiveWorker } from "./client.ts";
 import { PROVIDERS } from "./realtime.ts";
 
 const start = useLiveWorker();
@@ -14,14 +14,14 @@ describe("a new connection's instructions fit the provider's limit", () => {
     ["long instructions of the agent's own", "Be brief. ".repeat(4000), "It shipped. "],
   ])("with %s", async (_name, instructions, words) => {
     const { session, connect } = await start("openai", { agent: { instructions } });
-    const { phone, line } = await connect("first");
-    line.say("Oldest.");
-    for (let count = 0; count < 4; count++) line.say(words.repeat(1000));
-    line.say("Newest.");
-    await phone.sees("round.replied", ({ round }) => round === 6);
+    const { client, upstream } = await connect("first");
+    upstream.say("Oldest.");
+    for (let count = 0; count < 4; count++) upstream.say(words.repeat(1000));
+    upstream.say("Newest.");
+    await client.sees("round.replied", ({ round }) => round === 6);
     await session.abort();
 
-    const sent = (await connect("second")).line.instructions;
+    const sent = (await connect("second")).upstream.instructions;
     expect(Buffer.byteLength(sent) / 4).toBeLessThan(12_000);
     expect([instructions, words, "Newest.", "Oldest."].map((text) => sent.includes(text))).toEqual([
       true,
@@ -43,26 +43,26 @@ test("a long summary takes half of a recap at most", () => {
 describe.each(PROVIDERS)("with %s", (provider) => {
   test("a result that no reply has followed goes whole to the next connection, and only until one has", async () => {
     const { session, mock, connect } = await start(provider);
-    const { phone, line } = await connect();
-    line.call("lookup");
+    const { client, upstream } = await connect();
+    upstream.call("lookup");
     const lookup = await mock.tool("lookup").next();
-    line.hears("Still there?").say("One moment.");
-    await phone.sees("round.replied", ({ round }) => round === 2);
+    upstream.transcribe("Still there?").say("One moment.");
+    await client.sees("round.replied", ({ round }) => round === 2);
     const output = `${"x".repeat(5000)} found`;
     lookup.reply(output);
     await session.call("live", "lookup", "completed");
-    line.socket.terminate();
+    upstream.socket.terminate();
 
     const second = await mock.next();
     await second.asked(1);
     expect(second.typed).toEqual([expect.stringContaining(output)]);
     second.say("Found it.");
-    await phone.sees("round.replied", ({ round }) => round === 3);
+    await client.sees("round.replied", ({ round }) => round === 3);
     second.socket.terminate();
 
     const third = await mock.next();
-    await until(() => phone.all("live.ready").length === 3);
-    phone.send({ type: "text", text: "Thanks" });
+    await until(() => client.all("live.ready").length === 3);
+    client.send({ type: "text", text: "Thanks" });
     await until(() => third.typed.includes("Thanks"));
     expect(third.typed).toEqual(["Thanks"]);
   });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./phone.ts";
+import { useLiveWorker } from "./client.ts";
 import type { GoogleConnection, OpenAiConnection } from "./realtime.ts";
 import type { Setup } from "./worker.ts";
 
@@ -8,57 +8,60 @@ const start = useLiveWorker();
 
 async function openAi() {
   const started = await start("openai");
-  const { phone, line } = await started.connect();
-  return { ...started, phone, line: line as OpenAiConnection };
+  const { client, upstream } = await started.connect();
+  return { ...started, client, upstream: upstream as OpenAiConnection };
 }
 
 async function google(setup?: Partial<Setup>) {
   const started = await start("google", setup);
-  const { phone, line } = await started.connect();
-  return { ...started, phone, line: line as GoogleConnection };
+  const { client, upstream } = await started.connect();
+  return { ...started, client, upstream: upstream as GoogleConnection };
 }
 
 describe("a reply's bounds", () => {
   test("a transcript after google's turn has ended opens no round, and goes to the next", async () => {
-    const { session, phone, line } = await google();
-    line.say("One.").send({ serverContent: { outputTranscription: { text: "And " } } });
-    line.say("two.").say("Three.");
-    await phone.sees("round.replied", ({ round }) => round === 3);
+    const { session, client, upstream } = await google();
+    upstream.say("One.").send({ serverContent: { outputTranscription: { text: "And " } } });
+    upstream.say("two.").say("Three.");
+    await client.sees("round.replied", ({ round }) => round === 3);
     const [run] = await session.abort();
     expect(run?.result?.rounds.map(({ text }) => text)).toEqual(["One.", "And two.", "Three."]);
     expect(run?.usage).toMatchObject({ inputTokens: 300, complete: true });
   });
 
   test("a new response ends one that is still open, and each keeps its own usage", async () => {
-    const { session, phone, line } = await openAi();
-    line.speak("One").propose("lookup");
-    line.send({ type: "response.output_audio_transcript.delta", response_id: "next", item_id: "i", delta: "Two" });
-    line.finish();
+    const { session, client, upstream } = await openAi();
+    upstream.speak("One").propose("lookup");
+    upstream.send({ type: "response.output_audio_transcript.delta", response_id: "next", item_id: "i", delta: "Two" });
+    upstream.finish();
     const usage = { input_tokens: 5, output_tokens: 1 };
-    line.send({ type: "response.done", response: { id: "next", status: "completed", usage } });
-    await phone.sees("round.replied", ({ round }) => round === 2);
+    upstream.send({ type: "response.done", response: { id: "next", status: "completed", usage } });
+    await client.sees("round.replied", ({ round }) => round === 2);
     const [run] = await session.abort();
     expect(run?.result?.rounds).toMatchObject([{ text: "One", finishReason: "interrupted" }, { text: "Two" }]);
     expect(run).toMatchObject({ calls: [], usage: { inputTokens: 105, complete: true } });
   });
 
   test("google's quiet while a whole reply plays is no stall", async () => {
-    const { session, mock, line } = await google({ agent: { timeouts: { idleMs: 400 } }, live: { silenceMs: 1200 } });
-    line.speak("A long answer.").send({ serverContent: { generationComplete: true } });
+    const { session, mock, upstream } = await google({
+      agent: { timeouts: { idleMs: 400 } },
+      live: { silenceMs: 1200 },
+    });
+    upstream.speak("A long answer.").send({ serverContent: { generationComplete: true } });
     expect((await session.result("live")).partialMessage?.text).toBe("A long answer.");
     expect(mock.dials).toBe(1);
   });
 
   test("the calls of a reply that outlasts cancelRun never start", async () => {
-    const { session, mock, phone, line } = await openAi();
-    line.call("refund", "save").speak("One more thing");
+    const { session, mock, client, upstream } = await openAi();
+    upstream.call("refund", "save").speak("One more thing");
     const save = await mock.tool("save").next();
-    await phone.sees("delta");
+    await client.sees("delta");
     await session.decide(await session.call("live", "refund", "awaiting_approval"), { decision: true });
     (await mock.tool("refund").next()).reply("hang up");
     await session.call("live", "refund", "completed");
-    line.call("lookup");
-    await phone.sees("round.replied", ({ round }) => round === 2);
+    upstream.call("lookup");
+    await client.sees("round.replied", ({ round }) => round === 2);
     save.reply("saved");
     const { stopReason, rounds } = await session.result("live");
     expect([stopReason, mock.tool("lookup").all]).toEqual(["cancelled", []]);
@@ -66,12 +69,12 @@ describe("a reply's bounds", () => {
   });
 
   test("a halt cuts the speech that was playing, and all of those queued behind it", async () => {
-    const { phone, line } = await openAi();
-    line.say("Heard.").speak("Half heard.", 5000).finish().say("Never heard.").bargeIn();
-    await phone.sees("live.halt");
-    phone.send({ type: "played", speech: phone.all("live.speech")[1]!.speech, ms: 1000 });
-    await until(() => line.truncations.length === 2);
-    expect(line.truncations).toEqual([
+    const { client, upstream } = await openAi();
+    upstream.say("Heard.").speak("Half heard.", 5000).finish().say("Never heard.").bargeIn();
+    await client.sees("live.halt");
+    client.send({ type: "played", speech: client.all("live.speech")[1]!.speech, ms: 1000 });
+    await until(() => upstream.truncations.length === 2);
+    expect(upstream.truncations).toEqual([
       { itemId: "item_2", ms: 1000 },
       { itemId: "item_3", ms: 0 },
     ]);
@@ -80,88 +83,88 @@ describe("a reply's bounds", () => {
 
 describe("a reply is asked for", () => {
   test("for a result that was sent while the last one was about to begin", async () => {
-    const { mock, line } = await openAi();
-    line.call("lookup").call("save");
+    const { mock, upstream } = await openAi();
+    upstream.call("lookup").call("save");
     (await mock.tool("lookup").next()).reply("found");
-    await line.asked(1);
+    await upstream.asked(1);
     (await mock.tool("save").next()).reply("saved");
-    await until(() => line.outputs.length === 2);
-    await line.say("Found it.").asked(2);
-    expect(line.asks).toBe(2);
+    await until(() => upstream.outputs.length === 2);
+    await upstream.say("Found it.").asked(2);
+    expect(upstream.asks).toBe(2);
   });
 
   test("again when the provider's own reply began first", async () => {
-    const { mock, line } = await openAi();
-    line.call("lookup");
+    const { mock, upstream } = await openAi();
+    upstream.call("lookup");
     (await mock.tool("lookup").next()).reply("found");
-    await line.asked(1);
-    line.speak("Still looking.");
-    line.send({
+    await upstream.asked(1);
+    upstream.speak("Still looking.");
+    upstream.send({
       type: "error",
       error: { code: "conversation_already_has_active_response", message: "One is active." },
     });
-    await line.finish().asked(2);
-    expect(line.asks).toBe(2);
+    await upstream.finish().asked(2);
+    expect(upstream.asks).toBe(2);
   });
 
   test("for the second of two quick messages, even after speech that never stopped", async () => {
-    const { phone, line } = await openAi();
-    line.say("Hello.").bargeIn();
-    await phone.sees("live.halt");
-    phone.send({ type: "text", text: "One" });
-    await line.asked(1);
-    phone.send({ type: "text", text: "Two" });
-    await until(() => line.typed.length === 2);
-    await line.say("About one.").asked(2);
-    expect(line.asks).toBe(2);
+    const { client, upstream } = await openAi();
+    upstream.say("Hello.").bargeIn();
+    await client.sees("live.halt");
+    client.send({ type: "text", text: "One" });
+    await upstream.asked(1);
+    client.send({ type: "text", text: "Two" });
+    await until(() => upstream.typed.length === 2);
+    await upstream.say("About one.").asked(2);
+    expect(upstream.asks).toBe(2);
   });
 
   test("when a client that dropped in mid-speech comes back", async () => {
-    const { mock, ring, line } = await openAi();
-    line.call("lookup").bargeIn();
+    const { mock, openClient, upstream } = await openAi();
+    upstream.call("lookup").bargeIn();
     (await mock.tool("lookup").next()).reply("found");
-    await until(() => line.outputs.length);
-    expect(line.asks).toBe(0);
-    ring();
-    await line.asked(1);
+    await until(() => upstream.outputs.length);
+    expect(upstream.asks).toBe(0);
+    openClient();
+    await upstream.asked(1);
   });
 });
 
 describe("what the user says", () => {
   test("is bounded in each round: typed text is refused, and a transcript is cut", async () => {
-    const { phone, line } = await openAi();
-    for (const letter of "ab") phone.send({ type: "text", text: letter.repeat(10_000) });
-    expect((await phone.sees("error")).error.code).toBe("too_large");
-    line.hears("c".repeat(10_000)).hears("More.").say("Enough.");
-    await phone.sees("round.replied");
-    expect(phone.all("run.heard").map(({ text }) => text.length)).toEqual([10_000, 16_000]);
+    const { client, upstream } = await openAi();
+    for (const letter of "ab") client.send({ type: "text", text: letter.repeat(10_000) });
+    expect((await client.sees("error")).error.code).toBe("too_large");
+    upstream.transcribe("c".repeat(10_000)).transcribe("More.").say("Enough.");
+    await client.sees("round.replied");
+    expect(client.all("run.heard").map(({ text }) => text.length)).toEqual([10_000, 16_000]);
 
-    for (let count = 0; count <= 20; count++) phone.send({ type: "text", text: "d" });
-    await phone.sees("error", ({ error }) => error.code === "rate_limited");
-    await until(() => line.typed.length >= 21);
-    expect(line.typed.join("")).toBe("a".repeat(10_000) + "d".repeat(20));
+    for (let count = 0; count <= 20; count++) client.send({ type: "text", text: "d" });
+    await client.sees("error", ({ error }) => error.code === "rate_limited");
+    await until(() => upstream.typed.length >= 21);
+    expect(upstream.typed.join("")).toBe("a".repeat(10_000) + "d".repeat(20));
   });
 
   test("reaches the provider no faster than it could be spoken", async () => {
-    const { phone, line } = await openAi();
-    for (let count = 0; count < 8; count++) phone.send(Buffer.alloc(240_000));
-    phone.send({ type: "text", text: "Done" });
-    await line.asked(1);
-    expect((await phone.sees("error")).error.code).toBe("rate_limited");
-    expect(line.audioBytes).toBe(480_000);
+    const { client, upstream } = await openAi();
+    for (let count = 0; count < 8; count++) client.send(Buffer.alloc(240_000));
+    client.send({ type: "text", text: "Done" });
+    await upstream.asked(1);
+    expect((await client.sees("error")).error.code).toBe("rate_limited");
+    expect(upstream.audioBytes).toBe(480_000);
   });
 
   test("has an incomplete charge when its transcription is billed by length", async () => {
-    const { session, phone, line } = await openAi();
-    line.hearsLater("Hello?")({ type: "duration", seconds: 3 });
-    expect((await phone.sees("usage.recorded")).model).toBe("gpt-realtime-whisper");
+    const { session, client, upstream } = await openAi();
+    upstream.transcribeLater("Hello?")({ type: "duration", seconds: 3 });
+    expect((await client.sees("usage.recorded")).model).toBe("gpt-realtime-whisper");
     expect((await session.getRun("live")).usage.complete).toBe(false);
   });
 
   test("is in useChat's history, turn by turn", async () => {
-    const { worker, session, phone, line } = await openAi();
-    line.say("Welcome.").hears("Hi.").say("Hello.").hears("Bye.").speak("Good");
-    await phone.sees("delta", ({ text }) => text === "Good");
+    const { worker, session, client, upstream } = await openAi();
+    upstream.say("Welcome.").transcribe("Hi.").say("Hello.").transcribe("Bye.").speak("Good");
+    await client.sees("delta", ({ text }) => text === "Good");
     await session.abort();
     const response = await fetch(`${worker.origin}${session.path}/chat`, {
       headers: { authorization: `Bearer ${session.credential}` },
@@ -179,15 +182,15 @@ describe("what the user says", () => {
 });
 
 test("only its own caller can rejoin a conversation, and hangs up without the stop scope", async () => {
-  const { session, ring } = await start("openai");
+  const { session, openClient } = await start("openai");
   const as = (subject: string) => session.withToken({ subject, scopes: ["read", "send"] });
-  const first = ring("live", await as("ada"));
+  const first = openClient("live", await as("ada"));
   await first.sees("live.ready");
-  const other = ring("live", await as("bob"));
+  const other = openClient("live", await as("bob"));
   expect([(await other.sees("error")).error.code, await other.closed()]).toEqual(["forbidden", 4409]);
   expect(first.closeCode).toBeUndefined();
 
-  const back = ring("live", await as("ada"));
+  const back = openClient("live", await as("ada"));
   await back.sees("live.ready");
   back.send({ type: "end" });
   expect((await session.result("live")).stopReason).toBe("completed");

@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import type { Connection } from "../../src/voice/conversation.ts";
 import { Watchdog } from "../../src/voice/watchdog.ts";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./phone.ts";
+import { useLiveWorker } from "./client.ts";
 import { type OpenAiConnection, PROVIDERS } from "./realtime.ts";
 
 const start = useLiveWorker();
@@ -11,27 +11,27 @@ describe("silence", () => {
   const live = { silenceMs: 1000 };
 
   test.each(PROVIDERS)("counts from the end of %s's audio", async (provider) => {
-    const { phone, line } = await (await start(provider, { live })).connect();
+    const { client, upstream } = await (await start(provider, { live })).connect();
     const began = Date.now();
-    line.speak("One.", 700).finish().speak("Two.", 700).finish();
-    expect((await phone.sees("run.ended")).result.stopReason).toBe("completed");
+    upstream.speak("One.", 700).finish().speak("Two.", 700).finish();
+    expect((await client.sees("run.ended")).result.stopReason).toBe("completed");
     expect(Date.now() - began).toBeGreaterThan(2300);
   });
 
   test("does not wait for audio that was halted", async () => {
-    const { phone, line } = await (await start("openai", { live })).connect();
-    for (let count = 0; count < 6; count++) line.speak("On and on.", 5000);
-    line.finish().hears("Stop.");
-    expect((await phone.sees("run.ended")).result.stopReason).toBe("completed");
+    const { client, upstream } = await (await start("openai", { live })).connect();
+    for (let count = 0; count < 6; count++) upstream.speak("On and on.", 5000);
+    upstream.finish().transcribe("Stop.");
+    expect((await client.sees("run.ended")).result.stopReason).toBe("completed");
   });
 
   test("does not count while the user speaks", async () => {
     const { session, connect } = await start("openai", { live });
-    const { line } = await connect();
-    line.bargeIn();
+    const { upstream } = await connect();
+    upstream.bargeIn();
     // A conversation that began later, and in which nobody speaks, is the clock.
-    await (await start("openai", { live: { silenceMs: 1500 } })).ring().sees("run.ended");
-    line.hears("A long story.");
+    await (await start("openai", { live: { silenceMs: 1500 } })).openClient().sees("run.ended");
+    upstream.transcribe("A long story.");
     expect(await session.result("live")).toMatchObject({ stopReason: "completed", heard: "A long story." });
   });
 
@@ -50,14 +50,14 @@ describe("silence", () => {
   });
 });
 
-describe("a stalled line is dialled again", () => {
+describe("a stalled provider connection is opened again", () => {
   const agent = { timeouts: { idleMs: 600 } };
 
   test.each(PROVIDERS)("when %s never begins the reply that was asked for", async (provider) => {
     const { mock, connect } = await start(provider, { agent });
-    const { phone, line } = await connect();
-    phone.send({ type: "text", text: "Hello?" });
-    await line.asked(1);
+    const { client, upstream } = await connect();
+    client.send({ type: "text", text: "Hello?" });
+    await upstream.asked(1);
     const again = await mock.next();
     await again.asked(1);
     expect(again.instructions).toContain("Hello?");
@@ -65,7 +65,7 @@ describe("a stalled line is dialled again", () => {
 
   test("when speech gets no reply", async () => {
     const { mock, connect } = await start("openai", { agent });
-    (await connect()).line.hears("Hello?");
+    (await connect()).upstream.transcribe("Hello?");
     const again = await mock.next();
     await again.asked(1);
     expect(again.instructions).toContain("Hello?");
@@ -73,19 +73,19 @@ describe("a stalled line is dialled again", () => {
 
   test("when a cancelled reply never ends", async () => {
     const { mock, connect } = await start("openai", { agent });
-    const line = (await connect()).line as OpenAiConnection;
-    line.socket.pause();
-    line.speak("Well").bargeIn();
+    const upstream = (await connect()).upstream as OpenAiConnection;
+    upstream.socket.pause();
+    upstream.speak("Well").bargeIn();
     await mock.next();
     expect(mock.dials).toBe(2);
   });
 
   test("but not when google answers with an empty turn", async () => {
     const { session, mock, connect } = await start("google", { agent, live: { silenceMs: 2000 } });
-    const { phone, line } = await connect();
-    phone.send({ type: "text", text: "Say nothing." });
-    await until(() => line.typed.length);
-    line.finish();
+    const { client, upstream } = await connect();
+    client.send({ type: "text", text: "Say nothing." });
+    await until(() => upstream.typed.length);
+    upstream.finish();
     expect([(await session.result("live")).stopReason, mock.dials]).toEqual(["completed", 1]);
   });
 });

@@ -1,11 +1,11 @@
 import { HttpAgent, type BaseEvent, type Message, type RunAgentParameters } from "@ag-ui/client";
 import { expect, test } from "vitest";
-import { handTask, handTool, start, until, type Driver } from "../support/index.ts";
+import { manualTask, manualTool, start, until, type SessionClient } from "../support/index.ts";
 import { fetchOf } from "./chat.ts";
 
-const refundTool = () => handTool({ needsApproval: true, approver: "user", execute: (input) => input });
+const refundTool = () => manualTool({ needsApproval: true, approver: "user", execute: (input) => input });
 
-function connect(session: Driver, initialMessages: Message[] = []) {
+function connect(session: SessionClient, initialMessages: Message[] = []) {
   const headers = { authorization: `Bearer ${session.credential}` };
   const agent = new HttpAgent({ url: `${session.path}/ag-ui`, headers, fetch: fetchOf(session), initialMessages });
   const events: BaseEvent[] = [];
@@ -24,7 +24,7 @@ function connect(session: Driver, initialMessages: Message[] = []) {
 }
 
 test("a run streams reasoning, text, calls and progress", async () => {
-  const find = handTool();
+  const find = manualTool();
   const { session, model } = start({ tools: { find } });
   const { agent, events, say, lines, shows } = connect(session);
   const finished = say("Rope?", { runId: "theirs" });
@@ -81,7 +81,7 @@ test("hanging up stops nothing, and running again reads on", async () => {
 });
 
 test("a retried reply replaces the one that broke", async () => {
-  const { session, model } = start({ tools: { find: handTool({ execute: () => "found" }) } });
+  const { session, model } = start({ tools: { find: manualTool({ execute: () => "found" }) } });
   const { say, lines, shows } = connect(session);
   const finished = say("Hi");
   (await model.next()).text("A").call("find");
@@ -134,7 +134,7 @@ test("a payload that is no decision decides nothing, and a new message moves on"
 });
 
 test("a front end's tool is left pending, and answered by a tool message", async () => {
-  const { session, model } = start({ tools: { locate: handTool({ execute: undefined }) } });
+  const { session, model } = start({ tools: { locate: manualTool({ execute: undefined }) } });
   const { agent, say, run, lines } = connect(await session.withToken());
   const paused = say("Where?");
   (await model.next()).call("locate");
@@ -153,7 +153,7 @@ test.each([
   ["cancelled", /may have taken effect/],
 ] as const)("a task's question is an interrupt: %s", async (status, answered) => {
   const asking = { status: "pending", handle: 1, question: "City?" } as const;
-  const job = handTask({
+  const job = manualTask({
     start: () => asking,
     poll: (_, { answer }) => (answer ? { status: "done", output: answer } : asking),
     cancel: undefined,

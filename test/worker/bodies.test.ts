@@ -35,7 +35,7 @@ test.each<[string, () => BodyInit, string?]>([
 ])("a body with %s is read", async (_, body, type) => {
   const { session } = start();
   const headers = { authorization, ...(type && { "content-type": type }) };
-  const response = await session.link.fetch(`${session.path}/runs`, { method: "POST", headers, body: body() });
+  const response = await session.connection.fetch(`${session.path}/runs`, { method: "POST", headers, body: body() });
   expect(await response.json()).toMatchObject({ input: TEXT });
 });
 
@@ -46,7 +46,7 @@ test.each([
   ["another name for the input", utf8('{"message":"Hi"}'), "input"],
 ])("a body with %s is refused for that", async (_, body, cause) => {
   const { session } = start();
-  const response = await session.link.fetch(`${session.path}/runs`, {
+  const response = await session.connection.fetch(`${session.path}/runs`, {
     method: "POST",
     headers: { authorization },
     body,
@@ -87,6 +87,6 @@ test.each(["会話-١٢٣", "100%", "%41", "%2F", "%25", "%E0%A4%A", "a+b c", "a
 
 test("a percent sign that was not escaped is part of the id", async () => {
   const { session } = start();
-  const response = await session.link.fetch("/v1/sessions/50%off", { headers: { authorization } });
+  const response = await session.connection.fetch("/v1/sessions/50%off", { headers: { authorization } });
   expect(await response.json()).toMatchObject({ id: "50%off" });
 });

@@ -1,10 +1,10 @@
 import type { UIMessage } from "ai";
 import { describe, expect, test } from "vitest";
 import { createChatTransport } from "../../src/client/index.ts";
-import { type Driver, handTool, start, until } from "../support/index.ts";
+import { type SessionClient, manualTool, start, until } from "../support/index.ts";
 import { Chat, fetchOf } from "./chat.ts";
 
-function open(session: Driver, fetch = fetchOf(session)) {
+function open(session: SessionClient, fetch = fetchOf(session)) {
   const { id: sessionId, credential: token } = session;
   const transport = createChatTransport({ url: "http://127.0.0.1", sessionId, token, fetch, retries: 0 });
   const chat = new Chat({ transport, sendAutomaticallyWhen: transport.hasAnswers });
@@ -18,7 +18,7 @@ function open(session: Driver, fetch = fetchOf(session)) {
   return { transport, chat, stop, lines };
 }
 
-const outcomes = async (session: Driver) =>
+const outcomes = async (session: SessionClient) =>
   (await session.listRuns()).toReversed().map(({ status, result }) => result?.stopReason ?? status);
 
 describe("stop", () => {
@@ -67,7 +67,7 @@ describe("stop", () => {
 
 describe("an approval that is shown", () => {
   async function asking() {
-    const { session, model } = start({ tools: { refund: handTool({ needsApproval: true }) } });
+    const { session, model } = start({ tools: { refund: manualTool({ needsApproval: true }) } });
     const tab = open(session);
     const sent = tab.chat.sendMessage({ text: "Refund" });
     (await model.next()).text("Asking.").call("refund");

@@ -1,12 +1,12 @@
 import { AbstractChat, DefaultChatTransport, isToolUIPart, type ChatInit, type ChatState, type UIMessage } from "ai";
 import { onTestFinished } from "vitest";
-import { until, type Driver } from "../support/index.ts";
+import { until, type SessionClient } from "../support/index.ts";
 
 /** A `fetch` that reaches the test's Worker, and cuts the body when its signal fires as a real one does. */
-export function fetchOf(session: Driver) {
+export function fetchOf(session: SessionClient) {
   return async (url: unknown, { signal, ...init }: RequestInit = {}) => {
     const { pathname, search } = new URL(String(url), "http://127.0.0.1");
-    const response = await session.link.fetch(pathname + search, init);
+    const response = await session.connection.fetch(pathname + search, init);
     const reader = response.body?.getReader();
     if (!reader) return response;
     signal?.addEventListener("abort", () => void reader.cancel().catch(() => {}));
@@ -22,7 +22,7 @@ export function fetchOf(session: Driver) {
   };
 }
 
-export function stockTransport(session: Driver, body?: object) {
+export function stockTransport(session: SessionClient, body?: object) {
   const headers = { authorization: `Bearer ${session.credential}` };
   return new DefaultChatTransport({ api: `${session.path}/chat`, headers, body, fetch: fetchOf(session) });
 }

@@ -3,13 +3,16 @@ import { expect, test } from "vitest";
 import { STATUS } from "../../src/protocol/errors.ts";
 import { scriptedModel } from "../../src/testing/index.ts";
 import { ROUTES } from "../../src/worker/routes.ts";
-import { handTool, start, until } from "../support/index.ts";
+import { manualTool, start, until } from "../support/index.ts";
 
 const SEED = 20_261_225;
 
 /** A session at rest, with a call that awaits approval and one that awaits a result. */
 async function waitingSession() {
-  const tools = { ask: handTool({ needsApproval: true, execute: () => 1 }), post: handTool({ execute: undefined }) };
+  const tools = {
+    ask: manualTool({ needsApproval: true, execute: () => 1 }),
+    post: manualTool({ execute: undefined }),
+  };
   const model = scriptedModel(() => [{ call: "ask" }, { call: "post" }]);
   const { session } = start({ model, tools, maxRounds: 1000 });
   const settled = () =>

@@ -2,7 +2,7 @@ import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, test } from "vitest";
 import type { GuestOptions } from "../../src/worker/options.ts";
-import { API_KEY, handTask, start, type TestSession } from "../support/index.ts";
+import { API_KEY, manualTask, start, type TestSession } from "../support/index.ts";
 import { declarations } from "../support/worker.ts";
 
 const SHOP = "https://shop.example";
@@ -11,7 +11,7 @@ const DAY_MS = 86_400_000;
 type Guest = { sessionId: string; token: string; expiresAt: string };
 
 function ask(session: TestSession, headers: Record<string, string> = {}) {
-  return session.link.fetch("/v1/guests", { method: "POST", headers: { origin: SHOP, ...headers } });
+  return session.connection.fetch("/v1/guests", { method: "POST", headers: { origin: SHOP, ...headers } });
 }
 
 /** A Worker that takes guests, on a day when none has come yet. */
@@ -59,7 +59,7 @@ test("only a listed origin, or the Worker's own, is served", async () => {
   expect((await ask(session, { origin: "http://127.0.0.1" })).status).toBe(200);
   expect((await ask(session, { origin: "https://other.example" })).status).toBe(403);
   expect((await ask(session, { origin: "null" })).status).toBe(403);
-  expect((await session.link.fetch("/v1/guests", { method: "POST" })).status).toBe(403);
+  expect((await session.connection.fetch("/v1/guests", { method: "POST" })).status).toBe(403);
 });
 
 test("a session's budget holds, with a renewed token too", async () => {
@@ -92,7 +92,7 @@ describe("renewing", () => {
   });
 
   test("is refused for any other credential", async () => {
-    const job = handTask();
+    const job = manualTask();
     const { session, model, renew } = await open(true, { tools: { job } });
     await session.send();
     (await model.next()).call("job");

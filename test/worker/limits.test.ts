@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { subAgent } from "../../src/index.ts";
 import { CLOSE } from "../../src/protocol/frames.ts";
-import { API_KEY, handTool, start, TRANSPORTS } from "../support/index.ts";
+import { API_KEY, manualTool, start, TRANSPORTS } from "../support/index.ts";
 
 const MIB = 1024 * 1024;
 const refusal = (code: string, limit: string) => ({ code, message: expect.stringContaining(limit) });
 const nested = (levels: number): unknown => JSON.parse("[".repeat(levels) + "]".repeat(levels));
-const echo = handTool({ execute: ({ length }) => "x".repeat(length as number) });
+const echo = manualTool({ execute: ({ length }) => "x".repeat(length as number) });
 
 describe.each(TRANSPORTS)("over %s", (via) => {
   test("requestBytes counts bytes, and the refusal names its command", async () => {
@@ -45,7 +45,7 @@ test("a body that never ends is refused", async () => {
   const { session } = start({}, { limits: { requestBytes: 1000 } });
   const body = new ReadableStream({ pull: (controller) => controller.enqueue(new Uint8Array(MIB)) });
   const init = { method: "POST", body, headers: { authorization: `Bearer ${API_KEY}` } };
-  expect((await session.link.fetch(`${session.path}/runs`, init)).status).toBe(413);
+  expect((await session.connection.fetch(`${session.path}/runs`, init)).status).toBe(413);
 });
 
 test("nesting that would overflow the stack is a 400", async () => {
@@ -130,6 +130,6 @@ test("a large file is stored once, in rows under 2 MB, and frames carry a link",
   expect(Math.max(...sizes) * 3).toBeLessThan(2_000_000);
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(data.length + 20_000);
   const link = (run.input[0] as { data: string }).data;
-  const file = await session.link.fetch(link, { headers: { authorization: `Bearer ${API_KEY}` } });
+  const file = await session.connection.fetch(link, { headers: { authorization: `Bearer ${API_KEY}` } });
   expect(await file.text()).toBe("ABC".repeat(MIB));
 });

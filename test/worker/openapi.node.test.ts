@@ -21,7 +21,7 @@ test("every route is described, and every reference resolves", () => {
   expect(described.toSorted()).toEqual(served.map(({ method, path }) => `${method} ${path}`).toSorted());
   for (const [, reference] of text.matchAll(/"\$ref":"#\/([^"]*)"/g)) {
     expect(
-      reference!.split("/").reduce((within, key) => within?.[key], api),
+      reference!.split("/").reduce((parent, key) => parent?.[key], api),
       reference,
     ).toBeDefined();
   }

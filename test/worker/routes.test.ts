@@ -3,7 +3,7 @@ import { env } from "cloudflare:workers";
 import { Hono } from "hono";
 import { describe, expect, test } from "vitest";
 import { createWorker } from "../../src/index.ts";
-import { API_KEY, handTool, start } from "../support/index.ts";
+import { API_KEY, manualTool, start } from "../support/index.ts";
 
 async function refusal(pending: Promise<Response>) {
   const response = await pending;
@@ -65,7 +65,9 @@ describe("a session's id", () => {
 
   test.each(["a%2Fb", "a%00b", "a%0Ab", "x".repeat(201)])("may not be %s", async (id) => {
     const { session } = start();
-    const response = session.link.fetch(`/v1/sessions/${id}`, { headers: { authorization: `Bearer ${API_KEY}` } });
+    const response = session.connection.fetch(`/v1/sessions/${id}`, {
+      headers: { authorization: `Bearer ${API_KEY}` },
+    });
     expect(await refusal(response)).toMatchObject({ status: 400, code: "invalid_request" });
   });
 });
@@ -88,7 +90,7 @@ describe("the key", () => {
   });
 
   test("may name a caller, which a token may not", async () => {
-    const whoami = handTool({ execute: (_, { caller }) => caller });
+    const whoami = manualTool({ execute: (_, { caller }) => caller });
     const { session, model } = start({ tools: { whoami } });
     const caller = { id: "ada", claims: { plan: "pro" } };
     const guest = await session.withToken({ subject: "guest", claims: { plan: "free" } });

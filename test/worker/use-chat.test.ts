@@ -8,18 +8,18 @@ import {
 import { describe, expect, test } from "vitest";
 import { createChatTransport } from "../../src/client/index.ts";
 import { subAgent } from "../../src/index.ts";
-import { handTask, handTool, Log, start, type Driver } from "../support/index.ts";
+import { manualTask, manualTool, Log, start, type SessionClient } from "../support/index.ts";
 import { Chat, fetchOf, stockTransport } from "./chat.ts";
 
-const stock = (session: Driver, init?: ChatInit<UIMessage>) =>
+const stock = (session: SessionClient, init?: ChatInit<UIMessage>) =>
   new Chat({ transport: stockTransport(session), ...init });
-const refundTool = () => handTool({ needsApproval: true, approver: "user", execute: () => "refunded" });
+const refundTool = () => manualTool({ needsApproval: true, approver: "user", execute: () => "refunded" });
 
-async function historyOf(session: Driver, query = "") {
+async function historyOf(session: SessionClient, query = "") {
   return validateUIMessages(await (await session.request("GET", `/chat${query}`)).json<{ messages: unknown }>());
 }
 
-function ours(session: Driver, init?: ChatInit<UIMessage>, fetch = fetchOf(session)) {
+function ours(session: SessionClient, init?: ChatInit<UIMessage>, fetch = fetchOf(session)) {
   const transport = createChatTransport({
     url: "http://127.0.0.1",
     sessionId: session.id,
@@ -32,8 +32,8 @@ function ours(session: Driver, init?: ChatInit<UIMessage>, fetch = fetchOf(sessi
 describe("the stock transport", () => {
   test("streams reasoning, text, sources and calls, and the history reads the same", async () => {
     const tools = {
-      find: handTool({ execute: () => ({ stock: 3 }) }),
-      broken: handTool({ execute: () => Promise.reject(new Error("Down")) }),
+      find: manualTool({ execute: () => ({ stock: 3 }) }),
+      broken: manualTool({ execute: () => Promise.reject(new Error("Down")) }),
     };
     const { session, model } = start({ tools });
     const onToolCall = new Log("tool call");
@@ -97,7 +97,7 @@ describe("the stock transport", () => {
   });
 
   test("a stop from elsewhere closes the calls, and nothing is sent automatically", async () => {
-    const charge = handTool();
+    const charge = manualTool();
     const { session, model } = start({ tools: { charge } });
     const finishes = new Log<unknown>("finish");
     const chat = stock(session, {
@@ -180,7 +180,7 @@ describe("approvals", () => {
     [{ approved: false, reason: "Too dear" }, "output-denied", "The tool call was denied. Reason: Too dear"],
     [{ approved: false, reason: "ok" }, "output-denied", 'The tool call was denied. Reason: "ok"'],
   ])("%j continues the same reply", async (response, state, answer) => {
-    const { session, model } = start({ tools: { refund: refundTool(), find: handTool({ execute: () => 1 }) } });
+    const { session, model } = start({ tools: { refund: refundTool(), find: manualTool({ execute: () => 1 }) } });
     const chat = stock(await session.withToken(), { sendAutomaticallyWhen: approvalsAnswered });
     const sent = chat.sendMessage({ text: "Refund" });
     (await model.next()).text("A").call("find");
@@ -246,10 +246,10 @@ describe("approvals", () => {
 });
 
 describe("client tools", () => {
-  const locate = handTool({ execute: undefined });
+  const locate = manualTool({ execute: undefined });
 
   test("run once, beside a task, and not again on a replay", async () => {
-    const job = handTask({ poll: undefined, start: () => ({ status: "pending" }) });
+    const job = manualTask({ poll: undefined, start: () => ({ status: "pending" }) });
     const { session, model } = start({ tools: { locate, job } });
     const ran: string[] = [];
     const chat: Chat = stock(await session.withToken(), {
@@ -290,7 +290,7 @@ describe("client tools", () => {
 
 describe("scopes", () => {
   test("without inspect, reasoning and a private call's data are left out", async () => {
-    const { session, model } = start({ tools: { secret: handTool({ private: true, execute: () => "hidden" }) } });
+    const { session, model } = start({ tools: { secret: manualTool({ private: true, execute: () => "hidden" }) } });
     const user = await session.withToken();
     const chat = stock(user);
     void chat.sendMessage({ text: "Hi" });
@@ -357,7 +357,7 @@ describe("Belay's transport", () => {
   });
 
   test("reads on across a restart", async () => {
-    const { session, model } = start({ tools: { find: handTool({ execute: () => 1 }) } });
+    const { session, model } = start({ tools: { find: manualTool({ execute: () => 1 }) } });
     const { chat } = ours(session);
     void chat.sendMessage({ text: "Hi" });
     (await model.next()).text("A").call("find");
@@ -370,7 +370,7 @@ describe("Belay's transport", () => {
   });
 
   test("sends a sub-agent's approval, and its client tool's output", async () => {
-    const tools = { refund: refundTool(), locate: handTool({ execute: undefined }) };
+    const tools = { refund: refundTool(), locate: manualTool({ execute: undefined }) };
     const { session, model } = start({
       tools: { helper: subAgent({ description: "Helps", instructions: "Help.", tools }) },
     });

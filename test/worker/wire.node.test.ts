@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { request, type IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
-import { API_KEY, startWorker, until, type Driver } from "../support/node.ts";
+import { API_KEY, startWorker, until, type SessionClient } from "../support/node.ts";
 
 const worker = await startWorker({ entry: "test/worker/wire-agent.ts" });
 afterAll(() => worker.dispose());
@@ -18,7 +18,7 @@ const UPGRADE = {
 };
 
 /** A connection that takes nothing from the network until it is drained. */
-async function pausedReader(session: Driver, path: string) {
+async function pausedReader(session: SessionClient, path: string) {
   const isSocket = path.startsWith("/ws");
   const asking = request(worker.origin + session.path + path, { headers: { authorization, ...(isSocket && UPGRADE) } });
   onTestFinished(() => void asking.destroy());
@@ -36,7 +36,7 @@ async function pausedReader(session: Driver, path: string) {
 }
 
 /** Sends more than the network's buffers hold, and then a run named "last" once the grace of a second is over. */
-async function flood(session: Driver) {
+async function flood(session: SessionClient) {
   for (let runs = 0; runs < 2; runs++) await session.result(await session.send("48"));
   await session.getRun(await session.send("hold"), { wait: 1.2 });
   await session.abort();
@@ -79,7 +79,7 @@ describe("a refusal reaches a client that is still sending", () => {
     const session = worker.session();
     const bytes = new Blob([new Uint8Array(4 * MIB)]);
     for (const body of [bytes, bytes.stream(), bytes, bytes.stream()]) {
-      const response = await session.link.fetch(session.path + path, {
+      const response = await session.connection.fetch(session.path + path, {
         method: "POST",
         headers,
         body,

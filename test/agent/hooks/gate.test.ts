@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { byHand, handTool, start } from "../../support/index.ts";
+import { manualHandler, manualTool, start } from "../../support/index.ts";
 import { answerLate } from "./late.ts";
 
-async function judging(options: Parameters<typeof handTool>[0] = {}) {
-  const gate = byHand("gate");
-  const pay = handTool({ execute: () => "paid", ...options });
+async function judging(options: Parameters<typeof manualTool>[0] = {}) {
+  const gate = manualHandler("gate");
+  const pay = manualTool({ execute: () => "paid", ...options });
   const { session, model } = start({ gate, tools: { pay } });
   await session.setContext({ tenant: "acme" });
   const run = await session.send("Pay", { caller: { id: "ann" } });
@@ -74,7 +74,7 @@ describe("gate", () => {
   });
 
   test("the cost of a cut-off round's verdict counts", async () => {
-    const { session, run, asked } = await judging({ execute: byHand() });
+    const { session, run, asked } = await judging({ execute: manualHandler() });
     asked.resolve({ verdict: "allow", cost: 0.25 });
     await session.call(run, "pay", "running");
     await session.abort();

@@ -1,7 +1,7 @@
-import type { Held } from "../../support/index.ts";
+import type { HeldCall } from "../../support/index.ts";
 
 /** Lets a held hook return, and waits until its session has taken the answer, even one that changes nothing. */
-export async function answerLate(held: Held, value: unknown) {
+export async function answerLate(held: HeldCall, value: unknown) {
   // Commands that are queued together are played in one turn of the object.
   const played = held.run(() => {});
   held.resolve(value);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { HookContext, StoredEvent } from "../../../src/index.ts";
-import { byHand, handTool, start, type TestSession, until } from "../../support/index.ts";
+import { manualHandler, manualTool, start, type TestSession, until } from "../../support/index.ts";
 
 const DAY = 86_400_000;
 
@@ -27,7 +27,7 @@ function skipUntil(session: TestSession, ms: number, done: () => boolean) {
 
 test("it gets what an inspecting reader gets, in order", async () => {
   const got: StoredEvent[] = [];
-  const secret = handTool({ private: true, execute: () => "whole" });
+  const secret = manualTool({ private: true, execute: () => "whole" });
   const { session, model } = start({ tools: { secret }, onEvent: (event) => got.push(event) });
   const reader = await session.events();
   await session.send("One");
@@ -55,7 +55,7 @@ test("a hook that edits its event changes nothing", async () => {
 });
 
 test("it holds up neither a run nor a stop, and gets one event at a time", async () => {
-  const onEvent = byHand();
+  const onEvent = manualHandler();
   const { session, model } = start({ onEvent });
   const run = await session.send();
   const first = await onEvent.next();
@@ -83,7 +83,7 @@ test("a failed event is tried again by alarm, and later ones wait for it", async
 });
 
 test("one that hangs is signalled after stepMs, and tried again", async () => {
-  const onEvent = byHand();
+  const onEvent = manualHandler();
   const { session } = start({ onEvent, timeouts: { stepMs: 30 } });
   await session.send();
   const hung = await onEvent.next();
@@ -96,7 +96,7 @@ test("one that hangs is signalled after stepMs, and tried again", async () => {
 });
 
 test("one that a restart cuts comes again", async () => {
-  const onEvent = byHand();
+  const onEvent = manualHandler();
   const { session } = start({ onEvent });
   await session.send();
   const cut = await onEvent.next();
@@ -150,7 +150,7 @@ test("a hook that a deploy adds starts with the next run, and one that it remove
   expect(hook.got.map(({ runId }) => runId)).toEqual(Array(6).fill("new"));
 });
 
-test("after an erasure, what was owed arrives with its own context and caller, and is then gone", async () => {
+test("after an erasure, what was undelivered arrives with its own context and caller, and is then gone", async () => {
   const hooks = { "secret-acme": receiver(() => true), globex: receiver() };
   const { "secret-acme": acme, globex } = hooks;
   const { session, model } = start((_env, { context }) => ({ onEvent: hooks[context as "globex"].onEvent }));
@@ -204,7 +204,7 @@ test("cancelRun() ends the event's own run, active or queued, and no later one",
     const isOver = event.type === "run.queued" && event.input === "Over quota";
     if (isOver || event.type === "run.ended" || event.type === "call.updated") cancelRun(event.type);
   };
-  const slow = handTool();
+  const slow = manualTool();
   const { session, model } = start({ onEvent, tools: { slow } });
   const runs = [await session.send("Active"), await session.send("Over quota"), await session.send("Later")];
   expect((await session.result(runs[1]!)).cancel).toMatchObject({ by: "hook", reason: "run.queued" });

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { byHand, handTask, handTool, start } from "../../support/index.ts";
+import { manualHandler, manualTask, manualTool, start } from "../../support/index.ts";
 import { answerLate } from "./late.ts";
 
 describe("retryCall", () => {
   async function failing(calls = 1) {
-    const retryCall = byHand("retryCall");
-    const flaky = handTool();
+    const retryCall = manualHandler("retryCall");
+    const flaky = manualTool();
     const { session, model } = start({ retryCall, tools: { flaky } });
     const run = await session.send();
     (await model.next()).call(...Array<string>(calls).fill("flaky"));
@@ -22,7 +22,7 @@ describe("retryCall", () => {
 
   test("a call starts three times at most", async () => {
     let starts = 0;
-    const flaky = handTool({ execute: () => Promise.reject(new Error(`Failure ${++starts}`)) });
+    const flaky = manualTool({ execute: () => Promise.reject(new Error(`Failure ${++starts}`)) });
     const { session, model } = start({ retryCall: () => true, tools: { flaky } });
     await session.send();
     (await model.next()).call("flaky");
@@ -40,7 +40,7 @@ describe("retryCall", () => {
   });
 
   test("a failed task starts again, and one that may have taken effect does not", async () => {
-    const job = handTask();
+    const job = manualTask();
     const { session, model } = start({ retryCall: () => true, tools: { job } });
     await session.send();
     (await model.next()).call("job");
@@ -51,7 +51,7 @@ describe("retryCall", () => {
   });
 
   test("a posted error stands, so that its second delivery starts nothing", async () => {
-    const job = handTask({ poll: undefined });
+    const job = manualTask({ poll: undefined });
     const { session, model } = start({ retryCall: () => true, tools: { job } });
     const run = await session.send();
     (await model.next()).call("job");
@@ -90,7 +90,7 @@ describe("retryCall", () => {
   });
 
   test("a hook that stops the run and says yes in one breath retries nothing", async () => {
-    const flaky = handTool();
+    const flaky = manualTool();
     const retryCall = (_call: unknown, { cancelRun }: { cancelRun: () => void }) => (cancelRun(), true);
     const { session, model } = start({ retryCall, tools: { flaky } });
     const run = await session.send();
@@ -103,8 +103,8 @@ describe("retryCall", () => {
 
 describe("onMaxRounds", () => {
   async function outOfRounds() {
-    const onMaxRounds = byHand("onMaxRounds");
-    const { session, model } = start({ maxRounds: 1, onMaxRounds, tools: { step: handTool({ execute: () => 1 }) } });
+    const onMaxRounds = manualHandler("onMaxRounds");
+    const { session, model } = start({ maxRounds: 1, onMaxRounds, tools: { step: manualTool({ execute: () => 1 }) } });
     const run = await session.send();
     (await model.next()).call("step");
     return { session, model, run, onMaxRounds, asked: await onMaxRounds.next() };
@@ -148,7 +148,7 @@ describe("onMaxRounds", () => {
 });
 
 test.for(["client", "hook"])("a stop by the %s inside the instructions makes no request", async (by) => {
-  const instructions = byHand();
+  const instructions = manualHandler();
   const { session, model } = start({ instructions });
   const run = await session.send();
   const asked = await instructions.next();

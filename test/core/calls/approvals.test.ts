@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import type { AgentOptions } from "../../../src/index.ts";
 import type { Tool } from "../../../src/tools/tool.ts";
-import { byHand, handTool, type Setup, start, TRANSPORTS } from "../../support/index.ts";
-import { visitorOf } from "../../access/visitor.ts";
+import { manualHandler, manualTool, type Setup, start, TRANSPORTS } from "../../support/index.ts";
+import { visitorOf } from "../../access/token-client.ts";
 import { answerLate } from "../../agent/hooks/late.ts";
 
 const HOUR = 3_600_000;
@@ -16,7 +16,7 @@ async function waiting(
   agent: Partial<AgentOptions> = {},
   setup?: Setup,
 ) {
-  const refund = handTool({ needsApproval: true, inputSchema: z.object({ cents: z.int().positive() }), ...options });
+  const refund = manualTool({ needsApproval: true, inputSchema: z.object({ cents: z.int().positive() }), ...options });
   const { session, model } = start({ ...agent, tools: { refund } }, setup);
   const run = await session.send("Refund me");
   (await model.next()).call(["refund", { cents: 500 }]);
@@ -26,7 +26,7 @@ async function waiting(
 describe("what people type", () => {
   /** Decides one call with each text, and gives what the model reads of each. */
   async function answersTo(decisions: (string | boolean)[]) {
-    const { session, model } = start({ tools: { act: handTool({ needsApproval: true, execute: () => "ran" }) } });
+    const { session, model } = start({ tools: { act: manualTool({ needsApproval: true, execute: () => "ran" }) } });
     const run = await session.send();
     (await model.next()).call(...decisions.map((_, index): [string, unknown] => ["act", { index }]));
     for (const [index, decision] of decisions.entries()) {
@@ -104,8 +104,8 @@ test("of two managers at once, one decides", async () => {
 });
 
 test("a call that never needed a decision takes none, and a waiting one takes no result", async () => {
-  const lookup = handTool();
-  const { session, model } = start({ tools: { lookup, ask: handTool({ needsApproval: true, execute: undefined }) } });
+  const lookup = manualTool();
+  const { session, model } = start({ tools: { lookup, ask: manualTool({ needsApproval: true, execute: undefined }) } });
   const run = await session.send();
   (await model.next()).call("lookup", "ask");
   const running = await session.call(run, "lookup", "running");
@@ -116,7 +116,7 @@ test("a call that never needed a decision takes none, and a waiting one takes no
 });
 
 test("needsApproval as a function sees the input and the caller, and a throw runs nothing", async () => {
-  const refund = handTool({
+  const refund = manualTool({
     execute: ({ cents }) => `refunded ${String(cents)}`,
     needsApproval: async ({ cents }, { caller }) => {
       if (cents === 0) throw new Error("No limit is known.");
@@ -171,7 +171,7 @@ describe("waiting", () => {
   });
 
   test("with a stop pending, a new call asks nobody", async () => {
-    const { session, model } = start({ tools: { refund: handTool({ needsApproval: true }) } });
+    const { session, model } = start({ tools: { refund: manualTool({ needsApproval: true }) } });
     const run = await session.send();
     const reply = await model.next();
     await session.abort({ when: "after_round" });
@@ -246,7 +246,7 @@ describe("a replacement input", () => {
   });
 
   test("does not run if a stop comes while the gate looks at it", async () => {
-    const slow = byHand();
+    const slow = manualHandler();
     const judge = (...args: Parameters<typeof gate>) => ("approval" in args[0] ? slow(...args) : gate(...args));
     const { session, refund, call } = await waiting({}, { gate: judge });
     await session.decide(call, { decision: true, input: { cents: 1 } });

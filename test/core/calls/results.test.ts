@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { handTask, handTool, start } from "../../support/index.ts";
+import { manualTask, manualTool, start } from "../../support/index.ts";
 
 const closed = { code: "call_closed" };
 const forbidden = { code: "forbidden" };
 
 async function startedJob() {
-  const job = handTask({ poll: undefined });
+  const job = manualTask({ poll: undefined });
   const { session, model } = start({ tools: { job } });
   const run = await session.send();
   (await model.next()).call("job", "job");
@@ -16,7 +16,7 @@ async function startedJob() {
 }
 
 test("the first result stands, and the same one may come again", async () => {
-  const { session, model } = start({ tools: { locate: handTool({ execute: undefined }) } });
+  const { session, model } = start({ tools: { locate: manualTool({ execute: undefined }) } });
   const run = await session.send();
   (await model.next()).call("locate");
   const call = await session.call(run, "locate", "waiting");
@@ -29,7 +29,7 @@ test("the first result stands, and the same one may come again", async () => {
 });
 
 test("nobody can post the result of a handler", async () => {
-  const { session, model } = start({ tools: { charge: handTool() } });
+  const { session, model } = start({ tools: { charge: manualTool() } });
   const run = await session.send();
   (await model.next()).call("charge");
   const call = await session.call(run, "charge", "running");
@@ -63,7 +63,7 @@ test("a result token opens one call's result and nothing else, and a session tok
   for (const attempt of attempts) await expect(attempt()).rejects.toMatchObject(forbidden);
 });
 
-test("a result after a stop settles the call, and its cancel is no longer owed", async () => {
+test("a result after a stop settles the call, and its cancel is no longer pending", async () => {
   const { session, job, starting, webhook, id, otherId } = await startedJob();
   await session.submitResult(otherId, { output: "fine" });
   starting.resolve({ status: "pending", handle: "job-1" });

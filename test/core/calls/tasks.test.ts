@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
 import type { AgentOptions } from "../../../src/agent/options.ts";
-import { handTask, handTool, start, until, type TestSession } from "../../support/index.ts";
+import { manualTask, manualTool, start, until, type TestSession } from "../../support/index.ts";
 
-type TaskOptions = Parameters<typeof handTask>[0];
+type TaskOptions = Parameters<typeof manualTask>[0];
 const HOUR = 3_600_000;
 
 /** A run whose task is in its `start`. */
 async function starting(options: TaskOptions = {}, agent: Partial<AgentOptions> = {}) {
-  const job = handTask(options);
+  const job = manualTask(options);
   const { session, model } = start({ tools: { job }, ...agent });
   const run = await session.send();
   (await model.next()).call(["job", { year: 2026 }]);
@@ -79,7 +79,7 @@ describe("polling", () => {
   });
 
   test("of one task is not delayed by another's slow poll", async () => {
-    const [slow, fast] = [handTask(), handTask()];
+    const [slow, fast] = [manualTask(), manualTask()];
     const { session, model } = start({ tools: { slow, fast } });
     const run = await session.send();
     (await model.next()).call("slow", "fast");
@@ -133,7 +133,7 @@ describe("a step that throws or overruns", () => {
   });
 
   test("a poll past stepMs is signalled, and tried again", async () => {
-    const job = handTask({ start: () => ({ status: "pending", handle: 1 }) });
+    const job = manualTask({ start: () => ({ status: "pending", handle: 1 }) });
     const { session, model } = start({ tools: { job }, ...hasty });
     await session.send();
     (await model.next()).call("job");
@@ -143,7 +143,7 @@ describe("a step that throws or overruns", () => {
   });
 
   test("a cancel past stepMs is signalled, and tried again", async () => {
-    const job = handTask({ start: () => ({ status: "pending", handle: 1 }), poll: undefined });
+    const job = manualTask({ start: () => ({ status: "pending", handle: 1 }), poll: undefined });
     const { session, model } = start({ tools: { job }, ...hasty });
     const run = await session.send();
     (await model.next()).call("job");
@@ -155,7 +155,7 @@ describe("a step that throws or overruns", () => {
   });
 });
 
-describe("the owed cancel", () => {
+describe("a task's cancel", () => {
   test("is sent once, and polling stops", async () => {
     const { job, session, run } = await waiting({ pollIntervalMs: 10 });
     const poll = await job.poll.next();
@@ -209,14 +209,14 @@ describe("the owed cancel", () => {
     expect(attempts).toBe(10);
   });
 
-  test("is not owed by a task with no cancel, whose settlement is unknown", async () => {
+  test("is not sent for a task with no cancel, whose settlement is unknown", async () => {
     const { session, run } = await waiting({ cancel: undefined });
     await session.abort();
     await session.call(run, "job", "settled unknown");
   });
 
   test("outlives the session's erasure, with the context that it needs", async () => {
-    const job = handTask({ poll: undefined });
+    const job = manualTask({ poll: undefined });
     const { session, model } = start((_, { context }) => ({ tools: context === "acme" ? { job } : undefined }));
     await session.setContext("acme");
     const run = await session.send();
@@ -264,7 +264,7 @@ describe("a posted result", () => {
     expect((await model.next()).answers).toEqual(["Error: Disk full"]);
   });
 
-  test("after a stop settles the call, and the cancel is no longer owed", async () => {
+  test("after a stop settles the call, and the cancel is no longer pending", async () => {
     const { job, session, run, call } = await waiting();
     const { result } = (await session.abort())[0]!;
     (await job.cancel.next()).reject();
@@ -294,7 +294,7 @@ describe("a posted result", () => {
   });
 
   test("is refused for a call whose handler runs here", async () => {
-    const local = handTool();
+    const local = manualTool();
     const { session, model } = start({ tools: { local } });
     await session.send();
     (await model.next()).call("local");

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { handTool, mockModel } from "../../support/index.ts";
-import { startTalk } from "./talk.ts";
+import { manualTool, mockModel } from "../../support/index.ts";
+import { startLongSession } from "./long-session.ts";
 
 const PNG = "iVBORw0KGgoAAAAN";
 const OTHER_PNG = "iVBORw0KGgoAAAAO";
 const image = (data = PNG) => [{ type: "image" as const, image: data }];
 
 test("a file's data may come in the AI SDK's tagged forms", async () => {
-  const { session, model } = startTalk();
+  const { session, model } = startLongSession();
   const url = "https://shop.example/terms.txt";
   const forms = [
     { type: "data", data: "aGk=" },
@@ -24,7 +24,7 @@ test("a file's data may come in the AI SDK's tagged forms", async () => {
 
 describe("a file that the model refuses", () => {
   test("fails its own turn and no later one, and later files still go", async () => {
-    const { session, model, send, talk } = startTalk();
+    const { session, model, send, addTurns } = startLongSession();
     const refused = await send(image());
     (await model.next()).refuse(400, "Could not process image");
     expect((await session.result(refused)).stopReason).toBe("error");
@@ -35,20 +35,20 @@ describe("a file that the model refuses", () => {
     expect((await session.result(next)).text).toBe("A cat");
 
     await session.restart();
-    const { json } = await talk();
+    const { json } = await addTurns();
     expect(json).toContain(OTHER_PNG);
     expect(json).not.toContain(PNG);
   });
 
   test("is kept if the refusal turns out to be about something else", async () => {
-    const { session, model, send, talk } = startTalk();
+    const { session, model, send, addTurns } = startLongSession();
     await send(image());
     (await model.next()).say("A cat");
     const run = await send();
     (await model.next()).refuse(400, "Bad temperature");
     (await model.next()).refuse(400, "Bad temperature");
     expect((await session.result(run)).error?.message).toBe("Bad temperature");
-    expect((await talk()).json).toContain(PNG);
+    expect((await addTurns()).json).toContain(PNG);
   });
 });
 
@@ -56,12 +56,12 @@ describe("describeImages", () => {
   function startBlind() {
     const eyes = mockModel({ modelId: "eyes" });
     const value = [{ type: "file" as const, mediaType: "image/png", data: { type: "data" as const, data: PNG } }];
-    const camera = handTool({ execute: () => "taken", toModelOutput: () => ({ type: "content", value }) });
-    return { ...startTalk({ describeImages: eyes, tools: { camera } }), eyes };
+    const camera = manualTool({ execute: () => "taken", toModelOutput: () => ({ type: "content", value }) });
+    return { ...startLongSession({ describeImages: eyes, tools: { camera } }), eyes };
   }
 
   test("puts each image of an input into words once, counts that, and leaves other files alone", async () => {
-    const { session, model, eyes, send, talk } = startBlind();
+    const { session, model, eyes, send, addTurns } = startBlind();
     const run = await send([
       ...image(),
       ...image(OTHER_PNG),
@@ -75,7 +75,7 @@ describe("describeImages", () => {
     expect(await session.result(run)).toMatchObject({ text: "Pets", usage: { inputTokens: 300 } });
 
     await session.restart();
-    expect((await talk()).json).toContain("A cat");
+    expect((await addTurns()).json).toContain("A cat");
     expect(eyes.requests).toHaveLength(2);
   });
 

@@ -2,9 +2,9 @@
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { tool } from "../../../src/index.ts";
-import { handTool, start } from "../../support/index.ts";
+import { manualTool, start } from "../../support/index.ts";
 
-const echo = handTool({ execute: (input) => input });
+const echo = manualTool({ execute: (input) => input });
 const rawCall = (toolName: string, input: string, toolCallId = "same") =>
   ({ type: "tool-call", toolCallId, toolName, input }) as const;
 
@@ -98,7 +98,7 @@ describe("a prompt", () => {
 
 describe("calls", () => {
   test("start only when the reply has finished, and then all at once", async () => {
-    const work = handTool();
+    const work = manualTool();
     const { session, model } = start({ tools: { work } });
     const reader = await session.socket();
     await session.send();
@@ -120,7 +120,7 @@ describe("calls", () => {
   });
 
   test("of a reply cut by the token limit do not run, and its text is kept", async () => {
-    const work = handTool();
+    const work = manualTool();
     const { session, model } = start({ tools: { work } });
     const run = await session.send();
     (await model.next()).send("So far", { call: "work" }).finish("length");
@@ -201,7 +201,7 @@ test("a result that is stored before a round starts is in its prompt, however na
     for (let tick = 0; tick < lag; tick++) await Promise.resolve();
     return "paid";
   };
-  const charge = handTool({ execute });
+  const charge = manualTool({ execute });
   const instructions = () => (release?.(), "Be brief.");
   const { session, model } = start({ instructions, tools: { charge } });
   const reader = await session.socket();

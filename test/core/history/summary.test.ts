@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { mockModel } from "../../support/index.ts";
-import { startTalk, turnsIn } from "./talk.ts";
+import { startLongSession, turnsIn } from "./long-session.ts";
 
 /** A session whose seventh turn has overflowed its window, and has asked `writer` for a summary. */
 async function overflow(options = {}) {
   const writer = mockModel({ modelId: "writer" });
-  const setup = startTalk({ contextWindow: 600, summarize: writer, ...options });
-  await setup.talk(6);
+  const setup = startLongSession({ contextWindow: 600, summarize: writer, ...options });
+  await setup.addTurns(6);
   const reader = await setup.session.socket({ after: (await setup.session.getSession()).seq });
   const run = await setup.send();
   return { ...setup, writer, reader, run, summary: await writer.next() };
@@ -29,12 +29,12 @@ describe("a summary", () => {
   });
 
   test("outlives a restart, is folded into the next, and is erased with the session", async () => {
-    const { session, model, writer, run, summary, talk, send } = await overflow();
+    const { session, model, writer, run, summary, addTurns, send } = await overflow();
     summary.say("First summary");
     (await model.next()).say("Hello");
     await session.result(run);
     await session.restart();
-    expect((await talk(4)).json).toContain("First summary");
+    expect((await addTurns(4)).json).toContain("First summary");
     await send();
     expect((await writer.next()).say("Second summary").json).toContain("First summary");
     expect((await model.next()).json).not.toContain("First summary");
@@ -73,8 +73,8 @@ describe("a summary", () => {
 
   test("reads the oldest turn too, when more goes than one request can hold", async () => {
     const writer = mockModel({ modelId: "writer" });
-    const { model, send, talk } = startTalk({ contextWindow: 600, summarize: writer });
-    await talk(6);
+    const { model, send, addTurns } = startLongSession({ contextWindow: 600, summarize: writer });
+    await addTurns(6);
     await send("Pasted. ".repeat(250));
     const pieces = [(await writer.next()).say("First"), (await writer.next()).say("Second")];
     expect(new Set(pieces.flatMap(({ json }) => turnsIn(json)))).toEqual(new Set([1, 2, 3, 4, 5, 6]));
@@ -83,8 +83,8 @@ describe("a summary", () => {
 
   test("by the agent's own model has its provider options", async () => {
     const modelSettings = { providerOptions: { openai: { store: false } }, temperature: 2 };
-    const { model, send, talk } = startTalk({ contextWindow: 600, summarize: true, modelSettings });
-    await talk(6);
+    const { model, send, addTurns } = startLongSession({ contextWindow: 600, summarize: true, modelSettings });
+    await addTurns(6);
     await send();
     const { request: options, json } = await model.next();
     expect(json).toContain("Summarise");
@@ -98,8 +98,8 @@ describe("a summary", () => {
   });
 
   test("is written by the agent's own model when it refuses a prompt as too long", async () => {
-    const { model, send, talk } = startTalk({ summarize: true });
-    await talk(4);
+    const { model, send, addTurns } = startLongSession({ summarize: true });
+    await addTurns(4);
     await send();
     (await model.next()).refuse(413);
     expect(turnsIn((await model.next()).say("They said hello.").json)[0]).toBe(1);

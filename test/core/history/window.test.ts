@@ -1,14 +1,14 @@
 // The mock model refuses a prompt in which a call has lost its answer.
 import { describe, expect, test } from "vitest";
-import { handTool } from "../../support/index.ts";
-import { startTalk, turnsIn } from "./talk.ts";
+import { manualTool } from "../../support/index.ts";
+import { startLongSession, turnsIn } from "./long-session.ts";
 
 const TOO_LONG = "prompt is too long: 213462 tokens > 200000 maximum";
 
 describe("with a contextWindow", () => {
   test("whole turns go in large steps, and between steps each prompt starts with the last", async () => {
-    const { session, model, talk } = startTalk({ contextWindow: 1500, instructions: "Be brief." });
-    await talk(30);
+    const { session, model, addTurns } = startLongSession({ contextWindow: 1500, instructions: "Be brief." });
+    await addTurns(30);
     const steps = model.requests.filter(
       ({ json }, index) => index && !json.startsWith(model.requests[index - 1]!.json.slice(0, -1)),
     );
@@ -24,16 +24,16 @@ describe("with a contextWindow", () => {
   });
 
   test("the window stays put across a restart", async () => {
-    const { session, talk } = startTalk({ contextWindow: 600 });
-    const before = turnsIn((await talk(7)).json);
+    const { session, addTurns } = startLongSession({ contextWindow: 600 });
+    const before = turnsIn((await addTurns(7)).json);
     expect(before[0]).toBeGreaterThan(1);
     await session.restart();
-    expect(turnsIn((await talk()).json)).toEqual([...before, 8]);
+    expect(turnsIn((await addTurns()).json)).toEqual([...before, 8]);
   });
 
   test("one long run keeps its input and its latest rounds, calls with their answers", async () => {
-    const read = handTool({ execute: ({ page }) => `Page ${String(page)}: ${"text ".repeat(100)}` });
-    const { session, model, send } = startTalk({ contextWindow: 1500, tools: { read } });
+    const read = manualTool({ execute: ({ page }) => `Page ${String(page)}: ${"text ".repeat(100)}` });
+    const { session, model, send } = startLongSession({ contextWindow: 1500, tools: { read } });
     const run = await send();
     for (let page = 1; page <= 12; page++) (await model.next()).call(["read", { page }], ["read", { page }]);
     const last = (await model.next()).say("Read");
@@ -44,8 +44,8 @@ describe("with a contextWindow", () => {
   });
 
   test("a follow-up to a long run keeps that run's input and its ending", async () => {
-    const read = handTool({ execute: ({ page }) => `Page ${String(page)}: ${"text ".repeat(100)}` });
-    const { session, model, send } = startTalk({ contextWindow: 1500, tools: { read } });
+    const read = manualTool({ execute: ({ page }) => `Page ${String(page)}: ${"text ".repeat(100)}` });
+    const { session, model, send } = startLongSession({ contextWindow: 1500, tools: { read } });
     const run = await send();
     for (let page = 1; page <= 7; page++) (await model.next()).call(["read", { page }]);
     (await model.next()).say("Shall I delete branch B?");
@@ -57,18 +57,18 @@ describe("with a contextWindow", () => {
   });
 
   test("an input larger than the window is sent, and left out of the next turn", async () => {
-    const { session, model, send, talk } = startTalk({ contextWindow: 500 });
+    const { session, model, send, addTurns } = startLongSession({ contextWindow: 500 });
     const run = await send("Huge ".repeat(1000));
     expect((await model.next()).say("Noted").json).toContain("Huge");
     await session.result(run);
-    expect((await talk()).json).not.toContain("Huge");
+    expect((await addTurns()).json).not.toContain("Huge");
   });
 });
 
 describe("a prompt that is refused as too long", () => {
   test("is halved until it is taken, in the same round, and stays short", async () => {
-    const { session, model, send, talk } = startTalk();
-    await talk(8);
+    const { session, model, send, addTurns } = startLongSession();
+    await addTurns(8);
     const reader = await session.socket({ after: (await session.getSession()).seq });
     const run = await send();
     const tries = [];
@@ -78,11 +78,11 @@ describe("a prompt that is refused as too long", () => {
     expect(await session.result(run)).toMatchObject({ text: "Short enough", usage: { complete: true } });
     await reader.sees("run.ended");
     expect(reader.all("round.started")).toHaveLength(1);
-    expect(turnsIn((await talk()).json)).toEqual([8, 9, 10]);
+    expect(turnsIn((await addTurns()).json)).toEqual([8, 9, 10]);
   });
 
   test("ends its run when nothing more can go, and the session goes on", async () => {
-    const { session, model, send } = startTalk();
+    const { session, model, send } = startLongSession();
     const run = await send("Huge ".repeat(1000));
     (await model.next()).refuse(400, TOO_LONG);
     expect((await session.result(run)).error).toEqual({ code: "model_error", message: TOO_LONG });

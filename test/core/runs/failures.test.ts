@@ -1,6 +1,6 @@
 // Only a stored stop cancels a run, whatever an error looks like.
 import { describe, expect, test } from "vitest";
-import { byHand, handTool, start, until, type Reply } from "../../support/index.ts";
+import { manualHandler, manualTool, start, until, type MockReply } from "../../support/index.ts";
 
 const named = (name: string) => Object.assign(new Error("cancelled"), { name });
 
@@ -11,7 +11,7 @@ describe("a handler's error", () => {
     ["an HTTP 409", Object.assign(new Error("cancelled"), { status: 409 })],
     ["a string", "cancelled"],
   ])("that is %s fails the call, and the run goes on", async (_, error) => {
-    const flaky = handTool();
+    const flaky = manualTool();
     const { session, model } = start({ tools: { flaky } });
     const run = await session.send();
     (await model.next()).call("flaky");
@@ -24,7 +24,7 @@ describe("a handler's error", () => {
   });
 
   test("past its timeout, the call closes and its signal fires", async () => {
-    const slow = handTool({ timeoutMs: 60_000 });
+    const slow = manualTool({ timeoutMs: 60_000 });
     const { session, model } = start({ tools: { slow } });
     const run = await session.send();
     (await model.next()).call("slow");
@@ -38,7 +38,7 @@ describe("a handler's error", () => {
 
 describe("a model's error", () => {
   /** Fails every request of one run in the same way, with no wait between tries. */
-  async function failing(fail: (reply: Reply) => unknown) {
+  async function failing(fail: (reply: MockReply) => unknown) {
     const { session, model } = start();
     const run = await session.send();
     let failed = 0;
@@ -53,7 +53,7 @@ describe("a model's error", () => {
     return { result, last: model.requests.at(-1)! };
   }
 
-  test.each<[string, (reply: Reply) => unknown]>([
+  test.each<[string, (reply: MockReply) => unknown]>([
     ["an AbortError", (reply) => reply.refuse(named("AbortError"))],
     ["a TimeoutError", (reply) => reply.break(named("TimeoutError"))],
     ["an HTTP 409", (reply) => reply.refuse(409, "cancelled")],
@@ -80,7 +80,7 @@ describe("a model's error", () => {
 });
 
 test("a gate's AbortError ends the run as an error", async () => {
-  const [gate, charge] = [byHand(), handTool()];
+  const [gate, charge] = [manualHandler(), manualTool()];
   const { session, model } = start({ gate, tools: { charge } });
   const run = await session.send();
   (await model.next()).call("charge");

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { handTask, handTool, start } from "../../support/index.ts";
+import { manualTask, manualTool, start } from "../../support/index.ts";
 
 describe("a stop after the round", () => {
   test("lets the reply, its calls and its tasks finish, then ends the run once", async () => {
-    const [save, job] = [handTool(), handTask()];
+    const [save, job] = [manualTool(), manualTask()];
     const { session, model } = start({ tools: { save, job } });
     const reader = await session.socket();
     const run = await session.send();
@@ -39,7 +39,7 @@ describe("a stop after the round", () => {
   });
 
   test.each(["before", "after"])("a call that needs approval, asked for %s the stop, never starts", async (when) => {
-    const refund = handTool({ needsApproval: true });
+    const refund = manualTool({ needsApproval: true });
     const { session, model } = start({ tools: { refund } });
     const run = await session.send();
     const reply = await model.next();
@@ -64,7 +64,7 @@ describe("a stop after the round", () => {
   });
 
   test("a lost task is not started again", async () => {
-    const job = handTask({ idempotent: true });
+    const job = manualTask({ idempotent: true });
     const { session, model } = start({ tools: { job } });
     const run = await session.send();
     (await model.next()).call("job");
@@ -77,7 +77,7 @@ describe("a stop after the round", () => {
   });
 
   test("a later stop now overrides it", async () => {
-    const slow = handTool();
+    const slow = manualTool();
     const { session, model } = start({ tools: { slow } });
     await session.send();
     (await model.next()).call("slow");
@@ -92,7 +92,7 @@ describe("a stop after the round", () => {
 
 describe("cancelRun", () => {
   test("ends the run after the round, with the first reason given", async () => {
-    const [leave, save] = [handTool(), handTool()];
+    const [leave, save] = [manualTool(), manualTool()];
     const { session, model } = start({ tools: { leave, save } });
     const run = await session.send();
     (await model.next()).call("leave", "save");
@@ -115,7 +115,7 @@ describe("cancelRun", () => {
   });
 
   test("works from a handler that returns at once, and leaves the queue to run", async () => {
-    const leave = handTool({ execute: (_, { cancelRun }) => cancelRun() });
+    const leave = manualTool({ execute: (_, { cancelRun }) => cancelRun() });
     const { session, model } = start({ tools: { leave } });
     const [first, second] = [await session.send("first"), await session.send("second")];
     (await model.next()).call("leave");
@@ -125,7 +125,7 @@ describe("cancelRun", () => {
   });
 
   test("from a run that has ended does nothing to the next", async () => {
-    const [stale, work] = [handTool(), handTool({ execute: () => "ok" })];
+    const [stale, work] = [manualTool(), manualTool({ execute: () => "ok" })];
     const { session, model } = start({ tools: { stale, work } });
     await session.send();
     (await model.next()).call("stale");
@@ -139,7 +139,7 @@ describe("cancelRun", () => {
   });
 
   test("from an abort listener does not disturb the stop that fired it", async () => {
-    const slow = handTool();
+    const slow = manualTool();
     const { session, model } = start({ tools: { slow } });
     const run = await session.send();
     (await model.next()).call("slow");
@@ -152,7 +152,7 @@ describe("cancelRun", () => {
   });
 
   test("from an abort listener waits for the step that fired it, so events stay in order", async () => {
-    const slow = handTool();
+    const slow = manualTool();
     const { session, model } = start({ tools: { slow } });
     const reader = await session.socket();
     await session.send();
@@ -165,8 +165,8 @@ describe("cancelRun", () => {
   });
 
   test("from before an erasure does nothing to a new run of the same id", async () => {
-    const stale = handTool();
-    const { session, model } = start({ tools: { stale, work: handTool({ execute: () => "ok" }) } });
+    const stale = manualTool();
+    const { session, model } = start({ tools: { stale, work: manualTool({ execute: () => "ok" }) } });
     await session.send("One", { runId: "same" });
     (await model.next()).call("stale");
     const handler = await stale.execute.next();
@@ -179,7 +179,7 @@ describe("cancelRun", () => {
   });
 
   test("is the only way for a tool to end a run: its name means nothing", async () => {
-    const { session, model } = start({ tools: { end_conversation: handTool({ execute: () => "bye" }) } });
+    const { session, model } = start({ tools: { end_conversation: manualTool({ execute: () => "bye" }) } });
     const run = await session.send();
     (await model.next()).call("end_conversation");
     (await model.next()).say("Still here");

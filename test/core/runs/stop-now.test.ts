@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { byHand, handTool, start } from "../../support/index.ts";
+import { manualHandler, manualTool, start } from "../../support/index.ts";
 
 describe("a stop in the middle of the calls", () => {
   test("waits for no handler, keeps the cut-off round, and frees the session", async () => {
-    const [quick, deaf] = [handTool(), handTool()];
+    const [quick, deaf] = [manualTool(), manualTool()];
     const { session, model } = start({ tools: { quick, deaf } });
     const run = await session.send();
     (await model.next()).call("quick");
@@ -38,8 +38,8 @@ describe("a stop in the middle of the calls", () => {
     expect((await session.result(next)).text).toBe("Yes");
   });
 
-  async function stopped(options: Parameters<typeof handTool>[0] = {}) {
-    const charge = handTool(options);
+  async function stopped(options: Parameters<typeof manualTool>[0] = {}) {
+    const charge = manualTool(options);
     const { session, model } = start({ tools: { charge } });
     const reader = await session.socket();
     const run = await session.send();
@@ -103,7 +103,7 @@ describe("a stop in the middle of the calls", () => {
 
   test("a handler that only heeds its signal leaves no error", async () => {
     const execute = (_input: unknown, { signal }: { signal: AbortSignal }) => scheduler.wait(60_000, { signal });
-    const { session, model } = start({ tools: { charge: handTool({ execute }) } });
+    const { session, model } = start({ tools: { charge: manualTool({ execute }) } });
     const run = await session.send();
     (await model.next()).call("charge");
     await session.call(run, "charge", "running");
@@ -119,8 +119,8 @@ describe("a stop in the middle of the calls", () => {
   });
 
   test("a call whose handler had not begun never starts", async () => {
-    const needsApproval = byHand();
-    const charge = handTool({ needsApproval });
+    const needsApproval = manualHandler();
+    const charge = manualTool({ needsApproval });
     const { session, model } = start({ tools: { charge } });
     await session.send();
     (await model.next()).call("charge");
@@ -173,7 +173,7 @@ describe("a stop in the middle of a reply", () => {
   });
 
   test("runs no call of the unfinished reply, and shows the model none", async () => {
-    const charge = handTool();
+    const charge = manualTool();
     const { session, model } = start({ tools: { charge } });
     const reader = await session.socket();
     await session.send();

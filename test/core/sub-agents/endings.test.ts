@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { subAgent } from "../../../src/index.ts";
-import { byHand, handTask, handTool, mockModel, start, until } from "../../support/index.ts";
+import { manualHandler, manualTask, manualTool, mockModel, start, until } from "../../support/index.ts";
 import { delegate, faultyLine, stalling } from "./delegate.ts";
 
-const track = handTool({ execute: () => "in Leeds" });
+const track = manualTool({ execute: () => "in Leeds" });
 const STARTED = "The sub-agent had started these calls:";
 
 test("its answer is the call's output, and its calls and usage are the parent's run's", async () => {
@@ -74,8 +74,8 @@ describe("with no answer, the call fails and lists what it had started", () => {
   });
 
   test("its own cancelRun(), which stops nothing above it and is not retried", async () => {
-    const quit = handTool({ execute: (_input, call) => call.cancelRun("Not my field") });
-    const retryCall = byHand();
+    const quit = manualTool({ execute: (_input, call) => call.cancelRun("Not my field") });
+    const retryCall = manualHandler();
     const { session, model, child, run } = await delegate({ tools: { quit } }, { retryCall });
     (await child.next()).call("quit");
     expect((await model.next()).say("I will look").answers[0]).toContain(`cancelled (Not my field).\n${STARTED}`);
@@ -89,9 +89,9 @@ describe("with no answer, the call fails and lists what it had started", () => {
 
 describe("a stop from above", () => {
   test("reaches its handler and its task, and the next prompt tells what became of each", async () => {
-    const [book, job] = [handTool(), handTask({ poll: undefined })];
+    const [book, job] = [manualTool(), manualTask({ poll: undefined })];
     const { session, model, child, run } = await delegate({
-      tools: { book, job, pay: handTool({ needsApproval: true }) },
+      tools: { book, job, pay: manualTool({ needsApproval: true }) },
     });
     (await child.next()).call("book", "job", "pay");
     const booking = await book.execute.next();
@@ -113,7 +113,7 @@ describe("a stop from above", () => {
   });
 
   test("cuts its reply, whose real usage reaches the parent later", async () => {
-    const settleUsage = byHand();
+    const settleUsage = manualHandler();
     const { model, begun } = stalling();
     const { session, run } = await delegate({ model, settleUsage });
     const reader = await session.events();
@@ -157,7 +157,7 @@ describe("a stop from above", () => {
   });
 
   test("after the round closes approvals and ends retries, at every depth and in sub-agents yet to start", async () => {
-    const [refund, flaky, grandchild] = [handTool({ needsApproval: true }), handTool(), mockModel()];
+    const [refund, flaky, grandchild] = [manualTool({ needsApproval: true }), manualTool(), mockModel()];
     const deeper = subAgent({
       description: "Helps",
       model: grandchild,
@@ -186,7 +186,7 @@ describe("a stop from above", () => {
 
     test("keeps it from another model request, two levels down", async () => {
       const { line, setup } = faultyLine();
-      const [slow, grandchild] = [handTool(), mockModel()];
+      const [slow, grandchild] = [manualTool(), mockModel()];
       const deeper = subAgent({ description: "Helps", model: grandchild, tools: { slow } });
       const { session, child, run } = await delegate({ tools: { deeper } }, {}, setup);
       (await child.next()).call(["deeper", { task: "Go" }]);
@@ -201,7 +201,7 @@ describe("a stop from above", () => {
 
     test.for(["now", "after_round"] as const)("cannot be overtaken by an approval (%s)", async (when) => {
       const { line, setup } = faultyLine();
-      const refund = handTool({ needsApproval: true });
+      const refund = manualTool({ needsApproval: true });
       const { session, child, run } = await delegate({ tools: { refund } }, {}, setup);
       (await child.next()).call("refund");
       const call = await session.call(run, "refund", "awaiting_approval");

@@ -2,7 +2,7 @@ import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, test } from "vitest";
 import { type HookContext, type StoredEvent, subAgent } from "../../../src/index.ts";
-import { byHand, handTask, handTool, mockModel, start, TRANSPORTS, until } from "../../support/index.ts";
+import { manualHandler, manualTask, manualTool, mockModel, start, TRANSPORTS, until } from "../../support/index.ts";
 import { delegate, faultyLine, stalling } from "./delegate.ts";
 
 function storedBy({ id }: { id: string }) {
@@ -12,7 +12,7 @@ function storedBy({ id }: { id: string }) {
 }
 
 test("it works for the root's session, context and caller, under the parent's gate", async () => {
-  const [gate, lookup, instructions] = [byHand(), handTool(), byHand()];
+  const [gate, lookup, instructions] = [manualHandler(), manualTool(), manualHandler()];
   const loads: unknown[] = [];
   const { session, model } = start((_env, given) => {
     loads.push(given);
@@ -36,7 +36,7 @@ test("it works for the root's session, context and caller, under the parent's ga
 });
 
 test("it has the parent's timeouts and gate unless it sets its own", async () => {
-  const own = { gate: () => ({ verdict: "ask" }) as const, tools: { pay: handTool() } };
+  const own = { gate: () => ({ verdict: "ask" }) as const, tools: { pay: manualTool() } };
   const parent = { gate: () => ({ verdict: "allow" }) as const, timeouts: { approvalMs: 60_000 } };
   const { session, child, run } = await delegate(own, parent);
   (await child.next()).call("pay");
@@ -56,8 +56,8 @@ describe("its calls' ids work on the root's routes", () => {
   }
 
   test.for(TRANSPORTS)("two levels down, over %s", async (via) => {
-    const refund = handTool({ needsApproval: true, execute: () => "refunded" });
-    const tools = { refund, locate: handTool({ execute: undefined }), slow: handTool() };
+    const refund = manualTool({ needsApproval: true, execute: () => "refunded" });
+    const tools = { refund, locate: manualTool({ execute: undefined }), slow: manualTool() };
     const { session, run, grandchild } = await twoDown(tools, via);
     const asking = await session.call(run, "refund", "awaiting_approval");
     expect(await session.getCall(asking)).toEqual(asking);
@@ -70,8 +70,8 @@ describe("its calls' ids work on the root's routes", () => {
   });
 
   test("with the same scopes, and a webhook's token", async () => {
-    const job = handTask({ poll: undefined });
-    const { session, run } = await twoDown({ refund: handTool({ needsApproval: true }), job });
+    const job = manualTask({ poll: undefined });
+    const { session, run } = await twoDown({ refund: manualTool({ needsApproval: true }), job });
     const asking = await session.call(run, "refund", "awaiting_approval");
     const visitor = await session.withToken();
     await expect(visitor.decide(asking, { decision: true })).rejects.toThrow("needs the approve scope");
@@ -84,17 +84,18 @@ describe("its calls' ids work on the root's routes", () => {
   });
 
   test("and on no other session's, and no route names its object", async () => {
-    const { session, run } = await twoDown({ refund: handTool({ needsApproval: true }) });
+    const { session, run } = await twoDown({ refund: manualTool({ needsApproval: true }) });
     const asking = await session.call(run, "refund", "awaiting_approval");
     const headers = { authorization: `Bearer ${session.credential}` };
-    const statusOf = async (path: string) => (await session.link.fetch(`/v1/sessions/${path}`, { headers })).status;
+    const statusOf = async (path: string) =>
+      (await session.connection.fetch(`/v1/sessions/${path}`, { headers })).status;
     expect(await statusOf(`another/calls/${asking.id}`)).toBe(404);
     expect(await statusOf(`%2F${asking.id.split("_")[0]}`)).toBe(400);
   });
 });
 
 test("both sleep while a person decides, and wake to finish", async () => {
-  const refund = handTool({ needsApproval: true, execute: () => "refunded" });
+  const refund = manualTool({ needsApproval: true, execute: () => "refunded" });
   const { session, model, child, run } = await delegate({ tools: { refund } });
   (await child.next()).call("refund");
   const asking = await session.call(run, "refund", "awaiting_approval");
@@ -105,7 +106,7 @@ test("both sleep while a person decides, and wake to finish", async () => {
   expect((await model.next()).answers).toEqual(["Refunded"]);
 });
 
-test("news that is lost on its way up comes again, and is counted once", async () => {
+test("an event that is lost on its way to the parent is sent again, and is counted once", async () => {
   const { line, setup } = faultyLine();
   const { session, model, child, run } = await delegate({}, {}, setup);
   const reply = await child.next();
@@ -136,7 +137,7 @@ describe("erasing the session", () => {
   });
 
   test("stops and erases sub-agents at every depth, finished ones too, and delivers their cancels", async () => {
-    const [job, grandchild] = [handTask({ poll: undefined }), mockModel()];
+    const [job, grandchild] = [manualTask({ poll: undefined }), mockModel()];
     const deeper = subAgent({ description: "Helps", model: grandchild, tools: { job } });
     const { session, model, child, run } = await delegate({ tools: { deeper } });
     (await child.next()).say("secret answer");
@@ -158,7 +159,7 @@ describe("erasing the session", () => {
   });
 
   test("cancels the job of a sub-agent that a source offers only to its caller", async () => {
-    const [job, child] = [handTask({ poll: undefined }), mockModel()];
+    const [job, child] = [manualTask({ poll: undefined }), mockModel()];
     const helper = subAgent({ description: "Helps", model: child, tools: { job } });
     const source = { id: "staff", tools: ({ caller }: HookContext) => (caller.id === "ann" ? { helper } : {}) };
     const { session, model } = start({ toolSources: [source] });

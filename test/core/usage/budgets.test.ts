@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { type AgentOptions, subAgent } from "../../../src/index.ts";
 import { scriptedModel } from "../../../src/testing/index.ts";
-import { byHand, handTool, mockModel, start, until } from "../../support/index.ts";
+import { manualHandler, manualTool, mockModel, start, until } from "../../support/index.ts";
 import { answerLate } from "../../agent/hooks/late.ts";
 
-const tools = { step: handTool({ execute: () => 1 }) };
+const tools = { step: manualTool({ execute: () => 1 }) };
 /** Calls a tool for ever, at 110 tokens a round. */
 const looping = scriptedModel(() => [{ call: "step" }]);
 const dollarARound = { scripted: { input: 10_000, output: 0 } };
@@ -52,7 +52,7 @@ test.for([{ tokens: 2500 }, { cost: 0.0075 }])("sending and stopping at once sti
 });
 
 test("what a stopped reply had written counts, until its real usage takes the estimate's place", async () => {
-  const settleUsage = byHand();
+  const settleUsage = manualHandler();
   const { session, model } = start({ budget: { session: { tokens: 1000 } }, settleUsage });
   const reader = await session.events();
   await session.send();
@@ -68,7 +68,7 @@ test("what a stopped reply had written counts, until its real usage takes the es
 });
 
 test("a gate that answers after a stop is still paid for", async () => {
-  const gate = byHand();
+  const gate = manualHandler();
   const { session, model } = start({ budget: { session: { cost: 1 } }, gate, tools });
   await session.send();
   (await model.next()).call("step");

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { byHand, handTool, type Reply, start, type TestAgent, until } from "../../support/index.ts";
+import { manualHandler, manualTool, type MockReply, start, type TestAgent, until } from "../../support/index.ts";
 
 const prices = { mock: { input: 10, output: 100 } };
 
-function finishWith(reply: Reply, { cacheRead = 0, cacheWrite = 0, cost = undefined as number | undefined }) {
+function finishWith(reply: MockReply, { cacheRead = 0, cacheWrite = 0, cost = undefined as number | undefined }) {
   reply.text("Done").send({
     type: "finish",
     finishReason: { unified: "stop", raw: "stop" },
@@ -26,7 +26,7 @@ async function stoppedReply(agent: TestAgent) {
 }
 
 test("every request is recorded once: refused, broken, cut by a restart, whole or stopped", async () => {
-  const { session, model } = start({ prices, tools: { step: handTool({ execute: () => 1 }) } });
+  const { session, model } = start({ prices, tools: { step: manualTool({ execute: () => 1 }) } });
   const run = await session.send();
   (await model.next()).refuse(429, "Slow down", { "retry-after": "0" });
   await model.next();
@@ -75,7 +75,7 @@ describe("settleUsage", () => {
   const found = { inputTokens: 200, outputTokens: 30 };
 
   test("replaces a stopped reply's record and totals, and never its result", async () => {
-    const settleUsage = byHand();
+    const settleUsage = manualHandler();
     const { session, reader, run, reply } = await stoppedReply({ prices, settleUsage });
     const result = await session.result(run);
     const asked = (await settleUsage.next()).resolve(found);
@@ -105,7 +105,7 @@ describe("settleUsage", () => {
   });
 
   test("nothing, a throw, a malformed answer and a restart are each followed by another try", async () => {
-    const settleUsage = byHand();
+    const settleUsage = manualHandler();
     const { session, run } = await stoppedReply({ settleUsage });
     const nextTry = async () => {
       const tries = settleUsage.calls.length;
@@ -131,7 +131,7 @@ describe("settleUsage", () => {
   });
 
   test("it is not asked about a whole reply, nor about one with no id", async () => {
-    const settleUsage = byHand();
+    const settleUsage = manualHandler();
     const { session, model } = start({ settleUsage });
     await session.send();
     await session.send();
@@ -143,10 +143,10 @@ describe("settleUsage", () => {
   });
 
   test("a later run neither waits for it nor is reached by its cancelRun(), and a stop does not end it", async () => {
-    const settleUsage = byHand();
+    const settleUsage = manualHandler();
     const { session, model, run } = await stoppedReply({
       settleUsage,
-      tools: { step: handTool({ execute: () => 1 }) },
+      tools: { step: manualTool({ execute: () => 1 }) },
     });
     const asked = await settleUsage.next();
     await session.send();

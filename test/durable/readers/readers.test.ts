@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { API_KEY, handTool, start } from "../../support/index.ts";
+import { API_KEY, manualTool, start } from "../../support/index.ts";
 
 describe.each(["events", "socket"] as const)("a reader by %s", (open) => {
   test("gets a run's events in order, with a rising seq, and live frames without one", async () => {
-    const lookup = handTool();
+    const lookup = manualTool();
     const { session, model } = start({ tools: { lookup } });
     const reader = await session[open]();
     const run = await session.send("Hi");
@@ -143,7 +143,7 @@ describe("a socket", () => {
   test("is given the protocol belay, never its token", async () => {
     const { session } = start();
     const headers = { upgrade: "websocket", "sec-websocket-protocol": `belay, ${API_KEY}` };
-    const response = await session.link.fetch(`${session.path}/ws`, { headers });
+    const response = await session.connection.fetch(`${session.path}/ws`, { headers });
     expect([response.status, response.headers.get("sec-websocket-protocol")]).toEqual([101, "belay"]);
     response.webSocket?.accept();
     response.webSocket?.close();

@@ -1,10 +1,10 @@
 // One suite for every way of reaching a session.
 import { describe, expect, test } from "vitest";
-import { handTask, handTool, start, TRANSPORTS } from "../../support/index.ts";
+import { manualTask, manualTool, start, TRANSPORTS } from "../../support/index.ts";
 
 describe.each(TRANSPORTS)("by %s", (via) => {
   test("a run goes from input, through a tool, to its answer", async () => {
-    const lookup = handTool();
+    const lookup = manualTool();
     const { session, model } = start({ instructions: "Be brief.", tools: { lookup } }, { via });
     const run = await session.send("Where is A1?");
     expect(run).toMatchObject({ status: "running", input: "Where is A1?", calls: [], result: null });
@@ -56,7 +56,7 @@ describe.each(TRANSPORTS)("by %s", (via) => {
   });
 
   test("one call is cancelled while its sibling and the run go on", async () => {
-    const [slow, sibling] = [handTool(), handTool()];
+    const [slow, sibling] = [manualTool(), manualTool()];
     const { session, model } = start({ tools: { slow, sibling } }, { via });
     const run = await session.send();
     (await model.next()).call("slow", "sibling");
@@ -76,7 +76,7 @@ describe.each(TRANSPORTS)("by %s", (via) => {
   });
 
   test("the first posted result stands, and may be repeated", async () => {
-    const { session, model } = start({ tools: { locate: handTool({ execute: undefined }) } }, { via });
+    const { session, model } = start({ tools: { locate: manualTool({ execute: undefined }) } }, { via });
     const run = await session.send();
     (await model.next()).call("locate");
     const call = await session.call(run, "locate", "waiting");
@@ -91,7 +91,7 @@ describe.each(TRANSPORTS)("by %s", (via) => {
   });
 
   test("an approved call starts", async () => {
-    const refund = handTool({ needsApproval: true });
+    const refund = manualTool({ needsApproval: true });
     const { session, model } = start({ tools: { refund } }, { via });
     const run = await session.send();
     (await model.next()).call("refund");
@@ -102,7 +102,7 @@ describe.each(TRANSPORTS)("by %s", (via) => {
   });
 
   test("a stop reaches a task's remote side", async () => {
-    const job = handTask({ poll: undefined });
+    const job = manualTask({ poll: undefined });
     const { session, model } = start({ tools: { job } }, { via });
     const run = await session.send();
     (await model.next()).call("job");

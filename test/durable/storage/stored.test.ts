@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { FORMAT } from "../../../src/core/records.ts";
-import { handTask, handTool, start, type TestSession } from "../../support/index.ts";
+import { manualTask, manualTool, start, type TestSession } from "../../support/index.ts";
 import format1 from "./stored/format-1.json" with { type: "json" };
 
 /** Puts the rows in the object's storage, and restarts it so that it reads them. */
@@ -12,7 +12,7 @@ async function plant(session: TestSession, rows: Record<string, string>) {
 }
 
 test("a session stored in format 1 reads as it did, and all that it had open carries on", async () => {
-  const tools = { render: handTask(), export: handTask(), refund: handTool({ needsApproval: true }) };
+  const tools = { render: manualTask(), export: manualTask(), refund: manualTool({ needsApproval: true }) };
   const { session, model } = start({ tools }, { id: format1.id });
   await plant(session, format1.rows);
   await session.inside(({ storage }) => storage.setAlarm(format1.alarm));

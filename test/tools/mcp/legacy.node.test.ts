@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { until } from "../../support/node.ts";
-import { bench, calling, outcome } from "./support/bench.ts";
+import { mcpFixture, calling, outcome } from "./support/fixture.ts";
 import { startEverything } from "./support/everything.ts";
 import { says, shopServer } from "./support/shop.ts";
 import { status, type Wire } from "./support/wire.ts";
 
-const { connect, wireTo, sessionWith, worker } = bench();
+const { connect, wireTo, sessionWith, worker } = mcpFixture();
 let everything: Awaited<ReturnType<typeof startEverything>>;
 beforeAll(async () => void (everything = await startEverything()));
 afterAll(() => everything.stop());
@@ -23,8 +23,8 @@ async function researching(prepare?: (wire: Wire) => void, input = {}) {
   return { session, wire, run };
 }
 
-/** This server asks questions only of a client that offers to answer, which ours does not. */
-function offer(wire: Wire) {
+/** This server asks questions only of a client that declares elicitation, which ours does not. */
+function declareElicitation(wire: Wire) {
   wire.meddle("initialize", (forward, { params }) =>
     forward({ params: { ...params, capabilities: { elicitation: {} } } }),
   );
@@ -65,7 +65,7 @@ describe.concurrent("tasks in 2025-11-25", () => {
   });
 
   test("a task that asks for input fails with the reason, and is cancelled", async () => {
-    const { session, wire, run } = await researching(offer, { ambiguous: true });
+    const { session, wire, run } = await researching(declareElicitation, { ambiguous: true });
     expect((await outcome(session, run)).call).toMatchObject({
       status: "failed",
       error: expect.stringMatching(/asked for input.*2026-07-28/),
@@ -164,7 +164,7 @@ describe.concurrent("plain calls in 2025-11-25", () => {
 
   test("a call that asks for input fails with the reason", async () => {
     const { session, wire } = await connect(everything);
-    offer(wire);
+    declareElicitation(wire);
     const { call } = await outcome(session, calling(session, "shop__trigger-elicitation-request"));
     expect(call).toMatchObject({ status: "failed", error: expect.stringContaining("asked for input") });
   });

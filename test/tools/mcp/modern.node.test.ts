@@ -3,11 +3,11 @@ import { describe, expect, test } from "vitest";
 import type { Call } from "../../../src/protocol/shapes.ts";
 import type { McpQuestion } from "../../../src/tools/mcp/index.ts";
 import { until } from "../../support/node.ts";
-import { answer, bench, calling, outcome } from "./support/bench.ts";
+import { answer, mcpFixture, calling, outcome } from "./support/fixture.ts";
 import { form, says, shopServer } from "./support/shop.ts";
 import { rpcError, status } from "./support/wire.ts";
 
-const { connect, worker } = bench();
+const { connect, worker } = mcpFixture();
 
 async function shopWith(source?: Parameters<typeof connect>[1], setup?: Parameters<typeof shopServer>[0]) {
   const shop = shopServer(setup);

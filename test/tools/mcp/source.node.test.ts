@@ -5,11 +5,11 @@ import { describe, expect, test } from "vitest";
 import { mcpSource } from "../../../src/tools/mcp/index.ts";
 import { exposedName } from "../../../src/tools/mcp/names.ts";
 import { bundle, until } from "../../support/node.ts";
-import { bench, calling, outcome, TOKENS } from "./support/bench.ts";
+import { mcpFixture, calling, outcome, TOKENS } from "./support/fixture.ts";
 import { says, shopServer } from "./support/shop.ts";
 import { rpcError, status } from "./support/wire.ts";
 
-const { connect, wireTo, sessionWith, worker } = bench();
+const { connect, wireTo, sessionWith, worker } = mcpFixture();
 const hello: [string, unknown] = ["shop__reply", { with: says("Hello") }];
 
 describe.concurrent("the list of tools", () => {

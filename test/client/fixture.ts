@@ -6,32 +6,32 @@ import { onTestFinished } from "vitest";
 import type { TokenBody } from "../../src/protocol/commands.ts";
 import { API_KEY, Log, serve, startWorker, until } from "../support/node.ts";
 
-interface Asked {
+interface RequestDetails {
   sessionId: string;
   said?: string;
   answers?: string[];
   input?: unknown;
 }
 
-/** A model request or a handler in the Worker, which waits for the test's cues. */
-class Actor {
-  readonly asked: Asked;
+/** A model request or a handler in the Worker, which waits for the test to write its steps. */
+class HeldRequest {
+  readonly asked: RequestDetails;
   isClosed = false;
   readonly #response: ServerResponse;
 
-  constructor(asked: Asked, response: ServerResponse) {
+  constructor(asked: RequestDetails, response: ServerResponse) {
     this.asked = asked;
     this.#response = response.on("close", () => (this.isClosed = true));
     response.flushHeaders();
   }
 
-  cue(...cues: (ScriptStep | { progress: unknown } | { output: unknown } | { error: string } | { endRun: true })[]) {
-    for (const cue of cues) this.#response.write(`${JSON.stringify(cue)}\n`);
+  write(...steps: (ScriptStep | { progress: unknown } | { output: unknown } | { error: string } | { endRun: true })[]) {
+    for (const step of steps) this.#response.write(`${JSON.stringify(step)}\n`);
     return this;
   }
 
-  end(...cues: Parameters<Actor["cue"]>) {
-    this.cue(...cues).#response.end();
+  end(...steps: Parameters<HeldRequest["write"]>) {
+    this.write(...steps).#response.end();
   }
 
   closed() {
@@ -39,22 +39,22 @@ class Actor {
   }
 }
 
-export type Stage = Awaited<ReturnType<typeof openStage>>;
+export type Fixture = Awaited<ReturnType<typeof startFixture>>;
 
 /** Starts the test agent in workerd, and the server through which tests direct its model and tools. */
-export async function openStage(bindings: Record<string, unknown> = {}) {
-  const logs = new Map<string, Log<Actor>>();
+export async function startFixture(bindings: Record<string, unknown> = {}) {
+  const logs = new Map<string, Log<HeldRequest>>();
   const log = (path: string, sessionId: string) => {
     if (!logs.has(path + sessionId)) logs.set(path + sessionId, new Log(path));
     return logs.get(path + sessionId)!;
   };
-  const director = await serve(async (request, response) => {
-    const asked = (await json(request)) as Asked;
-    log(request.url!, asked.sessionId).push(new Actor(asked, response));
+  const controlServer = await serve(async (request, response) => {
+    const asked = (await json(request)) as RequestDetails;
+    log(request.url!, asked.sessionId).push(new HeldRequest(asked, response));
   });
   const worker = await startWorker({
     entry: "test/client/agent.ts",
-    bindings: { STAGE: director.origin, ...bindings },
+    bindings: { CONTROL_URL: controlServer.origin, ...bindings },
   });
   const url = `${worker.origin}/agent`;
 
@@ -74,7 +74,7 @@ export async function openStage(bindings: Record<string, unknown> = {}) {
 
   async function close() {
     await worker.dispose();
-    director.close();
+    controlServer.close();
   }
 
   return { worker, url, session, close };

@@ -1,15 +1,15 @@
 import { afterAll, beforeAll } from "vitest";
 import type { Run } from "../../../../src/protocol/shapes.ts";
 import type { McpSourceOptions } from "../../../../src/tools/mcp/index.ts";
-import { type Driver, startWorker, type WorkerProcess } from "../../../support/node.ts";
+import { type SessionClient, startWorker, type WorkerProcess } from "../../../support/node.ts";
 import { type Backend, Wire } from "./wire.ts";
 
 export const TOKENS = { acme: "acme-token-5f1d9c", globex: "globex-token-77ab02" };
 
-type Source = Partial<McpSourceOptions>;
+type SourceOptions = Partial<McpSourceOptions>;
 
 /** One Worker for the whole file, and a session and a wire for each test. */
-export function bench() {
+export function mcpFixture() {
   let worker: WorkerProcess;
   const cleanUps: (() => void)[] = [];
   beforeAll(async () => {
@@ -27,7 +27,7 @@ export function bench() {
   }
 
   /** Unless a source says otherwise, its id is "shop" and its calls need no approval. */
-  async function sessionWith(sources: Source[], tenant?: string) {
+  async function sessionWith(sources: SourceOptions[], tenant?: string) {
     const session = worker.session();
     cleanUps.push(() => session.disconnect());
     const filled = sources.map((source) => ({ id: "shop", defaults: { needsApproval: false }, ...source }));
@@ -35,7 +35,7 @@ export function bench() {
     return session;
   }
 
-  async function connect(backend: Backend, source: Source = {}, tenant?: string) {
+  async function connect(backend: Backend, source: SourceOptions = {}, tenant?: string) {
     const wire = await wireTo(backend);
     return { wire, session: await sessionWith([{ url: wire.url, ...source }], tenant) };
   }
@@ -44,12 +44,12 @@ export function bench() {
 }
 
 /** Starts a run in which the model makes these calls, each a name or `[name, input]`. */
-export function calling(session: Driver, ...calls: (string | [string, unknown])[]) {
+export function calling(session: SessionClient, ...calls: (string | [string, unknown])[]) {
   return session.send(JSON.stringify(calls.map((call) => (typeof call === "string" ? [call, {}] : call))));
 }
 
 /** Waits for the run to complete. `read` is what the model read of each call so far, and `tools` what it was offered. */
-export async function outcome(session: Driver, run: Run | Promise<Run>) {
+export async function outcome(session: SessionClient, run: Run | Promise<Run>) {
   const result = await session.result(await run);
   if (result.stopReason !== "completed") throw new Error(`The run did not complete: ${JSON.stringify(result)}`);
   const { tools, read } = JSON.parse(result.text) as { tools: { name: string }[]; read: unknown[] };
@@ -57,6 +57,6 @@ export async function outcome(session: Driver, run: Run | Promise<Run>) {
   return { calls, call: calls[0]!, read, tools, names: tools.map(({ name }) => name) };
 }
 
-export function answer(session: Driver, call: { id: string }, value: unknown) {
+export function answer(session: SessionClient, call: { id: string }, value: unknown) {
   return session.request("POST", `/calls/${call.id}/answer`, { answer: value });
 }

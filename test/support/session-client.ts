@@ -1,14 +1,14 @@
 import type { AbortBody, DecideBody, ListQuery, ResultBody, SendBody, TokenBody } from "../../src/protocol/commands.ts";
 import type { AgentResult, Call, Run, SessionInfo } from "../../src/protocol/shapes.ts";
-import { PATIENCE_MS, until } from "./log.ts";
+import { WAIT_TIMEOUT_MS, until } from "./log.ts";
 import { EventReader, Refused, SocketReader, type Reader } from "./reader.ts";
 
 export const API_KEY = "test-key-that-is-long-enough-to-sign-with";
 export const TRANSPORTS = ["http", "socket", "rpc"] as const;
 export type Transport = (typeof TRANSPORTS)[number];
 
-/** How a driver reaches the Worker. Paths start at the Worker's root. */
-export interface Link {
+/** How a client reaches the Worker. Paths start at the Worker's root. */
+export interface WorkerConnection {
   fetch(path: string, init?: RequestInit): Promise<Response>;
   connect(path: string, protocols: string[]): Promise<SocketReader>;
   rpc?(method: string, args: unknown[]): Promise<unknown>;
@@ -24,18 +24,18 @@ export async function refusalIn(response: Response) {
   return new Refused(error, response.status);
 }
 
-/** Drives one session through its public face. Each verb acts the same by any transport, and throws `Refused`. */
-export class Driver {
+/** A client of one session's public API. Each operation acts the same over any transport, and throws `Refused`. */
+export class SessionClient {
   readonly id: string;
-  readonly link: Link;
+  readonly connection: WorkerConnection;
   readonly via: Transport;
   readonly credential: string;
   readonly #readers: Reader[] = [];
-  readonly #guests: Driver[] = [];
+  readonly #derived: SessionClient[] = [];
   #commands: Promise<SocketReader> | undefined;
 
-  constructor(link: Link, id: string, via: Transport = "http", credential = API_KEY) {
-    this.link = link;
+  constructor(connection: WorkerConnection, id: string, via: Transport = "http", credential = API_KEY) {
+    this.connection = connection;
     this.id = id;
     this.via = via;
     this.credential = credential;
@@ -47,11 +47,11 @@ export class Driver {
 
   send(input: SendBody["input"] = "Hello", options: Omit<SendBody, "input"> = {}) {
     const body = { input, ...options };
-    return this.#verb<Run>("send", [body], ["POST", "/runs", body], body);
+    return this.#operation<Run>("send", [body], ["POST", "/runs", body], body);
   }
 
   async abort(body: AbortBody = {}) {
-    return (await this.#verb<{ runs: Run[] }>("abort", [body], ["POST", "/abort", body], body)).runs;
+    return (await this.#operation<{ runs: Run[] }>("abort", [body], ["POST", "/abort", body], body)).runs;
   }
 
   cancelToolCall(call: RunRef) {
@@ -67,32 +67,32 @@ export class Driver {
   }
 
   getRun(run: RunRef, options: { wait?: number } = {}) {
-    return this.#verb<Run>("getRun", [idOf(run), options], ["GET", `/runs/${encoded(run)}${query(options)}`]);
+    return this.#operation<Run>("getRun", [idOf(run), options], ["GET", `/runs/${encoded(run)}${query(options)}`]);
   }
 
   async listRuns(options: ListQuery = {}) {
-    return (await this.#verb<{ runs: Run[] }>("listRuns", [options], ["GET", `/runs${query(options)}`])).runs;
+    return (await this.#operation<{ runs: Run[] }>("listRuns", [options], ["GET", `/runs${query(options)}`])).runs;
   }
 
   getCall(call: RunRef) {
-    return this.#verb<Call>("getCall", [idOf(call)], ["GET", `/calls/${encoded(call)}`]);
+    return this.#operation<Call>("getCall", [idOf(call)], ["GET", `/calls/${encoded(call)}`]);
   }
 
   getSession() {
-    return this.#verb<SessionInfo>("getSession", [], ["GET", ""]);
+    return this.#operation<SessionInfo>("getSession", [], ["GET", ""]);
   }
 
   async setContext(value: unknown) {
-    await this.#verb("setContext", [value], ["PUT", "/context", value]);
+    await this.#operation("setContext", [value], ["PUT", "/context", value]);
   }
 
   async destroy() {
-    await this.#verb("destroy", [], ["DELETE", ""]);
+    await this.#operation("destroy", [], ["DELETE", ""]);
   }
 
   /** Waits for the run to end. */
   async result(run: RunRef): Promise<AgentResult> {
-    const ended = await this.getRun(run, { wait: PATIENCE_MS / 1000 });
+    const ended = await this.getRun(run, { wait: WAIT_TIMEOUT_MS / 1000 });
     if (!ended.result) throw new Error(`The run did not end: ${JSON.stringify(ended)}`);
     return ended.result;
   }
@@ -122,9 +122,9 @@ export class Driver {
   }
 
   as(credential: string) {
-    const guest = new Driver(this.link, this.id, this.via === "rpc" ? "http" : this.via, credential);
-    this.#guests.push(guest);
-    return guest;
+    const client = new SessionClient(this.connection, this.id, this.via === "rpc" ? "http" : this.via, credential);
+    this.#derived.push(client);
+    return client;
   }
 
   async events(options: { after?: number | string } = {}, headers?: Record<string, string>) {
@@ -137,21 +137,21 @@ export class Driver {
   }
 
   async socket(options: { after?: number | string } = {}) {
-    const reader = await this.link.connect(`${this.path}/ws${query(options)}`, ["belay", this.credential]);
+    const reader = await this.connection.connect(`${this.path}/ws${query(options)}`, ["belay", this.credential]);
     this.#readers.push(reader);
     return reader;
   }
 
-  /** Closes every reader that this driver opened. */
+  /** Closes every reader that this client opened. */
   disconnect() {
-    for (const guest of this.#guests) guest.disconnect();
+    for (const client of this.#derived) client.disconnect();
     for (const reader of this.#readers.splice(0)) reader.close();
     this.#commands = undefined;
   }
 
   /** After a restart, commands need a new socket. */
   protected forgetSocket() {
-    for (const guest of this.#guests) guest.forgetSocket();
+    for (const client of this.#derived) client.forgetSocket();
     this.#commands = undefined;
   }
 
@@ -163,23 +163,26 @@ export class Driver {
   }
 
   #fetch(method: string, path: string, body?: unknown, headers: Record<string, string> = {}) {
-    return this.link.fetch(path, {
+    return this.connection.fetch(path, {
       method,
       headers: { authorization: `Bearer ${this.credential}`, "content-type": "application/json", ...headers },
       body: typeof body === "string" ? body : JSON.stringify(body),
     });
   }
 
-  #onCall<T>(verb: string, call: RunRef, route: string, body?: object) {
+  #onCall<T>(operation: string, call: RunRef, route: string, body?: object) {
     const callId = idOf(call);
-    return this.#verb<T>(verb, [callId, body], ["POST", `/calls/${encoded(call)}/${route}`, body], { callId, ...body });
+    return this.#operation<T>(operation, [callId, body], ["POST", `/calls/${encoded(call)}/${route}`, body], {
+      callId,
+      ...body,
+    });
   }
 
-  async #verb<T>(verb: string, args: unknown[], [method, path, body]: Route, command?: object): Promise<T> {
-    if (this.via === "rpc") return (await this.link.rpc!(verb, args)) as T;
+  async #operation<T>(operation: string, args: unknown[], [method, path, body]: Route, command?: object): Promise<T> {
+    if (this.via === "rpc") return (await this.connection.rpc!(operation, args)) as T;
     // A socket carries commands only; its client reads over HTTP.
     if (this.via === "socket" && command)
-      return (await (await (this.#commands ??= this.socket())).command(verb, command)) as T;
+      return (await (await (this.#commands ??= this.socket())).command(operation, command)) as T;
     return json(await this.request(method, path, JSON.stringify(body)));
   }
 }

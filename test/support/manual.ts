@@ -6,7 +6,7 @@ import { Log, SignalWatch } from "./log.ts";
 type Command = { resolve: unknown } | { reject: unknown } | { run: () => void };
 
 /** One call of a handler or hook, held until the test answers it. It ignores its signal, but records it. */
-export class Held {
+export class HeldCall {
   /** The first argument: an input, a handle, a call or an event. */
   readonly input: unknown;
   /** The last argument. Read its fields here, and use its functions through `run`. */
@@ -50,7 +50,7 @@ export class Held {
     return outcome.value;
   }
 
-  async play(): Promise<unknown> {
+  async runCommands(): Promise<unknown> {
     for (;;) {
       const command = await this.#commands.take();
       if ("run" in command) command.run();
@@ -63,37 +63,40 @@ export class Held {
 const releases: (() => void)[] = [];
 
 /** Makes every handler that is still held, or is called later, return at once, so that its session can go quiet. */
-export function releaseHands() {
+export function releaseHeldCalls() {
   for (const release of releases.splice(0)) release();
 }
 
-/** A handler or hook that the test answers by hand: `(await handler.next()).resolve(value)`. */
-export function byHand(name = "handler call") {
-  const log = new Log<Held>(name);
+/** A handler or hook that the test answers itself: `(await handler.next()).resolve(value)`. */
+export function manualHandler(name = "handler call") {
+  const log = new Log<HeldCall>(name);
   let released = false;
   releases.push(() => {
     released = true;
     for (const held of log.all) held.resolve();
   });
   const handler = (...args: unknown[]) => {
-    const held = new Held(args);
+    const held = new HeldCall(args);
     log.push(released ? held.resolve() : held);
     // `never` fits whatever a handler or hook has to return.
-    return held.play() as Promise<never>;
+    return held.runCommands() as Promise<never>;
   };
   return Object.assign(handler, { calls: log.all, next: () => log.next() });
 }
 
-type Hand = ReturnType<typeof byHand>;
-type Input = Record<string, unknown>;
+type ManualHandler = ReturnType<typeof manualHandler>;
+type AnyInput = Record<string, unknown>;
 const anyInput = { description: "Answered by the test", inputSchema: z.looseObject({}) };
 
-export function handTool(options: Partial<Tool<Input>> = {}) {
-  return tool<Input>({ ...anyInput, execute: byHand("execute"), ...options }) as Tool<Input> & { execute: Hand };
+export function manualTool(options: Partial<Tool<AnyInput>> = {}) {
+  return tool<AnyInput>({ ...anyInput, execute: manualHandler("execute"), ...options }) as Tool<AnyInput> & {
+    execute: ManualHandler;
+  };
 }
 
 /** Polls every 10 ms. Pass `poll: undefined` or `cancel: undefined` for a task without one. */
-export function handTask(options: Partial<Task<Input>> = {}) {
-  const hands = { start: byHand("start"), poll: byHand("poll"), cancel: byHand("cancel") };
-  return task<Input>({ ...anyInput, pollIntervalMs: 10, ...hands, ...options }) as Task<Input> & typeof hands;
+export function manualTask(options: Partial<Task<AnyInput>> = {}) {
+  const handlers = { start: manualHandler("start"), poll: manualHandler("poll"), cancel: manualHandler("cancel") };
+  return task<AnyInput>({ ...anyInput, pollIntervalMs: 10, ...handlers, ...options }) as Task<AnyInput> &
+    typeof handlers;
 }

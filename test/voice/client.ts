@@ -2,20 +2,20 @@ import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { WebSocket } from "ws";
 import type { Frame } from "../../src/protocol/frames.ts";
 import type { LiveCommand, LiveSignal } from "../../src/protocol/live.ts";
-import { type Driver, startWorker, until, type WorkerProcess } from "../support/node.ts";
+import { type SessionClient, startWorker, until, type WorkerProcess } from "../support/node.ts";
 import { type Provider, realtimeServer } from "./realtime.ts";
 import type { Setup } from "./worker.ts";
 
 type Message = Frame | LiveSignal;
 
 /** The user's end of a live socket. */
-export class Phone {
+export class VoiceClient {
   readonly messages: Message[] = [];
   readonly socket: WebSocket;
   audioBytes = 0;
   closeCode?: number;
 
-  constructor(origin: string, session: Driver, runId: string) {
+  constructor(origin: string, session: SessionClient, runId: string) {
     this.socket = new WebSocket(`${origin.replace("http", "ws")}${session.path}/live?runId=${runId}`, [
       "belay",
       session.credential,
@@ -68,13 +68,13 @@ export function useLiveWorker() {
       mock.close();
       expect(mock.faults).toEqual([]);
     });
-    const ring = (runId = "live", as = session) => new Phone(worker.origin, as, runId);
+    const openClient = (runId = "live", as = session) => new VoiceClient(worker.origin, as, runId);
     const connect = async (runId = "live") => {
-      const phone = ring(runId);
-      const line = await mock.next();
-      await phone.sees("live.ready");
-      return { phone, line };
+      const client = openClient(runId);
+      const upstream = await mock.next();
+      await client.sees("live.ready");
+      return { client, upstream };
     };
-    return { worker, mock, session, ring, connect };
+    return { worker, mock, session, openClient, connect };
   };
 }
