@@ -1,67 +1,206 @@
 import * as z from "zod";
 import type { ErrorBody } from "./errors.ts";
+import type { Json } from "./json.ts";
+import { schemaFor } from "./schema-for.ts";
 import { AgentResult, AnyJson, Call, Round, RunInput, Usage } from "./shapes.ts";
 
-/** `at` is an ISO time. */
+/** The fields of every stored event. */
+type Stored = {
+  /** Rises with each event of the session. Pass the last one as `after` to resume reading. */
+  seq: number;
+  /** When it happened, as an ISO time. */
+  at: string;
+  /** The run that it belongs to. */
+  runId: string;
+};
+
+type InRound = {
+  /** The run that it belongs to. */
+  runId: string;
+  /** The round's number, counted from 1 in each run. */
+  round: number;
+};
+
+/** Merges each intersection into one object type, which is what an editor then shows. */
+type Flat<Union> = Union extends unknown ? { [Key in keyof Union]: Union[Key] } : never;
+
+/** Something that happened in a session. Events are stored in order, and can be read again from any `seq`. */
+export type StoredEvent = Flat<
+  | (Stored & {
+      /** A run was accepted. This is always its first event. */
+      type: "run.queued";
+      /** The message that was sent. */
+      input: RunInput;
+      /** Set if the run is a voice conversation. */
+      live?: true;
+    })
+  | (Stored & {
+      /** The run has left the queue. */
+      type: "run.started";
+    })
+  | (Stored &
+      InRound & {
+        /** The user has spoken, in a voice conversation. */
+        type: "run.heard";
+        /** All that they have said before this round's reply. It replaces the text of an earlier event for the round. */
+        text: string;
+      })
+  | (Stored &
+      InRound & {
+        /** The model is being asked for a reply. */
+        type: "round.started";
+      })
+  | (Stored &
+      InRound & {
+        /** The reply was cut: drop its deltas. A retry has no new `round.started`. */
+        type: "round.retracted";
+      })
+  | (Stored &
+      InRound &
+      Pick<Round, "text" | "reasoning" | "sources" | "files" | "finishReason"> & {
+        /** The reply is complete. Deltas are not stored, so this carries all of it for a reader that missed them. */
+        type: "round.replied";
+      })
+  | (Stored &
+      InRound & {
+        /** A call has opened or changed. */
+        type: "call.updated";
+        /** The call as it stood then. */
+        call: Call;
+      })
+  | (Stored &
+      InRound & {
+        /** More is known of a call that was cut short. This can come after `run.ended`. */
+        type: "call.settled";
+        /** The call, with its new `settlement`. */
+        call: Call;
+      })
+  | (Stored & {
+      /** A model request's usage was recorded. This can come after `run.ended`. */
+      type: "usage.recorded";
+      /** Identifies the request. A later event with the same id replaces this one. */
+      id: string;
+      /** The provider's name, as the AI SDK gives it. */
+      provider: string;
+      /** The model's id. */
+      model: string;
+      /** The provider's id for the reply. */
+      generationId?: string;
+      /** What this one request used. */
+      usage: Usage;
+    })
+  | (Stored & {
+      /** The run has ended. */
+      type: "run.ended";
+      /** How it ended. */
+      result: AgentResult;
+    })
+>;
+
+type InPart = InRound & {
+  /** Tells apart the texts, reasoning and tool inputs of one reply. */
+  part: number;
+};
+
+/** A frame that is not stored, and so has no `seq`. */
+export type LiveFrame = Flat<
+  | (InPart & {
+      /** More of a reply has arrived. */
+      type: "delta";
+      /** What the part holds. Without the `inspect` scope, no `reasoning` is sent. */
+      kind: "text" | "reasoning" | "tool_input";
+      /** Where `text` goes within the part, in UTF-16 units. */
+      offset: number;
+      /** The new text. */
+      text: string;
+      /** On `tool_input`, the tool's name. */
+      tool?: string;
+      /** On `tool_input`, set if the tool is private. Such a frame is sent only with the `inspect` scope. */
+      private?: true;
+    })
+  | (InPart & {
+      /** The model has begun to reason. This is sent without the `inspect` scope too. */
+      type: "reasoning.started";
+    })
+  | (InPart & {
+      /** The model has stopped reasoning. Every start has its end. */
+      type: "reasoning.ended";
+    })
+  | {
+      /** A tool has reported progress. */
+      type: "call.progress";
+      /** The run that it belongs to. */
+      runId: string;
+      /** The call that reported it. */
+      callId: string;
+      /** What the tool reported. */
+      progress: Json;
+      /** Set if the call is private. Such a frame is sent only with the `inspect` scope. */
+      private?: true;
+    }
+  | {
+      /** The session was erased, or the cursor is not one of its own. Forget everything, the cursor too. */
+      type: "reset";
+    }
+>;
+
 const stored = { seq: z.number(), at: z.string(), runId: z.string() };
 const inRound = { runId: z.string(), round: z.number() };
 
-export const StoredEvent = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("run.queued"), ...stored, input: RunInput, live: z.literal(true).optional() }),
-  z.object({ type: z.literal("run.started"), ...stored }),
-  /** In a live conversation, all that the user has said before the reply of `round`. It replaces an earlier one. */
-  z.object({ type: z.literal("run.heard"), ...stored, ...inRound, text: z.string() }),
-  z.object({ type: z.literal("round.started"), ...stored, ...inRound }),
-  z.object({ type: z.literal("round.retracted"), ...stored, ...inRound }),
-  /** Deltas are not stored, so this carries the whole reply for a reader that missed them. */
-  z.object({
-    type: z.literal("round.replied"),
-    ...stored,
-    ...inRound,
-    ...Round.pick({ text: true, reasoning: true, sources: true, files: true, finishReason: true }).shape,
-  }),
-  z.object({ type: z.literal("call.updated"), ...stored, ...inRound, call: Call }),
-  z.object({ type: z.literal("call.settled"), ...stored, ...inRound, call: Call }),
-  z.object({
-    type: z.literal("usage.recorded"),
-    ...stored,
-    id: z.string(),
-    provider: z.string(),
-    model: z.string(),
-    generationId: z.string().optional(),
-    usage: Usage,
-  }),
-  z.object({ type: z.literal("run.ended"), ...stored, result: AgentResult }),
-]);
-export type StoredEvent = z.infer<typeof StoredEvent>;
+export const StoredEvent: z.ZodType<StoredEvent> = schemaFor<StoredEvent>()(
+  z.discriminatedUnion("type", [
+    z.object({ type: z.literal("run.queued"), ...stored, input: RunInput, live: z.literal(true).optional() }),
+    z.object({ type: z.literal("run.started"), ...stored }),
+    z.object({ type: z.literal("run.heard"), ...stored, ...inRound, text: z.string() }),
+    z.object({ type: z.literal("round.started"), ...stored, ...inRound }),
+    z.object({ type: z.literal("round.retracted"), ...stored, ...inRound }),
+    z.object({
+      type: z.literal("round.replied"),
+      ...stored,
+      ...inRound,
+      ...Round.pick({ text: true, reasoning: true, sources: true, files: true, finishReason: true }).shape,
+    }),
+    z.object({ type: z.literal("call.updated"), ...stored, ...inRound, call: Call }),
+    z.object({ type: z.literal("call.settled"), ...stored, ...inRound, call: Call }),
+    z.object({
+      type: z.literal("usage.recorded"),
+      ...stored,
+      id: z.string(),
+      provider: z.string(),
+      model: z.string(),
+      generationId: z.string().optional(),
+      usage: Usage,
+    }),
+    z.object({ type: z.literal("run.ended"), ...stored, result: AgentResult }),
+  ]),
+);
 
-export const LiveFrame = z.discriminatedUnion("type", [
-  z.object({
-    type: z.literal("delta"),
-    ...inRound,
-    part: z.number(),
-    kind: z.enum(["text", "reasoning", "tool_input"]),
-    /** UTF-16 units within the part. */
-    offset: z.number(),
-    text: z.string(),
-    /** On `tool_input`: the tool, and whether its data needs `inspect`. */
-    tool: z.string().optional(),
-    private: z.literal(true).optional(),
-  }),
-  z.object({ type: z.literal("reasoning.started"), ...inRound, part: z.number() }),
-  z.object({ type: z.literal("reasoning.ended"), ...inRound, part: z.number() }),
-  z.object({
-    type: z.literal("call.progress"),
-    runId: z.string(),
-    callId: z.string(),
-    progress: AnyJson,
-    private: z.literal(true).optional(),
-  }),
-  /** The session was erased: forget everything, the cursor too. */
-  z.object({ type: z.literal("reset") }),
-]);
-export type LiveFrame = z.infer<typeof LiveFrame>;
+export const LiveFrame: z.ZodType<LiveFrame> = schemaFor<LiveFrame>()(
+  z.discriminatedUnion("type", [
+    z.object({
+      type: z.literal("delta"),
+      ...inRound,
+      part: z.number(),
+      kind: z.enum(["text", "reasoning", "tool_input"]),
+      offset: z.number(),
+      text: z.string(),
+      tool: z.string().optional(),
+      private: z.literal(true).optional(),
+    }),
+    z.object({ type: z.literal("reasoning.started"), ...inRound, part: z.number() }),
+    z.object({ type: z.literal("reasoning.ended"), ...inRound, part: z.number() }),
+    z.object({
+      type: z.literal("call.progress"),
+      runId: z.string(),
+      callId: z.string(),
+      progress: AnyJson,
+      private: z.literal(true).optional(),
+    }),
+    z.object({ type: z.literal("reset") }),
+  ]),
+);
 
+/** Anything that a reader of a session is sent. Ignore types and fields that you do not know. */
 export type Frame = StoredEvent | LiveFrame;
 export type EventOf<Type extends StoredEvent["type"]> = Extract<StoredEvent, { type: Type }>;
 

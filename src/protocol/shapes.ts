@@ -1,134 +1,318 @@
+// What clients see of a session. Each type is followed by its schema, from which the OpenAPI document is made.
 import type { JSONValue } from "@ai-sdk/provider";
 import type { ModelMessage } from "@ai-sdk/provider-utils";
 import * as z from "zod";
 import type { Json } from "./json.ts";
+import { schemaFor } from "./schema-for.ts";
 
 /** Any JSON. What arrives is parsed JSON already, so only a missing value is left to refuse. */
 export const AnyJson = z.unknown().refine((value) => value !== undefined, "Required") as z.ZodType<Json, Json>;
 
-export const Id = z
+export const Id: z.ZodString = z
   .string()
   .regex(/^[^/\p{Cc}\p{Cs}]{1,200}$/u, "An id is 1 to 200 characters, with no / and no control character");
 
-export const Caller = z.strictObject({ id: Id, claims: z.record(z.string(), AnyJson).default({}) });
-export type Caller = z.infer<typeof Caller>;
+/** Who sent a run. */
+export type Caller = {
+  /** The token's subject, or the id that a holder of the API key gave. */
+  id: string;
+  /** What the token, or the holder of the API key, says about them. */
+  claims: Record<string, Json>;
+};
+export const Caller: z.ZodType<Caller> = z.strictObject({ id: Id, claims: z.record(z.string(), AnyJson).default({}) });
 
+type ProviderOptions = Record<string, Record<string, Json>>;
 const providerOptions = z.record(z.string(), z.record(z.string(), AnyJson)).optional();
 const mediaType = z.string().regex(/^[\w.+-]+(\/[\w.+*-]+)?(;[ -~]*)?$/, "Expected a media type such as image/png");
 
-/** File data is base64, a data URL or an http(s) URL. Once stored, inline data reads as a link to the file. */
-export const InputPart = z.discriminatedUnion("type", [
-  z.strictObject({ type: z.literal("text"), text: z.string(), providerOptions }),
-  z.strictObject({ type: z.literal("image"), image: z.string(), mediaType: mediaType.optional(), providerOptions }),
-  z.strictObject({
-    type: z.literal("file"),
-    data: z.string(),
-    mediaType,
-    filename: z.string().optional(),
-    providerOptions,
-  }),
-]);
-export type InputPart = z.infer<typeof InputPart>;
-
-export const RunInput = z.union([z.string(), z.array(InputPart)]);
-export type RunInput = z.infer<typeof RunInput>;
-
-export const Usage = z.object({
-  inputTokens: z.number(),
-  outputTokens: z.number(),
-  cachedInputTokens: z.number().optional(),
-  cacheWriteTokens: z.number().optional(),
-  reasoningTokens: z.number().optional(),
-  /** US dollars. */
-  cost: z.number().optional(),
-  /** False while some request's usage is not known. */
-  complete: z.boolean(),
-});
-export type Usage = z.infer<typeof Usage>;
-
-export const Settlement = z.object({
-  state: z.enum(["pending", "stopped", "completed", "unknown"]),
-  output: AnyJson.optional(),
-});
-export type Settlement = z.infer<typeof Settlement>;
-
-export const Call = z.object({
-  id: z.string(),
-  tool: z.string(),
-  input: AnyJson,
-  status: z.enum([
-    "checking",
-    "awaiting_approval",
-    "running",
-    "waiting",
-    "completed",
-    "failed",
-    "denied",
-    "not_started",
-    "cancelled",
-    "timed_out",
-    "interrupted",
+/** One part of a message. Once it is stored, inline data reads as a link to the file. */
+export type InputPart =
+  | {
+      type: "text";
+      /** What the user wrote. */
+      text: string;
+      /** Passed to the model's provider, by provider name. */
+      providerOptions?: ProviderOptions;
+    }
+  | {
+      type: "image";
+      /** Base64, a data URL or an http(s) URL. */
+      image: string;
+      /** Such as `image/png`. */
+      mediaType?: string;
+      /** Passed to the model's provider, by provider name. */
+      providerOptions?: ProviderOptions;
+    }
+  | {
+      type: "file";
+      /** Base64, a data URL or an http(s) URL. */
+      data: string;
+      /** Such as `application/pdf`. */
+      mediaType: string;
+      /** The name under which the model gets the file. */
+      filename?: string;
+      /** Passed to the model's provider, by provider name. */
+      providerOptions?: ProviderOptions;
+    };
+export const InputPart = schemaFor<InputPart>()(
+  z.discriminatedUnion("type", [
+    z.strictObject({ type: z.literal("text"), text: z.string(), providerOptions }),
+    z.strictObject({ type: z.literal("image"), image: z.string(), mediaType: mediaType.optional(), providerOptions }),
+    z.strictObject({
+      type: z.literal("file"),
+      data: z.string(),
+      mediaType,
+      filename: z.string().optional(),
+      providerOptions,
+    }),
   ]),
-  output: AnyJson.optional(),
-  /** The output, or the settlement's, is only the start of its text or JSON. `getCall` has it whole. */
-  truncated: z.literal(true).optional(),
-  error: z.string().optional(),
-  progress: AnyJson.optional(),
-  /** What a waiting task needs to know before it can go on. */
-  question: AnyJson.optional(),
-  verdict: z.enum(["allow", "deny", "ask"]).optional(),
-  verdictReason: z.string().optional(),
-  /** The session's own user may decide this call. */
-  approver: z.literal("user").optional(),
-  approval: z
-    .object({
-      approved: z.boolean(),
-      by: z.string(),
-      at: z.string(),
-      reason: z.string().optional(),
-      originalInput: AnyJson.optional(),
-    })
-    .optional(),
-  /** Its tool has no `execute`, and it is waiting for a client to post the result. */
-  client: z.literal(true).optional(),
-  /** Without `inspect`, a private call shows only its id, tool and states. */
-  private: z.literal(true).optional(),
-  settlement: Settlement.optional(),
-  get children() {
-    return z.array(Call).optional();
-  },
-});
-export type Call = z.infer<typeof Call>;
+);
 
-export const Source = z.object({ url: z.string().optional(), title: z.string().optional() });
-export type Source = z.infer<typeof Source>;
+/** The message that starts a run: text, or parts with images and files. */
+export type RunInput = string | InputPart[];
+export const RunInput: z.ZodType<RunInput, RunInput> = schemaFor<RunInput>()(z.union([z.string(), z.array(InputPart)]));
 
-export const Round = z.object({
-  number: z.number(),
-  /** In a live conversation, what the user said before this reply. */
-  heard: z.string().optional(),
-  text: z.string(),
-  reasoning: z.string().optional(),
-  sources: z.array(Source).optional(),
-  files: z.array(z.object({ url: z.string(), mediaType: z.string() })).optional(),
-  calls: z.array(Call),
-  usage: Usage,
-  generationId: z.string().optional(),
-  provider: z.string(),
-  model: z.string(),
-  finishReason: z.string(),
-  timeToFirstChunkMs: z.number(),
-  reasoningMs: z.number().optional(),
-  durationMs: z.number(),
-});
-export type Round = z.infer<typeof Round>;
+/** What model requests have used, as their providers reported it. It holds no estimates. */
+export type Usage = {
+  /** All the tokens of the prompts, cached ones included. */
+  inputTokens: number;
+  /** All the tokens of the replies, reasoning included. */
+  outputTokens: number;
+  /** The input tokens that were read from the provider's cache. */
+  cachedInputTokens?: number;
+  /** The input tokens that were written to the provider's cache. */
+  cacheWriteTokens?: number;
+  /** The output tokens that were spent on reasoning. */
+  reasoningTokens?: number;
+  /** In US dollars, if the provider or the agent's `prices` give one. Left out without the `inspect` scope. */
+  cost?: number;
+  /** False while some request's usage is not known, so that more may have been used. */
+  complete: boolean;
+};
+export const Usage: z.ZodType<Usage, Usage> = schemaFor<Usage>()(
+  z.object({
+    inputTokens: z.number(),
+    outputTokens: z.number(),
+    cachedInputTokens: z.number().optional(),
+    cacheWriteTokens: z.number().optional(),
+    reasoningTokens: z.number().optional(),
+    cost: z.number().optional(),
+    complete: z.boolean(),
+  }),
+);
 
-export const Cancel = z.object({
-  by: z.enum(["client", "tool", "hook", "parent", "newer_run"]),
-  when: z.enum(["now", "after_round"]),
-  reason: z.string().optional(),
-});
-export type Cancel = z.infer<typeof Cancel>;
+/** What became of the work of a call that was cut short. */
+export type Settlement = {
+  /**
+   * - `pending`: not known yet.
+   * - `stopped`: the work no longer runs, though it may have had an effect.
+   * - `completed`: it finished anyway.
+   * - `unknown`: there is no way to find out.
+   */
+  state: "pending" | "stopped" | "completed" | "unknown";
+  /** The output of work that finished anyway. */
+  output?: Json;
+};
+export const Settlement: z.ZodType<Settlement, Settlement> = schemaFor<Settlement>()(
+  z.object({
+    state: z.enum(["pending", "stopped", "completed", "unknown"]),
+    output: AnyJson.optional(),
+  }),
+);
+
+/** One use of a tool by the model. */
+export type Call = {
+  /** Belay's own id for the call, never the provider's. */
+  id: string;
+  /** The tool's name. */
+  tool: string;
+  /** The tool's arguments. Left out of a private call without the `inspect` scope, although this type requires it. */
+  input: Json;
+  /**
+   * - Open: `checking`, `awaiting_approval`, `running` and `waiting`.
+   * - Closed with a known outcome: `completed`, `failed`, `denied` and `not_started`.
+   * - Cut short, so that it may have taken effect: `cancelled`, `timed_out` and `interrupted`. See `settlement`.
+   */
+  status:
+    | "checking"
+    | "awaiting_approval"
+    | "running"
+    | "waiting"
+    | "completed"
+    | "failed"
+    | "denied"
+    | "not_started"
+    | "cancelled"
+    | "timed_out"
+    | "interrupted";
+  /** What a completed call returned. */
+  output?: Json;
+  /** The output, or the settlement's, is only the start of its text or JSON. `getCall` returns all of it. */
+  truncated?: true;
+  /** Why the call did not complete. */
+  error?: string;
+  /** The latest progress that the tool reported. */
+  progress?: Json;
+  /** What a waiting task needs to know before it can go on. Reply with `answer`. */
+  question?: Json;
+  /** What the agent's `gate` decided. Left out without the `inspect` scope. */
+  verdict?: "allow" | "deny" | "ask";
+  /** The reason that the gate gave. Left out without the `inspect` scope. */
+  verdictReason?: string;
+  /** Set if the session's own user may approve or deny this call. */
+  approver?: "user";
+  /** The decision on a call that needed approval. */
+  approval?: {
+    /** False if the call was denied. */
+    approved: boolean;
+    /** Who decided. */
+    by: string;
+    /** When, as an ISO time. */
+    at: string;
+    /** The reason that came with the decision. */
+    reason?: string;
+    /** The model's own input, if the approver changed it. */
+    originalInput?: Json;
+  };
+  /** Set while the call waits for a client to post its result, because its tool has no `execute`. */
+  client?: true;
+  /** Without the `inspect` scope, a private call has only `id`, `tool`, `status`, `approver` and `settlement.state`. */
+  private?: true;
+  /** What became of the work, if the call was cut short. It can change after the run has ended. */
+  settlement?: Settlement;
+  /** A sub-agent's calls. Their ids work on this session's routes. */
+  children?: Call[];
+  /**
+   * In an event: `children` holds only the calls that changed or are unfinished. Merge them by id into those that you
+   * have.
+   */
+  moreChildren?: true;
+};
+export const Call: z.ZodType<Call, Call> = schemaFor<Call>()(
+  z.object({
+    id: z.string(),
+    tool: z.string(),
+    input: AnyJson,
+    status: z.enum([
+      "checking",
+      "awaiting_approval",
+      "running",
+      "waiting",
+      "completed",
+      "failed",
+      "denied",
+      "not_started",
+      "cancelled",
+      "timed_out",
+      "interrupted",
+    ]),
+    output: AnyJson.optional(),
+    truncated: z.literal(true).optional(),
+    error: z.string().optional(),
+    progress: AnyJson.optional(),
+    question: AnyJson.optional(),
+    verdict: z.enum(["allow", "deny", "ask"]).optional(),
+    verdictReason: z.string().optional(),
+    approver: z.literal("user").optional(),
+    approval: z
+      .object({
+        approved: z.boolean(),
+        by: z.string(),
+        at: z.string(),
+        reason: z.string().optional(),
+        originalInput: AnyJson.optional(),
+      })
+      .optional(),
+    client: z.literal(true).optional(),
+    private: z.literal(true).optional(),
+    settlement: Settlement.optional(),
+    get children(): z.ZodOptional<z.ZodArray<z.ZodType<Call, Call>>> {
+      return z.array(Call).optional();
+    },
+    moreChildren: z.literal(true).optional(),
+  }),
+);
+
+/** A page or document that a reply cites. */
+export type Source = {
+  /** The page's address. A document has none. */
+  url?: string;
+  /** Its title, if the provider gave one. */
+  title?: string;
+};
+export const Source: z.ZodType<Source, Source> = schemaFor<Source>()(
+  z.object({ url: z.string().optional(), title: z.string().optional() }),
+);
+
+/** One reply of the model, with the calls that it made. */
+export type Round = {
+  /** Its place in the run, counted from 1. */
+  number: number;
+  /** In a voice conversation, what the user said before this reply. */
+  heard?: string;
+  /** The reply's text, or "" if it has none. */
+  text: string;
+  /** The reasoning that the model showed. Left out without the `inspect` scope. */
+  reasoning?: string;
+  /** The pages and documents that the reply cites. */
+  sources?: Source[];
+  /** The files that the model made, such as images. */
+  files?: { url: string; mediaType: string }[];
+  /** The reply's tool calls, in the model's order. */
+  calls: Call[];
+  /** What the request for this reply used. */
+  usage: Usage;
+  /** The provider's id for the reply. */
+  generationId?: string;
+  /** The provider's name, as the AI SDK gives it. */
+  provider: string;
+  /** The model's id. */
+  model: string;
+  /** Why the model stopped writing, such as `stop`, `tool-calls` or `length`. */
+  finishReason: string;
+  /** Milliseconds from the request to the reply's first chunk. */
+  timeToFirstChunkMs: number;
+  /** Milliseconds that the model spent reasoning. */
+  reasoningMs?: number;
+  /** Milliseconds from the request to the reply's end. */
+  durationMs: number;
+};
+export const Round = schemaFor<Round>()(
+  z.object({
+    number: z.number(),
+    heard: z.string().optional(),
+    text: z.string(),
+    reasoning: z.string().optional(),
+    sources: z.array(Source).optional(),
+    files: z.array(z.object({ url: z.string(), mediaType: z.string() })).optional(),
+    calls: z.array(Call),
+    usage: Usage,
+    generationId: z.string().optional(),
+    provider: z.string(),
+    model: z.string(),
+    finishReason: z.string(),
+    timeToFirstChunkMs: z.number(),
+    reasoningMs: z.number().optional(),
+    durationMs: z.number(),
+  }),
+);
+
+/** The stop that ended a run. */
+export type Cancel = {
+  /** Who stopped it. `parent` is the session above a sub-agent, and `newer_run` a send with `ifBusy: "interrupt"`. */
+  by: "client" | "tool" | "hook" | "parent" | "newer_run";
+  /** Whether it stopped at once, or after its round had finished. */
+  when: "now" | "after_round";
+  /** The reason that came with the stop. */
+  reason?: string;
+};
+export const Cancel: z.ZodType<Cancel, Cancel> = schemaFor<Cancel>()(
+  z.object({
+    by: z.enum(["client", "tool", "hook", "parent", "newer_run"]),
+    when: z.enum(["now", "after_round"]),
+    reason: z.string().optional(),
+  }),
+);
 
 /** An AI SDK type, narrowed to JSON. A type with `unknown` in it would make its RPC method return `never`. */
 type AsJson<T> = JSONValue extends T
@@ -137,46 +321,104 @@ type AsJson<T> = JSONValue extends T
     ? never
     : { [Key in keyof T]: AsJson<T[Key]> };
 
-export const AgentResult = z.object({
-  runId: z.string(),
-  stopReason: z.enum(["completed", "cancelled", "max_rounds", "budget", "length", "error"]),
-  /** The final answer, or "" when there is none. */
-  text: z.string(),
-  cancel: Cancel.optional(),
-  error: z.object({ code: z.string(), message: z.string() }).optional(),
-  rounds: z.array(Round),
-  /** The reply was whole, and its calls were cut short. */
-  cutOffRound: Round.optional(),
-  /** The reply was cut while it streamed. */
-  partialMessage: z.object({ text: z.string(), reasoning: z.string().optional() }).optional(),
-  cutOffGenerationId: z.string().optional(),
-  /** In a live conversation, the user's last words, if no whole reply followed them. */
-  heard: z.string().optional(),
-  /** This run's input and complete rounds. Needs `inspect`. */
-  history: z.array(z.unknown() as z.ZodType<AsJson<ModelMessage>>),
-  usage: Usage,
-  /** Needs `inspect`. */
-  gateCost: z.number(),
-});
-export type AgentResult = z.infer<typeof AgentResult>;
+/** How a run ended. It is written once, and reads the same for ever. */
+export type AgentResult = {
+  /** The run's id. */
+  runId: string;
+  /** Why the run ended. `length` means that the reply reached the model's limit on output. */
+  stopReason: "completed" | "cancelled" | "max_rounds" | "budget" | "length" | "error";
+  /** The final answer, or "" if there is none. */
+  text: string;
+  /** Who stopped a cancelled run, and why. */
+  cancel?: Cancel;
+  /** Why the run failed. Without the `inspect` scope, `message` is a fixed sentence that does not give the cause. */
+  error?: { code: string; message: string };
+  /** The rounds that finished, in order. */
+  rounds: Round[];
+  /** The last round, if its reply was complete but its calls were cut short. */
+  cutOffRound?: Round;
+  /** What had arrived of a reply that was cut while it streamed. `reasoning` needs the `inspect` scope. */
+  partialMessage?: { text: string; reasoning?: string };
+  /** The provider's id for the reply that was cut, with which its usage can be looked up. */
+  cutOffGenerationId?: string;
+  /** In a voice conversation, the user's last words, if no complete reply followed them. */
+  heard?: string;
+  /**
+   * This run's input and finished rounds, as AI SDK messages. Left out without the `inspect` scope, although this type
+   * requires it.
+   */
+  history: AsJson<ModelMessage>[];
+  /** What the run was known to have used when it ended. `Run.usage` also has what was learnt later. */
+  usage: Usage;
+  /** What the gate's checks cost, in US dollars. Left out without the `inspect` scope, although this type requires it. */
+  gateCost: number;
+};
+export const AgentResult: z.ZodType<AgentResult, AgentResult> = schemaFor<AgentResult>()(
+  z.object({
+    runId: z.string(),
+    stopReason: z.enum(["completed", "cancelled", "max_rounds", "budget", "length", "error"]),
+    text: z.string(),
+    cancel: Cancel.optional(),
+    error: z.object({ code: z.string(), message: z.string() }).optional(),
+    rounds: z.array(Round),
+    cutOffRound: Round.optional(),
+    partialMessage: z.object({ text: z.string(), reasoning: z.string().optional() }).optional(),
+    cutOffGenerationId: z.string().optional(),
+    heard: z.string().optional(),
+    history: z.array(z.unknown() as z.ZodType<AsJson<ModelMessage>, AsJson<ModelMessage>>),
+    usage: Usage,
+    gateCost: z.number(),
+  }),
+);
 
-export const Run = z.object({
-  id: z.string(),
-  /** The seq of its `run.queued`: reading after `seq - 1` replays the run. */
-  seq: z.number(),
-  status: z.enum(["queued", "running", "ended"]),
-  input: RunInput,
-  calls: z.array(Call),
-  usage: Usage,
-  result: AgentResult.nullable(),
-});
-export type Run = z.infer<typeof Run>;
+/** One input, and all that the agent does about it. */
+export type Run = {
+  /** The `runId` that it was sent with, or one that Belay made. */
+  id: string;
+  /** The `seq` of its `run.queued` event. Reading after `seq - 1` replays the run. */
+  seq: number;
+  /** Where the run stands. How it ended is in `result.stopReason`. */
+  status: "queued" | "running" | "ended";
+  /** The message that started it. */
+  input: RunInput;
+  /** The calls of all its rounds as they stand now, with any settlements that came after its end. */
+  calls: Call[];
+  /** What it has used so far, with its sub-agents and anything that was learnt after its end. */
+  usage: Usage;
+  /** How it ended, or null until then. */
+  result: AgentResult | null;
+};
+export const Run: z.ZodType<Run, Run> = schemaFor<Run>()(
+  z.object({
+    id: z.string(),
+    seq: z.number(),
+    status: z.enum(["queued", "running", "ended"]),
+    input: RunInput,
+    calls: z.array(Call),
+    usage: Usage,
+    result: AgentResult.nullable(),
+  }),
+);
 
-export const SessionInfo = z.object({
-  id: z.string(),
-  seq: z.number(),
-  run: Run.nullable(),
-  queue: z.array(Run),
-  usage: Usage,
-});
-export type SessionInfo = z.infer<typeof SessionInfo>;
+/** A session as it stands now. */
+export type SessionInfo = {
+  /** The session's id. */
+  id: string;
+  /** The `seq` of its latest event. Read after it to get only what is new. */
+  seq: number;
+  /** The active run, or null if there is none. */
+  run: Run | null;
+  /** The runs that wait behind it, in order. */
+  queue: Run[];
+  /** What all its runs have used. */
+  usage: Usage;
+};
+export const SessionInfo: z.ZodType<SessionInfo, SessionInfo> = schemaFor<SessionInfo>()(
+  z.object({
+    id: z.string(),
+    seq: z.number(),
+    run: Run.nullable(),
+    queue: z.array(Run),
+    usage: Usage,
+  }),
+);
