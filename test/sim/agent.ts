@@ -2,31 +2,47 @@
 import type { AgentOptions } from "../../src/agent/options.ts";
 import { subAgent } from "../../src/agent/sub-agent.ts";
 import type { Tools } from "../../src/tools/tool.ts";
-import { STEP_MS } from "./kinds.ts";
+import { IDLE_MS, STEP_MS } from "./tool-kinds.ts";
 import { modelFor } from "./model.ts";
 import type { SimObject } from "./object.ts";
 import { toolFor } from "./tools.ts";
 import { must } from "./must.ts";
 
 const FACTORY_MS = 30_000;
-const TIMEOUTS = { firstChunkMs: 15_000, idleMs: 12_000, stepMs: STEP_MS, approvalMs: 40_000 };
+const TIMEOUTS = { firstChunkMs: 15_000, idleMs: IDLE_MS, stepMs: STEP_MS, approvalMs: 40_000 };
 
 export function loadAgent(object: SimObject) {
   const { world } = object;
   const deadline = world.now + FACTORY_MS;
   return hook(object, "the factory", (): AgentOptions => {
-    if (world.dice.percent(2)) throw new Error("The factory failed.");
-    if (object === world.root && world.now < deadline) object.note(() => (world.hasLoaded = true));
+    if (world.random.percent(2)) throw new Error("The factory failed.");
+    if (object === world.root && world.now < deadline) object.record(() => (world.hasLoaded = true));
     const retention = world.setup.retention ? { idleMs: 60_000 } : undefined;
-    const model = modelFor(object);
-    return { model, tools: toolsFor(object, 0), maxRounds: 3, timeouts: TIMEOUTS, retention, ...hooksFor(object) };
+    const { contextWindow, describeImages } = world.setup;
+    return {
+      model: modelFor(object, "main"),
+      tools: toolsFor(object, 0),
+      maxRounds: 3,
+      timeouts: TIMEOUTS,
+      retention,
+      contextWindow,
+      summarize: summarizeFor(object),
+      describeImages: describeImages ? modelFor(object, "vision") : undefined,
+      ...hooksFor(object),
+    };
   });
+}
+
+function summarizeFor(object: SimObject) {
+  const { summarize } = object.world.setup;
+  return summarize === "with another model" ? modelFor(object, "summarizer") : summarize !== undefined;
 }
 
 function toolsFor(object: SimObject, depth: number): Tools {
   const { tools, retryCall } = object.world.setup;
   const below = () => ({
     tools: toolsFor(object, depth + 1),
+    summarize: summarizeFor(object),
     retryCall: retryCall ? hooksFor(object).retryCall : undefined,
   });
   const offered = tools.filter((name) => name !== "subAgent" || depth < 2);
@@ -39,54 +55,55 @@ function toolsFor(object: SimObject, depth: number): Tools {
 }
 
 function hooksFor(object: SimObject): Partial<AgentOptions> {
-  const { world, witness } = object;
-  const { dice, setup } = world;
+  const { world, monitor } = object;
+  const { random, setup } = world;
   const hooks: Partial<AgentOptions> = {};
 
   if (setup.gate) {
     hooks.gate = ({ id, input }, { cancelRun }) =>
       hook(object, `the gate on ${id}`, () => {
-        const verdict = dice.pick({ allow: 20, ask: 5, deny: 3, throws: 1, cancelRun: 1 });
+        const verdict = random.weighted({ allow: 20, ask: 5, deny: 3, throws: 1, cancelRun: 1 });
         if (verdict === "throws") throw new Error("The gate failed.");
         if (verdict === "cancelRun") {
-          object.note(() => witness.stopping(world.calls.get(id)!.run, "after_round"));
+          object.record(() => monitor.stopping(world.calls.get(id)!.run, "after_round"));
           cancelRun();
         }
         const given = verdict === "cancelRun" ? "allow" : verdict;
-        object.note(() => world.calls.get(id)!.verdicts.set(JSON.stringify(input), given));
+        object.record(() => world.calls.get(id)!.verdicts.set(JSON.stringify(input), given));
         return { verdict: given, cost: 1 };
       });
   }
   if (setup.retryCall) {
     hooks.retryCall = ({ id }) =>
       hook(object, `retryCall on ${id}`, () => {
-        if (dice.percent(20)) return false;
-        object.note(() => world.calls.get(id)!.retries++);
+        if (random.percent(20)) return false;
+        object.record(() => world.calls.get(id)!.retries++);
         return true;
       });
   }
   if (setup.onEvent) {
-    hooks.onEvent = ({ seq }) => {
+    hooks.onEvent = (event) => {
+      const json = JSON.stringify(event);
       const take = () => {
-        if (dice.percent(5)) throw new Error("onEvent failed.");
-        object.note(() => witness.hooked(seq));
+        if (random.percent(5)) throw new Error("onEvent failed.");
+        object.record(() => monitor.delivered(event.seq, json));
       };
-      return dice.percent(15) ? world.ask(object, `onEvent ${seq}`, () => take) : take();
+      return random.percent(15) ? world.request(object, `onEvent ${event.seq}`, () => take) : take();
     };
   }
   if (setup.settleUsage) {
     hooks.settleUsage = (id) =>
-      world.ask(object, `settleUsage ${id}`, () => {
+      world.request(object, `settleUsage ${id}`, () => {
         const bill = world.generations.get(id);
         must(bill, "settleUsage gets an id that the provider gave");
         bill.lookUps = (bill.lookUps ?? 0) + 1;
         return () =>
-          dice.percent(30) ? undefined : { inputTokens: bill.inputTokens, outputTokens: bill.outputTokens };
+          random.percent(30) ? undefined : { inputTokens: bill.inputTokens, outputTokens: bill.outputTokens };
       });
   }
   return hooks;
 }
 
 function hook<T>(object: SimObject, what: string, answer: () => T) {
-  return object.world.setup.slowHooks ? object.world.ask(object, what, () => answer) : answer();
+  return object.world.setup.slowHooks ? object.world.request(object, what, () => answer) : answer();
 }

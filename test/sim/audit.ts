@@ -1,38 +1,79 @@
 // The rules that hold once the faults have ended and the session has had time.
+import { KEY_GRANT } from "../../src/access/grant.ts";
 import { sameJson } from "../../src/protocol/json.ts";
 import type { Call, Run } from "../../src/protocol/shapes.ts";
 import { command } from "./client.ts";
+import { FILE_PREFIX, linksOf } from "./files.ts";
 import type { SimObject } from "./object.ts";
-import { childRunOf, outputOf } from "./truth.ts";
+import { childRunOf, outputOf } from "./calls.ts";
 import type { Viewer } from "./viewer.ts";
-import type { SeenCall, SeenRun } from "./witness.ts";
+import type { SeenCall, SeenRun } from "./monitor.ts";
 import { must } from "./must.ts";
 import type { World } from "./world.ts";
 
 const MAX_CANCELS = 10;
 const MAX_LOOK_UPS = 10;
-/** The words of users, models and tools. */
-const CONTENT = /(input|word|task|job)-\w+\./;
+/** The words and files of users, models and tools. */
+const CONTENT = new RegExp(`(input|word|task|job|error|summary|description)-\\w+\\.|~~~|${FILE_PREFIX}`);
 
 export async function audit(world: World, viewer: Viewer) {
   for (const object of world.objects.values()) checkQuiet(object);
   for (const call of world.calls.values()) checkJob(world, call);
-  for (const object of world.objects.values()) for (const run of object.witness.runs.values()) checkLedger(world, run);
+  for (const object of world.objects.values()) for (const run of object.monitor.runs.values()) checkLedger(world, run);
+  for (const [id, { run, finished }] of world.generations) {
+    const isCharged = () => [...run.charges.values()].some((each) => each.generationId === id && each.usage.complete);
+    must(!finished || isCharged(), `${id} finished, so its usage is in the ledger`);
+  }
   if (world.setup.onEvent && world.hasLoaded) {
-    for (const seq of world.root.witness.seqs) must(world.hooked.has(seq), `onEvent gets event ${seq}`);
+    for (const seq of world.root.monitor.seqs) must(world.deliveredSeqs.has(seq), `onEvent gets event ${seq}`);
   }
 
-  // What is read from here on comes from storage alone.
-  if (world.dice.below(2)) world.root.crash("after");
+  // After a crash, what is read comes from storage alone.
+  const crashesFirst = world.random.below(2);
+  if (crashesFirst) world.root.crash("after");
   if (!viewer.isConnected) await viewer.connect();
   await command(world, "listRuns", { limit: 100 }, { answered: ({ runs }) => checkRuns(world, viewer, runs) });
+  if (world.setup.files) await checkDownloads(world);
   checkQuiet(world.root);
+  for (const object of world.objects.values()) {
+    if (object !== world.root || !crashesFirst) object.crash("after");
+    await checkReplay(object);
+  }
 }
 
-function checkQuiet({ name, disk, runtime, witness }: SimObject) {
+async function checkReplay(object: SimObject) {
+  const { sent, erasedSeq } = object.monitor;
+  const replayed: string[] = [];
+  await object.turn("a reader replays every event", ({ readers }) => {
+    const send = (json: string) => void replayed.push(json);
+    readers.add({ send, unsent: () => 0, close: () => {} }, { grant: KEY_GRANT }).resume(0);
+  });
+  const seqs = [...sent.keys()].filter((seq) => seq > erasedSeq);
+  must(replayed.length === seqs.length, "A replay has every event since the last erasure, and no other");
+  seqs.forEach((seq, index) => object.monitor.checkCopy("A replay", seq, replayed[index]!));
+}
+
+async function checkDownloads(world: World) {
+  const linksOfRun = ({ input, result }: SeenRun) => linksOf(input, result);
+  const erased = world.runs.filter((run) => run.erased).flatMap(linksOfRun);
+  const kept = world.runs.filter((run) => !run.erased).flatMap(linksOfRun);
+  // A new conversation may use a link again, for a file of its own.
+  const expected = new Map<string, string | undefined>(erased.map(({ url }) => [url, undefined]));
+  for (const { url, base64 } of kept) expected.set(url, base64);
+  for (const [url, base64] of expected) {
+    const check = (downloaded?: string) => {
+      must(downloaded === base64, base64 ? `${url} downloads intact` : `${url} is gone after an erasure`);
+      world.reached(base64 ? "a file downloaded" : "a file erased");
+    };
+    const fileId = url.split("/").at(-1);
+    await command(world, "getFile", { fileId }, { answered: (file) => check(file.base64), refused: () => check() });
+  }
+}
+
+function checkQuiet({ name, disk, runtime, monitor }: SimObject) {
   must(disk.alarm === Infinity && !runtime?.engine.inFlight.size, `${name} is quiet: no alarm, and nothing in flight`);
-  for (const run of witness.runs.values()) must(run.result, `${run.id} ends`);
-  const isErased = witness.depth ? witness.parentCall?.run.erased : !witness.runs.size && !witness.hasContext;
+  for (const run of monitor.runs.values()) must(run.result, `${run.id} ends`);
+  const isErased = monitor.depth ? monitor.parentCall?.run.erased : !monitor.runs.size && !monitor.hasContext;
   if (!isErased) return;
   for (const [key, row] of disk.rows)
     must(!CONTENT.test(row), () => `An erasure leaves no content: ${name} has ${key} = ${row}`);
@@ -54,7 +95,7 @@ function checkJob(world: World, { view, kind, run }: SeenCall) {
   const { cancelsFail, cancelNeedsHandle } = world.setup;
   must(job.cancels > 0, `The job of ${view.id} is sent a cancel`);
   must(cancelsFail || (cancelNeedsHandle && !job.gaveHandle), `The job of ${view.id} is cancelled`);
-  if (job.cancels >= MAX_CANCELS) world.saw("cancels used up");
+  if (job.cancels >= MAX_CANCELS) world.reached("cancels used up");
 }
 
 function checkLedger(world: World, run: SeenRun) {
@@ -77,12 +118,12 @@ function checkLedger(world: World, run: SeenRun) {
 }
 
 function checkRuns(world: World, viewer: Viewer, runs: Run[]) {
-  const { witness } = world.root;
-  must(runs.length === witness.runs.size, "Every run is listed");
+  const { monitor } = world.root;
+  must(runs.length === monitor.runs.size, "Every run is listed");
   must(runs.length === viewer.runs.length, "A reader that reconnected has every run, and no other");
   for (const run of runs) {
-    witness.checkAnswer(run);
-    const charges = [...witness.runs.get(run.id)!.charges.values()];
+    monitor.checkAnswer(run);
+    const charges = [...monitor.runs.get(run.id)!.charges.values()];
     const tokens = charges.reduce((sum, { usage }) => sum + usage.inputTokens, 0);
     must(run.usage.inputTokens === tokens, "A run's usage is the sum of its charges");
     must(
@@ -94,20 +135,32 @@ function checkRuns(world: World, viewer: Viewer, runs: Run[]) {
     const view = viewer.runs.find(({ id }) => id === run.id);
     const calls = view?.rounds.flatMap((round) => round.calls);
     must(sameJson(view?.result, run.result), "A reader that reconnected has the stored result");
-    must(sameJson(calls?.map(lasting), run.calls.map(lasting)), "A reader that reconnected has the stored calls");
+    must(
+      sameJson(calls?.map(withoutProgress), run.calls.map(withoutProgress)),
+      "A reader that reconnected has the stored calls",
+    );
     must(view?.usage.inputTokens === tokens, "A reader that reconnected has the stored usage");
   }
 }
 
-function checkStored(world: World, call: Call) {
+/** An event may carry only some of a call's children, so those are checked against the sub-agent's own events. */
+function checkStored(world: World, { children = [], ...call }: Call) {
+  const own = (view: Call) => ({ ...view, progress: undefined, children: undefined, moreChildren: undefined });
+  must(sameJson(own(call), own(world.calls.get(call.id)!.view)), `The stored ${call.id} is as its last event had it`);
+  const childRun = childRunOf(world, call.id);
+  const ids = childRun ? [...world.calls].flatMap(([id, { run }]) => (run === childRun ? id : [])) : [];
   must(
-    sameJson(lasting(call), lasting(world.calls.get(call.id)!.view)),
-    `The stored ${call.id} is as its last event had it`,
+    sameJson(
+      ids,
+      children.map(({ id }) => id),
+    ),
+    `The children of ${call.id} are its sub-agent's calls`,
   );
-  for (const child of call.children ?? []) checkStored(world, child);
+  if (ids.length) world.reached("a call with children");
+  for (const child of children) checkStored(world, child);
 }
 
 /** Progress is not an event, so readers may differ on it. */
-function lasting(call: Call): Call {
-  return { ...call, progress: undefined, children: call.children?.map(lasting) };
+function withoutProgress(call: Call): Call {
+  return { ...call, progress: undefined, children: call.children?.map(withoutProgress) };
 }

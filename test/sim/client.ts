@@ -5,72 +5,88 @@ import { runOperation } from "../../src/durable/operations.ts";
 import type { Answer, OperationName } from "../../src/protocol/commands.ts";
 import { Refusal } from "../../src/protocol/errors.ts";
 import type { Call } from "../../src/protocol/shapes.ts";
+import { inputWithFile } from "./files.ts";
 import { must } from "./must.ts";
-import type { SeenCall } from "./witness.ts";
+import type { SeenCall } from "./monitor.ts";
 import type { World } from "./world.ts";
 
 interface Expectations<V extends OperationName> {
   /** The command has reached the session, and no crash has undone it. */
-  stands?: () => void;
+  committed?: () => void;
   answered?: (answer: Answer<V>) => void;
   refused?: (refusal: Refusal) => void;
   /** No answer will come. */
   lost?: () => void;
 }
 
-export function command<V extends OperationName>(world: World, verb: V, args: object, expect: Expectations<V> = {}) {
+export function command<V extends OperationName>(
+  world: World,
+  operation: V,
+  args: object,
+  expect: Expectations<V> = {},
+) {
   const { root } = world;
-  const { stands, answered, refused, lost } = expect;
+  const { committed, answered, refused, lost } = expect;
   const reply = (deliver: () => void) =>
     root.output(() => {
-      if (lost) root.mourners.delete(lost);
+      if (lost) root.crashListeners.delete(lost);
       deliver();
     });
   const failed = (error: unknown) => {
     if (error instanceof Refusal) {
       world.trace(() => `    refused: ${error.code}`);
-      reply(() => (refused ? refused(error) : must(false, `${verb} is not refused: ${error.message}`)));
+      reply(() => (refused ? refused(error) : must(false, `${operation} is not refused: ${error.message}`)));
     } else if ("callId" in args && String(args.callId).includes("_")) {
       // It had to be passed on to a sub-agent, which may be out of reach.
       reply(() => lost?.());
     } else root.fail(error);
   };
-  return root.turn(`${verb} ${JSON.stringify(args)}`, (runtime) => {
-    if (stands) root.note(stands);
-    if (lost) root.mourners.add(lost);
-    runOperation(runtime, KEY_GRANT, verb, args).then((answer) => reply(() => answered?.(answer)), failed);
+  return root.turn(`${operation} ${JSON.stringify(args)}`, (runtime) => {
+    if (committed) root.record(committed);
+    if (lost) root.crashListeners.add(lost);
+    runOperation(runtime, KEY_GRANT, operation, args).then((answer) => reply(() => answered?.(answer)), failed);
   });
 }
 
 export function send(world: World, runId: string, ifBusy: "queue" | "reject" | "interrupt" = "queue") {
-  const { witness } = world.root;
-  const stands = () => {
-    const isNew = !witness.runs.has(runId) && !witness.overtaken.has(runId);
-    if (ifBusy === "interrupt" && isNew && witness.active) witness.stopping(witness.active, "now");
+  const { monitor } = world.root;
+  const committed = () => {
+    const isNew = !monitor.runs.has(runId) && !monitor.earlyAborts.has(runId);
+    if (ifBusy === "interrupt" && isNew && monitor.active) monitor.stopping(monitor.active, "now");
   };
   return command(
     world,
     "send",
-    { runId, input: `input-${runId}.`, ifBusy },
+    { runId, input: inputFor(world, runId), ifBusy },
     {
-      stands,
-      answered: (run) => witness.checkAnswer(run),
+      committed,
+      answered: (run) => monitor.checkAnswer(run),
       refused: ({ code }) => must(code === "busy" && ifBusy === "reject", `A send is not refused with ${code}`),
     },
   );
 }
 
+function inputFor(world: World, runId: string) {
+  const { inputs, random, setup } = world;
+  if (!inputs.has(runId)) {
+    const text = world.sometimesLong(`input-${runId}.`);
+    const mediaType = setup.files && random.oneOf(["image/png", "image/png", "application/pdf", undefined]);
+    inputs.set(runId, mediaType ? inputWithFile(text, mediaType) : text);
+  }
+  return inputs.get(runId)!;
+}
+
 export function abort(world: World, when: "now" | "after_round", runId?: string) {
-  const { witness } = world.root;
-  const stands = () => {
-    if (runId !== undefined && !witness.runs.has(runId)) witness.overtaken.add(runId);
-    for (const run of witness.runs.values()) if ((runId ?? run.id) === run.id) witness.stopping(run, when);
+  const { monitor } = world.root;
+  const committed = () => {
+    if (runId !== undefined && !monitor.runs.has(runId)) monitor.earlyAborts.add(runId);
+    for (const run of monitor.runs.values()) if ((runId ?? run.id) === run.id) monitor.stopping(run, when);
   };
   const answered = ({ runs }: Answer<"abort">) => {
-    for (const run of runs) witness.checkAnswer(run);
+    for (const run of runs) monitor.checkAnswer(run);
     must(when !== "now" || runs.every((run) => run.result), "The answer to a stop carries the result");
   };
-  return command(world, "abort", { when, runId }, { stands, answered });
+  return command(world, "abort", { when, runId }, { committed, answered });
 }
 
 export function cancelCall(world: World, callId: string) {
@@ -82,33 +98,34 @@ export function cancelCall(world: World, callId: string) {
 }
 
 export function setContext(world: World) {
-  const stands = () => (world.root.witness.hasContext = true);
-  return command(world, "setContext", { context: world.name("input") }, { stands });
+  const committed = () => (world.root.monitor.hasContext = true);
+  return command(world, "setContext", { context: world.uniqueWord("input") }, { committed });
 }
 
 export function destroy(world: World) {
-  const { witness } = world.root;
-  const stands = () => {
-    for (const run of witness.runs.values()) witness.stopping(run, "now");
+  const { monitor } = world.root;
+  const committed = () => {
+    for (const run of monitor.runs.values()) monitor.stopping(run, "now");
   };
   return command(
     world,
     "destroy",
     {},
-    { stands, answered: () => must(!witness.runs.size, "An erasure leaves no run") },
+    { committed, answered: () => must(!monitor.runs.size, "An erasure leaves no run") },
   );
 }
 
 /** Someone will decide this call, and try again if no answer comes. Now and then a second person disagrees. */
 export function decideLater(world: World, callId: string) {
-  const { dice } = world;
+  const { random } = world;
   const call = world.calls.get(callId)!;
-  if (dice.percent(8)) return;
+  if (random.percent(8)) return;
   world.later(() => {
-    const decision = dice.pick({ yes: 7, no: 2, "not today": 1 });
-    const input = decision === "yes" && dice.percent(15) ? { task: world.name("task") } : undefined;
+    const decision = random.weighted({ yes: 7, no: 2, "not today": 1 });
+    const input =
+      decision === "yes" && random.percent(15) ? { task: world.sometimesLong(world.uniqueWord("task")) } : undefined;
     if (decision === "yes") call.approved = true;
-    if (dice.percent(20)) decideLater(world, callId);
+    if (random.percent(20)) decideLater(world, callId);
     return command(
       world,
       "decide",
@@ -128,10 +145,10 @@ export function decideLater(world: World, callId: string) {
 export function postResult(world: World, callId: string) {
   const job = world.job(callId);
   const call = world.calls.get(callId)!;
-  if (world.dice.percent(15)) return;
+  if (world.random.percent(15)) return;
   const post = () => {
     job.state = "finished";
-    if (world.dice.percent(15)) world.later(post);
+    if (world.random.percent(15)) world.later(post);
     return command(
       world,
       "submitResult",
@@ -154,8 +171,8 @@ function takesResult({ settlement }: Call) {
   return settlement?.state === "pending" || settlement?.state === "unknown";
 }
 
-/** The way to a sub-agent's call goes with its parent's erasure, before the sub-agent has heard of that. */
+/** Once a parent is erased, its sub-agent's calls cannot be reached, even before the sub-agent knows of it. */
 function isErased({ run }: SeenCall): boolean {
-  const { parentCall } = run.witness;
+  const { parentCall } = run.monitor;
   return !!run.erased || (!!parentCall && isErased(parentCall));
 }

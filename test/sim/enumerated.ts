@@ -3,7 +3,7 @@
 import { abort, cancelCall, destroy, send } from "./client.ts";
 import { type Crash, CRASHES } from "./object.ts";
 import { play, type Schedule, step } from "./schedule.ts";
-import type { ToolName } from "./kinds.ts";
+import type { ToolName } from "./tool-kinds.ts";
 import type { Setup, World } from "./world.ts";
 
 function calling(tools: ToolName[], options: Partial<Setup> = {}): Setup {
@@ -38,7 +38,7 @@ export async function enumerate(scenario: keyof typeof SCENARIOS, stop: keyof ty
   const run = (stopAt: number, crashAt = -1, crash?: Crash) => {
     let turns = 0;
     const faults: Schedule["faults"] = async (world) => {
-      world.dice.calm = true;
+      world.random.calm = true;
       world.crashIn = (turn) => (turn === crashAt ? crash : undefined);
       await send(world, "r1");
       while (world.turns < stopAt && (await step(world)));

@@ -4,7 +4,7 @@ import type { World } from "./world.ts";
  * Runs `play` with the world's clock, timers and ids in place of the real ones. A schedule never yields to the event
  * loop, so no other code meets them.
  */
-export async function inside(world: World, play: () => Promise<void>) {
+export async function withFakeGlobals(world: World, play: () => Promise<void>) {
   let ids = 0;
   const restore = [
     swap(Date, { now: () => world.now }),
@@ -12,7 +12,7 @@ export async function inside(world: World, play: () => Promise<void>) {
       setTimeout: (run: () => void, ms = 0) => world.current.setTimer(run, world.now + ms),
       clearTimeout: (timer: never) => world.current.timers.delete(timer),
     }),
-    swap(crypto, { getRandomValues: (values: Uint16Array) => spell(++ids, values) }),
+    swap(crypto, { getRandomValues: (values: Uint16Array) => writeDigits(++ids, values) }),
     swap(console, { log: () => {}, warn: (line: string) => world.trace(() => `    ${line}`) }),
     // Most of a schedule's time would go to the stacks of errors that nobody reads.
     swap(Error, { stackTraceLimit: world.lines ? 10 : 0 }),
@@ -34,7 +34,7 @@ export function shortIds(line: string) {
   return line.replaceAll(/A{5,}(?=\d)/g, "#");
 }
 
-function spell(number: number, values: Uint16Array) {
+function writeDigits(number: number, values: Uint16Array) {
   const ZERO = 52;
   for (let at = values.length - 1, rest = number; rest; at--, rest = Math.floor(rest / 10))
     values[at] = ZERO + (rest % 10);

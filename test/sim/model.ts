@@ -1,52 +1,103 @@
-// A provider that keeps its own books, and fails in the ways that real ones do.
+// A provider that keeps its own record of what it billed, and fails in the ways that real ones do.
 import {
   APICallError,
   type LanguageModelV4,
   type LanguageModelV4StreamPart as Part,
   type LanguageModelV4StreamResult,
 } from "@ai-sdk/provider";
+import type { Outcome } from "./auxiliary.ts";
 import type { SimObject } from "./object.ts";
-import type { SeenRun } from "./witness.ts";
+import type { Purpose, SeenRun } from "./monitor.ts";
+import { IDLE_MS } from "./tool-kinds.ts";
+import { tokensIn } from "./prompts.ts";
 
 /** What the provider really bills for one request. */
 export interface Generation {
   lookUps?: number;
   run: SeenRun;
+  /** The session was sent its end while it still listened, and no crash undid that. */
+  finished?: boolean;
   inputTokens: number;
   outputTokens: number;
 }
 
-export function modelFor(object: SimObject): LanguageModelV4 {
-  const { world, witness } = object;
+/** A request that has reached the provider. */
+interface ModelRequest {
+  purpose: Purpose;
+  run: SeenRun;
+  signal: AbortSignal;
+  outcome: Outcome;
+}
+
+export function modelFor(object: SimObject, modelId: "main" | "summarizer" | "vision"): LanguageModelV4 {
+  const { world, monitor } = object;
   return {
     specificationVersion: "v4",
     provider: "sim",
-    modelId: "sim",
+    modelId,
     supportedUrls: {},
     doGenerate: () => Promise.reject(new Error("The runtime only streams.")),
-    doStream: ({ prompt, abortSignal }) =>
-      world.ask(object, "the model", () => {
-        const run = witness.requested(prompt, abortSignal!);
+    doStream({ prompt, abortSignal }) {
+      const signal = abortSignal!;
+      // The agent has no instructions, so only a request for a summary has a system message.
+      const purpose = modelId === "vision" ? "description" : prompt[0]?.role === "system" ? "summary" : "reply";
+      return world.request(object, `the model, for a ${purpose},`, () => {
+        const { run, outcome } = monitor.requested(purpose, prompt, signal);
+        const request = { purpose, run, signal, outcome } as const;
+        if (purpose !== "reply") watchAuxiliary(object, request);
         return () => {
-          const statusCode = Number(world.dice.pick({ 200: 30, 400: 1, 503: 2 }));
-          if (statusCode === 200) return streamFor(object, run, abortSignal!);
-          throw new APICallError({ statusCode, message: "Refused", url: "sim", requestBodyValues: undefined });
+          const { providerLimit } = world.setup;
+          if (purpose === "reply" && providerLimit && tokensIn(prompt) > providerLimit)
+            throw refusal(object, request, 400, "too long");
+          const status = world.random.weighted({ 200: purpose === "reply" ? 30 : 15, 400: 1, 503: 2 });
+          if (status === "200") return streamFor(object, request);
+          throw refusal(object, request, Number(status), status === "400" ? "invalid" : "other");
         };
-      }),
+      });
+    },
   };
 }
 
-function streamFor(object: SimObject, run: SeenRun, signal: AbortSignal) {
+function refusal(object: SimObject, request: ModelRequest, statusCode: number, why: Parameters<Outcome["failed"]>[0]) {
+  if (!request.signal.aborted) object.record(() => request.outcome.failed(why));
+  const message = why === "too long" ? "The prompt is too long" : "Refused";
+  return new APICallError({ statusCode, message, url: "sim", requestBodyValues: undefined });
+}
+
+/** Tells a request that timed out, which has failed, from one that a stop or a crash cut. */
+function watchAuxiliary(object: SimObject, { purpose, run, signal, outcome }: ModelRequest) {
+  const { world } = object;
+  const began = world.now;
+  const crashed = () => world.reached(`a ${purpose} cut by a crash`);
+  const aborted = () => {
+    object.crashListeners.delete(crashed);
+    const isLate = world.now - began >= IDLE_MS;
+    object.record(() => {
+      if (run.stop) return world.reached(`a ${purpose} stopped`);
+      if (!isLate) return;
+      outcome.failed("other");
+      world.reached(`a ${purpose} timed out`);
+    });
+  };
+  object.crashListeners.add(crashed);
+  signal.addEventListener("abort", aborted);
+}
+
+function streamFor(object: SimObject, { purpose, run, signal, outcome }: ModelRequest) {
   const { world, runtime } = object;
-  const id = world.name("generation");
-  const bill = { run, inputTokens: 100 + world.generations.size, outputTokens: 0 };
+  const id = world.uniqueWord("generation");
+  const bill: Generation = { run, inputTokens: 100 + world.generations.size, outputTokens: 0 };
   world.generations.set(id, bill);
-  const wire = new Wire();
+  const stream = new PartStream();
   const isOver = () => signal.aborted || object.runtime !== runtime;
 
+  let text = "";
   const write = () => {
+    const word = world.uniqueWord(purpose === "reply" ? "word" : purpose);
+    const delta = purpose === "reply" && !text ? world.sometimesLong(word) : word;
+    text += delta;
     bill.outputTokens++;
-    wire.send({ type: "text-delta", id: "text", delta: world.name("word") });
+    stream.send({ type: "text-delta", id: "text", delta });
     world.later(goOn, isOver);
   };
   const finish = (unified: "stop" | "tool-calls" | "length") => {
@@ -54,13 +105,18 @@ function streamFor(object: SimObject, run: SeenRun, signal: AbortSignal) {
       inputTokens: { total: bill.inputTokens, noCache: undefined, cacheRead: undefined, cacheWrite: undefined },
       outputTokens: { total: bill.outputTokens, text: undefined, reasoning: undefined },
     };
-    wire.send({ type: "finish", finishReason: { unified, raw: unified }, usage }, undefined);
+    object.record(() => {
+      bill.finished = true;
+      outcome.finished(text);
+    });
+    stream.send({ type: "finish", finishReason: { unified, raw: unified }, usage }, undefined);
   };
   const call = () => {
-    const tools = world.setup.callsFor(object.witness.depth, run.rounds + 1);
+    const tools = purpose === "reply" ? world.setup.callsFor(object.monitor.depth, run.replies.length + 1) : [];
     for (const toolName of tools) {
+      const input = JSON.stringify({ task: world.sometimesLong(world.uniqueWord("task")) });
       // Like some real providers, it gives every call the same id.
-      wire.send({ type: "tool-call", toolCallId: "0", toolName, input: JSON.stringify({ task: world.name("task") }) });
+      stream.send({ type: "tool-call", toolCallId: "0", toolName, input });
     }
     return tools.length;
   };
@@ -73,22 +129,29 @@ function streamFor(object: SimObject, run: SeenRun, signal: AbortSignal) {
     },
     "ends early"() {
       call();
-      wire.send(undefined);
+      object.record(() => outcome.failed("other"));
+      stream.send(undefined);
     },
     stalls: () => {},
   };
   const goOn = () => {
-    const step = world.dice.pick({ finishes: 40, writes: 6, "runs out of tokens": 1, "ends early": 3, stalls: 1 });
+    const step = world.random.weighted({
+      finishes: 40,
+      writes: 6,
+      "runs out of tokens": 1,
+      "ends early": 3,
+      stalls: 1,
+    });
     return object.turn(`the model ${step}`, steps[step]);
   };
 
-  wire.send({ type: "response-metadata", id });
+  stream.send({ type: "response-metadata", id });
   write();
-  return { stream: wire } as unknown as LanguageModelV4StreamResult;
+  return { stream: stream } as unknown as LanguageModelV4StreamResult;
 }
 
 /** As much of a stream as a reader needs. Node's own would take a large share of a schedule's time. */
-class Wire {
+class PartStream {
   readonly #parts: (Part | undefined)[] = [];
   #wake?: () => void;
 

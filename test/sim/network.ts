@@ -24,10 +24,10 @@ export function post(from: SimObject, name: string, endpoint: "peer" | "verb", b
   const receive = (to: SimObject, runtime: Runtime) => {
     const answer = (settle: () => void) =>
       to.output(() => {
-        to.mourners.delete(broken);
+        to.crashListeners.delete(broken);
         back("is answered", settle);
       });
-    to.mourners.add(broken);
+    to.crashListeners.add(broken);
     (endpoint === "peer"
       ? receiveFromPeer(runtime, message)
       : runOperation(runtime, message.grant, message.verb, message.args)
@@ -38,7 +38,7 @@ export function post(from: SimObject, name: string, endpoint: "peer" | "verb", b
   };
 
   from.output(() => {
-    const fate = world.dice.pick({ arrives: 18, lost: 1, "seems lost": 1 });
+    const fate = world.random.weighted({ arrives: 18, lost: 1, "seems lost": 1 });
     if (fate !== "arrives") broken();
     if (fate === "lost") return;
     const to = world.object(name);

@@ -5,7 +5,7 @@ import { loadAgent } from "./agent.ts";
 import { Disk } from "./disk.ts";
 import { settled } from "./globals.ts";
 import { post } from "./network.ts";
-import { Witness } from "./witness.ts";
+import { Monitor } from "./monitor.ts";
 import type { World } from "./world.ts";
 
 /** Where a crash falls in a turn: after it, between its writes and its outputs, or before its writes are safe. */
@@ -22,13 +22,13 @@ export class SimObject {
   readonly world: World;
   readonly name: string;
   readonly disk = new Disk();
-  readonly witness: Witness;
+  readonly monitor: Monitor;
   readonly timers = new Set<Timer>();
-  /** What has to know of the next crash. */
-  readonly mourners = new Set<() => void>();
+  /** Each is called once, at the next crash. */
+  readonly crashListeners = new Set<() => void>();
   /** Absent while the object sleeps. */
   runtime?: Runtime;
-  #gate: { run: () => void; isOutput: boolean }[] = [];
+  #outputGate: { run: () => void; isOutput: boolean }[] = [];
   /** Where each turn began whose writes are not yet safe. */
   #turns: { writes: number; gate: number }[] = [];
   #failure?: { error: unknown };
@@ -36,23 +36,23 @@ export class SimObject {
   constructor(world: World, name: string) {
     this.world = world;
     this.name = name;
-    this.witness = new Witness(this);
+    this.monitor = new Monitor(this);
   }
 
   /** One event, and all that follows from it without waiting for the outside. */
   async turn(what: string, event: (runtime: Runtime) => void) {
     const { world } = this;
     const crash = world.beginTurn(this, what);
-    this.#turns.push({ writes: this.disk.unconfirmed, gate: this.#gate.length });
+    this.#turns.push({ writes: this.disk.unconfirmed, gate: this.#outputGate.length });
     event((this.runtime ??= this.#wake()));
     await settled();
     if (this.#failure) throw this.#failure.error;
     if (crash) this.crash(crash);
-    else if (this.#gate.some(({ isOutput }) => isOutput) || !world.dice.percent(50)) this.confirm();
+    else if (this.#outputGate.some(({ isOutput }) => isOutput) || !world.random.percent(50)) this.confirm();
   }
 
-  ring() {
-    return this.turn("the alarm rings", ({ engine }) => {
+  fireAlarm() {
+    return this.turn("the alarm fires", ({ engine }) => {
       this.disk.setAlarm(Infinity);
       engine.alarmRang();
     });
@@ -60,12 +60,12 @@ export class SimObject {
 
   /** Something leaves the object, once the writes before it are safe. */
   output(run: () => void) {
-    this.#gate.push({ run, isOutput: true });
+    this.#outputGate.push({ run, isOutput: true });
   }
 
   /** Something goes on the world's record, unless a crash undoes this turn. */
-  note(run: () => void) {
-    this.#gate.push({ run, isOutput: false });
+  record(run: () => void) {
+    this.#outputGate.push({ run, isOutput: false });
   }
 
   /** The runtime has thrown where it never should. */
@@ -84,35 +84,35 @@ export class SimObject {
     if (!this.#turns.length) return;
     this.disk.confirm();
     this.#open(Infinity);
-    this.witness.checkAtRest();
+    this.monitor.checkAtRest();
   }
 
   crash(how: Crash) {
-    const { dice } = this.world;
+    const { random } = this.world;
     this.world.trace(() => `  CRASH of ${this.name} (${how})`);
-    this.world.saw(`crash: ${how}`);
+    this.world.reached(`crash: ${how}`);
     if (how === "writes lost" && this.#turns.length) {
-      const firstLost = dice.of(this.#turns);
+      const firstLost = random.oneOf(this.#turns);
       this.disk.keep(firstLost.writes);
-      this.#gate.length = firstLost.gate;
+      this.#outputGate.length = firstLost.gate;
     } else {
       this.disk.confirm();
       // What is left is a draft, which holds back no output.
-      this.disk.keep(dice.below(this.disk.unconfirmed + 1));
+      this.disk.keep(random.below(this.disk.unconfirmed + 1));
     }
-    const outputs = this.#gate.filter(({ isOutput }) => isOutput).length;
-    this.#open(how === "after" ? outputs : dice.calm ? 0 : dice.below(outputs));
+    const outputs = this.#outputGate.filter(({ isOutput }) => isOutput).length;
+    this.#open(how === "after" ? outputs : random.calm ? 0 : random.below(outputs));
     this.runtime = undefined;
     this.timers.clear();
-    for (const mourn of this.mourners) mourn();
-    this.mourners.clear();
-    this.witness.crashed();
-    this.witness.checkAtRest();
+    for (const listener of this.crashListeners) listener();
+    this.crashListeners.clear();
+    this.monitor.crashed();
+    this.monitor.checkAtRest();
   }
 
   #open(outputs: number) {
-    const gate = this.#gate;
-    this.#gate = [];
+    const gate = this.#outputGate;
+    this.#outputGate = [];
     this.#turns = [];
     for (const { run, isOutput } of gate) if (!isOutput || outputs-- > 0) run();
   }
@@ -129,7 +129,7 @@ export class SimObject {
       post: (name, endpoint, body) => post(this, name, endpoint, body),
       crash: (error) => this.fail(error),
     });
-    const send = (json: string) => this.note(() => this.witness.see(JSON.parse(json)));
+    const send = (json: string) => this.record(() => this.monitor.see(json));
     runtime.readers.add({ send, unsent: () => 0, close: () => {} }, { grant: KEY_GRANT });
     return runtime;
   }

@@ -1,6 +1,6 @@
 import { audit } from "./audit.ts";
-import { Dice } from "./dice.ts";
-import { inside } from "./globals.ts";
+import { Random } from "./random.ts";
+import { withFakeGlobals } from "./globals.ts";
 import { Viewer } from "./viewer.ts";
 import { must } from "./must.ts";
 import { type Setup, World } from "./world.ts";
@@ -9,7 +9,7 @@ import { type Setup, World } from "./world.ts";
 export interface Schedule {
   name: string;
   seed: number;
-  setup: (dice: Dice) => Setup;
+  setup: (random: Random) => Setup;
   /** All that comes before the calm. */
   faults: (world: World, viewer: Viewer) => Promise<void>;
 }
@@ -40,15 +40,15 @@ export async function step(world: World) {
 }
 
 async function playOnce({ seed, setup, faults }: Schedule, seen: Set<string>, lines?: string[]) {
-  const dice = new Dice(seed);
-  const world = new World(dice, setup(dice), seen, lines);
+  const random = new Random(seed);
+  const world = new World(random, setup(random), seen, lines);
   const viewer = new Viewer(world);
   world.trace(() => JSON.stringify(world.setup));
   let turns = 0;
-  await inside(world, async () => {
+  await withFakeGlobals(world, async () => {
     await faults(world, viewer);
     world.trace(() => "The faults end.");
-    dice.calm = true;
+    random.calm = true;
     world.crashIn = () => undefined;
     for (const object of world.objects.values()) object.confirm();
     const limit = world.turns + MAX_CALM_TURNS;

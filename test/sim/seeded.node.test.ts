@@ -21,6 +21,19 @@ const SITUATIONS = [
   "cancels used up",
   "reconnected in a reply",
   "erased",
+  "onEvent after an erasure",
+  "a call with children",
+  ...["whole turns", "inside a turn", "after a refusal"].map((how) => `trimmed ${how}`),
+  "summarised",
+  ...["summary", "description"].flatMap((purpose) =>
+    ["failed", "timed out", "stopped", "cut by a crash"].map((fate) => `a ${purpose} ${fate}`),
+  ),
+  "an image described",
+  "a file in a prompt",
+  "a tool's file in a prompt",
+  "a refused file left out",
+  "a file downloaded",
+  "a file erased",
 ];
 
 test("10,000 seeded schedules keep every rule, and reach every situation", { timeout: 300_000 }, async () => {

@@ -1,9 +1,9 @@
 // Large scenarios: a seed draws an agent, and then what clients, providers and the platform do to it.
 import { abort, cancelCall, destroy, send, setContext } from "./client.ts";
-import type { Dice } from "./dice.ts";
+import type { Random } from "./random.ts";
 import { CRASHES } from "./object.ts";
 import { type Schedule, step } from "./schedule.ts";
-import { TOOL_NAMES } from "./kinds.ts";
+import { TOOL_NAMES } from "./tool-kinds.ts";
 import type { Viewer } from "./viewer.ts";
 import type { Setup, World } from "./world.ts";
 
@@ -12,52 +12,67 @@ export function seeded(seed: number): Schedule {
 }
 
 /** Each agent has only a few of the features, so that those few meet often. */
-function setup(dice: Dice): Setup {
-  const tools = [...new Set([dice.of(TOOL_NAMES), dice.of(TOOL_NAMES)])];
+function setup(random: Random): Setup {
+  const tools = [...new Set([random.oneOf(TOOL_NAMES), random.oneOf(TOOL_NAMES)])];
   const callsFor = (depth: number, round: number) => {
-    if (!dice.percent(round === 1 ? 90 - 15 * depth : 25)) return [];
-    return Array.from({ length: dice.of([1, 1, 2, 2, 3]) }, () => (dice.percent(3) ? "unknown" : dice.of(tools)));
+    if (!random.percent(round === 1 ? 90 - 15 * depth : 25)) return [];
+    return Array.from({ length: random.oneOf([1, 1, 2, 2, 3]) }, () =>
+      random.percent(3) ? "unknown" : random.oneOf(tools),
+    );
   };
   return {
     tools,
     callsFor,
-    gate: dice.percent(25),
-    retryCall: dice.percent(30),
-    onEvent: dice.percent(20),
-    settleUsage: dice.percent(25),
-    retention: dice.percent(4),
-    slowHooks: dice.percent(30),
-    cancelsFail: dice.percent(4),
-    cancelNeedsHandle: dice.percent(30),
+    gate: random.percent(25),
+    retryCall: random.percent(30),
+    onEvent: random.percent(20),
+    settleUsage: random.percent(25),
+    retention: random.percent(4),
+    slowHooks: random.percent(30),
+    cancelsFail: random.percent(4),
+    cancelNeedsHandle: random.percent(30),
+    longValues: random.percent(40),
+    ...(random.percent(15) && historySetup(random)),
   };
 }
 
+/** A conversation that outgrows its window, has files, or both. */
+function historySetup(random: Random): Partial<Setup> {
+  const files = random.percent(45);
+  const setup = { files, describeImages: files && random.percent(50), longValues: !files || random.percent(50) };
+  if (files && random.percent(50)) return setup;
+  const tokens = random.oneOf(files ? [1000, 2500, 4000] : [150, 300, 500]);
+  const limit = random.percent(70) ? { contextWindow: tokens } : { providerLimit: tokens / 2 };
+  const summarize = random.oneOf([undefined, "with the same model", "with another model"] as const);
+  return { ...setup, ...limit, summarize };
+}
+
 async function faults(world: World, viewer: Viewer) {
-  const { dice, setup } = world;
+  const { random, setup } = world;
   let sent = 0;
-  const anyRun = () => `r${1 + dice.below(sent + 1)}`;
-  const anyObject = () => dice.of([...world.objects.values()]);
+  const anyRun = () => `r${1 + random.below(sent + 1)}`;
+  const anyObject = () => random.oneOf([...world.objects.values()]);
   const moves = {
     step: async () => (await step(world)) || moves.send(),
     wait: () => world.wait(),
     send: () =>
-      send(world, dice.percent(20) ? anyRun() : `r${++sent}`, dice.pick({ queue: 5, interrupt: 2, reject: 1 })),
-    stop: () => abort(world, dice.pick({ now: 3, after_round: 2 }), dice.percent(50) ? anyRun() : undefined),
-    cancelCall: () => cancelCall(world, dice.of([...world.calls.keys()].slice(-3)) ?? "none"),
+      send(world, random.percent(20) ? anyRun() : `r${++sent}`, random.weighted({ queue: 5, interrupt: 2, reject: 1 })),
+    stop: () => abort(world, random.weighted({ now: 3, after_round: 2 }), random.percent(50) ? anyRun() : undefined),
+    cancelCall: () => cancelCall(world, random.oneOf([...world.calls.keys()].slice(-3)) ?? "none"),
     destroy: () => destroy(world),
     setContext: () => setContext(world),
-    reconnect: () => (viewer.isConnected ? viewer.disconnect() : viewer.connect({ slow: dice.percent(30) })),
-    crash: () => anyObject().crash(dice.of(CRASHES)),
+    reconnect: () => (viewer.isConnected ? viewer.disconnect() : viewer.connect({ slow: random.percent(30) })),
+    crash: () => anyObject().crash(random.oneOf(CRASHES)),
     deploy: () => world.objects.forEach((object) => object.crash("after")),
-    extraAlarm: () => anyObject().ring(),
+    extraAlarm: () => anyObject().fireAlarm(),
     async lateAlarm() {
-      const limit = world.now + dice.of([1100, 9000, 30_000]);
+      const limit = world.now + random.oneOf([1100, 9000, 30_000]);
       while (await world.wait({ limit, alarms: false }));
       world.now = limit;
     },
   };
   // Some schedules have none of a fault, and some have a great deal of it.
-  const some = (weight: number) => weight * dice.of([0, 1, 1, 3]);
+  const some = (weight: number) => weight * random.oneOf([0, 1, 1, 3]);
   const weights = {
     step: setup.tools.includes("subAgent") ? 160 : 70,
     wait: some(5),
@@ -65,7 +80,7 @@ async function faults(world: World, viewer: Viewer) {
     stop: some(4),
     cancelCall: some(2),
     destroy: some(1),
-    setContext: dice.below(2),
+    setContext: random.below(2),
     reconnect: some(3),
     crash: some(3),
     deploy: some(1),
@@ -73,9 +88,11 @@ async function faults(world: World, viewer: Viewer) {
     lateAlarm: some(2),
   };
   const crashes = some(3);
-  world.crashIn = () => (dice.percent(crashes) ? dice.of(CRASHES) : undefined);
+  world.crashIn = () => (random.percent(crashes) ? random.oneOf(CRASHES) : undefined);
 
-  await send(world, `r${++sent}`);
-  const length = (3 + dice.below(12)) * (setup.tools.includes("subAgent") ? 3 : 1) * (dice.percent(3) ? 5 : 1);
-  for (let move = 0; move < length; move++) await moves[dice.pick(weights)]();
+  // Trimming and old files need a conversation of several turns.
+  const runs = setup.files || setup.contextWindow || setup.providerLimit ? 2 + random.below(3) : 1;
+  while (sent < runs) await send(world, `r${++sent}`);
+  const length = (3 + random.below(12)) * (setup.tools.includes("subAgent") ? 3 : runs) * (random.percent(3) ? 5 : 1);
+  for (let move = 0; move < length; move++) await moves[random.weighted(weights)]();
 }

@@ -3,7 +3,8 @@ import { jsonSchema } from "@ai-sdk/provider-utils";
 import type { ToolInvocation } from "../../src/tools/invocation.ts";
 import type { TaskStep } from "../../src/tools/tool.ts";
 import { postResult } from "./client.ts";
-import { KINDS, STEP_MS, TIMEOUT_MS, type ToolName } from "./kinds.ts";
+import { outputWithImage } from "./files.ts";
+import { TOOL_KINDS, STEP_MS, TIMEOUT_MS, type ToolName } from "./tool-kinds.ts";
 import type { SimObject } from "./object.ts";
 import { must } from "./must.ts";
 import type { Job } from "./world.ts";
@@ -11,79 +12,80 @@ import type { Job } from "./world.ts";
 const inputSchema = jsonSchema({ type: "object" }, { validate: (value) => ({ success: true, value }) });
 
 export function toolFor(object: SimObject, name: ToolName) {
-  const { has, ...options } = KINDS[name]!;
+  const { has, givesImage, ...options } = TOOL_KINDS[name]!;
   const steps = Object.fromEntries(
     has.map((step) => [step, (input: unknown, call: ToolInvocation) => STEPS[step](object, input, call)]),
   );
+  if (givesImage && object.world.setup.files) Object.assign(options, { toModelOutput: outputWithImage });
   return { description: name, inputSchema, timeoutMs: TIMEOUT_MS, pollIntervalMs: 2000, ...options, ...steps };
 }
 
 const STEPS = {
   execute: (object: SimObject, _input: unknown, call: ToolInvocation) =>
-    object.world.ask(object, `execute ${call.callId}`, () => {
-      const { dice } = object.world;
+    object.world.request(object, `execute ${call.callId}`, () => {
+      const { random } = object.world;
       const job = begin(object, call);
-      const answered = object.witness.watch(call, "execute");
-      if (dice.percent(4)) return undefined;
+      const answered = object.monitor.watch(call, "execute");
+      if (random.percent(4)) return undefined;
       return () => {
         answered();
         mayCancelRun(object, call);
-        if (!dice.percent(call.signal.aborted ? 50 : 25)) return finish(object, job).output;
+        if (!random.percent(call.signal.aborted ? 50 : 25)) return finish(object, job).output;
         job.state = "failed";
         // Only a stored stop cancels a run, whatever an error calls itself.
-        throw new DOMException("The handler failed.", "AbortError");
+        throw new DOMException(job.error, "AbortError");
       };
     }),
 
   start: (object: SimObject, _input: unknown, call: ToolInvocation) =>
-    object.world.ask(object, `start ${call.callId}`, () => {
+    object.world.request(object, `start ${call.callId}`, () => {
       const { world } = object;
       const job = begin(object, call);
-      const answered = object.witness.watch(call, "start");
+      const answered = object.monitor.watch(call, "start");
       const overdueAt = world.now + STEP_MS;
       const polled = world.calls.get(call.callId)!.kind.has.includes("poll");
       if (!polled) postResult(world, call.callId);
-      if (world.dice.percent(3)) return undefined;
+      if (world.random.percent(3)) return undefined;
       return (): TaskStep => {
         answered();
-        const step = world.dice.pick({ pending: 14, done: 1, failed: 1, throws: 2 });
+        const step = world.random.weighted({ pending: 14, done: 1, failed: 1, throws: 2 });
         if (step === "throws") throw new Error("The answer was lost.");
         if (step !== "pending" && polled) return report(object, job, step);
         // A call that was erased is forgotten once it is settled, and that may be before an overdue handle comes.
-        object.note(() => (job.gaveHandle = !(world.calls.get(call.callId)!.run.erased && world.now >= overdueAt)));
+        object.record(() => (job.gaveHandle = !(world.calls.get(call.callId)!.run.erased && world.now >= overdueAt)));
         return { status: "pending", handle: job.output };
       };
     }),
 
   poll: (object: SimObject, handle: unknown, call: ToolInvocation) =>
-    object.world.ask(object, `poll ${call.callId}`, () => {
-      const { dice, jobs } = object.world;
+    object.world.request(object, `poll ${call.callId}`, () => {
+      const { random, jobs } = object.world;
       const job = jobs.get(call.idempotencyKey);
       must(job && handle === job.output, "A poll has the handle that its start gave");
-      object.witness.polled(call);
+      object.monitor.polled(call);
       return (): TaskStep => {
         mayCancelRun(object, call);
-        const step = dice.pick({ done: 4, pending: 4, failed: 1, lost: 2, throws: 1 });
+        const step = random.weighted({ done: 4, pending: 4, failed: 1, lost: 2, throws: 1 });
         if (step === "throws") throw new Error("The poll failed.");
-        return step === "pending" ? { status: "pending", progress: dice.below(3) } : report(object, job, step);
+        return step === "pending" ? { status: "pending", progress: random.below(3) } : report(object, job, step);
       };
     }),
 
   cancel: (object: SimObject, handle: unknown, call: ToolInvocation) =>
-    object.world.ask(object, `cancel ${call.callId}`, () => {
-      const { dice, jobs, setup } = object.world;
+    object.world.request(object, `cancel ${call.callId}`, () => {
+      const { random, jobs, setup } = object.world;
       const job = jobs.get(call.idempotencyKey);
-      object.witness.cancelling(call);
+      object.monitor.cancelling(call);
       must(
         handle === undefined ? !(job?.state === "running" && job.gaveHandle) : handle === job?.output,
         "A cancel has the handle that its start gave",
       );
       if (job) job.cancels++;
       return () => {
-        if (setup.cancelsFail || dice.percent(25)) throw new Error("The cancel failed.");
+        if (setup.cancelsFail || random.percent(25)) throw new Error("The cancel failed.");
         if (!job) return undefined;
         if (handle === undefined && setup.cancelNeedsHandle) return { status: "lost" };
-        if (job.state === "finished" || (job.state === "running" && dice.percent(15))) return finish(object, job);
+        if (job.state === "finished" || (job.state === "running" && random.percent(15))) return finish(object, job);
         if (job.state === "running") job.state = "cancelled";
         return undefined;
       };
@@ -94,7 +96,7 @@ const STEPS = {
 function begin(object: SimObject, call: ToolInvocation) {
   const job = object.world.job(call.idempotencyKey);
   Object.assign(job, { state: "running", starts: job.starts + 1, gaveHandle: false });
-  object.witness.started(call, job.starts);
+  object.monitor.started(call, job.starts);
   return job;
 }
 
@@ -102,17 +104,17 @@ function begin(object: SimObject, call: ToolInvocation) {
 function report(object: SimObject, job: Job, wish: "done" | "failed" | "lost"): TaskStep {
   if (job.state === "running") job.state = ({ done: "finished", failed: "failed", lost: "forgotten" } as const)[wish];
   if (job.state === "finished") return finish(object, job);
-  return job.state === "forgotten" ? { status: "lost" } : { status: "failed", error: `The job is ${job.state}.` };
+  return job.state === "forgotten" ? { status: "lost" } : { status: "failed", error: job.error };
 }
 
 function finish(object: SimObject, job: Job) {
   job.state = "finished";
-  object.note(() => (job.gaveOutput = true));
+  object.record(() => (job.gaveOutput = true));
   return { status: "done", output: job.output } as const;
 }
 
 function mayCancelRun(object: SimObject, { callId, cancelRun }: ToolInvocation) {
-  if (!object.world.dice.percent(4)) return;
-  object.note(() => object.witness.stopping(object.world.calls.get(callId)!.run, "after_round"));
+  if (!object.world.random.percent(4)) return;
+  object.record(() => object.monitor.stopping(object.world.calls.get(callId)!.run, "after_round"));
   cancelRun("Enough.");
 }

@@ -30,11 +30,11 @@ export class Viewer {
     let sent = 0;
     const send = (json: string) => {
       sent++;
-      if (isCurrent()) root.output(() => isCurrent() && this.#take(JSON.parse(json)));
+      if (isCurrent()) root.output(() => isCurrent() && this.#take(json));
     };
     const unsent = () => (sent && world.now < clearsAt ? 2 ** 21 : 0);
     return root.turn(`a reader connects after ${this.#cursor}`, (runtime) => {
-      root.mourners.add(close);
+      root.crashListeners.add(close);
       runtime.wake();
       runtime.readers.add({ send, unsent, close }, { grant: KEY_GRANT }).resume(this.#cursor);
       if (!slow) root.output(() => this.#checkReply());
@@ -45,20 +45,22 @@ export class Viewer {
     this.#connection = undefined;
   }
 
-  #take(frame: Frame) {
+  #take(json: string) {
+    const frame = JSON.parse(json) as Frame;
     if (frame.type === "reset") this.#cursor = 0;
     if ("seq" in frame) {
       must(frame.seq > this.#cursor, "A reader gets no event twice");
+      this.#world.root.monitor.checkCopy("A reader that reconnects", frame.seq, json);
       this.#cursor = frame.seq;
     }
     this.runs = fold(this.runs, frame);
   }
 
   #checkReply() {
-    const { active } = this.#world.root.witness;
+    const { active } = this.#world.root.monitor;
     if (!active?.shown) return;
     const text = this.runs.find(({ id }) => id === active.id)?.rounds.at(-1)?.text;
     must(text === active.shown, `A reader that comes in mid-reply has "${active.shown}", and not "${text}"`);
-    this.#world.saw("reconnected in a reply");
+    this.#world.reached("reconnected in a reply");
   }
 }

@@ -1,10 +1,11 @@
-import type { Dice } from "./dice.ts";
+import type { RunInput } from "../../src/protocol/shapes.ts";
+import type { Random } from "./random.ts";
 import { shortIds } from "./globals.ts";
-import type { ToolName } from "./kinds.ts";
+import type { ToolName } from "./tool-kinds.ts";
 import type { Generation } from "./model.ts";
 import { Violation } from "./must.ts";
 import { type Crash, SimObject } from "./object.ts";
-import type { SeenCall } from "./witness.ts";
+import type { SeenCall, SeenRun } from "./monitor.ts";
 
 const START = Date.UTC(2030, 0, 1);
 
@@ -22,6 +23,15 @@ export interface Setup {
   slowHooks?: boolean;
   cancelsFail?: boolean;
   cancelNeedsHandle?: boolean;
+  /** Some inputs, replies, outputs and errors are hundreds of characters long. */
+  longValues?: boolean;
+  contextWindow?: number;
+  /** The provider refuses a prompt of more tokens than this. */
+  providerLimit?: number;
+  summarize?: "with the same model" | "with another model";
+  /** Some inputs and some tools' outputs come with a file. */
+  files?: boolean;
+  describeImages?: boolean;
 }
 
 /** What really became of one call's work. */
@@ -30,6 +40,7 @@ export interface Job {
   starts: number;
   cancels: number;
   output: string;
+  error: string;
   /** The session has been given its output, or its handle, and did not crash before it could store that. */
   gaveOutput?: boolean;
   gaveHandle?: boolean;
@@ -38,13 +49,13 @@ export interface Job {
 /** Something that the outside world will do sooner or later. */
 export interface Pending {
   happen: () => Promise<void>;
-  /** It has come to nothing. */
-  moot?: () => boolean;
+  /** It will no longer happen, for instance because the object that asked has crashed. */
+  isObsolete?: () => boolean;
 }
 
 /** Everything outside the session's objects, with its own record of what really happened. */
 export class World {
-  readonly dice: Dice;
+  readonly random: Random;
   readonly setup: Setup;
   readonly objects = new Map<string, SimObject>();
   readonly root: SimObject;
@@ -59,8 +70,12 @@ export class World {
   readonly calls = new Map<string, SeenCall>();
   readonly jobs = new Map<string, Job>();
   readonly generations = new Map<string, Generation>();
+  /** What clients send, by run id, so that a repeated send has the same input. */
+  readonly inputs = new Map<string, RunInput>();
+  /** Every run that the session has had, erased or not. */
+  readonly runs: SeenRun[] = [];
   /** The seqs that `onEvent` has taken. */
-  readonly hooked = new Set<number>();
+  readonly deliveredSeqs = new Set<number>();
   hasLoaded = false;
 
   /** The trace, if one is kept. */
@@ -69,8 +84,8 @@ export class World {
   #pending: Pending[] = [];
   #names = 0;
 
-  constructor(dice: Dice, setup: Setup, seen: Set<string>, lines?: string[]) {
-    this.dice = dice;
+  constructor(random: Random, setup: Setup, seen: Set<string>, lines?: string[]) {
+    this.random = random;
     this.setup = setup;
     this.lines = lines;
     this.#seen = seen;
@@ -83,21 +98,30 @@ export class World {
   }
 
   job(key: string) {
-    if (!this.jobs.has(key)) this.jobs.set(key, { state: "running", starts: 0, cancels: 0, output: this.name("job") });
+    if (!this.jobs.has(key)) {
+      const output = this.sometimesLong(this.uniqueWord("job"));
+      const error = this.sometimesLong(this.uniqueWord("error"));
+      this.jobs.set(key, { state: "running", starts: 0, cancels: 0, output, error });
+    }
     return this.jobs.get(key)!;
   }
 
   /** A word that nothing else in this schedule has. */
-  name(kind: string) {
+  uniqueWord(kind: string) {
     return `${kind}-${++this.#names}.`;
+  }
+
+  /** Storage may treat a long value differently from a short one. */
+  sometimesLong(word: string) {
+    return this.setup.longValues && this.random.below(2) ? word.padEnd(190 + this.random.below(150), "~") : word;
   }
 
   trace(line: () => string) {
     this.lines?.push(shortIds(line()));
   }
 
-  /** Notes that a schedule got somewhere, so that a test can tell that the schedules go everywhere. */
-  saw(situation: string) {
+  /** Records that a schedule reached a situation, so that a test can check that each one is reached. */
+  reached(situation: string) {
     this.#seen.add(situation);
   }
 
@@ -107,21 +131,21 @@ export class World {
     return this.crashIn(this.turns++);
   }
 
-  later(happen: Pending["happen"], moot?: Pending["moot"]) {
-    this.#pending.push({ happen, moot });
+  later(happen: Pending["happen"], isObsolete?: Pending["isObsolete"]) {
+    this.#pending.push({ happen, isObsolete });
   }
 
   /** Takes any one of the things that are yet to happen, or when calm the oldest. */
   takePending() {
-    this.#pending = this.#pending.filter(({ moot }) => !moot?.());
-    return this.#pending.splice(this.dice.calm ? 0 : this.dice.below(this.#pending.length), 1)[0];
+    this.#pending = this.#pending.filter(({ isObsolete }) => !isObsolete?.());
+    return this.#pending.splice(this.random.calm ? 0 : this.random.below(this.#pending.length), 1)[0];
   }
 
   /**
    * A request from an object's code. `arrive` runs if it gets out, and `answer` at some later time. With no `answer`
    * it hangs for ever.
    */
-  ask<T>(object: SimObject, what: string, arrive: () => (() => T) | undefined): Promise<T> {
+  request<T>(object: SimObject, what: string, arrive: () => (() => T) | undefined): Promise<T> {
     const { runtime } = object;
     return new Promise((resolve, reject) =>
       object.output(() => {
@@ -160,7 +184,7 @@ export class World {
         };
       }
       const at = object.disk.alarm;
-      if (alarms && at < (next?.at ?? Infinity)) next = { at, fire: () => object.ring() };
+      if (alarms && at < (next?.at ?? Infinity)) next = { at, fire: () => object.fireAlarm() };
     }
     if (!next || next.at > limit) return false;
     this.now = Math.max(this.now, next.at);

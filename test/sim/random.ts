@@ -1,5 +1,5 @@
-/** All of a schedule's chance, from one seed. */
-export class Dice {
+/** Makes every random choice of a schedule, from one seed. */
+export class Random {
   /** Once calm, nothing more goes wrong. */
   calm = false;
   #state: number;
@@ -16,17 +16,17 @@ export class Dice {
     return Math.floor((((bits ^ (bits >>> 14)) >>> 0) / 2 ** 32) * limit);
   }
 
-  /** Never, when calm. */
+  /** True this many times in a hundred, and never once calm. */
   percent(chance: number) {
     return !this.calm && this.below(100) < chance;
   }
 
-  of<T>(choices: readonly T[]): T {
+  oneOf<T>(choices: readonly T[]): T {
     return choices[this.below(choices.length)]!;
   }
 
-  /** A key, by its weight. When calm, the first. */
-  pick<Key extends string>(weights: Record<Key, number>): Key {
+  /** Picks a key with a chance in line with its weight. Once calm, it picks the first. */
+  weighted<Key extends string>(weights: Record<Key, number>): Key {
     const keys = Object.keys(weights) as Key[];
     if (this.calm) return keys[0]!;
     let left = this.below(keys.reduce((sum, key) => sum + weights[key], 0));

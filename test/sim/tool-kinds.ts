@@ -1,29 +1,32 @@
 import type { Task } from "../../src/tools/tool.ts";
 
-export interface Kind extends Pick<Task<unknown>, "idempotent" | "finishOnStop" | "signalStart"> {
+export interface ToolKind extends Pick<Task<unknown>, "idempotent" | "finishOnStop" | "signalStart"> {
   has: ("execute" | "start" | "poll" | "cancel")[];
   needsApproval?: boolean;
+  /** In a schedule with files, its `toModelOutput` adds an image. */
+  givesImage?: boolean;
 }
 
-const POLLED: Kind["has"] = ["start", "poll", "cancel"];
+const POLLED: ToolKind["has"] = ["start", "poll", "cancel"];
 const kinds = {
-  handler: { has: ["execute"] },
+  handler: { has: ["execute"], givesImage: true },
   idempotentHandler: { has: ["execute"], idempotent: true },
-  finishingHandler: { has: ["execute"], finishOnStop: true },
+  finishingHandler: { has: ["execute"], finishOnStop: true, givesImage: true },
   approvedHandler: { has: ["execute"], needsApproval: true },
   browserTool: { has: [] },
-  task: { has: POLLED },
-  idempotentTask: { has: POLLED, idempotent: true },
+  task: { has: POLLED, givesImage: true },
+  idempotentTask: { has: POLLED, idempotent: true, givesImage: true },
   finishingTask: { has: POLLED, finishOnStop: true },
   signalledTask: { has: POLLED, signalStart: true },
   approvedTask: { has: POLLED, needsApproval: true },
   webhookTask: { has: ["start", "cancel"] },
   taskWithoutCancel: { has: ["start", "poll"] },
   subAgent: { has: [] },
-} satisfies Record<string, Kind>;
+} satisfies Record<string, ToolKind>;
 
 export type ToolName = keyof typeof kinds;
-export const KINDS: Record<string, Kind> = kinds;
+export const TOOL_KINDS: Record<string, ToolKind> = kinds;
 export const TOOL_NAMES = Object.keys(kinds) as ToolName[];
 export const TIMEOUT_MS = 25_000;
+export const IDLE_MS = 12_000;
 export const STEP_MS = 8000;

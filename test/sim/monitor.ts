@@ -1,23 +1,25 @@
-// The rules that hold at every moment. A witness sees one object's frames, once they are safe, in order with what its
+// The rules that hold at every moment. A monitor sees one object's frames, once they are safe, in order with what its
 // code does to the world.
 import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { isOpen } from "../../src/protocol/calls.ts";
 import type { EventOf, Frame, StoredEvent } from "../../src/protocol/frames.ts";
 import { sameJson } from "../../src/protocol/json.ts";
-import type { AgentResult, Call, Run } from "../../src/protocol/shapes.ts";
+import type { AgentResult, Call, Run, RunInput } from "../../src/protocol/shapes.ts";
 import type { ToolInvocation } from "../../src/tools/invocation.ts";
+import type { Outcome } from "./auxiliary.ts";
 import { decideLater, postResult } from "./client.ts";
 import type { SimObject } from "./object.ts";
-import { type Kind, KINDS, STEP_MS, TIMEOUT_MS } from "./kinds.ts";
-import { checkCall, checkPrompt, checkResult } from "./truth.ts";
+import { type ToolKind, TOOL_KINDS, STEP_MS, TIMEOUT_MS } from "./tool-kinds.ts";
+import { checkCall, checkResult } from "./calls.ts";
+import { Conversation } from "./prompts.ts";
 import { must } from "./must.ts";
 
 export interface SeenRun {
   id: string;
-  input: unknown;
-  witness: Witness;
-  started?: boolean;
-  rounds: number;
+  input: RunInput;
+  monitor: Monitor;
+  /** The text of each whole reply. */
+  replies: string[];
   /** The text of the reply in progress, and whether a crash has come since it began. */
   shown: string;
   crashed?: boolean;
@@ -31,7 +33,8 @@ export interface SeenRun {
 
 export interface SeenCall {
   run: SeenRun;
-  kind: Kind;
+  round: number;
+  kind: ToolKind;
   view: Call;
   /** What the world did about it: the gate's verdict on each input, a yes, and each time `retryCall` agreed. */
   verdicts: Map<string, string>;
@@ -40,15 +43,22 @@ export interface SeenCall {
   startedAt?: number;
 }
 
+export type Purpose = "reply" | "summary" | "description";
+
 const RESUME_MS = 12_000;
 
-export class Witness {
+export class Monitor {
   readonly object: SimObject;
   /** Since the last erasure. */
   readonly runs = new Map<string, SeenRun>();
   /** The ids of runs that were stopped before they were sent. */
-  readonly overtaken = new Set<string>();
+  readonly earlyAborts = new Set<string>();
   readonly seqs: number[] = [];
+  /** The JSON of every stored event as it was first sent, by seq. */
+  readonly sent = new Map<number, string>();
+  /** The seq of the latest erasure. */
+  erasedSeq = 0;
+  conversation: Conversation;
   readonly depth: number;
   active?: SeenRun;
   /** A sub-agent's only run, erased or not. */
@@ -60,6 +70,7 @@ export class Witness {
 
   constructor(object: SimObject) {
     this.object = object;
+    this.conversation = new Conversation(object.world);
     this.depth = object.name.startsWith("/") ? object.name.split("_").length : 0;
   }
 
@@ -68,10 +79,14 @@ export class Witness {
     return this.object.world.calls.get(this.object.name.slice(1));
   }
 
-  see(frame: Frame) {
+  see(json: string) {
+    const frame = JSON.parse(json) as Frame;
     this.object.world.trace(() => `    ${describe(frame)}`);
-    if ("seq" in frame) return this.#stored(frame);
-    if (frame.type === "delta") {
+    if ("seq" in frame) {
+      this.sent.set(frame.seq, json);
+      this.#stored(frame);
+    } else if (frame.type === "delta") {
+      must(frame.text.startsWith("word-"), "Readers are shown no summary or description");
       must(this.active?.id === frame.runId, "Only the active run streams");
       must(frame.offset === this.active.shown.length, "A delta starts where the text so far ends");
       this.active.shown += frame.text;
@@ -79,12 +94,13 @@ export class Witness {
       must(!this.active, "An erasure ends the active run");
       for (const run of this.runs.values()) run.erased = true;
       this.runs.clear();
-      this.overtaken.clear();
+      this.earlyAborts.clear();
       this.hasContext = false;
       // Until the agent has loaded once, nothing says that it has an `onEvent` to keep events for.
       if (!this.object.world.hasLoaded) this.seqs.length = 0;
-      this.#seq++;
-      this.object.world.saw("erased");
+      this.conversation = new Conversation(this.object.world);
+      this.erasedSeq = ++this.#seq;
+      this.object.world.reached("erased");
     }
   }
 
@@ -97,17 +113,26 @@ export class Witness {
     if (this.active) this.active.crashed = true;
   }
 
-  /** A model request has left the object. Returns the run that it is for. */
-  requested(prompt: LanguageModelV4Prompt, signal: AbortSignal) {
+  /** A model request has left the object. Returns the run that it is for, and where to report its outcome. */
+  requested(purpose: Purpose, prompt: LanguageModelV4Prompt, signal: AbortSignal): { run: SeenRun; outcome: Outcome } {
     const run = this.active;
     must(run && !run.stop, "No model request is made after a stop");
     must(!run.shown, "Shown text is retracted before its round is asked for again");
-    checkPrompt(this.object.world, run, prompt);
-    const { rounds } = run;
     run.requests++;
     run.crashed = false;
-    this.#signals.push({ signal, what: "A model request", unwanted: () => run.result && run.rounds === rounds });
-    return run;
+    const { conversation } = this;
+    const { auxiliary } = conversation;
+    const outcome =
+      purpose === "reply"
+        ? conversation.replying(prompt)
+        : auxiliary[purpose === "summary" ? "summarizing" : "describing"](prompt);
+    let isFinished = false;
+    this.#signals.push({ signal, what: "A model request", unwanted: () => run.result && !isFinished });
+    const finished = (text: string) => {
+      isFinished = true;
+      outcome.finished(text);
+    };
+    return { run, outcome: { ...outcome, finished } };
   }
 
   /** A handler or a task's `start` has reached the world. */
@@ -125,7 +150,7 @@ export class Witness {
       call.approved || !(kind.needsApproval || verdict === "ask"),
       "Nothing runs without the approval that it needs",
     );
-    if (starts > 1) world.saw(kind.idempotent ? "started again" : "retried");
+    if (starts > 1) world.reached(kind.idempotent ? "started again" : "retried");
   }
 
   /** Holds the signal of a handler or a `start` to its rule, until the returned function says that it has answered. */
@@ -133,12 +158,13 @@ export class Witness {
     const call = this.object.world.calls.get(callId)!;
     const { finishOnStop, signalStart } = call.kind;
     const timeout = step === "start" ? this.object.world.now + STEP_MS : call.startedAt! + TIMEOUT_MS;
-    let isOut = true;
-    const heeds = step === "execute" ? !finishOnStop : signalStart;
-    if (heeds) this.#signals.push({ signal, what: `The ${step}`, unwanted: () => isOut && call.view.settlement });
+    let isPending = true;
+    const isSignalledOnStop = step === "execute" ? !finishOnStop : signalStart;
+    if (isSignalledOnStop)
+      this.#signals.push({ signal, what: `The ${step}`, unwanted: () => isPending && call.view.settlement });
     return () => {
-      isOut = false;
-      const mayFire = heeds || this.object.world.now >= timeout;
+      isPending = false;
+      const mayFire = isSignalledOnStop || this.object.world.now >= timeout;
       must(
         !signal.aborted || mayFire || call.view.settlement?.state === "completed",
         `Only its timeout signals this ${step}`,
@@ -156,11 +182,18 @@ export class Witness {
   }
 
   /** `onEvent` has taken an event. */
-  hooked(seq: number) {
-    const { hooked } = this.object.world;
+  delivered(seq: number, json: string) {
+    this.checkCopy("onEvent", seq, json);
+    if (seq < this.erasedSeq) this.object.world.reached("onEvent after an erasure");
+    const { deliveredSeqs } = this.object.world;
     const before = this.seqs[this.seqs.indexOf(seq) - 1];
-    must(before === undefined || hooked.has(before), `onEvent gets event ${before} before ${seq}`);
-    hooked.add(seq);
+    must(before === undefined || deliveredSeqs.has(before), `onEvent gets event ${before} before ${seq}`);
+    deliveredSeqs.add(seq);
+  }
+
+  checkCopy(who: string, seq: number, json: string) {
+    const first = this.sent.get(seq);
+    must(json === first, () => `${who} gets event ${seq} as it was first sent:\n${first}\nand not:\n${json}`);
   }
 
   /** A run as a client was told it. */
@@ -180,7 +213,7 @@ export class Witness {
     if (disk.alarm !== Infinity) return must(this.#mayHaveWork(), "A session with nothing to do has no alarm");
     for (const run of this.runs.values()) must(run.result, "A run that has not ended has an alarm");
     for (const { run, view } of world.calls.values()) {
-      if (run.witness === this && !run.erased)
+      if (run.monitor === this && !run.erased)
         must(view.settlement?.state !== "pending", "A pending settlement has an alarm");
     }
   }
@@ -200,8 +233,9 @@ export class Witness {
     if (event.type === "run.queued") {
       must(!this.runs.has(event.runId), "A run is queued once");
       const { runId: id, input } = event;
-      const stop = this.overtaken.has(id) ? "now" : undefined;
-      this.runs.set(id, { id, input, witness: this, stop, rounds: 0, shown: "", requests: 0, charges: new Map() });
+      const stop = this.earlyAborts.has(id) ? "now" : undefined;
+      this.runs.set(id, { id, input, monitor: this, stop, replies: [], shown: "", requests: 0, charges: new Map() });
+      if (!this.depth) this.object.world.runs.push(this.runs.get(id)!);
     }
     const run = this.runs.get(event.runId);
     must(run, "A run's first event is run.queued");
@@ -214,12 +248,13 @@ export class Witness {
     if (event.type === "run.started") {
       must(!this.active, "One run is active at a time");
       must(!run.stop, "A queued run that was stopped never starts");
-      this.active = Object.assign(run, { started: true });
+      this.active = run;
+      this.conversation.turns.push(run);
     } else if (event.type === "round.retracted") {
       run.shown = "";
-      this.object.world.saw("retracted");
+      this.object.world.reached("retracted");
     } else if (event.type === "round.replied") {
-      must(event.round === ++run.rounds, "Rounds count up from 1");
+      must(event.round === run.replies.push(event.text), "Rounds count up from 1");
       must(event.text === run.shown, "A reply is what readers were sent");
       run.shown = "";
     } else if (event.type === "usage.recorded") {
@@ -229,17 +264,18 @@ export class Witness {
       run.result = event.result;
       if (this.active === run) this.active = undefined;
     } else if ("call" in event) {
-      this.#changed(run, event.call);
+      this.#changed(run, event.round, event.call);
     }
   }
 
-  #changed(run: SeenRun, view: Call) {
+  #changed(run: SeenRun, round: number, view: Call) {
     const { world } = this.object;
     const before = world.calls.get(view.id)?.view;
     const call: SeenCall = world.calls.get(view.id) ?? {
       run,
+      round,
       view,
-      kind: KINDS[view.tool] ?? { has: [] },
+      kind: TOOL_KINDS[view.tool] ?? { has: [] },
       verdicts: new Map(),
       retries: 0,
     };
