@@ -2,28 +2,31 @@ import type { LanguageModelV4StreamPart, SharedV4ProviderMetadata } from "@ai-sd
 import type { DraftRecord } from "../core/records.ts";
 import type { LiveFrame } from "../protocol/frames.ts";
 import type { Usage } from "../protocol/shapes.ts";
+import { asName, asText } from "./values.ts";
 
 type Delta = Extract<LiveFrame, { type: "delta" }>;
 
 /** A part of the reply that arrives in pieces. */
-export interface Strand {
-  type: "strand";
+export interface StreamingPart {
+  type: "streaming";
   kind: Delta["kind"];
   /** Its place in the reply. */
   index: number;
   text: string;
-  /** How much of the text readers have. */
+  /** How many characters of the text have been sent to readers. */
   sent: number;
   open: boolean;
   tool?: string;
-  metadata?: SharedV4ProviderMetadata;
+  providerMetadata?: SharedV4ProviderMetadata;
 }
 
+/** A part of the reply that arrives in one chunk. */
 export type WholePart = Extract<
   LanguageModelV4StreamPart,
   { type: "tool-call" | "tool-result" | "file" | "reasoning-file" | "source" | "custom" }
 >;
 
+/** Where a draft sends its frames and saves itself. */
 export interface DraftOutlet {
   runId: string;
   round: number;
@@ -34,21 +37,22 @@ export interface DraftOutlet {
 
 const SAVE_EVERY_MS = 1000;
 /**
- * A token goes out at once, unless it comes this soon after a frame: then it is part of a burst, which shares the
- * next. A zero delay would not do, since workerd runs it between two chunks that have both already arrived.
+ * A token is sent at once, unless it comes this soon after the last frame. Such tokens are sent together in the next
+ * frame. A zero delay would not do, since workerd runs it between two chunks that have both already arrived.
  */
-const TOGETHER_MS = 1;
+const BURST_MS = 1;
 
-/** A reply in the making. Its tokens go straight to readers, and to storage only about once a second. */
+/** A reply that is still streaming. Its tokens go straight to readers, and to storage only about once a second. */
 export class Draft {
-  readonly parts: (Strand | WholePart)[] = [];
-  generationId?: string;
-  /** What is known so far. */
+  readonly parts: (StreamingPart | WholePart)[] = [];
+  /** The usage that the provider has reported so far. */
   usage?: Usage;
+  /** All characters generated so far, including reasoning and calls' arguments. */
   chars = 0;
   readonly #requestId: string;
   readonly #outlet: DraftOutlet;
-  readonly #strands = new Map<string, Strand>();
+  readonly #latest = new Map<string, StreamingPart>();
+  #generationId?: string;
   #burst?: ReturnType<typeof setTimeout>;
   #saving?: ReturnType<typeof setTimeout>;
   #sentAt = 0;
@@ -59,44 +63,61 @@ export class Draft {
     this.#outlet = outlet;
   }
 
-  /** The open strand with this id. Providers use an id again once its part has ended, and some announce none. */
-  strand(kind: Strand["kind"], id: string, tool?: string): Strand {
-    const known = this.#strands.get(`${kind}:${id}`);
+  get generationId(): string | undefined {
+    return this.#generationId;
+  }
+
+  set generationId(id: unknown) {
+    this.#generationId = asName(id);
+  }
+
+  /** The open part with this id, or a new one. Providers reuse the ids of ended parts, and some send no start chunk. */
+  openPart(kind: StreamingPart["kind"], id: string, tool?: string): StreamingPart {
+    const known = this.#latest.get(`${kind}:${id}`);
     if (known?.open) return known;
-    const strand: Strand = { type: "strand", kind, index: this.parts.length, text: "", sent: 0, open: true, tool };
+    const part: StreamingPart = {
+      type: "streaming",
+      kind,
+      index: this.parts.length,
+      text: "",
+      sent: 0,
+      open: true,
+      tool,
+    };
     this.flush();
-    this.parts.push(strand);
-    this.#strands.set(`${kind}:${id}`, strand);
-    if (kind === "reasoning") this.#show(this.#mark("reasoning.started", strand));
-    return strand;
+    this.parts.push(part);
+    this.#latest.set(`${kind}:${id}`, part);
+    if (kind === "reasoning") this.#show(this.#reasoningFrame("reasoning.started", part));
+    return part;
   }
 
-  latest(kind: Strand["kind"], id: string): Strand | undefined {
-    return this.#strands.get(`${kind}:${id}`);
+  latestPart(kind: StreamingPart["kind"], id: string): StreamingPart | undefined {
+    return this.#latest.get(`${kind}:${id}`);
   }
 
-  append(strand: Strand, text: string): void {
+  append(part: StreamingPart, delta: unknown): void {
+    const text = asText(delta);
     if (!text || this.#closed) return;
-    strand.text += text;
+    part.text += text;
     this.chars += text.length;
-    this.touch();
+    this.scheduleSave();
     if (this.#burst !== undefined) return;
-    if (Date.now() - this.#sentAt > TOGETHER_MS) return this.flush();
+    if (Date.now() - this.#sentAt > BURST_MS) return this.flush();
     this.#burst = setTimeout(() => {
       this.#burst = undefined;
       this.flush();
-    }, TOGETHER_MS);
+    }, BURST_MS);
   }
 
-  end(strand: Strand): void {
-    if (!strand.open) return;
+  endPart(part: StreamingPart): void {
+    if (!part.open) return;
     this.flush();
-    strand.open = false;
-    if (strand.kind === "reasoning") this.#show(this.#mark("reasoning.ended", strand));
+    part.open = false;
+    if (part.kind === "reasoning") this.#show(this.#reasoningFrame("reasoning.ended", part));
   }
 
-  /** Something worth saving has changed. */
-  touch(): void {
+  /** Saves the draft within a second. */
+  scheduleSave(): void {
     if (this.#closed) return;
     this.#saving ??= setTimeout(() => {
       this.#saving = undefined;
@@ -106,37 +127,37 @@ export class Draft {
   }
 
   flush(): void {
-    for (const strand of this.#all()) {
-      if (strand.sent === strand.text.length) continue;
-      this.#show(this.#delta(strand, strand.sent, strand.text.length));
-      strand.sent = strand.text.length;
+    for (const part of this.#streamingParts()) {
+      if (part.sent === part.text.length) continue;
+      this.#show(this.#delta(part, part.sent, part.text.length));
+      part.sent = part.text.length;
       this.#sentAt = Date.now();
     }
   }
 
-  /** Readers get the rest, and then nothing more. */
+  /** Sends readers what they still lack. Nothing is sent or saved after this. */
   close(): void {
-    for (const strand of this.#all()) this.end(strand);
+    for (const part of this.#streamingParts()) this.endPart(part);
     for (const timer of [this.#burst, this.#saving]) if (timer !== undefined) clearTimeout(timer);
     this.#burst = this.#saving = undefined;
     this.#closed = true;
   }
 
-  /** What other readers have been sent so far, for one that has just come. */
+  /** The frames that bring a new reader level with the others. */
   replay(): LiveFrame[] {
     if (this.#closed) return [];
-    return this.#all().flatMap((strand) => {
-      const text = strand.sent ? [this.#delta(strand, 0, strand.sent)] : [];
-      if (strand.kind !== "reasoning") return text;
-      const end = strand.open ? [] : [this.#mark("reasoning.ended", strand)];
-      return [this.#mark("reasoning.started", strand), ...text, ...end];
+    return this.#streamingParts().flatMap((part) => {
+      const text = part.sent ? [this.#delta(part, 0, part.sent)] : [];
+      if (part.kind !== "reasoning") return text;
+      const end = part.open ? [] : [this.#reasoningFrame("reasoning.ended", part)];
+      return [this.#reasoningFrame("reasoning.started", part), ...text, ...end];
     });
   }
 
   record(): DraftRecord {
-    const written = (kind: Strand["kind"]): string =>
-      this.#all()
-        .map((strand) => (strand.kind === kind ? strand.text : ""))
+    const written = (kind: StreamingPart["kind"]): string =>
+      this.#streamingParts()
+        .map((part) => (part.kind === kind ? part.text : ""))
         .join("");
     const { chars, generationId, usage } = this;
     return {
@@ -149,19 +170,19 @@ export class Draft {
     };
   }
 
-  #all(): Strand[] {
-    return this.parts.filter((part) => part.type === "strand");
+  #streamingParts(): StreamingPart[] {
+    return this.parts.filter((part) => part.type === "streaming");
   }
 
   #show(frame: LiveFrame): void {
     if (!this.#closed) this.#outlet.show(frame);
   }
 
-  #mark(type: "reasoning.started" | "reasoning.ended", { index }: Strand): LiveFrame {
+  #reasoningFrame(type: "reasoning.started" | "reasoning.ended", { index }: StreamingPart): LiveFrame {
     return { type, runId: this.#outlet.runId, round: this.#outlet.round, part: index };
   }
 
-  #delta({ index: part, kind, text, tool }: Strand, offset: number, end: number): Delta {
+  #delta({ index: part, kind, text, tool }: StreamingPart, offset: number, end: number): Delta {
     const { runId, round, isPrivate } = this.#outlet;
     const hidden = (kind === "tool_input" && isPrivate(tool ?? "")) || undefined;
     return { type: "delta", runId, round, part, kind, offset, text: text.slice(offset, end), tool, private: hidden };

@@ -2,6 +2,7 @@ import { AISDKError, APICallError } from "@ai-sdk/provider";
 import type { Failure } from "../core/inputs.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { clip, count, dig } from "../protocol/json.ts";
+import { asName } from "./values.ts";
 
 /** Providers share no code for this. A wrong match costs a session its older turns, so each phrase is a narrow one. */
 const TOO_LONG =
@@ -16,7 +17,7 @@ export class BrokenStream extends Error {}
 /** The reply was whole, and asking again would bring another like it. */
 export class UnusableReply extends Error {}
 
-/** Sorts whatever a provider threw or sent by what should be done about it. */
+/** Classifies whatever a provider threw or sent, by what should be done about it. */
 export function failureOf(error: unknown, streaming: boolean): Failure {
   const message = clip(messageOf(error), 2000);
   const status = statusOf(error);
@@ -53,7 +54,7 @@ function isLocal(error: unknown): boolean {
 /** The status of a refusal. A stream that drops is reported with its 200, which says nothing. */
 function statusOf(error: unknown): number | undefined {
   return ["statusCode", "status", "code"]
-    .map((field) => Number(dig(error, field)))
+    .map((field) => Number(asName(dig(error, field))))
     .find((status) => status >= 400 && status < 600);
 }
 

@@ -1,9 +1,10 @@
-// A finished draft as parts to store.
+// A finished draft as parts to store. Every value from the provider is checked on the way.
 import type { ReplyPart } from "../core/records.ts";
 import { dataOf } from "../protocol/file-data.ts";
-import { type Json, toJson } from "../protocol/json.ts";
+import type { Json } from "../protocol/json.ts";
 import type { Source } from "../protocol/shapes.ts";
-import type { Draft } from "./draft.ts";
+import type { Draft, WholePart } from "./draft.ts";
+import { asArguments, asJson, asMetadata, asName, asString, parseArguments } from "./values.ts";
 
 /** A call that the model asks us to run. `input` is its text where that is not JSON. */
 export interface AskedCall {
@@ -16,32 +17,38 @@ export interface AskedCall {
 export function partsOf(draft: Draft, open: (call: AskedCall) => string): ReplyPart[] {
   const sources = new Map<string | undefined, Source>();
   return draft.parts.flatMap((part): ReplyPart | never[] => {
-    if (part.type === "strand") {
-      if (part.kind === "tool_input" || (!part.text && !part.metadata)) return [];
-      return { type: part.kind, text: part.text, providerOptions: part.metadata };
-    }
-    const providerOptions = part.providerMetadata;
+    const providerOptions = asMetadata(part.providerMetadata);
     switch (part.type) {
+      case "streaming":
+        if (part.kind === "tool_input" || (!part.text && !providerOptions)) return [];
+        return { type: part.kind, text: part.text, providerOptions };
       case "tool-call": {
-        const { toolCallId, toolName } = part;
-        const asked = readCall(toolName, part.input);
+        const { toolCallId, toolName } = namesOf(part);
+        const asked = { tool: toolName, ...parseArguments(asArguments(part.input)) };
         if (!part.providerExecuted)
           return { type: "call", callId: open(asked), providerId: toolCallId, providerOptions };
-        return { type: "tool-call", toolCallId, toolName, input: asked.input, providerExecuted: true, providerOptions };
+        const input = asJson(asked.input) ?? {};
+        return { type: "tool-call", toolCallId, toolName, input, providerExecuted: true, providerOptions };
       }
       case "tool-result": {
-        const output = { type: part.isError ? "error-json" : "json", value: toJson(part.result) } as const;
-        return { type: "tool-result", toolCallId: part.toolCallId, toolName: part.toolName, output, providerOptions };
+        const value = asJson(part.result);
+        const output =
+          value === undefined
+            ? ({ type: "error-text", value: "The result cannot be stored as JSON." } as const)
+            : ({ type: part.isError ? "error-json" : "json", value } as const);
+        return { type: "tool-result", ...namesOf(part), output, providerOptions };
       }
       case "file":
-      case "reasoning-file":
-        return { type: part.type, data: dataOf(part.data), mediaType: part.mediaType, providerOptions };
+      case "reasoning-file": {
+        const file = fileOf(part);
+        return file ? { type: part.type, ...file, providerOptions } : [];
+      }
       case "source": {
         // A page comes as a search's result, often untitled, and again with each citation.
         const source = {
           type: "source",
-          url: part.sourceType === "url" ? part.url : undefined,
-          title: part.title,
+          url: part.sourceType === "url" ? asString(part.url) : undefined,
+          title: asString(part.title),
         } as const;
         const known = sources.get(source.url ?? source.title);
         if (known) known.title ||= source.title;
@@ -49,15 +56,25 @@ export function partsOf(draft: Draft, open: (call: AskedCall) => string): ReplyP
         return known ? [] : source;
       }
       case "custom":
-        return { type: "custom", kind: part.kind, providerOptions };
+        return asString(part.kind) ? { type: "custom", kind: part.kind, providerOptions } : [];
     }
   });
 }
 
-export function readCall(tool: string, text: string): AskedCall {
+function namesOf(part: { toolCallId: unknown; toolName: unknown }): { toolCallId: string; toolName: string } {
+  return { toolCallId: asName(part.toolCallId) ?? "", toolName: asName(part.toolName) ?? "" };
+}
+
+/** Nothing, if the file's data cannot be read. */
+function fileOf(
+  part: Extract<WholePart, { type: "file" | "reasoning-file" }>,
+): { data: string; mediaType: string } | undefined {
+  // The type becomes a header when the file is downloaded.
+  const isValidType = /^[\w.+-]+(\/[\w.+*-]+)?(;[ -~]*)?$/.test(asName(part.mediaType) ?? "");
   try {
-    return { tool, input: text.trim() ? (JSON.parse(text) as Json) : {}, malformed: false };
+    const data = asString(dataOf(part.data));
+    return data ? { data, mediaType: isValidType ? String(part.mediaType) : "application/octet-stream" } : undefined;
   } catch {
-    return { tool, input: text, malformed: true };
+    return undefined;
   }
 }

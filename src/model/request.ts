@@ -1,10 +1,10 @@
-// One model request: its stream folded into a draft, under a stall clock.
+// One model request: reads its stream into a draft, and gives up if the stream stalls.
 import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4StreamPart } from "@ai-sdk/provider";
 import type { Failure } from "../core/inputs.ts";
+import { adaptRequest } from "./adapt.ts";
+import { Assembler } from "./assembler.ts";
 import type { Draft } from "./draft.ts";
 import { BrokenStream, failureOf } from "./failure.ts";
-import { Fold } from "./fold.ts";
-import { optionsFor } from "./quirks.ts";
 
 export interface Finish {
   finishReason: string;
@@ -27,42 +27,42 @@ export async function streamReply(
   signal: AbortSignal,
 ): Promise<Finish | { failure: Failure }> {
   const connection = new AbortController();
-  // Some providers ignore their signal, so nothing here waits for them to heed it.
-  const given = Promise.withResolvers<never>();
+  // Some providers ignore their signal, so every wait is raced against this promise.
+  const disconnected = Promise.withResolvers<never>();
   let reader: ReadableStreamDefaultReader<LanguageModelV4StreamPart> | undefined;
-  let hungUp = false;
-  const hangUp = (reason: unknown): void => {
-    if (hungUp) return;
-    hungUp = true;
+  let isDisconnected = false;
+  const disconnect = (reason: unknown): void => {
+    if (isDisconnected) return;
+    isDisconnected = true;
     connection.abort(reason);
     reader?.cancel().catch(() => {});
     draft.close();
-    given.reject(reason);
+    disconnected.reject(reason);
   };
-  signal.addEventListener("abort", () => hangUp(signal.reason));
-  const clock = new Clock(timeouts, (ms) => hangUp(new BrokenStream(`The model sent nothing for ${ms} ms.`)));
+  signal.addEventListener("abort", () => disconnect(signal.reason));
+  const clock = new Clock(timeouts, (ms) => disconnect(new BrokenStream(`The model sent nothing for ${ms} ms.`)));
 
   const read = async (): Promise<Finish> => {
     const { stream, response } = await model.doStream({
-      ...optionsFor(model, options),
+      ...adaptRequest(model, options),
       abortSignal: connection.signal,
     });
     reader = stream.getReader();
-    if (hungUp) await reader.cancel();
+    if (isDisconnected) await reader.cancel();
     draft.generationId = response?.headers?.["x-generation-id"];
-    const fold = new Fold(draft, model.provider);
-    for (let next = await reader.read(); !next.done && !hungUp; next = await reader.read()) {
-      fold.take(next.value);
-      clock.saw(next.value.type, draft.chars > 0);
+    const assembler = new Assembler(draft, model.provider);
+    for (let next = await reader.read(); !next.done && !isDisconnected; next = await reader.read()) {
+      assembler.add(next.value);
+      clock.record(next.value.type, draft.chars > 0);
     }
-    return { ...fold.ending(), ...clock.read() };
+    return { ...assembler.ending(), ...clock.read() };
   };
 
   try {
-    return await Promise.race([given.promise, read()]);
+    return await Promise.race([disconnected.promise, read()]);
   } catch (error) {
     signal.throwIfAborted();
-    hangUp(error);
+    disconnect(error);
     return { failure: failureOf(error, reader !== undefined) };
   } finally {
     clock.stop();
@@ -87,7 +87,7 @@ class Clock {
     this.#watch();
   }
 
-  saw(type: LanguageModelV4StreamPart["type"], hasContent: boolean): void {
+  record(type: LanguageModelV4StreamPart["type"], hasContent: boolean): void {
     const now = (this.#last = Date.now());
     if (type === "reasoning-start") this.#reasoningSince ??= now;
     if (type === "reasoning-end" && this.#reasoningSince !== undefined) {

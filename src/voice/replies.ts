@@ -99,12 +99,12 @@ export class Replies {
     if (!this.#open || event.type === "response-created") return;
     const { draft } = this.#open;
     this.#open.firstChunk ??= Date.now();
-    if (this.#lateText) draft.append(draft.strand("text", event.itemId), this.#lateText);
+    if (this.#lateText) draft.append(draft.openPart("text", event.itemId), this.#lateText);
     this.#lateText = "";
     if (event.type === "function-call-arguments-done") {
       draft.parts.push({ type: "tool-call", toolCallId: event.callId, toolName: event.name, input: event.arguments });
     } else if (event.type === "audio-transcript-delta" || event.type === "text-delta") {
-      draft.append(draft.strand("text", event.itemId), event.delta);
+      draft.append(draft.openPart("text", event.itemId), event.delta);
     }
   }
 
