@@ -1,17 +1,27 @@
+import { once } from "node:events";
 import { parseArgs } from "node:util";
+import { Worker } from "node:worker_threads";
+import type { Batch } from "./job.ts";
 import { play, traceOf } from "./schedule.ts";
 import { seeded } from "./seeded.ts";
 
-const USAGE = `Usage: npm run sim -- [COUNT] [--from SEED]   plays COUNT schedules (10000), from seed 1
-       npm run sim -- --seed SEED             prints the trace of one`;
+const USAGE = `Usage: npm run sim -- [COUNT] [--from SEED] [--jobs N]   plays COUNT schedules (10000) from seed 1, on N threads (1)
+       npm run sim -- --seed SEED                        prints the trace of one`;
+
+const BATCH_SIZE = 100;
+const REPORT_EVERY = 20_000;
 
 function readArguments() {
   try {
-    const options = { seed: { type: "string" }, from: { type: "string", default: "1" } } as const;
+    const options = {
+      seed: { type: "string" },
+      from: { type: "string", default: "1" },
+      jobs: { type: "string", default: "1" },
+    } as const;
     const { values, positionals } = parseArgs({ options, allowPositionals: true });
     if (positionals.length > 1) throw new Error("Expected one count.");
     const seed = values.seed === undefined ? undefined : whole(values.seed);
-    return { count: whole(positionals[0] ?? "10000"), from: whole(values.from), seed };
+    return { count: whole(positionals[0] ?? "10000"), from: whole(values.from), jobs: whole(values.jobs), seed };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
     return process.exit(2);
@@ -23,21 +33,36 @@ function whole(text: string) {
   return Number(text);
 }
 
-async function playMany(from: number, count: number) {
+async function playMany(from: number, count: number, jobs: number) {
   const began = performance.now();
-  let turns = 0;
-  for (let played = 1; played <= count; played++) {
-    turns += await play(seeded(from + played - 1));
-    if (played % 100 === 0) await new Promise(setImmediate);
-    if (played % 20_000 !== 0 && played !== count) continue;
-    console.log(`${played} schedules pass: ${turns} turns in ${Math.round((performance.now() - began) / 1000)} s.`);
+  let [assigned, played, turns] = [0, 0, 0];
+  const keepBusy = async (worker: Worker) => {
+    while (assigned < count) {
+      const batch: Batch = { from: from + assigned, count: Math.min(BATCH_SIZE, count - assigned) };
+      assigned += batch.count;
+      worker.postMessage(batch);
+      const [taken] = (await once(worker, "message")) as [number];
+      turns += taken;
+      played += batch.count;
+      if (played % REPORT_EVERY >= batch.count && played !== count) continue;
+      console.log(`${played} schedules pass: ${turns} turns in ${Math.round((performance.now() - began) / 1000)} s.`);
+    }
+  };
+  const length = Math.min(jobs, Math.ceil(count / BATCH_SIZE));
+  const workers = Array.from({ length }, () => new Worker(new URL("job.ts", import.meta.url)));
+  try {
+    await Promise.all(workers.map(keepBusy));
+  } finally {
+    await Promise.all(workers.map((worker) => worker.terminate()));
   }
 }
 
-const { count, from, seed } = readArguments();
+const { count, from, jobs, seed } = readArguments();
 try {
-  await playMany(seed ?? from, seed ? 1 : count);
-  if (seed) console.log(await traceOf(seeded(seed)));
+  if (seed) {
+    await play(seeded(seed));
+    console.log(await traceOf(seeded(seed)));
+  } else await playMany(from, count, jobs);
 } catch (error) {
   console.error((error as Error).message);
   process.exitCode = 1;
