@@ -16,13 +16,13 @@ export function subprotocolsOf(request: Request): string[] {
   return (request.headers.get("sec-websocket-protocol") ?? "").split(",").map((protocol) => protocol.trim());
 }
 
-/** A browser cannot set a socket's headers, so it offers its token as a subprotocol. */
+/** A browser cannot set a socket's headers, so it sends its token as a subprotocol. */
 export function credentialOf(request: Request): string | undefined {
   const bearer = /^Bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
   return bearer ?? subprotocolsOf(request).find((protocol) => protocol && protocol !== SUBPROTOCOL);
 }
 
-/** What the request's key or token grants. Nothing, if it has neither. */
+/** What the request's key or token grants, or `undefined` if it has neither. */
 export async function grantOf(request: Request, env: unknown, binding: string): Promise<Grant | undefined> {
   const secrets = configuredSecrets(env);
   const credential = credentialOf(request);

@@ -2,8 +2,8 @@ import { Refusal } from "../protocol/errors.ts";
 import { checkDepth, isRecord, parseJson, tooLarge } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
 
-/** The most that a refusal waits for. */
-const DISCARDED = { ms: 1000, bytes: 64 * 1024 * 1024 };
+/** How long, and for how many bytes, a refusal waits for the rest of the request's body. */
+const MAX_DISCARD = { ms: 1000, bytes: 64 * 1024 * 1024 };
 
 /** A request's JSON, whatever its content type says, or `undefined` if it has no body. It reads no more than the limit. */
 export async function readBody(request: Request, limits: Pick<Limits, "requestBytes" | "jsonDepth">): Promise<unknown> {
@@ -26,8 +26,8 @@ export async function discardBody({ body }: Request): Promise<void> {
   if (!body || body.locked) return;
   const reader = (body as ReadableStream<Uint8Array>).getReader();
   const giveUp = (): void => void reader.cancel().catch(() => {});
-  const timer = setTimeout(giveUp, DISCARDED.ms);
-  for (let bytes = 0; bytes <= DISCARDED.bytes;) {
+  const timer = setTimeout(giveUp, MAX_DISCARD.ms);
+  for (let bytes = 0; bytes <= MAX_DISCARD.bytes;) {
     const chunk = (await reader.read().catch(() => undefined))?.value;
     if (!chunk) break;
     bytes += chunk.byteLength;

@@ -1,4 +1,4 @@
-// Sessions for the visitors of a site that has no back end to vouch for them.
+// Sessions for the visitors of a site that has no back end to authenticate them.
 import { callSession, namespaceOf, readAnswer, refusalResponse } from "../access/endpoints.ts";
 import { DEFAULT_SCOPES } from "../access/grant.ts";
 import { readToken, type Secrets, signToken } from "../access/tokens.ts";
@@ -13,10 +13,10 @@ export const Guest = IssuedToken.extend({ sessionId: z.string() });
 const positive = z.number().positive();
 const allowance = positive.or(z.literal(Infinity));
 
-/** A misspelt or mistyped limit must not leave the door open. */
+/** Strict, so that a misspelt or mistyped limit is an error and is never ignored. */
 const Settings = z.strictObject({
   scopes: z.array(Scope).default(DEFAULT_SCOPES),
-  // Tokens always count, since the cost of a model with no known price does not.
+  // There is always a token budget, because a cost budget cannot limit a model with no known price.
   budget: z.strictObject({ tokens: positive.default(200_000), cost: positive.default(1) }).prefault({}),
   perHour: allowance.default(20),
   perDay: allowance.default(500),
@@ -29,10 +29,11 @@ const Settings = z.strictObject({
 });
 type Settings = z.output<typeof Settings>;
 
-/** No route can name it, since a session's id has no slash. */
-const TURNSTILE = "/guests";
+/** The name of the object that counts new guests. No route can reach it, since a session's id has no slash. */
+const RATE_LIMITER_NAME = "/guests";
 
-export async function welcome(
+/** Starts a guest session, or renews the token of the one that the request names. */
+export async function issueGuestToken(
   request: Request,
   env: unknown,
   binding: string,
@@ -47,14 +48,14 @@ export async function welcome(
   }
 
   const renews = request.headers.has("authorization");
-  const seconds = renews ? 0 : await waitFor(request, namespaceOf(env, binding), secrets.current, settings);
+  const seconds = renews ? 0 : await admitGuest(request, namespaceOf(env, binding), secrets.current, settings);
   if (seconds) {
     const response = refusalResponse(new Refusal("rate_limited", "Too many new guest sessions. Try again later."));
     response.headers.set("retry-after", String(seconds));
     return response;
   }
 
-  const sessionId = renews ? await renewable(request, secrets, binding, settings) : `guest-${crypto.randomUUID()}`;
+  const sessionId = renews ? await sessionToRenew(request, secrets, binding, settings) : `guest-${crypto.randomUUID()}`;
   const { scopes, budget, ttlSeconds } = settings;
   const expiresAt = Date.now() + ttlSeconds * 1000;
   const caller = { id: sessionId, claims: { guest: true } };
@@ -73,7 +74,7 @@ function settingsOf(options: GuestOptions): Settings {
   throw new Refusal("not_configured", `${["guests", ...(issue?.path ?? [])].join(".")}: ${issue?.message}`);
 }
 
-async function renewable(
+async function sessionToRenew(
   request: Request,
   secrets: Secrets,
   binding: string,
@@ -84,24 +85,26 @@ async function renewable(
   throw new Refusal("unauthorized", "Only a recent guest token can be renewed. Send none to get a new session.");
 }
 
-/** Seconds until this visitor may have a new session. At 0, the session has been counted. */
-async function waitFor(
+/** Counts a new session for this visitor and returns 0, or returns the seconds to wait if a limit is reached. */
+async function admitGuest(
   request: Request,
   namespace: DurableObjectNamespace,
   secret: string,
   { rateLimiter, perHour, perDay }: Settings,
 ): Promise<number> {
-  const visitor = await visitorOf(request, secret);
+  const visitor = await visitorKey(request, secret);
   // The binding does not say how long to wait, and its longest period is a minute.
   if (rateLimiter && !(await rateLimiter.limit({ key: visitor })).success) return 60;
   if (perHour === Infinity && perDay === Infinity) return 0;
   // JSON has no Infinity.
-  const most = { perHour: Math.min(perHour, Number.MAX_VALUE), perDay: Math.min(perDay, Number.MAX_VALUE) };
-  return (await readAnswer(await callSession(namespace.getByName(TURNSTILE), "admit", { visitor, ...most }))) as number;
+  const limits = { perHour: Math.min(perHour, Number.MAX_VALUE), perDay: Math.min(perDay, Number.MAX_VALUE) };
+  return (await readAnswer(
+    await callSession(namespace.getByName(RATE_LIMITER_NAME), "admit", { visitor, ...limits }),
+  )) as number;
 }
 
 /** A keyed hash of the visitor's network, so that no address is stored. */
-async function visitorOf(request: Request, secret: string): Promise<string> {
+async function visitorKey(request: Request, secret: string): Promise<string> {
   const network = networkOf(request.headers.get("cf-connecting-ip") ?? "");
   const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(`${network} ${secret}`));
   return new DataView(digest).getBigUint64(0).toString(36);

@@ -1,4 +1,4 @@
-// Each handler turns a request into a verb, and the object does the rest.
+// Each handler turns a request into an operation, which the session's Durable Object carries out.
 import { convertBase64ToUint8Array } from "@ai-sdk/provider-utils";
 import { permit } from "../access/grant.ts";
 import type { OperationName } from "../protocol/commands.ts";
@@ -8,45 +8,45 @@ import { asObject } from "./body.ts";
 import { cursor, numberIn, pageIn } from "./query.ts";
 import type { SessionRequest } from "./session-request.ts";
 
-export async function send(visit: SessionRequest): Promise<Response> {
-  const { c, grant } = visit;
-  const wait = numberIn(visit, "wait");
+export async function send(request: SessionRequest): Promise<Response> {
+  const { c, grant } = request;
+  const wait = numberIn(request, "wait");
   const streams = c.req.header("accept")?.includes("text/event-stream");
   permit(grant, "send");
   if (wait !== undefined) permit(grant, "getRun");
-  const body = asObject(await visit.body());
-  if (streams) return visit.callSession("events", { grant, send: body });
-  const run = await visit.ask("send", body);
-  return wait === undefined ? c.json(run as object, 202) : relay(visit, "getRun", { runId: run.id, wait });
+  const body = asObject(await request.body());
+  if (streams) return request.callSession("events", { grant, send: body });
+  const run = await request.call("send", body);
+  return wait === undefined ? c.json(run as object, 202) : relay(request, "getRun", { runId: run.id, wait });
 }
 
-export function listRuns(visit: SessionRequest): Promise<Response> {
-  return relay(visit, "listRuns", pageIn(visit));
+export function listRuns(request: SessionRequest): Promise<Response> {
+  return relay(request, "listRuns", pageIn(request));
 }
 
-export function getRun(visit: SessionRequest): Promise<Response> {
-  return relay(visit, "getRun", { runId: visit.c.req.param("runId"), wait: numberIn(visit, "wait") });
+export function getRun(request: SessionRequest): Promise<Response> {
+  return relay(request, "getRun", { runId: request.c.req.param("runId"), wait: numberIn(request, "wait") });
 }
 
-export async function abort(visit: SessionRequest): Promise<Response> {
+export async function abort(request: SessionRequest): Promise<Response> {
   // A runId in the query would be ignored, and everything stopped.
-  const [stray] = Object.keys(visit.c.req.query());
+  const [stray] = Object.keys(request.c.req.query());
   if (stray) throw new Refusal("invalid_request", `${stray.slice(0, 50)}: Put it in the JSON body, not in the query`);
-  permit(visit.grant, "abort");
-  return relay(visit, "abort", asObject(await visit.body()));
+  permit(request.grant, "abort");
+  return relay(request, "abort", asObject(await request.body()));
 }
 
-export function onCall(verb: OperationName): (visit: SessionRequest) => Promise<Response> {
-  return async (visit) => {
-    permit(visit.grant, verb, callOf(visit));
-    const body = asObject(await visit.body());
+export function callHandler(operation: OperationName): (request: SessionRequest) => Promise<Response> {
+  return async (request) => {
+    permit(request.grant, operation, callOf(request));
+    const body = asObject(await request.body());
     if ("callId" in body) throw new Refusal("invalid_request", "callId: It belongs in the path, not in the body");
-    return relay(visit, verb, { ...body, ...callOf(visit) });
+    return relay(request, operation, { ...body, ...callOf(request) });
   };
 }
 
-export async function getFile(visit: SessionRequest): Promise<Response> {
-  const { mediaType, base64 } = await visit.ask("getFile", { fileId: visit.c.req.param("fileId") });
+export async function getFile(request: SessionRequest): Promise<Response> {
+  const { mediaType, base64 } = await request.call("getFile", { fileId: request.c.req.param("fileId") });
   // A user's file must never run as a page of this origin.
   const headers = {
     "content-type": /^[\w.+-]+\/[\w.+-]+/.exec(mediaType)?.[0] ?? "application/octet-stream",
@@ -58,20 +58,22 @@ export async function getFile(visit: SessionRequest): Promise<Response> {
   return new Response(convertBase64ToUint8Array(base64), { headers });
 }
 
-export function events(visit: SessionRequest): Promise<Response> {
+export function events(request: SessionRequest): Promise<Response> {
   // An EventSource reconnects to the same URL, so its header is the newer of the two.
   const after =
-    cursor("Last-Event-ID", visit.c.req.header("last-event-id")) ?? cursor("after", visit.c.req.query("after"));
-  return visit.callSession("events", { grant: visit.grant, after });
+    cursor("Last-Event-ID", request.c.req.header("last-event-id")) ?? cursor("after", request.c.req.query("after"));
+  return request.callSession("events", { grant: request.grant, after });
 }
 
-export async function socket(visit: SessionRequest): Promise<Response> {
-  const after = cursor("after", visit.c.req.query("after")) ?? 0;
-  return upgrade(visit, () => visit.callSession("socket", { grant: visit.grant, after }));
+export async function socket(request: SessionRequest): Promise<Response> {
+  const after = cursor("after", request.c.req.query("after")) ?? 0;
+  return upgrade(request, () => request.callSession("socket", { grant: request.grant, after }));
 }
 
-export function live(visit: SessionRequest): Promise<Response> {
-  return upgrade(visit, () => visit.callSession("live", { grant: visit.grant, runId: visit.c.req.query("runId") }));
+export function live(request: SessionRequest): Promise<Response> {
+  return upgrade(request, () =>
+    request.callSession("live", { grant: request.grant, runId: request.c.req.query("runId") }),
+  );
 }
 
 async function upgrade({ c }: SessionRequest, open: () => Promise<Response>): Promise<Response> {
@@ -87,25 +89,26 @@ async function upgrade({ c }: SessionRequest, open: () => Promise<Response>): Pr
   });
 }
 
-export async function setContext(visit: SessionRequest): Promise<Response> {
-  permit(visit.grant, "setContext");
-  return visit.ask("setContext", { context: await visit.body() }).then(noContent);
+export async function setContext(request: SessionRequest): Promise<Response> {
+  permit(request.grant, "setContext");
+  return request.call("setContext", { context: await request.body() }).then(noContent);
 }
 
-export function getCall(visit: SessionRequest): Promise<Response> {
-  return relay(visit, "getCall", callOf(visit));
+export function getCall(request: SessionRequest): Promise<Response> {
+  return relay(request, "getCall", callOf(request));
 }
 
-export function getSession(visit: SessionRequest): Promise<Response> {
-  return relay(visit, "getSession", {});
+export function getSession(request: SessionRequest): Promise<Response> {
+  return relay(request, "getSession", {});
 }
 
-export function destroy(visit: SessionRequest): Promise<Response> {
-  return visit.ask("destroy", {}).then(noContent);
+export function destroy(request: SessionRequest): Promise<Response> {
+  return request.call("destroy", {}).then(noContent);
 }
 
-function relay(visit: SessionRequest, verb: OperationName, args: unknown): Promise<Response> {
-  return visit.callSession("verb", { grant: visit.grant, verb, args });
+/** Runs an operation, and returns the Durable Object's response as it is. */
+function relay(request: SessionRequest, operation: OperationName, args: unknown): Promise<Response> {
+  return request.callSession("verb", { grant: request.grant, verb: operation, args });
 }
 
 function callOf({ c }: SessionRequest): { callId: string | undefined } {

@@ -6,7 +6,7 @@ import { LiveFrame, StoredEvent } from "../protocol/frames.ts";
 import { AgentResult, Call, Round, Run, RunInput, SessionInfo, Usage } from "../protocol/shapes.ts";
 import { Guest } from "./guests.ts";
 import { QUERIES } from "./query.ts";
-import { type Operation, ROUTES, SESSION } from "./routes.ts";
+import { type Route, ROUTES, SESSION } from "./routes.ts";
 
 const SCHEMAS = "#/components/schemas/";
 
@@ -28,10 +28,10 @@ export function describeApi(url: string): object {
   }
 
   const paths: Record<string, Record<string, object>> = {};
-  function add(operationId: string, { method, path, summary, query = [], body, answers }: Operation, more = {}): void {
+  function add(operationId: string, { method, path, summary, query = [], body, responses }: Route, more = {}): void {
     const name = operationId.replace(/./, (first) => first.toUpperCase());
     const inPath = Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({ name, in: "path", required: true }));
-    const responses = Object.entries(answers).map(([status, bodies]) => [
+    const responseEntries = Object.entries(responses).map(([status, bodies]) => [
       status,
       { description: "Success", content: content(`${name}Response`, bodies) },
     ]);
@@ -43,7 +43,7 @@ export function describeApi(url: string): object {
         ...query.map((name) => ({ name, in: "query", schema: QUERIES[name] })),
       ],
       requestBody: body && { required: body !== commands.AbortBody, content: content(`${name}Request`, [body]) },
-      responses: { ...Object.fromEntries(responses), default: { $ref: "#/components/responses/Refusal" } },
+      responses: { ...Object.fromEntries(responseEntries), default: { $ref: "#/components/responses/Refusal" } },
       ...more,
     };
   }
@@ -54,18 +54,18 @@ export function describeApi(url: string): object {
     path: "/v1/tokens",
     summary: "Issue a token for one session",
     body: TokenBody,
-    answers: { 200: [IssuedToken] },
+    responses: { 200: [IssuedToken] },
   });
   add(
     "createGuest",
-    { method, path: "/v1/guests", summary: "Start a guest session, or renew its token", answers: { 200: [Guest] } },
+    { method, path: "/v1/guests", summary: "Start a guest session, or renew its token", responses: { 200: [Guest] } },
     { security: [{}, { bearer: [] }] },
   );
   for (const [id, route] of Object.entries(ROUTES)) add(id, { ...route, path: SESSION + route.path });
 
-  // As input, an answer's objects stay open to new fields, and a request's stay strict.
+  // As input, a response's objects stay open to new fields, and a request's stay strict.
   const { schemas } = z.toJSONSchema(registry, { io: "input", uri: (id) => SCHEMAS + id });
-  const bare = Object.entries(schemas).map(([id, { $id: _id, $schema: _dialect, ...schema }]) => [id, schema]);
+  const bare = Object.entries(schemas).map(([id, { $id: _id, $schema: _schema, ...schema }]) => [id, schema]);
   return {
     openapi: "3.1.0",
     info: { title: "Belay", version: "1" },

@@ -13,7 +13,7 @@ function isListed(origin: string, listed: string[]): boolean {
 }
 
 /**
- * CORS alone only hides an answer, and does not apply to sockets. An app's login may be a cookie, so a request from
+ * CORS alone only hides a response, and does not apply to sockets. An app's login may be a cookie, so a request from
  * any other origin is refused before it can act.
  */
 export function guardOrigins(listOf: (env: unknown) => string[]): MiddlewareHandler {

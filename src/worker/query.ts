@@ -18,8 +18,8 @@ export function numberIn({ c }: SessionRequest, name: string): number | undefine
   throw new Refusal("invalid_request", `${name}: Expected a number, 0 or more`);
 }
 
-export function pageIn(visit: SessionRequest): { before?: string; limit?: number } {
-  return { before: visit.c.req.query("before") || undefined, limit: numberIn(visit, "limit") };
+export function pageIn(request: SessionRequest): { before?: string; limit?: number } {
+  return { before: request.c.req.query("before") || undefined, limit: numberIn(request, "limit") };
 }
 
 export function cursor(name: string, text: string | undefined): number | undefined {

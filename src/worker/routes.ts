@@ -2,33 +2,34 @@
 import type * as z from "zod";
 import { AbortBody, AnswerBody, DecideBody, ResultBody, SendBody, OPERATIONS } from "../protocol/commands.ts";
 import { AnyJson, Call, Run, SessionInfo } from "../protocol/shapes.ts";
-import { agUi, AgUiBody } from "./adapters/ag-ui.ts";
+import { AgUiBody } from "./adapters/ag-ui-schemas.ts";
+import { agUi } from "./adapters/ag-ui.ts";
 import { chat, ChatBody, ChatHistory, chatHistory, resumeChat } from "./adapters/use-chat.ts";
 import * as handlers from "./handlers.ts";
 import type { QUERIES } from "./query.ts";
 import type { SessionRequest } from "./session-request.ts";
 
-export interface Operation {
+export interface Route {
   method: "GET" | "POST" | "PUT" | "DELETE";
   path: string;
   summary: string;
   query?: (keyof typeof QUERIES)[];
   body?: z.ZodType;
   /** By status: the JSON's schema, or any other media type, or nothing for no body. */
-  answers: Record<number, (z.ZodType | string)[]>;
+  responses: Record<number, (z.ZodType | string)[]>;
 }
 
 export const SESSION = "/v1/sessions/:sessionId";
 const STREAM = "text/event-stream";
 
-export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest) => Promise<Response> }> = {
+export const ROUTES: Record<string, Route & { handle: (request: SessionRequest) => Promise<Response> }> = {
   send: {
     method: "POST",
     path: "/runs",
     summary: "Send an input, and perhaps wait for its run or stream it",
     query: ["wait"],
     body: SendBody,
-    answers: { 200: [Run, STREAM], 202: [Run] },
+    responses: { 200: [Run, STREAM], 202: [Run] },
     handle: handlers.send,
   },
   listRuns: {
@@ -36,7 +37,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/runs",
     summary: "List runs, newest first",
     query: ["before", "limit"],
-    answers: { 200: [OPERATIONS.listRuns.answer] },
+    responses: { 200: [OPERATIONS.listRuns.answer] },
     handle: handlers.listRuns,
   },
   getRun: {
@@ -44,7 +45,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/runs/:runId",
     summary: "Read a run",
     query: ["wait"],
-    answers: { 200: [Run] },
+    responses: { 200: [Run] },
     handle: handlers.getRun,
   },
   abort: {
@@ -52,59 +53,59 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/abort",
     summary: "Stop one run, or all that have not ended",
     body: AbortBody,
-    answers: { 200: [OPERATIONS.abort.answer] },
+    responses: { 200: [OPERATIONS.abort.answer] },
     handle: handlers.abort,
   },
   getCall: {
     method: "GET",
     path: "/calls/:callId",
     summary: "Read a call, with its output whole",
-    answers: { 200: [Call] },
+    responses: { 200: [Call] },
     handle: handlers.getCall,
   },
   cancelToolCall: {
     method: "POST",
     path: "/calls/:callId/cancel",
     summary: "Stop one call, and let its run go on",
-    answers: { 200: [OPERATIONS.cancelToolCall.answer] },
-    handle: handlers.onCall("cancelToolCall"),
+    responses: { 200: [OPERATIONS.cancelToolCall.answer] },
+    handle: handlers.callHandler("cancelToolCall"),
   },
   decide: {
     method: "POST",
     path: "/calls/:callId/approval",
     summary: "Approve or deny a call",
     body: DecideBody,
-    answers: { 200: [Call] },
-    handle: handlers.onCall("decide"),
+    responses: { 200: [Call] },
+    handle: handlers.callHandler("decide"),
   },
   submitResult: {
     method: "POST",
     path: "/calls/:callId/result",
     summary: "Post a call's output or error",
     body: ResultBody,
-    answers: { 200: [Call] },
-    handle: handlers.onCall("submitResult"),
+    responses: { 200: [Call] },
+    handle: handlers.callHandler("submitResult"),
   },
   answer: {
     method: "POST",
     path: "/calls/:callId/answer",
     summary: "Answer a task's question",
     body: AnswerBody,
-    answers: { 200: [Call] },
-    handle: handlers.onCall("answer"),
+    responses: { 200: [Call] },
+    handle: handlers.callHandler("answer"),
   },
   getFile: {
     method: "GET",
     path: "/files/:fileId",
     summary: "Download a stored file",
-    answers: { 200: ["*/*"] },
+    responses: { 200: ["*/*"] },
     handle: handlers.getFile,
   },
   getSession: {
     method: "GET",
     path: "",
     summary: "Read the active run, the queue and the usage",
-    answers: { 200: [SessionInfo] },
+    responses: { 200: [SessionInfo] },
     handle: handlers.getSession,
   },
   events: {
@@ -112,7 +113,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/events",
     summary: "Stream the frames after a cursor",
     query: ["after"],
-    answers: { 200: [STREAM] },
+    responses: { 200: [STREAM] },
     handle: handlers.events,
   },
   socket: {
@@ -120,7 +121,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/ws",
     summary: "Open a WebSocket for frames and commands",
     query: ["after"],
-    answers: { 101: [] },
+    responses: { 101: [] },
     handle: handlers.socket,
   },
   live: {
@@ -128,7 +129,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/live",
     summary: "Open a WebSocket for a voice conversation",
     query: ["runId"],
-    answers: { 101: [] },
+    responses: { 101: [] },
     handle: handlers.live,
   },
   setContext: {
@@ -136,14 +137,14 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/context",
     summary: "Set the context that the agent's factory gets",
     body: AnyJson,
-    answers: { 204: [] },
+    responses: { 204: [] },
     handle: handlers.setContext,
   },
   destroy: {
     method: "DELETE",
     path: "",
     summary: "Stop everything, and erase the session",
-    answers: { 204: [] },
+    responses: { 204: [] },
     handle: handlers.destroy,
   },
   chat: {
@@ -151,7 +152,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/chat",
     summary: "Take a message or answers from useChat, and stream the reply",
     body: ChatBody,
-    answers: { 200: [STREAM] },
+    responses: { 200: [STREAM] },
     handle: chat,
   },
   chatHistory: {
@@ -159,7 +160,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/chat",
     summary: "List runs as UI messages, oldest first",
     query: ["before", "limit"],
-    answers: { 200: [ChatHistory] },
+    responses: { 200: [ChatHistory] },
     handle: chatHistory,
   },
   resumeChat: {
@@ -167,7 +168,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/chat/:chatId/stream",
     summary: "Stream the reply in progress to useChat",
     query: ["runId", "steps"],
-    answers: { 200: [STREAM], 204: [] },
+    responses: { 200: [STREAM], 204: [] },
     handle: resumeChat,
   },
   agUi: {
@@ -175,7 +176,7 @@ export const ROUTES: Record<string, Operation & { handle: (visit: SessionRequest
     path: "/ag-ui",
     summary: "Run the agent for an AG-UI client",
     body: AgUiBody,
-    answers: { 200: [STREAM] },
+    responses: { 200: [STREAM] },
     handle: agUi,
   },
 };

@@ -16,18 +16,19 @@ export interface SessionRequest {
   sessionId: string;
   grant: Grant;
   body: () => Promise<unknown>;
-  /** The object's own response, a refusal included. */
+  /** Calls one of the Durable Object's internal endpoints. A refusal comes back as a response. */
   callSession: <Endpoint extends keyof EndpointRequests>(
     endpoint: Endpoint,
     body: EndpointRequests[Endpoint],
   ) => Promise<Response>;
-  /** A verb's answer. Its refusal is thrown. */
-  ask: <V extends OperationName>(verb: V, args: unknown) => Promise<Answer<V>>;
+  /** Runs an operation and returns its result. A refusal is thrown. */
+  call: <Name extends OperationName>(operation: Name, args: unknown) => Promise<Answer<Name>>;
 }
 
 const Path = z.object({ sessionId: Id });
 
-export function visitor<Env>({
+/** Returns a function that authenticates an HTTP request, and binds it to the session that its path names. */
+export function sessionAuthenticator<Env>({
   binding = "SESSION",
   authorize,
 }: WorkerOptions<Env>): (c: Context) => Promise<SessionRequest> {
@@ -56,7 +57,8 @@ export function visitor<Env>({
       body: async () =>
         readBody(request, (limits ??= (await readAnswer(await callSession(stub, "limits", null))) as Limits)),
       callSession: (endpoint, body) => callSession(stub, endpoint, body),
-      ask: async (verb, args) => (await readAnswer(await callSession(stub, "verb", { grant, verb, args }))) as never,
+      call: async (operation, args) =>
+        (await readAnswer(await callSession(stub, "verb", { grant, verb: operation, args }))) as never,
     };
   };
 }

@@ -3,12 +3,12 @@ import { refusalResponse } from "../access/endpoints.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { grantOf, issueToken, unauthorized } from "./authenticate.ts";
 import { asObject, discardBody, readBody } from "./body.ts";
-import { welcome } from "./guests.ts";
+import { issueGuestToken } from "./guests.ts";
 import { describeApi } from "./openapi.ts";
 import type { WorkerOptions } from "./options.ts";
 import { guardOrigins } from "./origins.ts";
 import { ROUTES, SESSION } from "./routes.ts";
-import { visitor } from "./session-request.ts";
+import { sessionAuthenticator } from "./session-request.ts";
 
 const TOKEN_LIMITS = { requestBytes: 64 * 1024, jsonDepth: 16 };
 
@@ -18,15 +18,16 @@ export function createWorker<Env extends object = Cloudflare.Env>(
 ): Hono<{ Bindings: Env }> {
   const { binding = "SESSION", origins = [], guests } = options;
   const app = new Hono<{ Bindings: Env }>();
-  const visit = visitor(options);
+  const authenticate = sessionAuthenticator(options);
   const on = (method: string, path: string, handle: (c: Context) => Promise<Response>): void => {
     // Both spellings, since a parent app's router decides how a trailing slash is read.
-    app.on(method, [path, `${path}/`], (c) => handle(c).then(editable, refused));
+    app.on(method, [path, `${path}/`], (c) => handle(c).then(withMutableHeaders, toRefusalResponse));
   };
 
   const guard = guardOrigins((env) => (typeof origins === "function" ? origins(env as Env) : origins));
   // Not all of `/v1`, where an app that mounts this one may have routes of its own.
-  for (const ours of ["tokens", "guests", "openapi.json", "sessions"]) app.use(`/v1/${ours}/*`, drainRefused, guard);
+  for (const prefix of ["tokens", "guests", "openapi.json", "sessions"])
+    app.use(`/v1/${prefix}/*`, drainRefused, guard);
   on("POST", "/v1/tokens", async (c) => {
     const grant = await grantOf(c.req.raw, c.env, binding);
     if (!grant) throw unauthorized();
@@ -35,11 +36,11 @@ export function createWorker<Env extends object = Cloudflare.Env>(
     return Response.json(token, { headers: { "cache-control": "no-store" } });
   });
   on("POST", "/v1/guests", async (c) =>
-    welcome(c.req.raw, c.env, binding, typeof guests === "function" ? guests(c.env as Env) : guests),
+    issueGuestToken(c.req.raw, c.env, binding, typeof guests === "function" ? guests(c.env as Env) : guests),
   );
   on("GET", "/v1/openapi.json", async (c) => Response.json(describeApi(c.req.url)));
   for (const { method, path, handle } of Object.values(ROUTES))
-    on(method, SESSION + path, async (c) => handle(await visit(c)));
+    on(method, SESSION + path, async (c) => handle(await authenticate(c)));
   app.all("/v1/sessions/*", notFound);
   app.notFound(notFound);
   return app;
@@ -51,11 +52,11 @@ async function drainRefused(c: Context, next: Next): Promise<void> {
 }
 
 /** An object's response has frozen headers, and middleware may want to add its own. */
-function editable(response: Response): Response {
+function withMutableHeaders(response: Response): Response {
   return response.webSocket ? response : new Response(response.body, response);
 }
 
-function refused(error: unknown): Response {
+function toRefusalResponse(error: unknown): Response {
   if (error instanceof Refusal) return refusalResponse(error);
   throw error;
 }

@@ -1,18 +1,11 @@
-// A run as AG-UI events. The client is told only what its messages do not hold already.
+// Encodes a run as AG-UI events, leaving out what the client's messages already hold.
 import * as z from "zod";
 import type { Grant } from "../../access/grant.ts";
-import { type AgentResult, AnyJson, type Call } from "../../protocol/shapes.ts";
-import type { Message } from "./ag-ui.ts";
-import type { Beat, Dialect, Kind } from "./follow.ts";
+import type { AgentResult, Call } from "../../protocol/shapes.ts";
+import { Approval, type Message } from "./ag-ui-schemas.ts";
+import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
 import { isOpen } from "../../protocol/calls.ts";
-import { inputOf, needOf, outcomeOf } from "./turn.ts";
-
-/** What resolves an approval's interrupt. */
-export const Approval = z.object({
-  approved: z.boolean(),
-  reason: z.string().optional(),
-  editedArgs: AnyJson.optional(),
-});
+import { inputOf, awaitedOperation, outcomeOf } from "./calls.ts";
 
 const PREFIX = { text: "TEXT_MESSAGE", reasoning: "REASONING_MESSAGE" };
 const ROLE = { text: "assistant", reasoning: "reasoning" };
@@ -22,16 +15,16 @@ export function runIdOf({ id }: Message): string | undefined {
   return /^([^/]+)\/\d+\/(?:text|reasoning)$/.exec(id)?.[1];
 }
 
-export function agUiStream(grant: Grant, runId: string, names: object, held: Message[]): Dialect {
-  // The client's messages, kept in step with it, since only a snapshot of them all can take text back.
-  const messages = new Map(held.map((message) => [message.id, message]));
-  const answered = new Set(held.map(({ toolCallId }) => toolCallId));
-  let open: { kind: Kind; messageId: string } | undefined;
+export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMessages: Message[]): ChatEncoder {
+  // A mirror of the client's messages, because AG-UI can retract text only with a snapshot of them all.
+  const messages = new Map(clientMessages.map((message) => [message.id, message]));
+  const answered = new Set(clientMessages.map(({ toolCallId }) => toolCallId));
+  let open: { kind: TextKind; messageId: string } | undefined;
 
-  const idOf = (round: number, kind: Kind): string => `${runId}/${round}/${kind}`;
+  const idOf = (round: number, kind: TextKind): string => `${runId}/${round}/${kind}`;
   const snapshot = (): object => ({ type: "MESSAGES_SNAPSHOT", messages: structuredClone([...messages.values()]) });
 
-  function messageOf(round: number, kind: Kind): Message {
+  function messageOf(round: number, kind: TextKind): Message {
     const id = idOf(round, kind);
     const message = messages.get(id) ?? { id, role: ROLE[kind] };
     messages.set(id, message);
@@ -46,7 +39,7 @@ export function agUiStream(grant: Grant, runId: string, names: object, held: Mes
     return ends.map((type) => ({ type, messageId }));
   }
 
-  function write({ round, kind, offset, text }: Beat & { type: "wrote" }): object[] {
+  function write({ round, kind, offset, text }: ChatEvent & { type: "wrote" }): object[] {
     const message = messageOf(round, kind);
     const { id: messageId } = message;
     const content = typeof message.content === "string" ? message.content : "";
@@ -61,7 +54,7 @@ export function agUiStream(grant: Grant, runId: string, names: object, held: Mes
     return [...opening, { type: `${PREFIX[kind]}_CONTENT`, messageId, delta: text.slice(known.length) }];
   }
 
-  function announce(round: number, call: Call): object[] {
+  function callEvents(round: number, call: Call): object[] {
     const { id: toolCallId, tool } = call;
     const message = messageOf(round, "text");
     if (message.toolCalls?.some(({ id }) => id === toolCallId)) return [];
@@ -74,7 +67,7 @@ export function agUiStream(grant: Grant, runId: string, names: object, held: Mes
     ];
   }
 
-  function answer(call: Call): object[] {
+  function resultEvents(call: Call): object[] {
     const { id: toolCallId } = call;
     if (isOpen(call) || answered.has(toolCallId)) return [];
     const outcome = outcomeOf(call);
@@ -85,38 +78,42 @@ export function agUiStream(grant: Grant, runId: string, names: object, held: Mes
     return [{ type: "TOOL_CALL_RESULT", messageId, ...result }];
   }
 
-  function say(beat: Beat): object[] {
-    switch (beat.type) {
+  function encode(event: ChatEvent): object[] {
+    switch (event.type) {
       case "round":
       case "replied":
         return close();
       case "retracted":
         for (const kind of ["reasoning", "text"] as const) {
-          if (messages.has(idOf(beat.round, kind))) messageOf(beat.round, kind).content = "";
+          if (messages.has(idOf(event.round, kind))) messageOf(event.round, kind).content = "";
         }
         return [...close(), snapshot()];
       case "wrote":
-        return write(beat);
+        return write(event);
       case "call": {
-        const { id: toolCallId, progress } = beat.call;
-        const shows = progress !== undefined && isOpen(beat.call);
-        const custom = shows ? [{ type: "CUSTOM", name: "call.progress", value: { toolCallId, progress } }] : [];
-        return [...announce(beat.round, beat.call), ...custom, ...(beat.moved ? answer(beat.call) : [])];
+        const { id: toolCallId, progress } = event.call;
+        const hasProgress = progress !== undefined && isOpen(event.call);
+        const custom = hasProgress ? [{ type: "CUSTOM", name: "call.progress", value: { toolCallId, progress } }] : [];
+        return [
+          ...callEvents(event.round, event.call),
+          ...custom,
+          ...(event.stateChanged ? resultEvents(event.call) : []),
+        ];
       }
       case "paused":
-        return [{ type: "RUN_FINISHED", ...names, outcome: pauseOf(beat.calls) }];
+        return [{ type: "RUN_FINISHED", ...ids, outcome: pauseOutcome(event.calls) }];
       case "ended":
-        return [...close(), endOf(beat.result, names)];
+        return [...close(), finalEvent(event.result, ids)];
       case "lost":
-        return [{ type: "RUN_ERROR", code: "stream_ended", message: beat.message }];
+        return [{ type: "RUN_ERROR", code: "stream_ended", message: event.message }];
     }
   }
 
-  return { say, opening: [{ type: "RUN_STARTED", ...names }], asks: (call) => needOf(grant, call) };
+  return { encode, opening: [{ type: "RUN_STARTED", ...ids }], canAnswer: (call) => awaitedOperation(grant, call) };
 }
 
 /** A front end's own tools are not interrupts: it answers them with tool messages. */
-function pauseOf(calls: Call[]): object {
+function pauseOutcome(calls: Call[]): object {
   const interrupts = calls.flatMap(({ id, client, question }): object | never[] => {
     if (client) return [];
     if (question !== undefined) return { id, toolCallId: id, reason: "input_required", metadata: { question } };
@@ -126,10 +123,10 @@ function pauseOf(calls: Call[]): object {
   return { type: "success", pendingToolCallIds: calls.map(({ id }) => id) };
 }
 
-function endOf({ runId, stopReason, text, error, usage }: AgentResult, names: object): object {
+function finalEvent({ runId, stopReason, text, error, usage }: AgentResult, ids: object): object {
   if (error) return { type: "RUN_ERROR", ...error };
   const { inputTokens, outputTokens } = usage;
-  const finished = { type: "RUN_FINISHED", ...names, usage: [{ inputTokens, outputTokens }] };
+  const finished = { type: "RUN_FINISHED", ...ids, usage: [{ inputTokens, outputTokens }] };
   if (stopReason === "cancelled") return { ...finished, outcome: { type: "cancelled" } };
   return { ...finished, outcome: { type: "success" }, result: { runId, stopReason, text } };
 }

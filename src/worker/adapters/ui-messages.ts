@@ -1,14 +1,14 @@
 // Runs as the AI SDK's UI messages: whole, or as a stream of chunks.
 import type { Grant } from "../../access/grant.ts";
 import type { AgentResult, Call, Round, Run, RunInput } from "../../protocol/shapes.ts";
-import type { Beat, Dialect, Kind } from "./follow.ts";
+import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
 import { isOpen } from "../../protocol/calls.ts";
-import { flatten, inputOf, needOf, outcomeOf } from "./turn.ts";
+import { flattenCalls, inputOf, awaitedOperation, outcomeOf } from "./calls.ts";
 
-/** A user's message has its run's id, and the reply has this after it. No run's id has a slash. */
-export const REPLY = "/reply";
+/** A user's message has its run's id, and the reply has that id plus this suffix. No run's id contains a slash. */
+export const REPLY_SUFFIX = "/reply";
 
-const FINISH: Record<AgentResult["stopReason"], string> = {
+const FINISH_REASONS: Record<AgentResult["stopReason"], string> = {
   completed: "stop",
   // With any other reason, `sendAutomaticallyWhen` may start the turn again.
   cancelled: "interrupted",
@@ -18,15 +18,15 @@ const FINISH: Record<AgentResult["stopReason"], string> = {
   max_rounds: "other",
 };
 
-/** A run that has not ended has an empty reply, which resuming fills. A live one has no input, and many turns. */
+/** A run that has not ended has an empty reply, which resuming fills. A voice run has no input, and many turns. */
 export function messagesOf({ id, input, calls, status, result }: Run): object[] {
   const messages: object[] = input ? [{ id, role: "user", parts: inputParts(input) }] : [];
   if (status === "queued") return messages;
   const { rounds = [], cutOffRound, partialMessage, heard } = result ?? {};
   const stored = [...rounds, ...(cutOffRound ? [cutOffRound] : [])].toSorted((a, b) => a.number - b.number);
   const parts: object[] = [];
-  const add = (role: string, said: object[]): void => {
-    if (said.length) messages.push({ id: messages.length ? `${id}/${messages.length}` : id, role, parts: said });
+  const add = (role: string, content: object[]): void => {
+    if (content.length) messages.push({ id: messages.length ? `${id}/${messages.length}` : id, role, parts: content });
   };
   for (const round of [...stored, { ...partialMessage, heard }]) {
     if (round.heard) {
@@ -38,13 +38,13 @@ export function messagesOf({ id, input, calls, status, result }: Run): object[] 
   const metadata = result ? metadataOf(result) : { runId: id };
   return [
     ...messages,
-    { id: id + REPLY, role: "assistant", metadata, parts: parts.length ? parts : [{ type: "step-start" }] },
+    { id: id + REPLY_SUFFIX, role: "assistant", metadata, parts: parts.length ? parts : [{ type: "step-start" }] },
   ];
 }
 
-/** `steps` is how many the client's copy of the reply has. Its last is told again, since that may have changed. */
-export function uiStream(grant: Grant, runId: string, steps = 0): Dialect {
-  let open: Kind | undefined;
+/** `steps` is how many steps the client's copy of the reply has. The last is sent again, since it may have changed. */
+export function uiMessageEncoder(grant: Grant, runId: string, steps = 0): ChatEncoder {
+  let open: TextKind | undefined;
   let inStep = false;
   const close = (): object[] => {
     const chunks = open ? [{ type: `${open}-end`, id: open }] : [];
@@ -53,11 +53,11 @@ export function uiStream(grant: Grant, runId: string, steps = 0): Dialect {
   };
   const endStep = (): object[] => [...close(), ...(inStep ? [{ type: "finish-step" }] : [])];
 
-  function say(beat: Beat): object[] {
-    if ("round" in beat && beat.round < steps) return [];
-    switch (beat.type) {
+  function encode(event: ChatEvent): object[] {
+    if ("round" in event && event.round < steps) return [];
+    switch (event.type) {
       case "round": {
-        const chunks = [...endStep(), { type: beat.round === steps ? "reset-step" : "start-step" }];
+        const chunks = [...endStep(), { type: event.round === steps ? "reset-step" : "start-step" }];
         inStep = true;
         return chunks;
       }
@@ -65,42 +65,42 @@ export function uiStream(grant: Grant, runId: string, steps = 0): Dialect {
         open = undefined;
         return [{ type: "reset-step" }];
       case "wrote": {
-        const { kind, text } = beat;
+        const { kind, text } = event;
         const opening = open === kind ? [] : [...close(), { type: `${kind}-start`, id: kind }];
         open = kind;
         return [...opening, { type: `${kind}-delta`, id: kind, delta: text }];
       }
       case "replied":
-        return [...close(), ...attachments(beat)];
+        return [...close(), ...attachments(event)];
       case "call":
-        return [...(beat.moved ? callChunks(grant, beat.call) : []), ...detailsOf(beat.call)];
+        return [...(event.stateChanged ? callChunks(grant, event.call) : []), ...detailsOf(event.call)];
       case "paused": {
-        // Only now, so that a replay never makes `onToolCall` run a tool again.
-        const handed = beat.calls.filter((call) => call.client).map((call) => inputChunk(call, false));
-        return [...handed, ...endStep(), { type: "finish", finishReason: "tool-calls" }];
+        // Client calls are sent as such only at the pause, so that a replay never makes `onToolCall` run a tool again.
+        const clientCalls = event.calls.filter((call) => call.client).map((call) => inputChunk(call, false));
+        return [...clientCalls, ...endStep(), { type: "finish", finishReason: "tool-calls" }];
       }
       case "ended": {
-        const { stopReason, cancel, error } = beat.result;
+        const { stopReason, cancel, error } = event.result;
         return [
           ...endStep(),
-          { type: "message-metadata", messageMetadata: metadataOf(beat.result) },
+          { type: "message-metadata", messageMetadata: metadataOf(event.result) },
           ...(stopReason === "cancelled" ? [{ type: "abort", reason: cancel?.reason }] : []),
           ...(error ? [{ type: "error", errorText: error.message }] : []),
-          { type: "finish", finishReason: FINISH[stopReason] },
+          { type: "finish", finishReason: FINISH_REASONS[stopReason] },
         ];
       }
       case "lost":
-        return [{ type: "error", errorText: beat.message }];
+        return [{ type: "error", errorText: event.message }];
     }
   }
 
   return {
-    say,
-    opening: [{ type: "start", messageId: runId + REPLY, messageMetadata: { runId } }],
+    encode,
+    opening: [{ type: "start", messageId: runId + REPLY_SUFFIX, messageMetadata: { runId } }],
     // The protocol has no way to answer a task's question.
-    asks: (call) => needOf(grant, call) && call.question === undefined,
+    canAnswer: (call) => awaitedOperation(grant, call) && call.question === undefined,
     headers: { "x-vercel-ai-ui-message-stream": "v1" },
-    farewell: "[DONE]",
+    terminator: "[DONE]",
   };
 }
 
@@ -119,7 +119,7 @@ function inputParts(input: RunInput): object[] {
 
 /** A result never changes, so what was learned later of its calls comes from `latest`. */
 function stepParts(round: Partial<Round>, latest: Call[]): object[] {
-  const calls = flatten(latest.filter(({ id }) => round.calls?.some((call) => call.id === id)));
+  const calls = flattenCalls(latest.filter(({ id }) => round.calls?.some((call) => call.id === id)));
   return [
     { type: "step-start" },
     ...(["reasoning", "text"] as const).flatMap((type) =>
@@ -130,7 +130,7 @@ function stepParts(round: Partial<Round>, latest: Call[]): object[] {
   ];
 }
 
-/** These read the same as parts and as chunks. */
+/** Sources and files have the same shape as message parts and as stream chunks. */
 function attachments({ sources = [], files = [] }: Pick<Round, "sources" | "files">): object[] {
   return [
     ...sources.flatMap(({ url, title }) => (url ? { type: "source-url", sourceId: url, url, title } : [])),
@@ -138,7 +138,7 @@ function attachments({ sources = [], files = [] }: Pick<Round, "sources" | "file
   ];
 }
 
-/** What a tool part has no place for. */
+/** A data part for the fields of a call that a tool part cannot hold. */
 function detailsOf({ id, status, progress, question, settlement, truncated }: Call): object[] {
   const data = { status, progress, question, settlement: settlement?.state, truncated };
   return (progress ?? question ?? settlement ?? truncated) === undefined ? [] : [{ type: "data-call", id, data }];
@@ -172,7 +172,7 @@ function inputChunk(call: Call, providerExecuted: boolean): object {
 function callChunks(grant: Grant, call: Call): object[] {
   const { id: toolCallId } = call;
   const request = { type: "tool-approval-request", toolCallId, approvalId: toolCallId };
-  if (isOpen(call)) return [inputChunk(call, true), ...(needOf(grant, call) === "decide" ? [request] : [])];
+  if (isOpen(call)) return [inputChunk(call, true), ...(awaitedOperation(grant, call) === "decide" ? [request] : [])];
   const { state, approval, output, errorText } = toolPart(call);
   const decided = approval ? [request, { type: "tool-approval-response", approvalId: toolCallId, ...approval }] : [];
   return [inputChunk(call, true), ...decided, { type: `tool-${state}`, toolCallId, output, errorText }];

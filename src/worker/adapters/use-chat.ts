@@ -1,4 +1,4 @@
-// The routes that the AI SDK's `useChat` speaks to.
+// The routes for the AI SDK's `useChat`.
 import * as z from "zod";
 import { permit } from "../../access/grant.ts";
 import { SendBody, validate } from "../../protocol/commands.ts";
@@ -7,8 +7,8 @@ import { AnyJson, Id } from "../../protocol/shapes.ts";
 import { numberIn, pageIn } from "../query.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { follow } from "./follow.ts";
-import { decisionOf, findRun, passOn, prepareSend, type Reply } from "./turn.ts";
-import { messagesOf, REPLY, uiStream } from "./ui-messages.ts";
+import { decisionOf, findRun, forwardResponses, prepareSend, type CallResponse } from "./turn.ts";
+import { messagesOf, REPLY_SUFFIX, uiMessageEncoder } from "./ui-messages.ts";
 
 const text = z.string().optional();
 
@@ -35,56 +35,56 @@ export const ChatBody = z.looseObject({
 
 export const ChatHistory = z.object({ messages: z.array(Message) });
 
-export async function chat(visit: SessionRequest): Promise<Response> {
-  const { grant } = visit;
+export async function chat(request: SessionRequest): Promise<Response> {
+  const { grant } = request;
   permit(grant, "getRun");
-  const { messages, trigger, messageId, ifBusy } = validate(ChatBody, await visit.body());
+  const { messages, trigger, messageId, ifBusy } = validate(ChatBody, await request.body());
   // The session has the history. The client's copy is never trusted.
   const { id, role, parts } = messages.findLast((each) => each.id === messageId) ?? messages.at(-1)!;
 
   if (role === "user") {
     validate(z.object({ "message.id": Id }), { "message.id": id });
-    const again = trigger === "regenerate-message" && (await findRun(visit, id))?.status === "ended";
-    const runId = await prepareSend(visit, {
+    const regenerates = trigger === "regenerate-message" && (await findRun(request, id))?.status === "ended";
+    const runId = await prepareSend(request, {
       input: parts.flatMap(contentOf),
-      runId: again ? undefined : id,
+      runId: regenerates ? undefined : id,
       ifBusy,
     })();
-    return follow(visit, runId, uiStream(grant, runId));
+    return follow(request, runId, uiMessageEncoder(grant, runId));
   }
-  if (role !== "assistant" || !id.endsWith(REPLY)) {
+  if (role !== "assistant" || !id.endsWith(REPLY_SUFFIX)) {
     throw new Refusal("invalid_request", "messages: The last must be the user's, or a reply from this session");
   }
-  const runId = id.slice(0, -REPLY.length);
-  const { calls } = await visit.ask("getRun", { runId });
-  await passOn(visit, calls, (call) => replyIn(parts.find((part) => part.toolCallId === call.id)));
+  const runId = id.slice(0, -REPLY_SUFFIX.length);
+  const { calls } = await request.call("getRun", { runId });
+  await forwardResponses(request, calls, (call) => responseIn(parts.find((part) => part.toolCallId === call.id)));
   const steps = parts.filter((part) => part.type === "step-start").length;
-  return follow(visit, runId, uiStream(grant, runId, steps), await visit.ask("getSession", {}));
+  return follow(request, runId, uiMessageEncoder(grant, runId, steps), await request.call("getSession", {}));
 }
 
-/** The active run from its start, or the one that is named. */
-export async function resumeChat(visit: SessionRequest): Promise<Response> {
-  const steps = numberIn(visit, "steps");
-  const now = await visit.ask("getSession", {});
-  const runId = visit.c.req.query("runId") || now.run?.id;
+/** Streams the run that the query names, or else the active run. */
+export async function resumeChat(request: SessionRequest): Promise<Response> {
+  const steps = numberIn(request, "steps");
+  const snapshot = await request.call("getSession", {});
+  const runId = request.c.req.query("runId") || snapshot.run?.id;
   if (runId === undefined) return new Response(null, { status: 204 });
-  return follow(visit, runId, uiStream(visit.grant, runId, steps), now);
+  return follow(request, runId, uiMessageEncoder(request.grant, runId, steps), snapshot);
 }
 
-export async function chatHistory(visit: SessionRequest): Promise<Response> {
-  const { runs } = await visit.ask("listRuns", pageIn(visit));
+export async function chatHistory(request: SessionRequest): Promise<Response> {
+  const { runs } = await request.call("listRuns", pageIn(request));
   return Response.json({ messages: runs.toReversed().flatMap(messagesOf) });
 }
 
 function contentOf({ type, text, url, mediaType, filename }: Part): object[] {
   if (type === "text") return [{ type, text }];
-  // A browser gives a file of a kind that it does not know no type at all.
+  // A browser leaves the media type empty for a kind of file that it does not know.
   return type === "file" ? [{ type, data: url, mediaType: mediaType || "application/octet-stream", filename }] : [];
 }
 
-function replyIn({ state, approval, output = null, errorText = "" }: Partial<Part> = {}): Reply | undefined {
-  if (state === "output-available") return { verb: "submitResult", args: { output } };
-  if (state === "output-error") return { verb: "submitResult", args: { error: errorText } };
+function responseIn({ state, approval, output = null, errorText = "" }: Partial<Part> = {}): CallResponse | undefined {
+  if (state === "output-available") return { operation: "submitResult", args: { output } };
+  if (state === "output-error") return { operation: "submitResult", args: { error: errorText } };
   if (state !== "approval-responded" || approval?.approved === undefined) return undefined;
-  return { verb: "decide", args: { decision: decisionOf(approval.approved, approval.reason) } };
+  return { operation: "decide", args: { decision: decisionOf(approval.approved, approval.reason) } };
 }

@@ -1,0 +1,38 @@
+// What an AG-UI client sends.
+import * as z from "zod";
+import { AnyJson } from "../../protocol/shapes.ts";
+
+const Part = z.looseObject({
+  type: z.string(),
+  source: z.looseObject({ value: z.string(), mimeType: z.string().optional() }).optional(),
+});
+
+const Message = z.looseObject({
+  id: z.string(),
+  role: z.string(),
+  content: z.union([z.string(), z.array(Part), z.looseObject({})]).nullish(),
+  toolCalls: z.array(z.looseObject({ id: z.string() })).nullish(),
+});
+export type Message = z.infer<typeof Message>;
+
+const Resume = z.looseObject({
+  interruptId: z.string(),
+  status: z.enum(["resolved", "cancelled"]),
+  payload: AnyJson.optional(),
+});
+export type Resume = z.infer<typeof Resume>;
+
+/** Its `tools`, `context` and `state` are ignored, because the agent chooses its own. */
+export const AgUiBody = z.looseObject({
+  threadId: z.string(),
+  runId: z.string(),
+  messages: z.array(Message),
+  resume: z.array(Resume).nullish(),
+});
+
+/** The payload that resolves an approval's interrupt. */
+export const Approval = z.object({
+  approved: z.boolean(),
+  reason: z.string().optional(),
+  editedArgs: AnyJson.optional(),
+});

@@ -1,0 +1,49 @@
+// How a run's calls look to a chat client, and which of them wait for it.
+import type { Grant } from "../../access/grant.ts";
+import { isOpen } from "../../protocol/calls.ts";
+import type { Call } from "../../protocol/shapes.ts";
+
+export type AwaitedOperation = "decide" | "submitResult" | "answer";
+
+const ERROR_BY_STATUS: Partial<Record<Call["status"], string>> = {
+  denied: "The call was denied.",
+  not_started: "The call never started.",
+  timed_out: "The call timed out, and may have taken effect.",
+  interrupted: "The call was interrupted, and may have taken effect.",
+  failed: "The call failed.",
+};
+
+/** The calls, each followed by its sub-agent's. */
+export function flattenCalls(calls: Call[] = []): Call[] {
+  return calls.flatMap((call) => [call, ...flattenCalls(call.children)]);
+}
+
+/** A private call shows no input. */
+export function inputOf(call: Partial<Call>): unknown {
+  return call.input ?? {};
+}
+
+/** The output or error of a closed call, taking its settlement into account. */
+export function outcomeOf({ status, output, error, settlement }: Call): { output: unknown } | { error: string } {
+  if (status === "completed") return { output: output ?? null };
+  if (settlement?.state === "completed") return { output: settlement.output ?? null };
+  return { error: error ?? ERROR_BY_STATUS[status] ?? "The call was stopped, and may have taken effect." };
+}
+
+/** The operation that the call waits for, if this grant allows it. */
+export function awaitedOperation({ scopes }: Grant, call: Call): AwaitedOperation | undefined {
+  const responds = scopes.includes("respond");
+  if (call.status === "awaiting_approval") {
+    return scopes.includes("approve") || (responds && call.approver === "user") ? "decide" : undefined;
+  }
+  if (!responds || !isOpen(call)) return undefined;
+  return call.client ? "submitResult" : call.question === undefined ? undefined : "answer";
+}
+
+/** The calls that wait for the client, if nothing else can move the run on. */
+export function blockingCalls(calls: Call[] | undefined, canAnswer: (call: Call) => unknown): Call[] {
+  const each = (calls ?? [])
+    .filter(isOpen)
+    .map((call) => (canAnswer(call) ? [call] : blockingCalls(call.children, canAnswer)));
+  return each.every(({ length }) => length) ? each.flat() : [];
+}

@@ -1,0 +1,28 @@
+// What the chat protocols have in common. A run's frames become chat events, which each protocol encodes its own way.
+import type { AgentResult, Call, Round } from "../../protocol/shapes.ts";
+
+export type TextKind = "reasoning" | "text";
+
+/** A stream's last event is `paused`, `ended` or `lost`. */
+export type ChatEvent =
+  | { type: "round" | "retracted"; round: number }
+  /** `offset` is the position in all the round's text of that kind. */
+  | { type: "wrote"; round: number; kind: TextKind; offset: number; text: string }
+  | ({ type: "replied"; round: number } & Pick<Round, "sources" | "files">)
+  /** `stateChanged` is false when its status and settlement are as before, and only a detail such as progress is new. */
+  | { type: "call"; round: number; call: Call; stateChanged: boolean }
+  | { type: "paused"; calls: Call[] }
+  | { type: "ended"; result: AgentResult }
+  | { type: "lost"; message: string };
+
+/** Writes one stream in one chat protocol. */
+export interface ChatEncoder {
+  /** The chunks that start the stream. */
+  opening: object[];
+  encode: (event: ChatEvent) => object[];
+  /** Whether the client can answer this call, once the stream has ended. */
+  canAnswer: (call: Call) => unknown;
+  headers?: Record<string, string>;
+  /** The data of the last server-sent event, if the protocol has a fixed one. */
+  terminator?: string;
+}

@@ -1,0 +1,101 @@
+import { isOpen } from "../../protocol/calls.ts";
+import type { Frame } from "../../protocol/frames.ts";
+import type { Call, SessionInfo } from "../../protocol/shapes.ts";
+import { flattenCalls } from "./calls.ts";
+import type { ChatEvent, TextKind } from "./chat-events.ts";
+
+const KINDS = ["reasoning", "text"] as const;
+
+/** Turns one run's frames into chat events, and remembers what it has emitted so far. */
+export class RunProjector {
+  readonly #snapshot?: SessionInfo;
+  /** Each call as it was last emitted, including the calls of sub-agents. */
+  readonly #emitted = new Map<string, Call>();
+  readonly #ownCalls = new Map<string, Call>();
+  #round = 0;
+  /** The reply in progress. */
+  #draft?: Record<TextKind, string>;
+
+  constructor(snapshot?: SessionInfo) {
+    this.#snapshot = snapshot;
+  }
+
+  get calls(): Call[] {
+    return [...this.#ownCalls.values()];
+  }
+
+  hasEmitted(calls: Call[]): boolean {
+    return flattenCalls(calls).every(({ id, status }) => this.#emitted.get(id)?.status === status);
+  }
+
+  read(frame: Frame): ChatEvent[] {
+    switch (frame.type) {
+      case "round.started":
+        this.#round = frame.round;
+        this.#draft = { reasoning: "", text: "" };
+        return [{ type: "round", round: frame.round }];
+      case "round.retracted":
+        return this.#reconcileDraft({});
+      case "delta":
+        return frame.kind === "tool_input" ? [] : this.#write(frame.kind, frame.text);
+      case "round.replied": {
+        const events = this.#reconcileDraft(frame);
+        this.#draft = undefined;
+        return [...events, { type: "replied", round: frame.round, sources: frame.sources, files: frame.files }];
+      }
+      case "call.updated":
+      case "call.settled": {
+        const current = frame.seq <= (this.#snapshot?.seq ?? 0) ? this.#snapshot?.run?.calls : undefined;
+        const call = current?.find(({ id }) => id === frame.call.id) ?? frame.call;
+        this.#ownCalls.set(call.id, call);
+        return flattenCalls([call]).map((each) => this.#emitCall(each, frame.round));
+      }
+      case "call.progress": {
+        const call = this.#emitted.get(frame.callId);
+        return call ? [this.#emitCall({ ...call, progress: frame.progress })] : [];
+      }
+      case "run.ended": {
+        // A stopped sub-agent reports on its calls only after the run has ended.
+        const unreported = [...this.#emitted.values()].filter(isOpen);
+        const cut = unreported.map((call) => this.#emitCall({ ...call, status: "cancelled" }));
+        return [
+          ...this.#reconcileDraft(frame.result.partialMessage ?? {}),
+          ...cut,
+          { type: "ended", result: frame.result },
+        ];
+      }
+      case "reset":
+        return [{ type: "lost", message: "The session was erased." }];
+      default:
+        return [];
+    }
+  }
+
+  #emitCall(call: Call, round: number = this.#round): ChatEvent {
+    const before = this.#emitted.get(call.id);
+    this.#emitted.set(call.id, call);
+    const stateChanged = before?.status !== call.status || before.settlement?.state !== call.settlement?.state;
+    return { type: "call", round, call, stateChanged };
+  }
+
+  #write(kind: TextKind, text: string): ChatEvent[] {
+    if (!text || !this.#draft) return [];
+    const offset = this.#draft[kind].length;
+    this.#draft[kind] += text;
+    return [{ type: "wrote", round: this.#round, kind, offset, text }];
+  }
+
+  /**
+   * Emits what makes the streamed reply match the stored one. Deltas are not stored, so a replay gets all its text
+   * here.
+   */
+  #reconcileDraft(whole: Partial<Record<TextKind, string>>): ChatEvent[] {
+    const draft = this.#draft;
+    if (!draft) return [];
+    if (KINDS.every((kind) => (whole[kind] ?? "").startsWith(draft[kind]))) {
+      return KINDS.flatMap((kind) => this.#write(kind, (whole[kind] ?? "").slice(draft[kind].length)));
+    }
+    this.#draft = { reasoning: "", text: "" };
+    return [{ type: "retracted", round: this.#round }, ...this.#reconcileDraft(whole)];
+  }
+}
