@@ -3,33 +3,43 @@ import { BelayError, isTransient } from "./errors.ts";
 import { backoff, pause } from "./pause.ts";
 
 export interface Endpoint {
-  /** Where the Worker is mounted, without `/v1`. */
+  /** Where the Worker is mounted, without `/v1`. In a browser it may be relative to the page. */
   url: string;
-  /** For a service binding, a proxy or a test. */
+  /**
+   * Makes the HTTP requests, such as through a service binding or a proxy.
+   * @default globalThis.fetch
+   */
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
 export interface ApiOptions extends Endpoint {
+  /** The id of the session: 1 to 200 characters, with no `/`. */
   sessionId: string;
-  /** A session token or the API key. A function is asked at first use, and again whenever its token is refused. */
+  /**
+   * A session token, or on a server the API key. A function is called at first use, and again whenever its token is
+   * refused.
+   */
   token: string | (() => string | Promise<string>);
-  /** How often a request that is safe to repeat is tried again. 5, which takes about 8 s. */
+  /**
+   * How many times a request that is safe to repeat is tried again. Five retries take about 8 seconds.
+   * @default 5
+   */
   retries?: number;
 }
 
-interface Sending {
+interface RequestOptions {
   body?: unknown;
   signal?: AbortSignal;
 }
 
-type Asking = Sending & { retries?: number };
+type RetriedRequestOptions = RequestOptions & { retries?: number };
 
 /** One attempt at one route. Anything but a 2xx throws a `BelayError`. */
 export async function attempt(
   endpoint: Endpoint,
   method: string,
   path: string,
-  { body, signal, token }: Sending & { token?: string },
+  { body, signal, token }: RequestOptions & { token?: string },
 ): Promise<Response> {
   const url = urlOf(endpoint, path);
   const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
@@ -97,31 +107,36 @@ export class Api {
   }
 
   /** One request, made again with a new token if the first is refused. */
-  async open(method: string, path: string, sending: Sending, renewed = false): Promise<Response> {
+  async open(method: string, path: string, options: RequestOptions, renewed = false): Promise<Response> {
     const token = this.token();
     try {
-      return await attempt(this.#options, method, this.#root + path, { ...sending, token: await token });
+      return await attempt(this.#options, method, this.#root + path, { ...options, token: await token });
     } catch (error) {
       const refused = error instanceof BelayError && error.status === 401;
       if (!refused || renewed || typeof this.#options.token === "string") throw error;
       this.forget(token);
-      return this.open(method, path, sending, true);
+      return this.open(method, path, options, true);
     }
   }
 
-  json<T>(method: string, path: string, asking: Asking = {}): Promise<T> {
-    return this.read(method, path, asking, readJson<T>);
+  json<T>(method: string, path: string, options: RetriedRequestOptions = {}): Promise<T> {
+    return this.read(method, path, options, readJson<T>);
   }
 
-  async read<T>(method: string, path: string, asking: Asking, read: (response: Response) => Promise<T>): Promise<T> {
-    const retries = asking.retries ?? this.#options.retries ?? 5;
+  async read<T>(
+    method: string,
+    path: string,
+    options: RetriedRequestOptions,
+    read: (response: Response) => Promise<T>,
+  ): Promise<T> {
+    const retries = options.retries ?? this.#options.retries ?? 5;
     for (let failures = 0; ; failures++) {
       try {
-        return await read(await this.open(method, path, asking));
+        return await read(await this.open(method, path, options));
       } catch (error) {
-        asking.signal?.throwIfAborted();
+        options.signal?.throwIfAborted();
         if (failures >= retries || !isTransient(error)) throw error;
-        await pause(backoff(failures), asking.signal);
+        await pause(backoff(failures), options.signal);
       }
     }
   }

@@ -3,7 +3,7 @@ import { Api, type ApiOptions } from "./api.ts";
 import { BelayError } from "./errors.ts";
 import { lineSplitter } from "./lines.ts";
 import { backoff, pause } from "./pause.ts";
-import { verbs } from "./verbs.ts";
+import { createOperations } from "./operations.ts";
 
 /** As much of the AI SDK's `UIMessage` as is read here, so that the client needs no `ai`. */
 interface Message {
@@ -12,7 +12,7 @@ interface Message {
   parts: { type: string; state?: string; providerExecuted?: boolean }[];
 }
 
-interface Stored {
+interface StoredMessage {
   id: string;
   metadata?: { stopReason?: string };
 }
@@ -22,18 +22,20 @@ interface Chunk {
   messageMetadata?: { runId?: string };
 }
 
-interface Reply {
+interface ReplyStream {
   response: Response;
-  /** Unless the server chose the run. */
+  /** Absent when the server chose the run. */
   runId?: string;
 }
 
 /** `never` fits the AI SDK's own type of chunk, whatever its version. */
 type Chunks = ReadableStream<never>;
 
-/** A `ChatTransport` for the AI SDK's `useChat`, and what a stock one lacks. */
+/** A `ChatTransport` for the AI SDK's `useChat`, with methods to stop a run and to load history. */
 export interface ChatTransport {
+  /** Tells `useChat` that a resumed stream starts again from the beginning of the reply. */
   readonly resumeStreamIsReplay: true;
+  /** Called by `useChat` to send a new message, or its answers to calls. The stream survives dropped connections. */
   sendMessages: (request: {
     messages: Message[];
     trigger: string;
@@ -41,8 +43,9 @@ export interface ChatTransport {
     abortSignal?: AbortSignal;
     body?: object;
   }) => Promise<Chunks>;
+  /** Called by `useChat` to resume the replies that have not ended. Resolves with `null` if there are none. */
   reconnectToStream: (request: { abortSignal?: AbortSignal }) => Promise<Chunks | null>;
-  /** Stops the active run, and this chat's queued messages. `useChat`'s own `stop` only hangs up. */
+  /** Stops the active run, and this chat's queued messages. `useChat`'s own `stop` only closes the connection. */
   stop: (options?: Omit<AbortBody, "runId">) => Promise<void>;
   /** The latest runs as messages, oldest first. `before` is the id of the oldest message that is shown. */
   history: <UIMessage extends Message = never>(query?: ListQuery) => Promise<UIMessage[]>;
@@ -50,22 +53,23 @@ export interface ChatTransport {
   hasAnswers: (chat: { messages: Message[] }) => boolean;
 }
 
+/** Connects the AI SDK's `useChat` to one session. Pass the result as its `transport`. */
 export function createChatTransport(options: ApiOptions): ChatTransport {
   const api = new Api(options);
-  const routes = verbs(api);
-  /** The runs that this chat shows and has not seen end. Some may have ended since, or be on their way. */
+  const operations = createOperations(api);
+  /** The runs that this chat shows and has not seen end. Some may have ended since, or may not have reached the server yet. */
   const unfinished = new Set<string>();
   let lastSent: string | undefined;
 
-  /** Nobody is there to try again, so an outage is sat out until the signal fires. */
+  /** No caller could retry this, so it is retried until the signal fires. */
   const resume = (runId = "", steps = 0, signal?: AbortSignal): Promise<Response> => {
     const path = `/chat/-/stream?runId=${encodeURIComponent(runId)}&steps=${steps}`;
-    return api.read("GET", path, { signal, retries: Infinity }, async (it) => it);
+    return api.read("GET", path, { signal, retries: Infinity }, async (response) => response);
   };
 
   /** Reads across dropped connections and expired tokens. Returns whether the run ended, or only waits for answers. */
   async function* read(
-    { response, runId }: Reply,
+    { response, runId }: ReplyStream,
     steps: number,
     signal?: AbortSignal,
   ): AsyncGenerator<Chunk, boolean> {
@@ -77,7 +81,7 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
         if (chunk.type === "message-metadata") ended = true;
         if (runId !== undefined) unfinished[ended ? "delete" : "add"](runId);
         if (chunk.type === "error" && !ended) break;
-        // Every connection says `start`, so only more than that shows that it worked.
+        // Every connection sends `start`, so only another chunk shows that it worked.
         if (chunk.type !== "start") drops = 0;
         yield chunk;
         if (chunk.type === "finish") return ended;
@@ -89,7 +93,7 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
   }
 
   /** Takes runs off the list until one opens. */
-  async function openNext(runIds: string[], signal?: AbortSignal): Promise<Reply | undefined> {
+  async function openNext(runIds: string[], signal?: AbortSignal): Promise<ReplyStream | undefined> {
     for (let runId; (runId = runIds.shift()) !== undefined;) {
       try {
         return { runId, response: await resume(runId, 0, signal) };
@@ -103,8 +107,8 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
   }
 
   /** A resumed stream may hold several replies: the chat starts afresh at each new message id. */
-  async function* readInTurn(first: Reply, rest: string[], signal?: AbortSignal): AsyncGenerator<Chunk> {
-    let reply: Reply | undefined = first;
+  async function* readInTurn(first: ReplyStream, rest: string[], signal?: AbortSignal): AsyncGenerator<Chunk> {
+    let reply: ReplyStream | undefined = first;
     while (reply && (yield* read(reply, 0, signal))) reply = await openNext(rest, signal);
   }
 
@@ -114,21 +118,21 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
     async sendMessages({ messages, trigger, messageId, abortSignal: signal, body }) {
       const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
       const runId = runIdOf(message?.id ?? "");
-      // A repeat could ask twice, since the server names the new run.
-      const again = trigger === "regenerate-message";
-      const isNew = !again && !unfinished.has(runId);
-      // Known before the request is answered, so that a stop can overtake it.
-      unfinished[again ? "delete" : "add"](runId);
+      // A regeneration is not retried: the server picks the new run's id, so a repeat could start a second run.
+      const regenerates = trigger === "regenerate-message";
+      const isNew = !regenerates && !unfinished.has(runId);
+      // Recorded before the request is answered, so that a stop can name the run even if it arrives first.
+      unfinished[regenerates ? "delete" : "add"](runId);
       if (isNew) lastSent = runId;
-      const asking = { body: { ...body, trigger, messages: [message] }, signal, retries: again ? 0 : undefined };
+      const options = { body: { ...body, trigger, messages: [message] }, signal, retries: regenerates ? 0 : undefined };
       const response = await api
-        .read("POST", "/chat", asking, async (it) => it)
+        .read("POST", "/chat", options, async (response) => response)
         .catch((error: unknown) => {
           if (isNew && !signal?.aborted) unfinished.delete(runId);
           throw error;
         });
       const steps = message?.parts.filter(({ type }) => type === "step-start").length ?? 0;
-      return streamOf(read({ response, runId: again ? undefined : runId }, steps, signal));
+      return streamOf(read({ response, runId: regenerates ? undefined : runId }, steps, signal));
     },
 
     async reconnectToStream({ abortSignal: signal }) {
@@ -137,21 +141,22 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
       return first.response.status === 204 ? null : streamOf(readInTurn(first, runIds, signal));
     },
 
-    async stop(how) {
-      const [ours, sentBefore] = [[...unfinished], lastSent];
+    async stop(stopOptions) {
+      const [ownRuns, sentBefore] = [[...unfinished], lastSent];
       // Each run is named, so that no retry can reach a later one.
-      const abort = (runId: string): Promise<unknown> => routes.abort({ ...how, runId });
-      const active = (await routes.getSession()).run?.id;
+      const abort = (runId: string): Promise<unknown> => operations.abort({ ...stopOptions, runId });
+      const active = (await operations.getSession()).run?.id;
       const isLater = active === lastSent && lastSent !== sentBefore;
       // The queued ones first, or stopping the active one would start the next.
-      await Promise.all(ours.filter((runId) => runId !== active).map(abort));
+      await Promise.all(ownRuns.filter((runId) => runId !== active).map(abort));
       if (active !== undefined && !isLater) await abort(active);
     },
 
     async history({ before = "", limit } = {}) {
       const path = `/chat?before=${encodeURIComponent(before)}&limit=${limit ?? ""}`;
-      const { messages } = await api.json<{ messages: Stored[] }>("GET", path);
-      // They may end before the chat resumes, and would then never be filled in. The active one has a reply, and leads.
+      const { messages } = await api.json<{ messages: StoredMessage[] }>("GET", path);
+      // Open runs are remembered, or one that ends before the chat resumes would never be filled in.
+      // The active run is the only open one with a reply, so taking the replies first puts it first.
       const replies = messages.filter(({ metadata }) => metadata);
       const ended = new Set(replies.filter(({ metadata }) => metadata?.stopReason).map(({ id }) => runIdOf(id)));
       for (const { id } of [...replies, ...messages]) if (!ended.has(runIdOf(id))) unfinished.add(runIdOf(id));
@@ -160,9 +165,9 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
 
     hasAnswers({ messages }) {
       const parts = messages.at(-1)?.parts ?? [];
-      const ours = parts.filter((part) => part.providerExecuted === false);
-      if (ours.some(({ state }) => state === "input-available")) return false;
-      return ours.length > 0 || parts.some(({ state }) => state === "approval-responded");
+      const ownRuns = parts.filter((part) => part.providerExecuted === false);
+      if (ownRuns.some(({ state }) => state === "input-available")) return false;
+      return ownRuns.length > 0 || parts.some(({ state }) => state === "approval-responded");
     },
   };
 }

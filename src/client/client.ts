@@ -5,20 +5,31 @@ import { follow, type Reader } from "./follow.ts";
 import { run, type RunOptions } from "./run.ts";
 import { type ClientTools, ToolRunner } from "./tools.ts";
 import { overEvents, socketFirst, type Transport } from "./transports.ts";
-import { type Verbs, verbs } from "./verbs.ts";
+import { type Operations, createOperations } from "./operations.ts";
 import { watch, type Watch, type WatchOptions } from "./watch.ts";
 
+/** The options of `createClient`. */
 export interface ClientOptions extends ApiOptions {
-  /** They run while this client is reading frames. */
+  /**
+   * Handlers for the agent's tools that have no `execute`, by tool name. They run while `run`, `watch` or `events` is
+   * reading.
+   * @default {}
+   */
   tools?: ClientTools;
-  /** How `watch` and `events` read. A WebSocket lets the session hibernate; it is the default unless `fetch` is given. */
+  /**
+   * How `watch` and `events` read frames. A WebSocket lets the session hibernate.
+   * @default "websocket", or "sse" when `fetch` is given or there is no `WebSocket`
+   */
   transport?: "websocket" | "sse";
 }
 
-export interface Client extends Verbs {
+/** A client for one session. A request that fails rejects with a `BelayError`. */
+export interface Client extends Operations {
+  /** The id of the session that this client is for. */
   readonly sessionId: string;
   /** Sends the input, reads the run to its end across dropped connections, and resolves with its result. */
   run: (input: SendBody["input"], options?: RunOptions) => Promise<AgentResult>;
+  /** Returns a view of the session's runs that stays up to date while it has a subscriber. */
   watch: (options?: WatchOptions) => Watch;
   /** Replaces the `tools` option. A new tool takes up the calls that are waiting for it. */
   setTools: (tools: ClientTools) => void;
@@ -26,10 +37,10 @@ export interface Client extends Verbs {
   events: (reader: Reader) => Promise<void>;
 }
 
-/** A client for one session. It makes no request until it is used. */
+/** Creates a client for one session. It makes no request until it is used. */
 export function createClient(options: ClientOptions): Client {
   const api = new Api(options);
-  const routes = verbs(api);
+  const operations = createOperations(api);
   const tools = new ToolRunner(api, options.tools ?? {});
   const canSocket = !options.fetch && typeof WebSocket === "function";
   const { transport = canSocket ? "websocket" : "sse" } = options;
@@ -38,7 +49,7 @@ export function createClient(options: ClientOptions): Client {
     follow(api, over, {
       ...reader,
       onFrame(frame) {
-        tools.see(frame);
+        tools.onFrame(frame);
         reader.onFrame(frame);
       },
     });
@@ -46,11 +57,11 @@ export function createClient(options: ClientOptions): Client {
   const events = (reader: Reader): Promise<void> => readOver(transport === "sse" ? overEvents : socketFirst())(reader);
 
   return {
-    ...routes,
+    ...operations,
     events,
     sessionId: options.sessionId,
-    run: (input, runOptions = {}) => run(routes, readOver(overEvents), input, runOptions),
+    run: (input, runOptions = {}) => run(operations, readOver(overEvents), input, runOptions),
     setTools: (handlers) => tools.use(handlers),
-    watch: (watchOptions = {}) => watch(routes, events, watchOptions),
+    watch: (watchOptions = {}) => watch(operations, events, watchOptions),
   };
 }

@@ -4,10 +4,15 @@ import type { AgentResult } from "../protocol/shapes.ts";
 /** `unreachable`: no answer came. `bad_response`: something other than Belay answered, such as a proxy. */
 export type ClientErrorCode = ErrorCode | "cancelled" | "unreachable" | "bad_response";
 
-/** A request that failed. `status` is 0 when no answer came. */
+/** A request that the server refused, or that got no usable response. */
 export class BelayError extends Error {
   override readonly name = "BelayError";
+  /** The HTTP status, or 0 when no response came. */
   readonly status: number;
+  /**
+   * The server's error code, or one of the client's own: `unreachable` when no response came, `bad_response` when
+   * something other than Belay responded, and `cancelled` for a `Cancellation`.
+   */
   readonly code: ClientErrorCode;
 
   constructor(status: number, code: ClientErrorCode, message: string, options?: ErrorOptions) {
@@ -20,7 +25,11 @@ export class BelayError extends Error {
 // A shared symbol, unlike a class, is the same in every copy of this package on a page.
 const CANCELLED = Symbol.for("belay.cancelled");
 
-export type Cancellation = BelayError & { readonly result: AgentResult };
+/** What `run()` throws for a cancelled run, when its `cancellation` option is `"throw"`. */
+export type Cancellation = BelayError & {
+  /** The cancelled run's result, with its partial reply and its usage. */
+  readonly result: AgentResult;
+};
 
 export function cancellation(result: AgentResult): Cancellation {
   return Object.assign(new BelayError(409, "cancelled", "cancelled"), { result, [CANCELLED]: true });

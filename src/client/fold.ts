@@ -3,22 +3,25 @@ import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts
 
 type Delta = Extract<LiveFrame, { type: "delta" }>;
 
+/** One model reply and its calls, as far as they have got. */
 export interface RoundView extends Pick<Round, "number" | "heard" | "text" | "reasoning" | "sources" | "files"> {
-  /** `cut`: the run ended while this reply streamed, and `text` is as far as it got. */
+  /** Whether the reply is still streaming, is whole, or was cut because the run ended. `text` is as far as it got. */
   reply: "streaming" | "whole" | "cut";
-  /** The model is reasoning right now. Known even without the scope to read the reasoning. */
+  /** Whether the model is reasoning right now. It is known even without the scope to read the reasoning. */
   thinking?: boolean;
-  /** While the reply streams: its parts so far, calls' arguments among them. */
+  /** The parts of the reply so far, including the arguments of its calls. Present only while it streams. */
   parts?: Pick<Delta, "kind" | "text" | "tool">[];
-  /** As they now stand, settlements included. */
+  /** The round's calls in their latest state, with progress and settlements. */
   calls: Call[];
 }
 
+/** A run as a `Watch` shows it. The object is replaced when the run changes, and only then. */
 export interface RunView extends Omit<Run, "calls"> {
-  /** A voice conversation. */
+  /** Whether the run is a voice conversation. */
   live: boolean;
+  /** The run's rounds in order, including the one in progress. */
   rounds: RoundView[];
-  /** The usage of each model request, for a run that was read frame by frame. */
+  /** The usage of each model request, by its id. Present only for a run that was read frame by frame. */
   requests?: Record<string, Usage>;
 }
 
@@ -80,7 +83,7 @@ function advance(run: RunView, frame: Frame): RunView {
     case "call.updated":
       return withRound(run, frame.round, ({ calls }) => {
         const at = calls.findIndex(({ id }) => id === frame.call.id);
-        // Progress is not stored at every step, so the last that was seen outlives an update without any.
+        // Progress is not stored at every step, so an update without it keeps the last value.
         const progress = calls[at]?.progress;
         return { calls: at < 0 ? [...calls, frame.call] : calls.with(at, { progress, ...frame.call }) };
       });

@@ -4,10 +4,15 @@ import { isTransient } from "./errors.ts";
 import { backoff, onNetwork, pause } from "./pause.ts";
 import { PING_MS, type Transport } from "./transports.ts";
 
+/** The options of `Client.events`. */
 export interface Reader {
+  /** The `seq` of the last event already read, or 0 to read from the start. */
   after: number;
+  /** Ends the reading. It stops nothing on the server. */
   signal: AbortSignal;
+  /** Called with each frame in order. If it throws, the reading ends with that error. */
   onFrame: (frame: Frame) => void;
+  /** Called when a connection opens, and when one is lost and will be tried again. */
   onConnection?: (state: "open" | "reconnecting") => void;
 }
 
@@ -26,19 +31,19 @@ export async function follow(api: Api, transport: Transport, reader: Reader): Pr
   const isOver = (): boolean => reader.signal.aborted || thrown !== undefined;
 
   while (!isOver()) {
-    const line = new AbortController();
-    const { signal } = line;
-    const hangUp = (): void => line.abort();
-    reader.signal.addEventListener("abort", hangUp, { signal });
-    onNetwork("offline", hangUp, signal);
-    let silence = setTimeout(hangUp, SILENCE_MS);
+    const connection = new AbortController();
+    const { signal } = connection;
+    const disconnect = (): void => connection.abort();
+    reader.signal.addEventListener("abort", disconnect, { signal });
+    onNetwork("offline", disconnect, signal);
+    let silence = setTimeout(disconnect, SILENCE_MS);
 
-    const heard = (json?: string): void => {
+    const onMessage = (json?: string): void => {
       if (signal.aborted) return;
       // Only a connection that carried something counts as having worked, so one that opens and dies backs off.
       failures = 0;
       clearTimeout(silence);
-      silence = setTimeout(hangUp, SILENCE_MS);
+      silence = setTimeout(disconnect, SILENCE_MS);
       if (json === undefined) return;
       try {
         const frame = JSON.parse(json) as Frame;
@@ -48,16 +53,16 @@ export async function follow(api: Api, transport: Transport, reader: Reader): Pr
       } catch (error) {
         thrown = { error };
       }
-      if (isOver()) hangUp();
+      if (isOver()) disconnect();
     };
 
     try {
-      await transport(api, { after, signal, heard, opened: () => reader.onConnection?.("open") });
+      await transport(api, { after, signal, onMessage, onOpen: () => reader.onConnection?.("open") });
     } catch (error) {
       if (!signal.aborted && !isTransient(error)) throw error;
     } finally {
       clearTimeout(silence);
-      hangUp();
+      disconnect();
     }
     if (isOver()) break;
     reader.onConnection?.("reconnecting");

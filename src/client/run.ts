@@ -3,19 +3,26 @@ import type { Frame } from "../protocol/frames.ts";
 import type { AgentResult } from "../protocol/shapes.ts";
 import { cancellation } from "./errors.ts";
 import type { Reader } from "./follow.ts";
-import { newRunId, type Verbs } from "./verbs.ts";
+import { newRunId, type Operations } from "./operations.ts";
 
+/** The options of `Client.run`. */
 export interface RunOptions extends Omit<SendBody, "input"> {
-  /** Stops this run on the server. A reason that is a string is stored with the result. */
+  /**
+   * Stops this run on the server, whether it is active, queued or not yet sent. A string reason is stored in
+   * `result.cancel`.
+   */
   signal?: AbortSignal;
-  /** Whether a cancelled run returns its result (the default), or throws an error that carries it. */
+  /**
+   * Whether a cancelled run returns its result, or throws a `Cancellation` that carries it.
+   * @default "return"
+   */
   cancellation?: "return" | "throw";
-  /** This run's frames. After a reconnect, the reply in progress comes again from offset 0. */
+  /** Called with each of this run's frames. After a reconnect, the reply in progress comes again from offset 0. */
   onFrame?: (frame: Frame) => void;
 }
 
 export async function run(
-  verbs: Verbs,
+  operations: Operations,
   read: (reader: Reader) => Promise<void>,
   input: SendBody["input"],
   { signal, cancellation: onCancel, onFrame, runId = newRunId(), ...body }: RunOptions,
@@ -23,8 +30,8 @@ export async function run(
   const reading = new AbortController();
   const fail = (error: unknown): void => reading.abort(error);
   const stop = (): Promise<unknown> =>
-    verbs.abort({ runId, reason: typeof signal?.reason === "string" ? signal.reason.slice(0, 2000) : undefined });
-  // A stop that did not get through must not pass for one that did, so its failure is the run's.
+    operations.abort({ runId, reason: typeof signal?.reason === "string" ? signal.reason.slice(0, 2000) : undefined });
+  // If the stop cannot be delivered, the run may still be going, so `run` rejects with that failure.
   signal?.addEventListener("abort", () => void stop().catch(fail), {
     signal: reading.signal,
   });
@@ -33,13 +40,13 @@ export async function run(
   try {
     // The server remembers a stop that comes first, so this run ends cancelled before the model sees it.
     if (signal?.aborted) await stop();
-    const { seq } = await verbs.send({ ...body, input, runId });
+    const { seq } = await operations.send({ ...body, input, runId });
     await read({
       after: seq - 1,
       signal: reading.signal,
       onFrame(frame) {
-        // The session was deleted, before this run was sent or under it. Only the server knows which.
-        if (frame.type === "reset") verbs.getRun(runId).catch(fail);
+        // The session was deleted, either before this run was sent or during it. Only the server knows which.
+        if (frame.type === "reset") operations.getRun(runId).catch(fail);
         if (!("runId" in frame) || frame.runId !== runId) return;
         onFrame?.(frame);
         if (frame.type !== "run.ended") return;

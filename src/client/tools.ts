@@ -4,21 +4,32 @@ import type { Json } from "../protocol/json.ts";
 import type { Call } from "../protocol/shapes.ts";
 import type { Api } from "./api.ts";
 import { BelayError } from "./errors.ts";
-import { callPath } from "./verbs.ts";
+import { callPath } from "./operations.ts";
 
 interface Handler {
   // Declared as a method so that a handler may name its input's type, which the agent's schema has checked.
-  handle(input: unknown, call: { callId: string; signal: AbortSignal }): unknown;
+  handle(
+    input: unknown,
+    call: {
+      /** The call's id. A tool can run again in another tab, so use it to make an effect happen once. */
+      callId: string;
+      /** Fires when the call closes, such as by a stop. What the handler still returns settles the call. */
+      signal: AbortSignal;
+    },
+  ): unknown;
 }
 
-/** Handlers for the agent's tools that have no `execute`, by tool name. The signal fires when the call closes. */
+/**
+ * Handlers for the agent's tools that have no `execute`, by tool name. What one returns is the call's output, and what
+ * it throws fails the call.
+ */
 export type ClientTools = Record<string, Handler["handle"]>;
 
 interface Locks {
   request(name: string, options: { signal: AbortSignal }, work: () => Promise<void>): Promise<void>;
 }
 
-/** Nobody is there to try again, so an outage is sat out for about as long as a call waits by default. */
+/** No caller could retry these requests, so they are retried for about as long as a call waits by default. */
 const RETRIES = 35;
 
 /** Runs each waiting call once, however many readers of this client see it. */
@@ -36,18 +47,18 @@ export class ToolRunner {
 
   use(tools: ClientTools): void {
     this.#tools = tools;
-    for (const call of Array.from(this.#unclaimed.values())) this.#see(call);
+    for (const call of Array.from(this.#unclaimed.values())) this.#onCall(call);
   }
 
-  see(frame: Frame): void {
-    if (frame.type === "call.updated") this.#see(frame.call);
+  onFrame(frame: Frame): void {
+    if (frame.type === "call.updated") this.#onCall(frame.call);
     if (frame.type !== "reset") return;
     this.#unclaimed.clear();
     for (const controller of this.#running.values()) controller.abort();
   }
 
-  #see(call: Call): void {
-    for (const child of call.children ?? []) this.#see(child);
+  #onCall(call: Call): void {
+    for (const child of call.children ?? []) this.#onCall(child);
     this.#unclaimed.delete(call.id);
     if (call.status !== "waiting") return this.#running.get(call.id)?.abort();
     if (!call.client || this.#running.has(call.id)) return;
@@ -89,12 +100,12 @@ export class ToolRunner {
 }
 
 async function resultOf(handle: () => unknown): Promise<ResultBody> {
-  let preface = "";
+  let errorPrefix = "";
   try {
     const output = await handle();
-    preface = "The tool ran, but its output is not JSON: ";
+    errorPrefix = "The tool ran, but its output is not JSON: ";
     return { output: JSON.parse(JSON.stringify(output) ?? "null") as Json };
   } catch (error) {
-    return { error: preface + (error instanceof Error ? error.message : String(error)) };
+    return { error: errorPrefix + (error instanceof Error ? error.message : String(error)) };
   }
 }

@@ -3,69 +3,70 @@ import { type Api, unreachable } from "./api.ts";
 import { lineSplitter } from "./lines.ts";
 import { pause } from "./pause.ts";
 
-export interface Line {
+export interface ConnectionOptions {
   after: number;
-  /** Hangs up. */
+  /** Closes the connection. */
   signal: AbortSignal;
-  opened: () => void;
-  /** Called with a frame's JSON, or with nothing for a sign of life. */
-  heard: (json?: string) => void;
+  onOpen: () => void;
+  /** Called with a frame's JSON, or with nothing for a heartbeat. */
+  onMessage: (json?: string) => void;
 }
 
 /** Holds one connection, and settles when it is over. */
-export type Transport = (api: Api, line: Line) => Promise<void>;
+export type Transport = (api: Api, connection: ConnectionOptions) => Promise<void>;
 
 export const PING_MS = 20_000;
 const CLOSING_MS = 2500;
-const SOCKET_TRIES = 3;
+const MAX_FAILED_SOCKETS = 3;
 // Typed by the protocol's own numbers, since importing them would bring zod along.
 const EXPIRED: typeof CLOSE.expired = 4401;
 const DROPPED: typeof CLOSE.dropped = 4429;
 
-export const overEvents: Transport = async (api, { after, signal, opened, heard }) => {
+export const overEvents: Transport = async (api, { after, signal, onOpen, onMessage }) => {
   const response = await api.open("GET", `/events?after=${after}`, { signal });
   const reader = (response.body as ReadableStream<Uint8Array>).getReader();
-  const hangUp = (): void => void reader.cancel().catch(() => {});
+  const disconnect = (): void => void reader.cancel().catch(() => {});
   // A service binding's fetch may not pass the signal on to the body.
-  signal.addEventListener("abort", hangUp);
-  opened();
+  signal.addEventListener("abort", disconnect);
+  onOpen();
   const linesIn = lineSplitter();
   while (!signal.aborted) {
     const { done, value } = await reader.read().catch((cause: unknown) => {
       throw unreachable(response.url, cause);
     });
     if (done) return;
-    for (const line of linesIn(value)) heard(line.startsWith("data:") ? line.slice(5) : undefined);
+    for (const connection of linesIn(value))
+      onMessage(connection.startsWith("data:") ? connection.slice(5) : undefined);
   }
 };
 
 /**
- * For one reader. Sockets can keep failing where a stream works: a proxy may refuse them, and Node's closes at a frame
+ * A transport for one reader that prefers a WebSocket. Sockets can keep failing where a stream works: a proxy may refuse them, and Node's closes at a frame
  * of over about 4 MiB, which every resume sends again. A stream then takes over for one connection.
  */
 export function socketFirst(): Transport {
   let cursor: number | undefined;
-  let fruitless = 0;
-  return async (api, line) => {
-    if (line.after !== cursor) fruitless = 0;
-    cursor = line.after;
-    if (fruitless >= SOCKET_TRIES) {
-      fruitless = 0;
-      return overEvents(api, line);
+  let failedSockets = 0;
+  return async (api, connection) => {
+    if (connection.after !== cursor) failedSockets = 0;
+    cursor = connection.after;
+    if (failedSockets >= MAX_FAILED_SOCKETS) {
+      failedSockets = 0;
+      return overEvents(api, connection);
     }
-    const heard = (json?: string): void => {
+    const onMessage = (json?: string): void => {
       // A socket that lasts until its pong works, however quiet the session is.
-      if (json === undefined) fruitless = 0;
-      line.heard(json);
+      if (json === undefined) failedSockets = 0;
+      connection.onMessage(json);
     };
     // In an outage this throws, and so does not count.
-    await overSocket(api, { ...line, heard });
-    fruitless++;
+    await overSocket(api, { ...connection, onMessage });
+    failedSockets++;
   };
 }
 
-const overSocket: Transport = async (api, line) => {
-  const { after, signal, opened, heard } = line;
+const overSocket: Transport = async (api, connection) => {
+  const { after, signal, onOpen, onMessage } = connection;
   const token = api.token();
   const protocols = ["belay", await token];
   if (signal.aborted) return;
@@ -74,7 +75,7 @@ const overSocket: Transport = async (api, line) => {
     socket = new WebSocket(api.url(`/ws?after=${after}`).replace(/^http/, "ws"), protocols);
   } catch {
     // A subprotocol cannot hold every key: base64 has `/` and `=`.
-    return overEvents(api, line);
+    return overEvents(api, connection);
   }
   const timers: ReturnType<typeof setInterval>[] = [];
   const code = await new Promise<number | void>((resolve) => {
@@ -84,9 +85,9 @@ const overSocket: Transport = async (api, line) => {
         // After its close frame workerd can leave the connection up, and Node holds back the close event until it ends.
         setInterval(() => socket.readyState === WebSocket.CLOSING && resolve(), CLOSING_MS),
       );
-      opened();
+      onOpen();
     });
-    socket.addEventListener("message", ({ data }) => heard(data === "pong" ? undefined : (data as string)));
+    socket.addEventListener("message", ({ data }) => onMessage(data === "pong" ? undefined : (data as string)));
     socket.addEventListener("close", (event) => resolve(event.code));
     socket.addEventListener("error", () => resolve());
     // On a dead network the closing handshake never ends, so this does not wait for it.
@@ -97,6 +98,6 @@ const overSocket: Transport = async (api, line) => {
   if (code === EXPIRED) api.forget(token);
   // Coming straight back to a full session would only push another reader out.
   if (code === DROPPED) await pause(PING_MS, signal);
-  // A browser hides why a handshake failed. A plain request tells, and renews the token if that was it.
+  // A browser hides why a handshake failed. A plain request shows why, and renews the token if that was it.
   if (timers.length === 0 && !signal.aborted) await api.json("GET", "", { signal, retries: 0 });
 };

@@ -3,33 +3,45 @@ import { isTransient } from "./errors.ts";
 import { fold, type RunView, viewOf } from "./fold.ts";
 import type { Reader } from "./follow.ts";
 import { backoff, pause } from "./pause.ts";
-import type { Verbs } from "./verbs.ts";
+import type { Operations } from "./operations.ts";
 
+/** A snapshot of a session. It is never changed: each update makes a new one. */
 export interface View {
-  /** `failed`: the server refused for good, and `error` says why. */
+  /** The state of the connection. `failed` means that the server refused it, and it will not be tried again. */
   connection: "connecting" | "open" | "reconnecting" | "failed";
+  /** Why the connection failed. */
   error?: unknown;
-  /** Oldest first. */
+  /** The runs loaded so far, oldest first. */
   runs: RunView[];
+  /** Whether `loadOlder()` has more runs to load. */
   hasOlder: boolean;
 }
 
 /** A live view of a session. It is connected for as long as it has a subscriber. */
 export interface Watch {
+  /**
+   * Calls the listener after each change, and returns a function that unsubscribes. It fits React's
+   * `useSyncExternalStore`.
+   */
   subscribe: (listener: () => void) => () => void;
-  /** The same object until something changes. */
+  /** Returns the current view, which is the same object until something changes. */
   getSnapshot: () => View;
   /** Puts the page of runs before the oldest into the view. */
   loadOlder: () => Promise<void>;
 }
 
+/** The options of `Client.watch`. */
 export interface WatchOptions {
-  /** Runs in a page of history. 20. */
+  /**
+   * How many runs are loaded at first, and by each `loadOlder()`.
+   * @default 20
+   */
   pageSize?: number;
+  /** Called with each frame, after the view has been updated with it. */
   onFrame?: (frame: Frame) => void;
 }
 
-export function watch(verbs: Verbs, read: (reader: Reader) => Promise<void>, options: WatchOptions): Watch {
+export function watch(operations: Operations, read: (reader: Reader) => Promise<void>, options: WatchOptions): Watch {
   const { pageSize = 20 } = options;
   const listeners = new Set<() => void>();
   let view: View = { connection: "connecting", runs: [], hasOlder: false };
@@ -37,31 +49,31 @@ export function watch(verbs: Verbs, read: (reader: Reader) => Promise<void>, opt
   /** The oldest run listed so far. */
   let before: string | undefined;
 
-  function show(change: Partial<View>): void {
+  function update(change: Partial<View>): void {
     view = { ...view, ...change };
     for (const listener of listeners) listener();
   }
 
   async function page(from?: string): Promise<Pick<View, "runs" | "hasOlder">> {
-    const { runs, more = false } = await verbs.listRuns({ before: from, limit: pageSize + 1 });
+    const { runs, more = false } = await operations.listRuns({ before: from, limit: pageSize + 1 });
     return { runs: runs.slice(0, pageSize).map(viewOf).toReversed(), hasOlder: more || runs.length > pageSize };
   }
 
   /** Ended runs come whole from history. Open ones are replayed, which also brings the reply in progress. */
   async function load(signal: AbortSignal): Promise<void> {
-    const { seq, run, queue } = await verbs.getSession();
+    const { seq, run, queue } = await operations.getSession();
     const newest = await page();
     if (signal.aborted) return;
     before = newest.runs[0]?.id;
-    show(newest);
+    update(newest);
     const after = Math.min(seq, ...(run ? [run, ...queue] : queue).map((open) => open.seq - 1));
-    await read({ after, signal, onFrame, onConnection: (connection) => show({ connection }) });
+    await read({ after, signal, onFrame, onConnection: (connection) => update({ connection }) });
   }
 
   function onFrame(frame: Frame): void {
     const runs = fold(view.runs, frame);
     if (frame.type === "reset") before = undefined;
-    if (runs !== view.runs) show({ runs, hasOlder: view.hasOlder && before !== undefined });
+    if (runs !== view.runs) update({ runs, hasOlder: view.hasOlder && before !== undefined });
     // History gives a run's total, not its requests, so a late correction has to be fetched.
     else if (frame.type === "usage.recorded") refreshUsage(frame.runId).catch(() => {});
     options.onFrame?.(frame);
@@ -69,20 +81,20 @@ export function watch(verbs: Verbs, read: (reader: Reader) => Promise<void>, opt
 
   async function refreshUsage(runId: string): Promise<void> {
     if (!view.runs.some(({ id }) => id === runId)) return;
-    const { usage } = await verbs.getRun(runId);
-    show({ runs: view.runs.map((run) => (run.id === runId ? { ...run, usage } : run)) });
+    const { usage } = await operations.getRun(runId);
+    update({ runs: view.runs.map((run) => (run.id === runId ? { ...run, usage } : run)) });
   }
 
   async function keepLoaded(signal: AbortSignal): Promise<void> {
-    if (view.connection !== "connecting") show({ connection: "connecting", error: undefined });
+    if (view.connection !== "connecting") update({ connection: "connecting", error: undefined });
 
     for (let failures = 0; !signal.aborted;) {
       try {
         return await load(signal);
       } catch (error) {
         if (signal.aborted) return;
-        if (!isTransient(error)) return show({ connection: "failed", error });
-        show({ connection: "reconnecting" });
+        if (!isTransient(error)) return update({ connection: "failed", error });
+        update({ connection: "reconnecting" });
         await pause(backoff(failures++), signal);
       }
     }
@@ -107,7 +119,7 @@ export function watch(verbs: Verbs, read: (reader: Reader) => Promise<void>, opt
       if (before !== from) return;
       before = runs[0]?.id ?? from;
       const known = new Set(view.runs.map(({ id }) => id));
-      show({ runs: [...runs.filter(({ id }) => !known.has(id)), ...view.runs], hasOlder });
+      update({ runs: [...runs.filter(({ id }) => !known.has(id)), ...view.runs], hasOlder });
     },
   };
 }

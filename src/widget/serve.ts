@@ -2,7 +2,12 @@ import { Hono } from "hono";
 import { etag } from "hono/etag";
 import { SCRIPTS } from "./scripts.generated.ts";
 
-/** Serves `/widget.js`, and the scripts that it loads for voice. Mount it beside `/v1`: `app.route("/", widget)`. */
+/**
+ * A Hono app that serves `/widget.js`, which defines `<belay-chat>`, and the scripts that it loads for voice. Mount it
+ * at the same path as the Worker's routes.
+ * @example
+ * new Hono().route("/", widget).route("/", createWorker());
+ */
 export const widget: Hono = new Hono();
 
 for (const { name, source, hash } of SCRIPTS) {

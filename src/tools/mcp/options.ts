@@ -5,35 +5,66 @@ import type { McpOutput } from "./output.ts";
 /** A tool as the server listed it. */
 export type McpToolInfo = Pick<Tool, "name" | "title" | "description" | "inputSchema" | "annotations" | "execution">;
 
+/** The options of one MCP tool. They are those of `tool()`, and take precedence over what the server lists. */
 export interface McpToolOptions extends Partial<ToolOptions<Record<string, unknown>, McpOutput>> {
-  /** What the model calls the tool, in place of `<id>__<name>`. */
+  /**
+   * The name that the model sees: 1 to 64 letters, digits, `_` or `-`, starting with a letter or `_`.
+   * @default `<source id>__<the server's name>`
+   */
   name?: string;
-  /** Whether the server runs the tool as a task, where you know better than its listing. */
+  /**
+   * Whether the server runs the tool as a task. Set it when you know better than the server's listing.
+   * @default What the server's capabilities and its listing say
+   */
   task?: boolean;
 }
 
+/** The options of `mcpSource`. */
 export interface McpSourceOptions {
-  /** Prefixes the tools' names, and leads a stored call back to this source. */
+  /** The prefix of the tools' names. Stored calls find their source by it, so keep it the same across deploys. */
   id: string;
   /** The server's Streamable HTTP endpoint. */
   url: string | URL;
-  /** Sent with every request and never stored. A function is asked anew for each step, so a token can be renewed. */
+  /**
+   * Headers for every request, such as `authorization`. They are never stored. A function is called for each
+   * connection, so it can renew a token.
+   */
   headers?: Record<string, string> | (() => Awaitable<Record<string, string>>);
-  /** In place of the global `fetch`, such as a service binding's. */
+  /**
+   * Makes the HTTP requests, such as through a service binding.
+   * @default globalThis.fetch
+   */
   fetch?: (url: string | URL, init?: RequestInit) => Promise<Response>;
-  /** The tools to expose, by the server's names. All of them. */
+  /**
+   * The tools that the model gets: a list of the server's names, or a filter.
+   * @default Every tool
+   */
   include?: string[] | ((tool: McpToolInfo) => boolean);
   /** Options for every tool. Unless they or the annotations say otherwise, each call needs approval. */
   defaults?: Omit<McpToolOptions, "name" | "description" | "inputSchema">;
   /** Options for single tools, by the server's names. */
   overrides?: Record<string, McpToolOptions>;
-  /** Believes `readOnlyHint` (no approval, idempotent) and `idempotentHint`. */
+  /**
+   * Whether to trust the server's annotations. A tool with `readOnlyHint` then needs no approval and is idempotent, and
+   * one with `idempotentHint` is idempotent.
+   * @default false
+   */
   trustAnnotations?: boolean;
-  /** How long a stored list of tools is used. The server's `ttlMs`, or 5 minutes. */
+  /**
+   * How long the stored list of tools is used before it is fetched again, in milliseconds.
+   * @default The server's `ttlMs`, or 300_000 (5 minutes)
+   */
   maxAgeMs?: number;
-  /** How long a model request waits for the list. 10 seconds. */
+  /**
+   * How long a model request waits for the list of tools, in milliseconds.
+   * @default 10_000
+   */
   listTimeoutMs?: number;
-  /** After a stop, how long to wait for the id of a task that the server may be creating. 2 seconds. */
+  /**
+   * How long a stopped call waits for the id of a task that the server may be creating, so that the task can be
+   * cancelled. In milliseconds.
+   * @default 2000
+   */
   taskGraceMs?: number;
 }
 

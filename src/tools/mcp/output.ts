@@ -4,18 +4,20 @@ import { sameJson } from "../../protocol/json.ts";
 
 /** The output of an MCP call. */
 export interface McpOutput {
+  /** The result's content blocks: text, images, audio and resources. */
   content: ContentBlock[];
+  /** The result as a JSON value, if the server gave one. */
   structuredContent?: unknown;
 }
 
-export type Ending = { status: "done"; output: McpOutput } | { status: "failed"; error: string };
+export type FinalStep = { status: "done"; output: McpOutput } | { status: "failed"; error: string };
 
 type Part = Extract<ToolResultOutput, { type: "content" }>["value"][number];
 
-/** A provider refuses the whole request over one file that it cannot read, so other media are only named. */
+/** A provider refuses the whole request over one file that it cannot read, so other media are replaced by a label. */
 const READABLE_IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 
-export function readResult(result: unknown): Ending {
+export function readResult(result: unknown): FinalStep {
   const parsed = specTypeSchemas.CallToolResult["~standard"].validate(result);
   if (parsed.issues) return { status: "failed", error: "The tool ran, but its result is not valid MCP." };
   const { content, structuredContent, isError } = parsed.value;
@@ -34,7 +36,7 @@ function partsOf({ content, structuredContent }: McpOutput): Part[] {
   const parts = content.map(partOf).filter((part) => part.type !== "text" || part.text !== "");
   // Most servers repeat their structured content as text, and the model need not read it twice.
   const repeated = (): boolean =>
-    content.some((block) => block.type === "text" && spells(block.text, structuredContent));
+    content.some((block) => block.type === "text" && isJsonOf(block.text, structuredContent));
   return structuredContent === undefined || repeated() ? parts : [...parts, text(JSON.stringify(structuredContent))];
 }
 
@@ -68,7 +70,7 @@ function textOf(parts: Part[]): string {
   return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 
-function spells(json: string, value: unknown): boolean {
+function isJsonOf(json: string, value: unknown): boolean {
   try {
     return sameJson(JSON.parse(json), value);
   } catch {

@@ -14,11 +14,11 @@ import {
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
 import type { McpSourceOptions } from "./options.ts";
-import { CANNOT_ASK } from "./questions.ts";
+import { LEGACY_INPUT_ERROR } from "./questions.ts";
 import { StepTransport } from "./transport.ts";
 
 /** What a handshake learned: enough for any later object to talk to the server. "legacy" is 2025-11-25 and before. */
-export interface Link {
+export interface ServerLink {
   era: "legacy" | "modern";
   version: string;
   capabilities: ServerCapabilities;
@@ -26,13 +26,13 @@ export interface Link {
 }
 
 export interface Connection {
-  link: Link;
+  link: ServerLink;
   client: Client;
   tasks: TasksClientExtension;
   transport: StepTransport;
 }
 
-/** A failure before the request was sent, already put into words. */
+/** A failure before the request was sent, whose message is safe to show. */
 class SetupError extends Error {}
 
 /** One MCP server, and the only holder of its credentials. No connection outlives a step, so the object can hibernate. */
@@ -46,11 +46,11 @@ export class Server {
     this.#url = url;
   }
 
-  async handshake(signal: AbortSignal): Promise<Link> {
+  async handshake(signal: AbortSignal): Promise<ServerLink> {
     const transport = new StreamableHTTPClientTransport(this.#url, await this.#transportOptions());
     const client = newClient({ versionNegotiation: { mode: "auto" } });
-    return closing(transport, signal, async () => {
-      await client.connect(transport).catch((error: unknown) => Promise.reject(new SetupError(whatHappened(error))));
+    return withTransport(transport, signal, async () => {
+      await client.connect(transport).catch((error: unknown) => Promise.reject(new SetupError(describeError(error))));
       return {
         era: client.getProtocolEra() ?? "legacy",
         version: client.getNegotiatedProtocolVersion() ?? "",
@@ -60,23 +60,23 @@ export class Server {
     });
   }
 
-  /** Connecting sends nothing. The signal drops the connection, and tells the server no more than that. */
-  async connect<T>(link: Link, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
+  /** Connecting sends nothing. The signal drops the connection, without sending a cancellation. */
+  async connect<T>(link: ServerLink, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
     const { sessionId, version, capabilities } = link;
     const options = { ...(await this.#transportOptions()), sessionId, protocolVersion: version };
     const transport = new StepTransport(this.#url, options);
     const tasks = new TasksClientExtension();
-    // Only 2026-07-28 is offered questions, so an older server that can do without an answer will.
+    // Elicitation is declared only to 2026-07-28 servers, so that an older one goes on without asking if it can.
     const modern = link.era === "modern";
     const client = newClient(
       modern ? { extensions: [tasks], capabilities: { elicitation: { form: {}, url: {} } } } : {},
     );
     client.fallbackRequestHandler = ({ method }) =>
       Promise.reject(
-        new ProtocolError(METHOD_NOT_FOUND, method === "elicitation/create" ? CANNOT_ASK : "Method not found"),
+        new ProtocolError(METHOD_NOT_FOUND, method === "elicitation/create" ? LEGACY_INPUT_ERROR : "Method not found"),
       );
     const discover: DiscoverResult = { supportedVersions: [version], capabilities };
-    return closing(transport, signal, async () => {
+    return withTransport(transport, signal, async () => {
       await client.connect(transport, { prior: modern ? { kind: "modern", discover } : { kind: "legacy" } });
       return work({ link, client, tasks, transport });
     });
@@ -84,10 +84,10 @@ export class Server {
 
   /** Says what went wrong without quoting an HTTP body or a network error, which may hold the URL or a credential. */
   explain(error: unknown): string {
-    return `The MCP server "${this.#options.id}" ${this.redact(whatHappened(error))}`;
+    return `The MCP server "${this.#options.id}" ${this.redact(describeError(error))}`;
   }
 
-  /** Servers like to quote the token that they refuse. */
+  /** Removes credentials from a text, since servers often quote the token that they refuse. */
   redact(text: string): string {
     return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text);
   }
@@ -125,12 +125,12 @@ export function wasRefused(error: unknown): boolean {
 }
 
 /** The specification says 404. Many servers, the reference one too, answer 400 and mention the session. */
-export function sessionExpired(link: Link, error: unknown): boolean {
+export function sessionExpired(link: ServerLink, error: unknown): boolean {
   if (link.sessionId === undefined || !(error instanceof SdkHttpError)) return false;
   return error.status === 404 || (error.status === 400 && /session/i.test(error.message));
 }
 
-function whatHappened(error: unknown): string {
+function describeError(error: unknown): string {
   if (error instanceof SetupError) return error.message;
   if (error instanceof ProtocolError) return `answered with an error: ${error.message}`;
   if (error instanceof SdkHttpError) {
@@ -159,7 +159,7 @@ function newClient(options: ClientOptions): Client {
   return new Client({ name: "belay-agents", version: "0.1.0" }, { ...options, jsonSchemaValidator });
 }
 
-async function closing<T>(
+async function withTransport<T>(
   transport: { close(): Promise<void> },
   signal: AbortSignal,
   work: () => Promise<T>,

@@ -1,5 +1,5 @@
 import type { SourceContext, Tools, ToolSource } from "../tool.ts";
-import { Catalog, type Listing } from "./catalog.ts";
+import { ToolListCache, type Listing } from "./tool-list.ts";
 import { exposedName, SAFE_NAME } from "./names.ts";
 import { isIncluded, type McpSourceOptions, optionsFor } from "./options.ts";
 import { remoteTool } from "./remote-tool.ts";
@@ -7,7 +7,7 @@ import { Server } from "./server.ts";
 
 const TASK_GRACE_MS = 2000;
 
-/** The tools of a Streamable HTTP MCP server, for an agent's `toolSources`. */
+/** Gives an agent the tools of a Streamable HTTP MCP server. Put the result in `toolSources`. */
 export function mcpSource(options: McpSourceOptions): ToolSource {
   checkNames(options);
   const server = new Server(options, endpointOf(options));
@@ -15,15 +15,15 @@ export function mcpSource(options: McpSourceOptions): ToolSource {
   const mayResend = new Set<string>();
 
   async function tools(hook: SourceContext): Promise<Tools> {
-    const catalog = new Catalog(server, options, hook.cache);
-    const listing = await listingFor(hook, catalog);
-    const setting = { catalog, link: listing.link, graceMs, mayResend };
+    const toolList = new ToolListCache(server, options, hook.cache);
+    const listing = await listingFor(hook, toolList);
+    const context = { toolList, link: listing.link, graceMs, mayResend };
     return Object.fromEntries(
       listing.tools
         .filter((tool) => isIncluded(tool, options))
         .map((tool) => {
-          const chosen = optionsFor(tool, options);
-          return [chosen.name ?? exposedName(options.id, tool.name), remoteTool(tool, chosen, setting)];
+          const toolOptions = optionsFor(tool, options);
+          return [toolOptions.name ?? exposedName(options.id, tool.name), remoteTool(tool, toolOptions, context)];
         }),
     );
   }
@@ -31,10 +31,10 @@ export function mcpSource(options: McpSourceOptions): ToolSource {
   return { id: options.id, tools };
 }
 
-async function listingFor({ tool, signal }: SourceContext, catalog: Catalog): Promise<Listing> {
-  // A call under way goes by the list that it came from, so a failing or changed list cannot strand its task.
-  if (tool !== undefined && catalog.listing) return catalog.listing;
-  return catalog.fresh(signal).catch((error: unknown) => Promise.reject(new Error(catalog.server.explain(error))));
+async function listingFor({ tool, signal }: SourceContext, toolList: ToolListCache): Promise<Listing> {
+  // A call in progress uses the stored list, so a failing or changed list cannot strand its task.
+  if (tool !== undefined && toolList.listing) return toolList.listing;
+  return toolList.fresh(signal).catch((error: unknown) => Promise.reject(new Error(toolList.server.explain(error))));
 }
 
 function endpointOf({ id, url }: McpSourceOptions): URL {

@@ -2,36 +2,42 @@ import { INTERNAL_ERROR, INVALID_PARAMS, ProtocolError, specTypeSchemas } from "
 import * as z from "zod";
 import type { Json } from "../../protocol/json.ts";
 import type { TaskStep } from "../tool.ts";
-import { type Ending, type McpOutput, readResult } from "./output.ts";
-import { type Asked, CANNOT_ASK, ONLY_QUESTIONS, questionsIn, readAnswer } from "./questions.ts";
-import type { Connection, Link } from "./server.ts";
+import { type FinalStep, type McpOutput, readResult } from "./output.ts";
+import {
+  type KeyedQuestion,
+  LEGACY_INPUT_ERROR,
+  UNSUPPORTED_INPUT_ERROR,
+  questionsIn,
+  readAnswer,
+} from "./questions.ts";
+import type { Connection, ServerLink } from "./server.ts";
 
 /** All that a new object needs to poll, answer and cancel a server's task. */
 export interface TaskHandle {
   kind: "task";
-  link: Link;
+  link: ServerLink;
   taskId: string;
-  asked?: Asked;
+  asked?: KeyedQuestion;
   /** A server may go on listing a request for a while after its answer. */
   answered?: string[];
 }
 
-type Step = TaskStep<TaskHandle, McpOutput>;
+type ServerTaskStep = TaskStep<TaskHandle, McpOutput>;
 
-interface Hints {
+interface TaskHints {
   statusMessage?: string;
   pollIntervalMs?: number;
 }
 
-type Unfinished = Hints &
+type Unfinished = TaskHints &
   ({ status: "working" } | { status: "input_required"; inputRequests?: Record<string, unknown> });
 
 /** A server that asks for 0 would keep the object spinning. */
 const MIN_POLL_MS = 50;
-/** How long a cancel that was only acknowledged is watched, as the pauses before each look. */
-const WATCH_MS = [0, 100, 400, 1000, 1500];
+/** After a cancel that was only acknowledged, the task is polled after each of these delays. */
+const CANCEL_POLL_DELAYS_MS = [0, 100, 400, 1000, 1500];
 
-export function waiting(handle: TaskHandle, task: Hints): Step {
+export function waiting(handle: TaskHandle, task: TaskHints): ServerTaskStep {
   return {
     status: "pending",
     handle,
@@ -41,18 +47,22 @@ export function waiting(handle: TaskHandle, task: Hints): Step {
   };
 }
 
-export async function pollTask(connection: Connection, stored: TaskHandle, answer: Json | undefined): Promise<Step> {
-  const handle = { ...(await deliver(connection, stored, answer)), link: connection.link };
-  const task = await look(connection, handle.taskId);
+export async function pollTask(
+  connection: Connection,
+  stored: TaskHandle,
+  answer: Json | undefined,
+): Promise<ServerTaskStep> {
+  const handle = { ...(await sendAnswer(connection, stored, answer)), link: connection.link };
+  const task = await getTask(connection, handle.taskId);
   if (task.status === "working") return waiting({ ...handle, asked: undefined }, task);
   if (task.status !== "input_required") return task;
 
   const legacy = connection.link.era === "legacy";
   const questions = legacy ? undefined : questionsIn(task.inputRequests);
   if (!questions) {
-    // No cancel is owed for a failed call, and the task would wait for its answer until it expired.
+    // The runtime sends no cancel for a failed call, and the task would wait for its answer until it expired.
     await requestCancel(connection, handle.taskId).catch(() => false);
-    return { status: "failed", error: legacy ? CANNOT_ASK : ONLY_QUESTIONS };
+    return { status: "failed", error: legacy ? LEGACY_INPUT_ERROR : UNSUPPORTED_INPUT_ERROR };
   }
   const open = questions.filter(({ key }) => !handle.answered?.includes(key));
   const asked = open.some(({ key }) => key === handle.asked?.key) ? handle.asked : open[0];
@@ -63,17 +73,17 @@ export async function pollTask(connection: Connection, stored: TaskHandle, answe
 export async function cancelTask(
   connection: Connection,
   taskId: string,
-): Promise<Ending | { status: "lost" } | undefined> {
+): Promise<FinalStep | { status: "lost" } | undefined> {
   if (!(await requestCancel(connection, taskId))) {
-    const task = await look(connection, taskId);
+    const task = await getTask(connection, taskId);
     return task.status === "done" || task.status === "failed" ? task : { status: "lost" };
   }
   if (connection.link.era === "legacy") return undefined;
   // In 2026-07-28 the answer is only an acknowledgement, the same for a task that has finished or will.
-  for (const pause of WATCH_MS) {
+  for (const pause of CANCEL_POLL_DELAYS_MS) {
     await new Promise((resolve) => setTimeout(resolve, pause));
     // A throw from here on would have the cancel sent again.
-    const task = await look(connection, taskId).catch(() => undefined);
+    const task = await getTask(connection, taskId).catch(() => undefined);
     if (task?.status === "lost") return undefined;
     if (task?.status === "done" || task?.status === "failed") return task;
   }
@@ -93,7 +103,7 @@ async function requestCancel({ link, client, tasks }: Connection, taskId: string
   }
 }
 
-async function deliver({ tasks }: Connection, handle: TaskHandle, answer: Json | undefined): Promise<TaskHandle> {
+async function sendAnswer({ tasks }: Connection, handle: TaskHandle, answer: Json | undefined): Promise<TaskHandle> {
   const { asked, answered = [] } = handle;
   if (!asked || answer === undefined) return handle;
   const read = readAnswer(asked, answer);
@@ -103,7 +113,7 @@ async function deliver({ tasks }: Connection, handle: TaskHandle, answer: Json |
     return { ...handle, asked: undefined, answered: [...answered, asked.key] };
   } catch (error) {
     if (!isInvalidParams(error)) throw error;
-    // The same code means that the task is gone, which the look that follows will show.
+    // The same code means that the task is gone, which the poll that follows will show.
     return {
       ...handle,
       asked: { ...asked, question: { ...asked.question, error: "The server refused this answer." } },
@@ -112,16 +122,16 @@ async function deliver({ tasks }: Connection, handle: TaskHandle, answer: Json |
 }
 
 /** The task as it stands, in the same terms for both revisions. */
-async function look(connection: Connection, taskId: string): Promise<Unfinished | Ending | { status: "lost" }> {
+async function getTask(connection: Connection, taskId: string): Promise<Unfinished | FinalStep | { status: "lost" }> {
   try {
-    return await (connection.link.era === "modern" ? lookModern : lookLegacy)(connection, taskId);
+    return await (connection.link.era === "modern" ? getModernTask : getLegacyTask)(connection, taskId);
   } catch (error) {
     if (isInvalidParams(error)) return { status: "lost" };
     throw error;
   }
 }
 
-async function lookModern({ tasks }: Connection, taskId: string): Promise<Unfinished | Ending> {
+async function getModernTask({ tasks }: Connection, taskId: string): Promise<Unfinished | FinalStep> {
   const task = await tasks.get(taskId);
   switch (task.status) {
     case "completed":
@@ -135,7 +145,7 @@ async function lookModern({ tasks }: Connection, taskId: string): Promise<Unfini
   }
 }
 
-async function lookLegacy({ client }: Connection, taskId: string): Promise<Unfinished | Ending> {
+async function getLegacyTask({ client }: Connection, taskId: string): Promise<Unfinished | FinalStep> {
   const task = await client.request({ method: "tasks/get", params: { taskId } }, specTypeSchemas.GetTaskResult);
   const { status, statusMessage } = task;
   if (status === "working" || status === "input_required")
@@ -151,11 +161,11 @@ async function lookLegacy({ client }: Connection, taskId: string): Promise<Unfin
   }
 }
 
-function failed(error: string): Ending {
+function failed(error: string): FinalStep {
   return { status: "failed", error };
 }
 
-function cancelled({ statusMessage = "" }: { statusMessage?: string }): Ending {
+function cancelled({ statusMessage = "" }: { statusMessage?: string }): FinalStep {
   return failed(`The task was cancelled on the server. ${statusMessage}`.trim());
 }
 

@@ -8,8 +8,8 @@ import {
 } from "@modelcontextprotocol/client";
 
 /**
- * The transport of one step, on an MCP session that other steps and later objects share. It mends what the stock
- * transport assumes of a client that lives as long as its session.
+ * The transport of one step, on an MCP session that other steps and later objects share. It wraps the stock
+ * transport, which assumes that one client lives as long as the session.
  */
 export class StepTransport implements Transport {
   onmessage?: Transport["onmessage"];

@@ -5,7 +5,7 @@ export interface Credentials {
   token: string;
 }
 
-/** Asked at the start, and again whenever the token has expired. */
+/** Called at the start, and again whenever the token has expired. */
 export type CredentialSource = () => Credentials | Promise<Credentials>;
 
 /** Asks the page's own back end, with the page's cookies. */
@@ -17,11 +17,11 @@ export function credentialsFrom(tokenUrl: string): CredentialSource {
   };
 }
 
-/** `onMoved` is told when a renewal names another session, as it does once someone else has logged in. */
+/** `onSessionChanged` is called when a renewal names another session, as it does once someone else has logged in. */
 export async function signIn(
   url: string,
   source: CredentialSource,
-  onMoved: (sessionId: string) => void,
+  onSessionChanged: (sessionId: string) => void,
 ): Promise<ClientOptions> {
   async function ask(): Promise<Credentials> {
     const { sessionId, token } = await source();
@@ -35,7 +35,7 @@ export async function signIn(
   async function renew(): Promise<string> {
     const renewed = await ask();
     if (renewed.sessionId === sessionId) return renewed.token;
-    onMoved(renewed.sessionId);
+    onSessionChanged(renewed.sessionId);
     throw new Error("The credentials are now for another session.");
   }
 

@@ -8,7 +8,7 @@ import { useSetup } from "./context.ts";
 import { Icon } from "./icons.tsx";
 import { Question } from "./question.tsx";
 import { toolTitle } from "./texts.ts";
-import { gist, isEmpty, Value } from "./value.tsx";
+import { summarize, isEmpty, Value } from "./value.tsx";
 
 export function Calls({ calls }: { calls: Call[] }): VNode | null {
   if (calls.length === 0) return null;
@@ -29,7 +29,7 @@ function CallCard({ call }: { call: Call }): VNode {
   const title = toolTitle(call.tool, texts);
   const deciding = mayDecide(call, setup);
   const { percent, message } = tone === "busy" ? progressOf(call.progress) : {};
-  const detail = tone === "asks" ? "" : gist(call.input);
+  const detail = tone === "asks" ? "" : summarize(call.input);
   const note = hint ?? (percent === undefined ? message : undefined);
   const output = call.error ?? call.settlement?.output ?? call.output;
   // An approval shows the input itself.

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useSetup } from "./context.ts";
 import { IconButton } from "./icons.tsx";
 
-/** Enter and Esc belong to an input method editor while it composes. Safari tells only by the key code. */
+/** Enter and Esc belong to an input method editor while it composes. Safari shows that only in the key code. */
 export function isComposing(event: KeyboardEvent): boolean {
   return event.isComposing || (event as { keyCode: number }).keyCode === 229;
 }

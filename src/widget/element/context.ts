@@ -12,7 +12,9 @@ export interface Setup {
   imageOrigins: string[];
   /** The token has the `approve` scope. */
   canApprove: boolean;
-  /** For a control that is about to disappear, so that the keyboard is not left on nothing. */
+  /**
+   * Moves the focus to the text field. A control that is about to disappear calls it, so that the focus is not lost.
+   */
   refocus: () => void;
 }
 
@@ -36,7 +38,7 @@ export function useSubmit(): [sent: boolean, submit: (request: (client: Client) 
   ];
 }
 
-/** Words for the refusals that a visitor can do something about. */
+/** A message for the errors that a visitor can do something about. */
 export function explain(error: unknown, texts: Texts): string | undefined {
   if (error instanceof DOMException && /^Not(Allowed|Found|Readable)Error$/.test(error.name)) return texts.noMicrophone;
   if (!(error instanceof BelayError)) return undefined;

@@ -8,7 +8,7 @@ import {
   type Watch,
 } from "../../client/index.ts";
 import { backoff, pause } from "../../client/pause.ts";
-import { newRunId } from "../../client/verbs.ts";
+import { newRunId } from "../../client/operations.ts";
 import { Voice } from "./voice.ts";
 
 /** A message that the view does not have yet. Its id is its run's, so sending it twice is safe. */
@@ -33,13 +33,13 @@ export interface ChatState extends View {
 /** Stored with the run, so that every tab, and the next visit, can tell a removed message from a stopped one. */
 export const REMOVED = "Removed from the queue";
 
-type Connect = (fresh: boolean, onMoved: (sessionId: string) => void) => Promise<ClientOptions>;
+type Connect = (fresh: boolean, onSessionChanged: (sessionId: string) => void) => Promise<ClientOptions>;
 
-const BLANK: ChatState = { connection: "connecting", runs: [], hasOlder: false, outbox: [], stopping: [] };
+const INITIAL_STATE: ChatState = { connection: "connecting", runs: [], hasOlder: false, outbox: [], stopping: [] };
 
-/** The session's view, plus what the user has asked for and the server has yet to hear. It outlasts an outage. */
+/** The session's view, plus the messages and stops that have not reached the server yet. It outlasts an outage. */
 export class Conversation {
-  state: ChatState = BLANK;
+  state: ChatState = INITIAL_STATE;
   client: Client | undefined;
   readonly #connect: Connect;
   readonly #onChange: () => void;
@@ -47,7 +47,7 @@ export class Conversation {
   #options: ClientOptions | undefined;
   #watch: Watch | undefined;
   #tools: ClientTools = {};
-  #life: AbortController | undefined;
+  #connection: AbortController | undefined;
   #flushing = false;
 
   constructor(connect: Connect, onChange: () => void) {
@@ -63,25 +63,25 @@ export class Conversation {
 
   /** Connects, unless it already has. */
   open(fresh = false): void {
-    if (this.#life) return;
-    const { signal } = (this.#life = new AbortController());
+    if (this.#connection) return;
+    const { signal } = (this.#connection = new AbortController());
     this.#set({ connection: "connecting", error: undefined });
-    this.#join(fresh, signal).catch((error: unknown) => {
-      if (!signal.aborted) this.#show({ ...this.state, connection: "failed", error });
+    this.#start(fresh, signal).catch((error: unknown) => {
+      if (!signal.aborted) this.#applyView({ ...this.state, connection: "failed", error });
     });
   }
 
   /** Disconnects. It stops nothing on the server but a voice conversation. */
   close(): void {
     this.hangUp();
-    this.#life?.abort();
-    this.#life = this.#options = this.#watch = this.client = undefined;
+    this.#connection?.abort();
+    this.#connection = this.#options = this.#watch = this.client = undefined;
   }
 
   /** Disconnects and forgets, before a different session is opened. */
   clear(): void {
     this.close();
-    this.state = BLANK;
+    this.state = INITIAL_STATE;
   }
 
   reconnect(): void {
@@ -97,7 +97,7 @@ export class Conversation {
   }
 
   send(text: string): void {
-    if (!text.trim() || this.state.voice?.line?.type(text)) return;
+    if (!text.trim() || this.state.voice?.connection?.type(text)) return;
     this.#set({ outbox: [...this.state.outbox, { id: newRunId(), text, state: "waiting" }], problem: undefined });
     this.open();
     void this.#flush();
@@ -111,8 +111,8 @@ export class Conversation {
   /** Stops a run, active or queued, or takes back a message that is still on its way. */
   stop(id = this.activeId): void {
     if (id === undefined || this.state.stopping.includes(id)) return;
-    if (id === this.state.voice?.runId) this.state.voice.line?.leave();
-    // A message that seemed to fail may have arrived, so the server is told in any case.
+    if (id === this.state.voice?.runId) this.state.voice.connection?.leave();
+    // A message that seemed to fail may have arrived, so the stop is sent in any case.
     const outbox = this.state.outbox.filter((message) => message.id !== id || message.state === "sending");
     this.#set({ outbox, stopping: [...this.state.stopping, id] });
     void this.#abort(id);
@@ -129,7 +129,7 @@ export class Conversation {
     if (!options || this.state.voice) return;
     const voice = new Voice();
     this.#set({ voice });
-    await this.attempt(() => voice.hold(options));
+    await this.attempt(() => voice.run(options));
     if (this.state.voice === voice) this.#set({ voice: undefined });
   }
 
@@ -149,7 +149,7 @@ export class Conversation {
     return this.attempt(() => this.#watch?.loadOlder());
   }
 
-  /** Makes a request for the user. If it fails, the user is told. */
+  /** Makes a request for the user. If it fails, the error is shown. */
   async attempt(request: (client: Client) => Promise<unknown> | undefined): Promise<void> {
     const { client } = this;
     const { sessionId } = this.state;
@@ -168,11 +168,11 @@ export class Conversation {
     if (this.state.problem) this.#set({ problem: undefined });
   }
 
-  async #join(fresh: boolean, signal: AbortSignal): Promise<void> {
+  async #start(fresh: boolean, signal: AbortSignal): Promise<void> {
     let options: ClientOptions | undefined;
     for (let failures = 0; !options && !signal.aborted; failures++) {
       try {
-        options = await this.#connect(fresh, (sessionId) => signal.aborted || this.#move(sessionId));
+        options = await this.#connect(fresh, (sessionId) => signal.aborted || this.#switchSession(sessionId));
       } catch (error) {
         // `fetch` throws a TypeError while the network is down.
         if (signal.aborted || !(isTransient(error) || error instanceof TypeError)) throw error;
@@ -181,29 +181,29 @@ export class Conversation {
       }
     }
     if (!options || signal.aborted) return;
-    this.#belongTo(options.sessionId);
+    this.#setSession(options.sessionId);
     this.#options = options;
     this.client = createClient({ ...options, tools: this.#tools });
     const watch = (this.#watch = this.client.watch());
-    const unsubscribe = watch.subscribe(() => this.#show(watch.getSnapshot()));
+    const unsubscribe = watch.subscribe(() => this.#applyView(watch.getSnapshot()));
     signal.addEventListener("abort", unsubscribe);
   }
 
   /** Nothing that was said or written in one session may show in another, or be sent to it. */
-  #belongTo(sessionId: string): void {
-    if ((this.state.sessionId ?? sessionId) !== sessionId) this.state = BLANK;
+  #setSession(sessionId: string): void {
+    if ((this.state.sessionId ?? sessionId) !== sessionId) this.state = INITIAL_STATE;
     this.#set({ sessionId });
   }
 
-  #move(sessionId: string): void {
+  #switchSession(sessionId: string): void {
     // If even the first token was refused, this connection is left to fail, as starting again might never end.
     const hasWorked = this.state.connection !== "connecting";
     if (hasWorked) this.close();
-    this.#belongTo(sessionId);
+    this.#setSession(sessionId);
     if (hasWorked) this.open();
   }
 
-  #show(view: View): void {
+  #applyView(view: View): void {
     const { connection, outbox, stopping } = this.state;
     const find = (id: string) => view.runs.findLast((run) => run.id === id);
     this.#set({

@@ -3,7 +3,7 @@ import type { Client, ClientOptions, ClientTools, View } from "../../client/inde
 import { type CredentialSource, credentialsFrom, joinAsGuest, signIn } from "./access.ts";
 import { type Setup, SetupContext } from "./context.ts";
 import { Conversation } from "./conversation.ts";
-import { HOME } from "./home.ts";
+import { BASE_URL } from "./base-url.ts";
 import { Icon } from "./icons.tsx";
 import { Panel } from "./panel.tsx";
 import { TEXTS, type Texts } from "./texts.ts";
@@ -15,22 +15,37 @@ declare const STYLES: string;
 const sheet = new CSSStyleSheet();
 sheet.replaceSync(STYLES);
 
-const ACCESS = ["url", "session-id", "token-url"];
-const LOOKS = ["launcher", "open", "heading", "greeting", "image-origins", "can-approve", "voice"];
+const ACCESS_ATTRIBUTES = ["url", "session-id", "token-url"];
+const DISPLAY_ATTRIBUTES = ["launcher", "open", "heading", "greeting", "image-origins", "can-approve", "voice"];
 
+/** The properties that a page can set on the element, even before this script has loaded. */
 interface Settings {
+  /**
+   * Replaces any of the texts that the widget shows or speaks.
+   * @default The English texts
+   */
   texts?: Partial<Texts>;
+  /**
+   * Prompts that an empty chat shows as buttons.
+   * @default []
+   */
   suggestions?: string[];
+  /**
+   * Handlers for the agent's tools that run in the browser, by tool name.
+   * @default {}
+   */
   tools?: ClientTools;
+  /** Returns the session's id and a token. It takes precedence over the `token-url` and `session-id` attributes. */
   credentials?: CredentialSource;
 }
 
+/** The `<belay-chat>` element. It fires `belay-change` whenever its view changes. */
 export class BelayChat extends HTMLElement {
-  static readonly observedAttributes: string[] = [...ACCESS, "token", ...LOOKS];
+  static readonly observedAttributes: string[] = [...ACCESS_ATTRIBUTES, "token", ...DISPLAY_ATTRIBUTES];
 
   readonly #root = this.attachShadow({ mode: "open" });
   readonly #conversation = new Conversation(
-    (fresh, onMoved) => this.#connect(fresh, onMoved),
+    (fresh, onSessionChanged) => this.#connect(fresh, onSessionChanged),
     () => this.#changed(),
   );
   readonly #settings: Settings = {};
@@ -60,14 +75,17 @@ export class BelayChat extends HTMLElement {
     return this.#conversation.client;
   }
 
+  /** The session's runs and the state of the connection, as the widget shows them. */
   get view(): View {
     return this.#conversation.state;
   }
 
+  /** Sends a message, as if the user had typed it. */
   send(text: string): void {
     this.#conversation.send(text);
   }
 
+  /** Stops the active run, as the Stop button does. */
   stop(): void {
     this.#conversation.stop();
   }
@@ -84,23 +102,23 @@ export class BelayChat extends HTMLElement {
 
   disconnectedCallback(): void {
     this.#conversation.close();
-    // A panel that covered the page lets go of the keyboard.
-    this.#draw();
+    // Rendering again makes a full-screen panel release the keyboard focus.
+    this.#render();
   }
 
   attributeChangedCallback(name: string, before: string | null, after: string | null): void {
     if (before === after) return;
     // A new token for the same session is picked up when the old one expires, unless that has happened already.
     if (name === "token" && this.view.connection === "failed") this.#conversation.close();
-    if (ACCESS.includes(name)) this.#conversation.clear();
+    if (ACCESS_ATTRIBUTES.includes(name)) this.#conversation.clear();
     this.#reconfigure();
   }
 
   get #url(): string {
-    return new URL(this.getAttribute("url") ?? HOME, document.baseURI).href.replace(/\/$/, "");
+    return new URL(this.getAttribute("url") ?? BASE_URL, document.baseURI).href.replace(/\/$/, "");
   }
 
-  /** Nothing for a guest. */
+  /** `undefined` for a guest. */
   get #credentials(): CredentialSource | undefined {
     const tokenUrl = this.getAttribute("token-url");
     const sessionId = this.getAttribute("session-id");
@@ -109,9 +127,9 @@ export class BelayChat extends HTMLElement {
     return sessionId === null ? undefined : () => ({ sessionId, token: this.getAttribute("token") ?? "" });
   }
 
-  #connect(fresh: boolean, onMoved: (sessionId: string) => void): Promise<ClientOptions> {
+  #connect(fresh: boolean, onSessionChanged: (sessionId: string) => void): Promise<ClientOptions> {
     const source = this.#credentials;
-    return source ? signIn(this.#url, source, onMoved) : joinAsGuest(this.#url, fresh);
+    return source ? signIn(this.#url, source, onSessionChanged) : joinAsGuest(this.#url, fresh);
   }
 
   /** Waits for the script that is running, so that a page can set several things before any request is made. */
@@ -122,7 +140,7 @@ export class BelayChat extends HTMLElement {
       // A launcher that nobody opens costs no request, and one that is shut must not go on listening.
       if (!this.hasAttribute("launcher") || this.hasAttribute("open")) this.#conversation.open();
       else this.#conversation.hangUp();
-      this.#draw();
+      this.#render();
     });
   }
 
@@ -131,13 +149,13 @@ export class BelayChat extends HTMLElement {
     if (this.#frame) return;
     this.#frame = requestAnimationFrame(() => {
       this.#frame = 0;
-      this.#draw();
+      this.#render();
     });
   }
 
   #toggle(open: boolean): void {
     this.toggleAttribute("open", open);
-    this.#draw();
+    this.#render();
     if (open) this.focus();
     else this.#root.querySelector<HTMLElement>(".launcher")?.focus();
   }
@@ -154,7 +172,7 @@ export class BelayChat extends HTMLElement {
     };
   }
 
-  #draw(): void {
+  #render(): void {
     const setup = (this.#setup ??= this.#readSetup());
     const hasLauncher = this.hasAttribute("launcher");
     const isOpen = this.hasAttribute("open");

@@ -29,7 +29,7 @@ export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VN
         {run.rounds.map((round) => (
           <Fragment key={round.number}>
             {round.heard && <UserMessage input={round.heard} />}
-            <Reply round={round} />
+            <AssistantMessage round={round} />
           </Fragment>
         ))}
         {run.status !== "ended" && <Activity run={run} stopping={stopping} />}
@@ -89,12 +89,12 @@ export function UserMessage({ input }: { input: RunInput }): VNode {
   );
 }
 
-/** For screen readers. As a `bdi`, it has no say in the direction of the message. */
+/** For screen readers. As a `bdi`, it does not affect the direction of the message. */
 function Speaker({ name }: { name: string }): VNode {
   return <bdi class="hidden">{name}: </bdi>;
 }
 
-function Reply({ round }: { round: RoundView }): VNode {
+function AssistantMessage({ round }: { round: RoundView }): VNode {
   const { texts } = useSetup();
   const { reasoning, text, files = [], sources = [] } = round;
   return (

@@ -8,7 +8,7 @@ export function isEmpty(value: unknown): boolean {
 }
 
 /** The plain values of a call's input, to tell it from its siblings at a glance. */
-export function gist(input: unknown): string {
+export function summarize(input: unknown): string {
   const values: unknown[] = isObject(input) ? Object.values(input) : [input];
   return values
     .filter((value) => typeof value === "string" || typeof value === "number")

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { LineState } from "../voice/index.ts";
+import type { VoiceState } from "../voice/index.ts";
 import { useSetup } from "./context.ts";
 import type { Voice } from "./voice.ts";
 
@@ -8,12 +8,12 @@ const BARS = [0.5, 0.85, 1, 0.7, 0.45];
 
 export function VoiceBar({ voice }: { voice: Voice }): VNode {
   const { conversation, texts, refocus } = useSetup();
-  const [{ phase, level }, setState] = useState<LineState>({ phase: "connecting", level: 0 });
+  const [{ phase, level }, setState] = useState<VoiceState>({ phase: "connecting", level: 0 });
   const [muted, setMuted] = useState(false);
   useLayoutEffect(() => void (voice.onState = setState), [voice]);
 
   function toggleMute(): void {
-    voice.line?.mute(!muted);
+    voice.connection?.mute(!muted);
     setMuted(!muted);
   }
 

@@ -1,32 +1,32 @@
 import { Api } from "../../client/api.ts";
 import type { ClientOptions } from "../../client/index.ts";
-import { newRunId } from "../../client/verbs.ts";
-import type { LineState, VoiceLine } from "../voice/index.ts";
-import { HOME } from "./home.ts";
+import { newRunId } from "../../client/operations.ts";
+import type { VoiceState, VoiceConnection } from "../voice/index.ts";
+import { BASE_URL } from "./base-url.ts";
 
-/** A voice conversation that this tab holds, from the press of the button to the end of its sound. */
+/** A voice conversation in this tab, from the press of the button until its audio has finished playing. */
 export class Voice {
   readonly runId: string = newRunId();
   /** Called many times a second, so only the voice bar listens. */
-  onState: ((state: LineState) => void) | undefined;
-  line: VoiceLine | undefined;
+  onState: ((state: VoiceState) => void) | undefined;
+  connection: VoiceConnection | undefined;
   #hungUp = false;
 
-  async hold(options: ClientOptions): Promise<void> {
-    const { VoiceLine } = (await import(`${HOME}widget-voice.js`)) as typeof import("../voice/index.ts");
+  async run(options: ClientOptions): Promise<void> {
+    const { VoiceConnection } = (await import(`${BASE_URL}widget-voice.js`)) as typeof import("../voice/index.ts");
     if (this.#hungUp) return;
-    const dial = async (): Promise<WebSocket> => {
+    const openSocket = async (): Promise<WebSocket> => {
       // A new `Api` has no token yet, so each attempt gets a fresh one.
       const api = new Api(options);
       return new WebSocket(api.url(`/live?runId=${this.runId}`).replace(/^http/, "ws"), ["belay", await api.token()]);
     };
-    this.line = new VoiceLine({ dial, onState: (state) => this.onState?.(state) });
-    await this.line.hold();
+    this.connection = new VoiceConnection({ openSocket, onState: (state) => this.onState?.(state) });
+    await this.connection.run();
   }
 
-  /** False if the server could not be told. */
+  /** Ends the conversation. Returns false if that could not be sent to the server. */
   hangUp(): boolean {
     this.#hungUp = true;
-    return this.line?.hangUp() ?? true;
+    return this.connection?.hangUp() ?? true;
   }
 }

@@ -7,43 +7,43 @@ import { Speaker } from "./speaker.ts";
 
 // Typed by the protocol's own numbers, since importing them would bring zod along.
 const RATE: typeof SAMPLE_RATE = 24_000;
-const TOO_LONG: typeof MAX_HEARD = 16_000;
+const MAX_TEXT_LENGTH: typeof MAX_HEARD = 16_000;
 const TAKEN_OVER: typeof CLOSE.dropped = 4429;
 const REFUSED: typeof CLOSE.refused = 4409;
 /** The server waits this long for a client that has dropped. */
 const GRACE_MS = 15_000;
-/** Two seconds of audio. On a line that is further behind, sending more only adds to the delay. */
+/** Two seconds of audio. On a connection that is further behind, sending more only adds to the delay. */
 const MAX_UNSENT = 96_000;
 
-export interface LineState {
+export interface VoiceState {
   phase: "connecting" | "listening" | "speaking";
   /** How loud the microphone is, from 0 to 1. */
   level: number;
 }
 
-interface LineOptions {
+interface VoiceOptions {
   /** Opens the live socket of the same run each time. */
-  dial: () => Promise<WebSocket>;
-  onState: (state: LineState) => void;
+  openSocket: () => Promise<WebSocket>;
+  onState: (state: VoiceState) => void;
 }
 
 /** Carries one conversation's audio. Its captions reach the widget like any other run's frames. */
-export class VoiceLine {
-  readonly #options: LineOptions;
-  readonly #over = new AbortController();
+export class VoiceConnection {
+  readonly #options: VoiceOptions;
+  readonly #closed = new AbortController();
   #microphone: Microphone | undefined;
   #speaker: Speaker | undefined;
   #socket: WebSocket | undefined;
   #ready = false;
   #hasEnded = false;
 
-  constructor(options: LineOptions) {
+  constructor(options: VoiceOptions) {
     this.#options = options;
   }
 
   /** Resolves when the conversation is over and its last words have been played. */
-  async hold(): Promise<void> {
-    const { signal } = this.#over;
+  async run(): Promise<void> {
+    const { signal } = this.#closed;
     const microphone = (this.#microphone = await openMicrophone(RATE, {
       onChunk: (pcm) => this.#onChunk(pcm),
       onLost: () => this.hangUp(),
@@ -57,25 +57,25 @@ export class VoiceLine {
     }
   }
 
-  /** False if the line cannot take these words right now. */
+  /** Sends typed text into the conversation. Returns false if it cannot be sent right now. */
   type(text: string): boolean {
-    return this.#ready && text.length < TOO_LONG && this.#send({ type: "text", text });
+    return this.#ready && text.length < MAX_TEXT_LENGTH && this.#send({ type: "text", text });
   }
 
   mute(muted: boolean): void {
     this.#microphone?.mute(muted);
   }
 
-  /** False if the server could not be told. */
+  /** Ends the conversation. Returns false if that could not be sent to the server. */
   hangUp(): boolean {
-    const told = this.#hasEnded || this.#send({ type: "end" });
+    const sent = this.#hasEnded || this.#send({ type: "end" });
     this.leave();
-    return told;
+    return sent;
   }
 
-  /** Falls silent and lets go of the microphone, without a word to the server. */
+  /** Stops the audio and releases the microphone, without sending anything to the server. */
   leave(): void {
-    this.#over.abort();
+    this.#closed.abort();
   }
 
   async #stayConnected(signal: AbortSignal): Promise<void> {
@@ -83,7 +83,7 @@ export class VoiceLine {
     for (let failures = 0; !signal.aborted; failures++) {
       const { opened, code, refusal } = await this.#connect(signal);
       if (this.#hasEnded || code === TAKEN_OVER || signal.aborted) return;
-      // On the way back in, a refusal only means that the run has ended meanwhile.
+      // On a reconnect, a refusal only means that the run has ended meanwhile.
       if (code === REFUSED && giveUpAt > 0) return;
       if (opened && code !== REFUSED) [failures, giveUpAt] = [0, Date.now() + GRACE_MS];
       if (Date.now() > giveUpAt) throw new Error(refusal ?? "The live socket could not be opened.");
@@ -92,7 +92,7 @@ export class VoiceLine {
   }
 
   async #connect(signal: AbortSignal): Promise<{ opened: boolean; code?: number; refusal?: string }> {
-    const socket = (this.#socket = await this.#options.dial().catch(() => undefined));
+    const socket = (this.#socket = await this.#options.openSocket().catch(() => undefined));
     if (!socket) return { opened: false };
     socket.binaryType = "arraybuffer";
     let opened = false;
@@ -122,14 +122,14 @@ export class VoiceLine {
       this.#send({ type: "played", speech: message.speech, ms: 0, ...this.#speaker?.halt() });
     if (message.type !== "run.ended" && message.type !== "reset") return;
     this.#hasEnded = true;
-    // A goodbye is heard to its end. Only a stop or an error cuts it short.
+    // The last reply plays to its end. Only a stop or an error cuts it short.
     if (message.type === "reset" || message.result.error || message.result.cancel?.when === "now")
       this.#speaker?.halt();
   }
 
   #onChunk(pcm: Int16Array<ArrayBuffer>): void {
     if (this.#ready && this.#socket && this.#socket.bufferedAmount < MAX_UNSENT) this.#send(pcm);
-    const peak = pcm.reduce((most, sample) => Math.max(most, Math.abs(sample)), 0);
+    const peak = pcm.reduce((max, sample) => Math.max(max, Math.abs(sample)), 0);
     const phase = this.#speaker?.secondsLeft ? "speaking" : this.#ready || this.#hasEnded ? "listening" : "connecting";
     this.#options.onState({ phase, level: Math.sqrt(peak / 0x8000) });
   }

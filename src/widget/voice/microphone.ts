@@ -1,7 +1,7 @@
 export interface Microphone {
   audio: AudioContext;
   mute: (muted: boolean) => void;
-  /** Lets go of the device. The context plays on until it is closed. */
+  /** Releases the device. The context plays on until it is closed. */
   release: () => void;
 }
 

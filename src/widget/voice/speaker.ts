@@ -40,7 +40,7 @@ export class Speaker {
     this.#until = at + buffer.duration;
   }
 
-  /** Falls silent at once. Answers which speech was playing, or else the last, and how much of it had been played. */
+  /** Stops the audio at once. Returns which speech was playing, or else the last, and how much of it had been played. */
   halt(): { speech: number; ms: number } | undefined {
     for (const source of this.#queued) source.stop();
     this.#queued.clear();

@@ -3,16 +3,16 @@ import { toJson } from "../../protocol/json.ts";
 import type { SourceContext } from "../tool.ts";
 import { hash } from "./names.ts";
 import type { McpSourceOptions, McpToolInfo } from "./options.ts";
-import { type Connection, type Link, type Server, sessionExpired } from "./server.ts";
+import { type Connection, type ServerLink, type Server, sessionExpired } from "./server.ts";
 
 export interface Listing {
-  link: Link;
+  link: ServerLink;
   tools: McpToolInfo[];
   listedAt: number;
   ttlMs?: number;
 }
 
-interface Stored {
+interface CacheEntry {
   /** A hash, since a URL can hold a key. */
   url: string;
   listing?: Listing;
@@ -21,12 +21,12 @@ interface Stored {
 
 const MAX_AGE_MS = 5 * 60_000;
 const LIST_TIMEOUT_MS = 10_000;
-/** A server that hangs is left alone this long, or it would hold up every round. */
-const REST_MS = 30_000;
+/** A server that hangs is not asked again for this long, or it would hold up every round. */
+const COOLDOWN_MS = 30_000;
 const MAX_PAGES = 64;
 
-/** What one session knows of one server: its tools, and the link that they are called over. */
-export class Catalog {
+/** One session's stored list of one server's tools, with the link that they are called over. */
+export class ToolListCache {
   readonly server: Server;
   readonly #options: McpSourceOptions;
   readonly #cache: SourceContext["cache"];
@@ -52,7 +52,7 @@ export class Catalog {
     if (listing && Date.now() - listing.listedAt < maxAgeMs) return listing;
 
     const tooSlow = new SdkError(SdkErrorCode.RequestTimeout, "The list of tools timed out");
-    if (Date.now() - timedOutAt < REST_MS) throw tooSlow;
+    if (Date.now() - timedOutAt < COOLDOWN_MS) throw tooSlow;
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), this.#options.listTimeoutMs ?? LIST_TIMEOUT_MS);
     try {
@@ -68,24 +68,24 @@ export class Catalog {
     }
   }
 
-  /** Has the tools listed again before the next model request. */
+  /** Makes the list be fetched again before the next model request. */
   markStale(): void {
-    this.#amend({ listedAt: 0 });
+    this.#update({ listedAt: 0 });
   }
 
-  /** Connects over the link, and once more over a new one if the server has forgotten its session and so ran nothing. */
-  async connect<T>(link: Link, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
+  /** Connects over the link. If the server has forgotten its session, it ran nothing, so a new link is tried once. */
+  async connect<T>(link: ServerLink, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
     try {
       return await this.server.connect(link, signal, work);
     } catch (error) {
       if (!sessionExpired(link, error)) throw error;
       const renewed = await this.server.handshake(signal);
-      if (this.listing?.link.sessionId === link.sessionId) this.#amend({ link: renewed, listedAt: 0 });
+      if (this.listing?.link.sessionId === link.sessionId) this.#update({ link: renewed, listedAt: 0 });
       return this.server.connect(renewed, signal, work);
     }
   }
 
-  async #list(known: Link | undefined, signal: AbortSignal): Promise<Listing> {
+  async #list(known: ServerLink | undefined, signal: AbortSignal): Promise<Listing> {
     // A session may hold state that tools rely on. Any other link is made again, to notice an upgrade.
     const link = known?.sessionId === undefined ? await this.server.handshake(signal) : known;
     return this.connect(link, signal, async (connection) => {
@@ -106,17 +106,17 @@ export class Catalog {
     });
   }
 
-  #amend(change: Partial<Listing>): void {
+  #update(change: Partial<Listing>): void {
     const { listing } = this;
     if (listing) this.#write({ listing: { ...listing, ...change } });
   }
 
-  #read(): Omit<Stored, "url"> {
-    const stored = this.#cache.get() as Stored | undefined;
+  #read(): Omit<CacheEntry, "url"> {
+    const stored = this.#cache.get() as CacheEntry | undefined;
     return stored?.url === this.#url ? stored : {};
   }
 
-  #write(value: Omit<Stored, "url">): void {
+  #write(value: Omit<CacheEntry, "url">): void {
     this.#cache.set(toJson({ ...value, url: this.#url }));
   }
 }

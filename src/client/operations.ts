@@ -2,30 +2,51 @@ import type { AbortBody, AnswerBody, DecideBody, ListQuery, ResultBody, SendBody
 import type { Call, Run, SessionInfo } from "../protocol/shapes.ts";
 import type { Api } from "./api.ts";
 
-/** The session's routes. Each is retried on a dropped connection, unless a repeat could do more than the first. */
-export interface Verbs {
-  /** Picks a `runId` if the body has none. */
+/** The session's operations. Each is retried on a dropped connection, unless a repeat could do more than the first. */
+export interface Operations {
+  /** Sends an input, and resolves with its run without waiting for it. It picks a `runId` if the body has none. */
   send: (body: SendBody) => Promise<Run>;
-  /** Retried only with a `runId`: without one, a repeat could reach a later run. */
+  /**
+   * Stops the run that `runId` names, or else every run that has not ended. It is retried only with a `runId`, since
+   * otherwise a repeat could stop a later run.
+   */
   abort: (body?: AbortBody) => Promise<{ runs: Run[] }>;
+  /** Stops one call, and lets its run go on. `cancelled` is false if the call had already closed. */
   cancelToolCall: (callId: string) => Promise<{ cancelled: boolean }>;
+  /** Approves or denies a call that awaits approval. The first decision stands. */
   decide: (callId: string, body: DecideBody) => Promise<Call>;
+  /** Posts the output or the error of a call that waits for one. */
   submitResult: (callId: string, body: ResultBody) => Promise<Call>;
   /** Answers a task's `question`. Not retried, as a repeat could answer its next one. */
   answer: (callId: string, body: AnswerBody) => Promise<Call>;
-  /** `wait` holds the answer for up to that many seconds, until the run ends. */
-  getRun: (runId: string, options?: { wait?: number; signal?: AbortSignal }) => Promise<Run>;
-  /** Newest first. */
+  /** Reads a run, with its calls in their latest state and its result if it has ended. */
+  getRun: (
+    runId: string,
+    options?: {
+      /**
+       * Waits up to this many seconds for the run to end.
+       * @default 0
+       */
+      wait?: number;
+      /** Abandons the request. It does not stop the run. */
+      signal?: AbortSignal;
+    },
+  ) => Promise<Run>;
+  /** Lists runs, newest first. When `more` is set, the page was cut short to limit its size. */
   listRuns: (query?: ListQuery) => Promise<{ runs: Run[]; more?: true }>;
+  /** Reads a call with its whole output, which a run may show truncated. */
   getCall: (callId: string) => Promise<Call>;
-  /** Takes a stored file's id, or the link that stands for it in a run. */
+  /** Downloads a stored file, given its id or the link that stands for it in a run. */
   getFile: (file: string) => Promise<Blob>;
+  /** Reads the active run, the queue and the session's usage. */
   getSession: () => Promise<SessionInfo>;
+  /** Sets the JSON value that the agent's factory gets as its context. */
   setContext: (value: unknown) => Promise<void>;
+  /** Stops everything, and erases the session. It is not retried. */
   destroy: () => Promise<void>;
 }
 
-export function verbs(api: Api): Verbs {
+export function createOperations(api: Api): Operations {
   return {
     send: (body) => api.json("POST", "/runs", { body: { ...body, runId: body.runId ?? newRunId() } }),
     abort: (body = {}) => api.json("POST", "/abort", { body, retries: body.runId === undefined ? 0 : undefined }),
