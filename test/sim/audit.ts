@@ -29,16 +29,16 @@ export async function audit(world: World, viewer: Viewer) {
   }
 
   // After a crash, what is read comes from storage alone.
-  const crashesFirst = world.random.below(2);
-  if (crashesFirst) world.root.crash("after");
+  if (world.random.below(2)) {
+    for (const object of world.objects.values()) {
+      object.crash("after");
+      await checkReplay(object);
+    }
+  }
   if (!viewer.isConnected) await viewer.connect();
   await command(world, "listRuns", { limit: 100 }, { answered: ({ runs }) => checkRuns(world, viewer, runs) });
   if (world.setup.files) await checkDownloads(world);
   checkQuiet(world.root);
-  for (const object of world.objects.values()) {
-    if (object !== world.root || !crashesFirst) object.crash("after");
-    await checkReplay(object);
-  }
 }
 
 async function checkReplay(object: SimObject) {

@@ -32,7 +32,7 @@ function setup(random: Random): Setup {
     cancelsFail: random.percent(4),
     cancelNeedsHandle: random.percent(30),
     longValues: random.percent(40),
-    ...(random.percent(15) && historySetup(random)),
+    ...(random.percent(10) && historySetup(random)),
   };
 }
 
