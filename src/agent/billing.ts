@@ -1,13 +1,13 @@
 import type { AgentOptions } from "./options.ts";
 
-/** No total is ever over `NaN`, and a misspelt limit limits nothing: either would switch a budget off unnoticed. */
+/** A limit that is `NaN` or misspelt would switch a budget off unnoticed, so any unknown key is refused here. */
 export function checkBilling({ budget = {}, prices = {} }: AgentOptions): void {
   checkKeys("budget", budget, ["run", "session"]);
   for (const span of ["run", "session"] as const) {
     const { [span]: allowance = {} } = budget;
     checkKeys(`budget.${span}`, allowance, ["tokens", "cost"]);
-    for (const [name, most] of Object.entries(allowance)) {
-      if (most !== undefined) checkAmount(`budget.${span}.${name}`, most);
+    for (const [name, limit] of Object.entries(allowance)) {
+      if (limit !== undefined) checkAmount(`budget.${span}.${name}`, limit);
     }
   }
   for (const [model, price] of Object.entries(prices)) {
@@ -15,14 +15,17 @@ export function checkBilling({ budget = {}, prices = {} }: AgentOptions): void {
     const { input, output, cachedInput = input, cacheWrite = input } = price;
     for (const [name, dollars] of Object.entries({ input, output, cachedInput, cacheWrite })) {
       checkAmount(`prices.${model}.${name}`, dollars);
+      // Costs are stored as JSON, which has no infinity.
+      if (dollars === Infinity) throw new Error(`prices.${model}.${name}: Expected a finite number.`);
     }
   }
 }
 
 function checkKeys(path: string, value: unknown, known: string[]): void {
-  if (typeof value !== "object" || !value || Object.keys(value).some((key) => !known.includes(key))) {
-    throw new Error(`${path}: Expected { ${known.join(", ")} }.`);
-  }
+  const expected = `${path}: Expected { ${known.join(", ")} }`;
+  if (typeof value !== "object" || !value) throw new Error(`${expected}.`);
+  const unknown = Object.keys(value).find((key) => !known.includes(key));
+  if (unknown !== undefined) throw new Error(`${expected}. There is no option "${unknown}".`);
 }
 
 function checkAmount(path: string, value: unknown): void {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { checkOptions, STRING } from "../protocol/options.ts";
 import type { AgentOptions } from "./options.ts";
 
 /** A `settleUsage` hook that asks OpenRouter what a cut reply really used and cost. */
@@ -6,6 +7,7 @@ export function openRouterUsage(settings: {
   apiKey: string;
   baseURL?: string;
 }): NonNullable<AgentOptions["settleUsage"]> {
+  checkOptions(settings, { apiKey: STRING, baseURL: STRING }, "openRouterUsage: ");
   const { apiKey, baseURL = "https://openrouter.ai/api/v1" } = settings;
   const count = z.number().nullish();
   const Generation = z.object({

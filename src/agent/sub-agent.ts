@@ -1,6 +1,9 @@
 import * as z from "zod";
+import { checkOptions, type Rules } from "../protocol/options.ts";
+import { TOOL_OPTION_RULES } from "../tools/check.ts";
 import type { Definition } from "../tools/definition.ts";
 import type { ToolOptions } from "../tools/tool.ts";
+import { AGENT_RULES } from "./check.ts";
 import type { AgentOptions } from "./options.ts";
 
 export interface SubAgentInput {
@@ -18,12 +21,15 @@ export interface SubAgent extends ToolOptions<SubAgentInput> {
   agent: OwnOptions;
 }
 
+const RULES: Rules<CallOptions & OwnOptions> = { ...TOOL_OPTION_RULES, ...AGENT_RULES };
+
 const words = z.string().regex(/\S/, "Must not be empty");
 const Task = z.object({ task: words.describe("The whole task. The sub-agent sees nothing else.") });
 const TaskWithInstructions = Task.extend({ instructions: z.string().describe("How it should work.").optional() });
 
 /** Declares a task that another agent does, in an object of its own. */
 export function subAgent(options: CallOptions & OwnOptions): SubAgent {
+  checkOptions(options, RULES, "subAgent: ");
   const { description, needsApproval, approver, private: hidden, timeoutMs, ...agent } = options;
   const inputSchema = agent.instructions === undefined ? TaskWithInstructions : Task;
   return { description, needsApproval, approver, private: hidden, timeoutMs, inputSchema, agent };

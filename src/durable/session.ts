@@ -3,7 +3,7 @@ import { callSession, namespaceOf, readAnswer, refusalResponse } from "../access
 import { KEY_GRANT } from "../access/grant.ts";
 import { secretsOf } from "../access/tokens.ts";
 import type { AgentFactory } from "../agent/options.ts";
-import { checkPositive } from "../agent/resolve.ts";
+import { checkAgentClass } from "../agent/check.ts";
 import { isChildName } from "../core/read.ts";
 import type {
   AbortBody,
@@ -35,13 +35,10 @@ export interface AgentSettings {
 /** Makes the Durable Object class of an agent. Each of its objects is one conversation. */
 export function defineAgent<Env = Cloudflare.Env>(
   factory: AgentFactory<Env>,
-  { binding = "SESSION", limits = {} }: AgentSettings = {},
+  settings: AgentSettings = {},
 ): new (ctx: DurableObjectState, env: Env) => AgentSession<Env> {
-  checkPositive({
-    ...limits,
-    queuedRuns: limits.queuedRuns || undefined,
-    subAgentDepth: limits.subAgentDepth || undefined,
-  });
+  checkAgentClass(factory, settings);
+  const { binding = "SESSION", limits = {} } = settings;
   const given = Object.entries(limits).filter(([, value]) => value !== undefined);
   const definition = { factory, binding, limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(given) } };
   return class extends AgentSession<Env> {

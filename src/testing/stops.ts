@@ -4,6 +4,7 @@ import type { AnswerBody, DecideBody, ResultBody } from "../protocol/commands.ts
 import { messageOf, Refusal } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
+import { checkOptions, ANYTHING, FUNCTION, OBJECT, POSITIVE, type Rules, STRING } from "../protocol/options.ts";
 import type { AgentResult, Call, Run, RunInput } from "../protocol/shapes.ts";
 import { MemorySession } from "./memory.ts";
 
@@ -33,6 +34,15 @@ export interface StopOptions {
   timeoutMs?: number;
 }
 
+const SCENARIO_RULES: Rules<Scenario> = {
+  agent: OBJECT,
+  input: ANYTHING,
+  context: ANYTHING,
+  respond: FUNCTION,
+  check: FUNCTION,
+};
+const OPTION_RULES: Rules<StopOptions> = { when: STRING, timeoutMs: POSITIVE };
+
 const RUN_ID = "test-run";
 
 /**
@@ -40,6 +50,7 @@ const RUN_ID = "test-run";
  * until it ends by itself. `setUp` is called for each play, so that each has fakes of its own.
  */
 export async function stopAtEachStep(setUp: () => Scenario, options: StopOptions = {}): Promise<Play[]> {
+  checkOptions(options, OPTION_RULES, "stopAtEachStep: ");
   const plays: Play[] = [];
   do plays.push(await play(setUp(), plays.length + 1, options));
   while (plays.at(-1)?.stoppedAfter);
@@ -47,6 +58,8 @@ export async function stopAtEachStep(setUp: () => Scenario, options: StopOptions
 }
 
 async function play(scenario: Scenario, step: number, { when, timeoutMs = 10_000 }: StopOptions): Promise<Play> {
+  // A misspelt `check` would let every play pass.
+  checkOptions(scenario, SCENARIO_RULES, "stopAtEachStep: ");
   const { agent, input, context, respond, check } = scenario;
   const asked = new Set<string>();
   const questions = new Map<string, string | undefined>();

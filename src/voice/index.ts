@@ -1,5 +1,6 @@
+import { hasStorableNames } from "../agent/check.ts";
 import type { Live } from "../agent/options.ts";
-import { checkPositive } from "../agent/resolve.ts";
+import { checkOptions, OBJECT, orOff, POSITIVE, type Rules, STRING } from "../protocol/options.ts";
 import type { RealtimeModel, SessionConfig } from "./provider-connection.ts";
 import type { Converse } from "../work/perform.ts";
 import { converse } from "./converse.ts";
@@ -7,28 +8,48 @@ import type { LimitedLive } from "./limits.ts";
 
 export type { LiveCommand, LiveSignal } from "../protocol/live.ts";
 
+/** The settings of a voice conversation. Those that are not listed here go to the realtime model. */
 export interface LiveOptions extends Pick<
   SessionConfig,
   "voice" | "turnDetection" | "inputAudioTranscription" | "providerOptions"
 > {
-  /** Replies in one conversation. 200. */
+  /**
+   * The most model replies in one conversation.
+   * @default 200
+   */
   maxRounds?: number;
-  /** The conversation ends when nobody has spoken for this long. 2 minutes. */
+  /**
+   * The conversation ends when nobody has spoken for this many milliseconds.
+   * @default 120_000 (2 minutes)
+   */
   silenceMs?: number;
-  /** It also ends when its client has been gone for this long. 15 seconds. */
+  /**
+   * The conversation ends when its client has been disconnected for this many milliseconds.
+   * @default 15_000 (15 seconds)
+   */
   awayMs?: number;
 }
+
+const RULES: Rules<LiveOptions> = {
+  voice: orOff(STRING),
+  turnDetection: orOff(OBJECT),
+  inputAudioTranscription: orOff(OBJECT),
+  providerOptions: orOff(OBJECT),
+  maxRounds: POSITIVE,
+  silenceMs: POSITIVE,
+  awayMs: POSITIVE,
+};
 
 /**
  * An agent's `live` option: voice conversations with this AI SDK realtime model.
  * @experimental As the AI SDK's realtime interface is.
  */
 export function live(model: RealtimeModel, options: LiveOptions = {}): Live {
+  checkOptions(options, RULES, "live: ");
   const { maxRounds = 200, silenceMs = 120_000, awayMs = 15_000, ...config } = options;
   const limits = { maxRounds, silenceMs, awayMs };
-  checkPositive(limits);
-  if (typeof model?.parseServerEvent !== "function") {
-    throw new Error('live: Expected an AI SDK realtime model, such as openai.experimental_realtime("gpt-realtime").');
+  if (typeof model?.parseServerEvent !== "function" || !hasStorableNames(model)) {
+    throw new Error("live: Expected an AI SDK realtime model, as a provider's experimental_realtime() makes.");
   }
   const connect: Converse = ({ agent, ...call }) => converse({ ...call, model, config, limits: { ...limits, agent } });
   const option: LimitedLive = { converse: connect, limits };

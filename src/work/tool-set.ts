@@ -1,9 +1,10 @@
 // Finding an agent's tools, its sources' among them.
-import { type Agent, checkPositive, storable } from "../agent/resolve.ts";
+import { type Agent, storable } from "../agent/resolve.ts";
 import { isSubAgent } from "../agent/sub-agent.ts";
 import type { ToolTraits } from "../core/records.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { toJson } from "../protocol/json.ts";
+import { checkTool } from "../tools/check.ts";
 import { type Definition, definitionIn, specOf } from "../tools/definition.ts";
 import type { SourceContext, Tools, ToolSource } from "../tools/tool.ts";
 import { tokensIn } from "./transcript.ts";
@@ -78,8 +79,8 @@ export async function findTool(
 }
 
 export function traitsOf(tool: Definition): ToolTraits {
+  checkTool(tool);
   const { timeoutMs, pollIntervalMs = 1000, idempotent, finishOnStop, signalStart } = tool;
-  checkPositive({ timeoutMs, pollIntervalMs: pollIntervalMs || undefined });
   const kind = isSubAgent(tool) ? "agent" : tool.start ? "task" : tool.execute ? "handler" : "posted";
   return {
     kind,

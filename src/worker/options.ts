@@ -1,6 +1,7 @@
 import type { Allowance } from "../protocol/billing.ts";
 import type { Scope } from "../protocol/commands.ts";
 import type { Json } from "../protocol/json.ts";
+import { BOOLEAN, checkOptions, either, FUNCTION, OBJECT, orOff, type Rules, STRING } from "../protocol/options.ts";
 
 /** Who an app's own login says that a request is from, and what they may do in this session. */
 export interface Authorization {
@@ -41,4 +42,17 @@ export interface WorkerOptions<Env> {
     request: Request,
     session: { env: Env; sessionId: string },
   ) => Authorization | null | undefined | Promise<Authorization | null | undefined>;
+}
+
+const RULES: Rules<WorkerOptions<unknown>> = {
+  binding: STRING,
+  origins: either({ expected: "an array of origins", accepts: Array.isArray }, FUNCTION),
+  // What is inside is checked with each request, since a function may give it.
+  guests: orOff(either(BOOLEAN, either(OBJECT, FUNCTION))),
+  authorize: { ...orOff(FUNCTION), aliases: ["authenticate"] },
+};
+
+/** Throws an error that names an option that is misspelt or of the wrong type. */
+export function checkWorkerOptions(options: unknown): void {
+  checkOptions(options, RULES, "createWorker: ");
 }

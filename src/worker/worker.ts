@@ -5,7 +5,7 @@ import { grantOf, issueToken, unauthorized } from "./authenticate.ts";
 import { asObject, discardBody, readBody } from "./body.ts";
 import { issueGuestToken } from "./guests.ts";
 import { describeApi } from "./openapi.ts";
-import type { WorkerOptions } from "./options.ts";
+import { checkWorkerOptions, type WorkerOptions } from "./options.ts";
 import { guardOrigins } from "./origins.ts";
 import { ROUTES, SESSION } from "./routes.ts";
 import { sessionAuthenticator } from "./session-request.ts";
@@ -16,6 +16,7 @@ const TOKEN_LIMITS = { requestBytes: 64 * 1024, jsonDepth: 16 };
 export function createWorker<Env extends object = Cloudflare.Env>(
   options: WorkerOptions<Env> = {},
 ): Hono<{ Bindings: Env }> {
+  checkWorkerOptions(options);
   const { binding = "SESSION", origins = [], guests } = options;
   const app = new Hono<{ Bindings: Env }>();
   const authenticate = sessionAuthenticator(options);

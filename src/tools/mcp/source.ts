@@ -1,5 +1,6 @@
 import type { SourceContext, Tools, ToolSource } from "../tool.ts";
 import { ToolListCache, type Listing } from "./tool-list.ts";
+import { checkSourceOptions } from "./check.ts";
 import { exposedName, SAFE_NAME } from "./names.ts";
 import { isIncluded, type McpSourceOptions, optionsFor } from "./options.ts";
 import { remoteTool } from "./remote-tool.ts";
@@ -9,6 +10,7 @@ const TASK_GRACE_MS = 2000;
 
 /** Gives an agent the tools of a Streamable HTTP MCP server. Put the result in `toolSources`. */
 export function mcpSource(options: McpSourceOptions): ToolSource {
+  checkSourceOptions(options);
   checkNames(options);
   const server = new Server(options, endpointOf(options));
   const graceMs = options.taskGraceMs ?? TASK_GRACE_MS;
