@@ -37,7 +37,7 @@ test("a voice conversation with the fake microphone: captions, speaking over the
   ]);
   expect(await accessibilityFaults(page)).toEqual([]);
 
-  // The microphone and the speaker share a clock, so more of the one means that some of the other has played.
+  // The microphone and the speaker share a clock, so more recorded audio means that some of the reply has played.
   const heard = upstream.audioBytes;
   await until(() => upstream.audioBytes >= heard + 24_000, "more of the microphone");
   upstream.finish().speak("Anything else?").bargeIn();

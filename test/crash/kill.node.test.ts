@@ -1,4 +1,4 @@
-// One SIGKILL falls on several sessions, each at another point. No client comes back until each has finished alone.
+// One SIGKILL hits several sessions, each at another point. No client comes back until each has finished alone.
 import { json } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { serve, startWorker, until, type WorkerProcess } from "../support/node.ts";

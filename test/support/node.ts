@@ -56,7 +56,7 @@ export class WorkerProcess {
   origin = "";
   /** All that the Worker has logged. */
   output = "";
-  /** Change either and restart, and that is a deploy. */
+  /** To simulate a deploy, change either and restart. */
   script: string;
   bindings: Record<string, unknown>;
   readonly state = mkdtempSync(join(tmpdir(), "belay-state-"));

@@ -43,7 +43,7 @@ export function start(agent: TestAgent = {}, setup: Setup = {}) {
 }
 
 export class TestSession extends SessionClient {
-  /** What the factory gives. Change it and restart, and that is a deploy. */
+  /** What the factory gives. To simulate a deploy, change it and restart. */
   agent: TestAgent;
   readonly #declaration: Declaration;
 

@@ -124,7 +124,7 @@ test("a restart reconnects with the history, and the client comes back to the sa
 test("a socket that has fallen silent is given up, and what it says later is ignored", async () => {
   const { session, mock, connect } = await start("openai", { agent: { timeouts: { idleMs: 400 } } });
   const { client, upstream } = await connect();
-  // It reads nothing more, so it does not see that it has been hung up on.
+  // It reads nothing more, so it does not see that its socket has been closed.
   upstream.socket.pause();
   upstream.speak("Hm");
   const again = await mock.next();

@@ -29,7 +29,7 @@ describe("silence", () => {
     const { session, connect } = await start("openai", { live });
     const { upstream } = await connect();
     upstream.bargeIn();
-    // A conversation that began later, and in which nobody speaks, is the clock.
+    // A second, silent conversation serves as a timer: it began later, so its end shows that the time has passed.
     await (await start("openai", { live: { silenceMs: 1500 } })).openClient().sees("run.ended");
     upstream.transcribe("A long story.");
     expect(await session.result("live")).toMatchObject({ stopReason: "completed", heard: "A long story." });

@@ -21,7 +21,7 @@ async function waiting(options: TaskOptions = {}, agent: Partial<AgentOptions> =
   return { ...scene, call: await scene.session.call(scene.run, "job", "waiting") };
 }
 
-/** How far off the alarm is, once the short one that guards work in flight has given way. */
+/** The time until the next alarm, once the short alarm that guards work in flight has been replaced. */
 function nextWake(session: TestSession) {
   return until(async () => {
     const ms = ((await session.alarm()) ?? 0) - Date.now();

@@ -27,19 +27,19 @@ export function stalling() {
   return { model, begun };
 }
 
-/** Bindings whose objects lose the messages to each other that `line.drops` matches, as during a deploy. */
-export function faultyLine() {
-  const line = { drops: undefined as RegExp | undefined, dropped: 0 };
+/** Bindings whose objects lose the messages to each other that `network.drops` matches, as during a deploy. */
+export function faultyNetwork() {
+  const network = { drops: undefined as RegExp | undefined, dropped: 0 };
   const get = (id: DurableObjectId) => ({
     fetch(url: string, init: RequestInit) {
-      if (!url.endsWith("/peer") || !line.drops?.test(init.body as string)) {
+      if (!url.endsWith("/peer") || !network.drops?.test(init.body as string)) {
         return env.SESSION.get(id).fetch(url, init);
       }
-      line.dropped++;
+      network.dropped++;
       throw new Error("Network connection lost.");
     },
   });
   const getByName = (name: string) => get(env.SESSION.idFromName(name));
   const idFromString = (id: string) => env.SESSION.idFromString(id);
-  return { line, setup: { env: { SESSION: { get, getByName, idFromString } } } };
+  return { network, setup: { env: { SESSION: { get, getByName, idFromString } } } };
 }

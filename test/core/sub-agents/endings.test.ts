@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { subAgent } from "../../../src/index.ts";
 import { manualHandler, manualTask, manualTool, mockModel, start, until } from "../../support/index.ts";
-import { delegate, faultyLine, stalling } from "./delegate.ts";
+import { delegate, faultyNetwork, stalling } from "./delegate.ts";
 
 const track = manualTool({ execute: () => "in Leeds" });
 const STARTED = "The sub-agent had started these calls:";
@@ -185,14 +185,14 @@ describe("a stop from above", () => {
     const STOPS = /"stop":/;
 
     test("keeps it from another model request, two levels down", async () => {
-      const { line, setup } = faultyLine();
+      const { network, setup } = faultyNetwork();
       const [slow, grandchild] = [manualTool(), mockModel()];
       const deeper = subAgent({ description: "Helps", model: grandchild, tools: { slow } });
       const { session, child, run } = await delegate({ tools: { deeper } }, {}, setup);
       (await child.next()).call(["deeper", { task: "Go" }]);
       (await grandchild.next()).call("slow");
       const handler = await slow.execute.next();
-      line.drops = STOPS;
+      network.drops = STOPS;
       await session.abort();
       handler.resolve("done");
       await session.call(run, "deeper", "settled stopped");
@@ -200,24 +200,24 @@ describe("a stop from above", () => {
     });
 
     test.for(["now", "after_round"] as const)("cannot be overtaken by an approval (%s)", async (when) => {
-      const { line, setup } = faultyLine();
+      const { network, setup } = faultyNetwork();
       const refund = manualTool({ needsApproval: true });
       const { session, child, run } = await delegate({ tools: { refund } }, {}, setup);
       (await child.next()).call("refund");
       const call = await session.call(run, "refund", "awaiting_approval");
-      line.drops = STOPS;
+      network.drops = STOPS;
       await session.abort({ when });
       await session.restart();
-      line.drops = undefined;
+      network.drops = undefined;
       await expect(session.decide(call, { decision: true })).rejects.toMatchObject({ code: "call_closed" });
       expect(refund.execute.calls).toEqual([]);
     });
 
     test("leaves an answer that came first as the call's settlement", async () => {
-      const { line, setup } = faultyLine();
+      const { network, setup } = faultyNetwork();
       const { session, child, run } = await delegate({}, {}, setup);
       const reply = await child.next();
-      line.drops = STOPS;
+      network.drops = STOPS;
       await session.abort();
       reply.say("In Leeds");
       const settlement = { output: "In Leeds" };

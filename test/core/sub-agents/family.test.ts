@@ -3,7 +3,7 @@ import { env } from "cloudflare:workers";
 import { describe, expect, test } from "vitest";
 import { type HookContext, type StoredEvent, subAgent } from "../../../src/index.ts";
 import { manualHandler, manualTask, manualTool, mockModel, start, TRANSPORTS, until } from "../../support/index.ts";
-import { delegate, faultyLine, stalling } from "./delegate.ts";
+import { delegate, faultyNetwork, stalling } from "./delegate.ts";
 
 function storedBy({ id }: { id: string }) {
   return runInDurableObject(env.SESSION.getByName(`/${id}`), (_, { storage }) =>
@@ -107,14 +107,14 @@ test("both sleep while a person decides, and wake to finish", async () => {
 });
 
 test("an event that is lost on its way to the parent is sent again, and is counted once", async () => {
-  const { line, setup } = faultyLine();
+  const { network, setup } = faultyNetwork();
   const { session, model, child, run } = await delegate({}, {}, setup);
   const reply = await child.next();
-  line.drops = /"reported"/;
+  network.drops = /"reported"/;
   reply.say("In Leeds");
-  await until(() => line.dropped);
+  await until(() => network.dropped);
   await session.restart({ subAgents: true });
-  line.drops = undefined;
+  network.drops = undefined;
   await session.passTime(10_000);
   (await model.next()).say("Leeds");
   expect((await session.result(run)).usage).toEqual({ inputTokens: 300, outputTokens: 30, complete: true });
@@ -173,15 +173,15 @@ describe("erasing the session", () => {
   });
 
   test("keeps trying a sub-agent that it cannot reach", async () => {
-    const { line, setup } = faultyLine();
+    const { network, setup } = faultyNetwork();
     const { session, model, child, run } = await delegate({}, {}, setup);
     (await child.next()).say("secret answer");
     (await model.next()).say("Done");
     const [call] = (await session.result(run)).rounds[0]!.calls;
-    line.drops = /"destroy"/;
+    network.drops = /"destroy"/;
     await session.destroy();
-    await until(async () => line.dropped > 12 || (await session.passTime(300_000), false));
-    line.drops = undefined;
+    await until(async () => network.dropped > 12 || (await session.passTime(300_000), false));
+    network.drops = undefined;
     await until(async () => (await session.passTime(300_000), !(await storedBy(call!)).includes("secret")));
   });
 

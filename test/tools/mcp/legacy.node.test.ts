@@ -30,7 +30,7 @@ function declareElicitation(wire: Wire) {
   );
 }
 
-/** Speaks to the server past the wire, in the session that the wire last saw. */
+/** Sends to the server directly, bypassing the proxy, in the MCP session that the proxy last saw. */
 function directly(wire: Wire, init: RequestInit) {
   return everything.fetch(new Request(wire.url, { ...init, headers: wire.log.at(-1)!.headers }));
 }
