@@ -17,7 +17,7 @@ interface StoredMessage {
   metadata?: { stopReason?: string };
 }
 
-interface Chunk {
+interface UiChunk {
   type: string;
   messageMetadata?: { runId?: string };
 }
@@ -29,7 +29,7 @@ interface ReplyStream {
 }
 
 /** `never` fits the AI SDK's own type of chunk, whatever its version. */
-type Chunks = ReadableStream<never>;
+type UiChunkStream = ReadableStream<never>;
 
 /** A `ChatTransport` for the AI SDK's `useChat`, with methods to stop a run and to load history. */
 export interface ChatTransport {
@@ -42,9 +42,9 @@ export interface ChatTransport {
     messageId?: string;
     abortSignal?: AbortSignal;
     body?: object;
-  }) => Promise<Chunks>;
+  }) => Promise<UiChunkStream>;
   /** Called by `useChat` to resume the replies that have not ended. Resolves with `null` if there are none. */
-  reconnectToStream: (request: { abortSignal?: AbortSignal }) => Promise<Chunks | null>;
+  reconnectToStream: (request: { abortSignal?: AbortSignal }) => Promise<UiChunkStream | null>;
   /** Stops the active run, and this chat's queued messages. `useChat`'s own `stop` only closes the connection. */
   stop: (options?: Omit<AbortBody, "runId">) => Promise<void>;
   /** The latest runs as messages, oldest first. `before` is the id of the oldest message that is shown. */
@@ -72,7 +72,7 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
     { response, runId }: ReplyStream,
     steps: number,
     signal?: AbortSignal,
-  ): AsyncGenerator<Chunk, boolean> {
+  ): AsyncGenerator<UiChunk, boolean> {
     let ended = false;
     for (let drops = 0; ; drops++) {
       for await (const chunk of chunksOf(response)) {
@@ -107,7 +107,7 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
   }
 
   /** A resumed stream may hold several replies: the chat starts afresh at each new message id. */
-  async function* readInTurn(first: ReplyStream, rest: string[], signal?: AbortSignal): AsyncGenerator<Chunk> {
+  async function* readInTurn(first: ReplyStream, rest: string[], signal?: AbortSignal): AsyncGenerator<UiChunk> {
     let reply: ReplyStream | undefined = first;
     while (reply && (yield* read(reply, 0, signal))) reply = await openNext(rest, signal);
   }
@@ -177,27 +177,27 @@ function runIdOf(messageId: string): string {
 }
 
 /** Ends quietly when the connection drops. */
-async function* chunksOf(response: Response): AsyncGenerator<Chunk> {
+async function* chunksOf(response: Response): AsyncGenerator<UiChunk> {
   const reader = (response.body as ReadableStream<Uint8Array>).getReader();
   const linesIn = lineSplitter();
   try {
     for (;;) {
       const bytes = (await reader.read().catch(() => undefined))?.value;
       if (!bytes) return;
-      for (const line of linesIn(bytes)) if (line.startsWith("data: {")) yield JSON.parse(line.slice(5)) as Chunk;
+      for (const line of linesIn(bytes)) if (line.startsWith("data: {")) yield JSON.parse(line.slice(5)) as UiChunk;
     }
   } finally {
     reader.cancel().catch(() => {});
   }
 }
 
-function streamOf(chunks: AsyncGenerator<Chunk>): Chunks {
-  return new ReadableStream<Chunk>({
+function streamOf(chunks: AsyncGenerator<UiChunk>): UiChunkStream {
+  return new ReadableStream<UiChunk>({
     async pull(controller) {
       const { done, value } = await chunks.next();
       if (done) controller.close();
       else controller.enqueue(value);
     },
     cancel: () => void chunks.return(undefined),
-  }) as Chunks;
+  }) as UiChunkStream;
 }

@@ -1,7 +1,7 @@
 import type { Frame, LiveFrame } from "../protocol/frames.ts";
 import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts";
 
-type Delta = Extract<LiveFrame, { type: "delta" }>;
+type DeltaFrame = Extract<LiveFrame, { type: "delta" }>;
 
 /** One model reply and its calls, as far as they have got. */
 export interface RoundView extends Pick<Round, "number" | "heard" | "text" | "reasoning" | "sources" | "files"> {
@@ -10,7 +10,7 @@ export interface RoundView extends Pick<Round, "number" | "heard" | "text" | "re
   /** Whether the model is reasoning right now. It is known even without the scope to read the reasoning. */
   thinking?: boolean;
   /** The parts of the reply so far, including the arguments of its calls. Present only while it streams. */
-  parts?: Pick<Delta, "kind" | "text" | "tool">[];
+  parts?: Pick<DeltaFrame, "kind" | "text" | "tool">[];
   /** The round's calls in their latest state, with progress and settlements. */
   calls: Call[];
 }
@@ -102,11 +102,12 @@ function advance(run: RunView, frame: Frame): RunView {
   }
 }
 
-function withDelta(round: RoundView, { part, kind, tool, offset, text }: Delta): Partial<RoundView> {
+function withDelta(round: RoundView, { part, kind, tool, offset, text }: DeltaFrame): Partial<RoundView> {
   // A reader that was not sent some part, such as reasoning, has a hole in its place.
   const parts = round.parts?.slice() ?? [];
   parts[part] = { kind, tool, text: (parts[part]?.text ?? "").slice(0, offset) + text };
-  const join = (of: Delta["kind"]): string => parts.reduce((all, one) => (one.kind === of ? all + one.text : all), "");
+  const join = (of: DeltaFrame["kind"]): string =>
+    parts.reduce((all, one) => (one.kind === of ? all + one.text : all), "");
   return { parts, text: join("text"), reasoning: join("reasoning") || undefined, thinking: kind === "reasoning" };
 }
 

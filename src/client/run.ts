@@ -8,6 +8,18 @@ import { newRunId, type Operations } from "./operations.ts";
 /** The options of `Client.run`. */
 export interface RunOptions extends Omit<SendBody, "input"> {
   /**
+   * The run's id. Give the same id and input again to pick up that run instead of starting another.
+   * @default A random id
+   */
+  runId?: SendBody["runId"];
+  /**
+   * What to do if a run is active: wait in the queue, fail with `busy`, or stop that run and go first.
+   * @default "queue"
+   */
+  ifBusy?: SendBody["ifBusy"];
+  /** Who the run is for, as tools and hooks will see it. Only the API key may set it. */
+  caller?: SendBody["caller"];
+  /**
    * Stops this run on the server, whether it is active, queued or not yet sent. A string reason is stored in
    * `result.cancel`.
    */

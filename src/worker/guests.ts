@@ -14,7 +14,7 @@ const positive = z.number().positive();
 const allowance = positive.or(z.literal(Infinity));
 
 /** Strict, so that a misspelt or mistyped limit is an error and is never ignored. */
-const Settings = z.strictObject({
+const GuestSettings = z.strictObject({
   scopes: z.array(Scope).default(DEFAULT_SCOPES),
   // There is always a token budget, because a cost budget cannot limit a model with no known price.
   budget: z.strictObject({ tokens: positive.default(200_000), cost: positive.default(1) }).prefault({}),
@@ -27,7 +27,7 @@ const Settings = z.strictObject({
     .min(0)
     .default(30 * 86_400),
 });
-type Settings = z.output<typeof Settings>;
+type GuestSettings = z.output<typeof GuestSettings>;
 
 /** The name of the object that counts new guests. No route can reach it, since a session's id has no slash. */
 const RATE_LIMITER_NAME = "/guests";
@@ -67,8 +67,8 @@ export async function issueGuestToken(
   return Response.json(guest, { headers: { "cache-control": "no-store" } });
 }
 
-function settingsOf(options: GuestOptions): Settings {
-  const { data, error } = Settings.safeParse(options);
+function settingsOf(options: GuestOptions): GuestSettings {
+  const { data, error } = GuestSettings.safeParse(options);
   if (data) return data;
   const [issue] = error.issues;
   throw new Refusal("not_configured", `${["guests", ...(issue?.path ?? [])].join(".")}: ${issue?.message}`);
@@ -78,7 +78,7 @@ async function sessionToRenew(
   request: Request,
   secrets: Secrets,
   binding: string,
-  { renewSeconds }: Settings,
+  { renewSeconds }: GuestSettings,
 ): Promise<string> {
   const grant = await readToken(credentialOf(request) ?? "", secrets, binding);
   if (grant?.guest && Date.now() < grant.expiresAt + renewSeconds * 1000) return grant.sessionId;
@@ -90,7 +90,7 @@ async function admitGuest(
   request: Request,
   namespace: DurableObjectNamespace,
   secret: string,
-  { rateLimiter, perHour, perDay }: Settings,
+  { rateLimiter, perHour, perDay }: GuestSettings,
 ): Promise<number> {
   const visitor = await visitorKey(request, secret);
   // The binding does not say how long to wait, and its longest period is a minute.

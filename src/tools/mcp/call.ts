@@ -13,7 +13,7 @@ import type { TaskStep } from "../tool.ts";
 import { awaitInput, type InputRequiredHandle } from "./input-required.ts";
 import type { McpToolInfo } from "./options.ts";
 import { type McpOutput, readResult } from "./output.ts";
-import type { Connection, ServerLink } from "./server.ts";
+import type { McpConnection, ServerLink } from "./server.ts";
 import { type TaskHandle, waiting } from "./tasks.ts";
 
 /** Whether a call becomes a task. In 2026-07-28 the server decides, call by call. */
@@ -53,7 +53,7 @@ export function taskModeOf(
 
 /** Sends `tools/call`, and passes a stop on to the server as its protocol revision requires. */
 export async function sendCall(
-  connection: Connection,
+  connection: McpConnection,
   config: CallConfig,
   request: CallRequest,
   call: ToolInvocation,
@@ -96,7 +96,7 @@ export async function sendCall(
 }
 
 async function sendModern(
-  { link, tasks }: Connection,
+  { link, tasks }: McpConnection,
   { tool }: CallConfig,
   params: CallToolRequestParams,
   { input, requestState, replies }: CallRequest,
@@ -109,7 +109,7 @@ async function sendModern(
 }
 
 async function sendLegacy(
-  { link, client }: Connection,
+  { link, client }: McpConnection,
   { taskMode, ttlMs }: CallConfig,
   params: CallToolRequestParams,
   options: RequestOptions,

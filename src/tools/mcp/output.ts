@@ -12,7 +12,7 @@ export interface McpOutput {
 
 export type FinalStep = { status: "done"; output: McpOutput } | { status: "failed"; error: string };
 
-type Part = Extract<ToolResultOutput, { type: "content" }>["value"][number];
+type OutputPart = Extract<ToolResultOutput, { type: "content" }>["value"][number];
 
 /** A provider refuses the whole request over one file that it cannot read, so other media are replaced by a label. */
 const READABLE_IMAGE = /^image\/(png|jpeg|gif|webp)$/;
@@ -32,7 +32,7 @@ export function toModelOutput({ output }: { output: McpOutput }): ToolResultOutp
   return { type: "text", value: textOf(parts) || "The tool finished with no output." };
 }
 
-function partsOf({ content, structuredContent }: McpOutput): Part[] {
+function partsOf({ content, structuredContent }: McpOutput): OutputPart[] {
   const parts = content.map(partOf).filter((part) => part.type !== "text" || part.text !== "");
   // Most servers repeat their structured content as text, and the model need not read it twice.
   const repeated = (): boolean =>
@@ -40,7 +40,7 @@ function partsOf({ content, structuredContent }: McpOutput): Part[] {
   return structuredContent === undefined || repeated() ? parts : [...parts, text(JSON.stringify(structuredContent))];
 }
 
-function partOf(block: ContentBlock): Part {
+function partOf(block: ContentBlock): OutputPart {
   switch (block.type) {
     case "text":
       return text(block.text);
@@ -57,16 +57,16 @@ function partOf(block: ContentBlock): Part {
   }
 }
 
-function media(data: string, mediaType: string, label: string): Part {
+function media(data: string, mediaType: string, label: string): OutputPart {
   if (READABLE_IMAGE.test(mediaType)) return { type: "file", mediaType, data: { type: "data", data } };
   return text(`[${label}: ${mediaType}, not shown]`);
 }
 
-function text(value: string): Part {
+function text(value: string): OutputPart {
   return { type: "text", text: value };
 }
 
-function textOf(parts: Part[]): string {
+function textOf(parts: OutputPart[]): string {
   return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 

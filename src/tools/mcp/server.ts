@@ -25,7 +25,7 @@ export interface ServerLink {
   sessionId?: string;
 }
 
-export interface Connection {
+export interface McpConnection {
   link: ServerLink;
   client: Client;
   tasks: TasksClientExtension;
@@ -61,7 +61,7 @@ export class Server {
   }
 
   /** Connecting sends nothing. The signal drops the connection, without sending a cancellation. */
-  async connect<T>(link: ServerLink, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
+  async connect<T>(link: ServerLink, signal: AbortSignal, work: (connection: McpConnection) => Promise<T>): Promise<T> {
     const { sessionId, version, capabilities } = link;
     const options = { ...(await this.#transportOptions()), sessionId, protocolVersion: version };
     const transport = new StepTransport(this.#url, options);

@@ -10,7 +10,7 @@ import {
   questionsIn,
   readAnswer,
 } from "./questions.ts";
-import type { Connection, ServerLink } from "./server.ts";
+import type { McpConnection, ServerLink } from "./server.ts";
 
 /** All that a new object needs to poll, answer and cancel a server's task. */
 export interface TaskHandle {
@@ -48,7 +48,7 @@ export function waiting(handle: TaskHandle, task: TaskHints): ServerTaskStep {
 }
 
 export async function pollTask(
-  connection: Connection,
+  connection: McpConnection,
   stored: TaskHandle,
   answer: Json | undefined,
 ): Promise<ServerTaskStep> {
@@ -71,7 +71,7 @@ export async function pollTask(
 
 /** Sends `tasks/cancel` once. `done` if the task had finished, `lost` if it may still run, else it has stopped. */
 export async function cancelTask(
-  connection: Connection,
+  connection: McpConnection,
   taskId: string,
 ): Promise<FinalStep | { status: "lost" } | undefined> {
   if (!(await requestCancel(connection, taskId))) {
@@ -91,7 +91,7 @@ export async function cancelTask(
 }
 
 /** False if the server cannot cancel this task: it has finished, is unknown, or the server cancels none. */
-async function requestCancel({ link, client, tasks }: Connection, taskId: string): Promise<boolean> {
+async function requestCancel({ link, client, tasks }: McpConnection, taskId: string): Promise<boolean> {
   try {
     if (link.era === "modern") await tasks.cancel(taskId);
     else if (!link.capabilities.tasks?.cancel) return false;
@@ -103,7 +103,7 @@ async function requestCancel({ link, client, tasks }: Connection, taskId: string
   }
 }
 
-async function sendAnswer({ tasks }: Connection, handle: TaskHandle, answer: Json | undefined): Promise<TaskHandle> {
+async function sendAnswer({ tasks }: McpConnection, handle: TaskHandle, answer: Json | undefined): Promise<TaskHandle> {
   const { asked, answered = [] } = handle;
   if (!asked || answer === undefined) return handle;
   const read = readAnswer(asked, answer);
@@ -122,7 +122,10 @@ async function sendAnswer({ tasks }: Connection, handle: TaskHandle, answer: Jso
 }
 
 /** The task as it stands, in the same terms for both revisions. */
-async function getTask(connection: Connection, taskId: string): Promise<Unfinished | FinalStep | { status: "lost" }> {
+async function getTask(
+  connection: McpConnection,
+  taskId: string,
+): Promise<Unfinished | FinalStep | { status: "lost" }> {
   try {
     return await (connection.link.era === "modern" ? getModernTask : getLegacyTask)(connection, taskId);
   } catch (error) {
@@ -131,7 +134,7 @@ async function getTask(connection: Connection, taskId: string): Promise<Unfinish
   }
 }
 
-async function getModernTask({ tasks }: Connection, taskId: string): Promise<Unfinished | FinalStep> {
+async function getModernTask({ tasks }: McpConnection, taskId: string): Promise<Unfinished | FinalStep> {
   const task = await tasks.get(taskId);
   switch (task.status) {
     case "completed":
@@ -145,7 +148,7 @@ async function getModernTask({ tasks }: Connection, taskId: string): Promise<Unf
   }
 }
 
-async function getLegacyTask({ client }: Connection, taskId: string): Promise<Unfinished | FinalStep> {
+async function getLegacyTask({ client }: McpConnection, taskId: string): Promise<Unfinished | FinalStep> {
   const task = await client.request({ method: "tasks/get", params: { taskId } }, specTypeSchemas.GetTaskResult);
   const { status, statusMessage } = task;
   if (status === "working" || status === "input_required")

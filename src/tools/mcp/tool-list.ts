@@ -3,7 +3,7 @@ import { toJson } from "../../protocol/json.ts";
 import type { SourceContext } from "../tool.ts";
 import { hash } from "./names.ts";
 import type { McpSourceOptions, McpToolInfo } from "./options.ts";
-import { type Connection, type ServerLink, type Server, sessionExpired } from "./server.ts";
+import { type McpConnection, type ServerLink, type Server, sessionExpired } from "./server.ts";
 
 export interface Listing {
   link: ServerLink;
@@ -74,7 +74,7 @@ export class ToolListCache {
   }
 
   /** Connects over the link. If the server has forgotten its session, it ran nothing, so a new link is tried once. */
-  async connect<T>(link: ServerLink, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
+  async connect<T>(link: ServerLink, signal: AbortSignal, work: (connection: McpConnection) => Promise<T>): Promise<T> {
     try {
       return await this.server.connect(link, signal, work);
     } catch (error) {
@@ -121,7 +121,7 @@ export class ToolListCache {
   }
 }
 
-async function listTools({ link, client }: Connection): Promise<ListToolsResult> {
+async function listTools({ link, client }: McpConnection): Promise<ListToolsResult> {
   if (link.era === "modern") return link.capabilities.tools ? client.listTools() : { tools: [] };
   // On a restored session `listTools()` answers empty without asking.
   const tools: ListToolsResult["tools"] = [];

@@ -5,13 +5,13 @@ export interface Microphone {
   release: () => void;
 }
 
-interface Listener {
+interface MicrophoneListener {
   onChunk: (pcm: Int16Array<ArrayBuffer>) => void;
   /** The device was unplugged, or its permission was taken back. */
   onLost: () => void;
 }
 
-export async function openMicrophone(rate: number, { onChunk, onLost }: Listener): Promise<Microphone> {
+export async function openMicrophone(rate: number, { onChunk, onLost }: MicrophoneListener): Promise<Microphone> {
   // Without echo cancellation the agent would hear itself, and take that for an interruption.
   const stream = await navigator.mediaDevices.getUserMedia({
     audio: { echoCancellation: true, noiseSuppression: true },

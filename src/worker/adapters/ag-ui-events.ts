@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { Grant } from "../../access/grant.ts";
 import type { AgentResult, Call } from "../../protocol/shapes.ts";
-import { Approval, type Message } from "./ag-ui-schemas.ts";
+import { Approval, type AgUiMessage } from "./ag-ui-schemas.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
 import { isOpen } from "../../protocol/calls.ts";
 import { inputOf, awaitedOperation, outcomeOf } from "./calls.ts";
@@ -11,11 +11,11 @@ const PREFIX = { text: "TEXT_MESSAGE", reasoning: "REASONING_MESSAGE" };
 const ROLE = { text: "assistant", reasoning: "reasoning" };
 
 /** The run that wrote a message, if one did. */
-export function runIdOf({ id }: Message): string | undefined {
+export function runIdOf({ id }: AgUiMessage): string | undefined {
   return /^([^/]+)\/\d+\/(?:text|reasoning)$/.exec(id)?.[1];
 }
 
-export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMessages: Message[]): ChatEncoder {
+export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMessages: AgUiMessage[]): ChatEncoder {
   // A mirror of the client's messages, because AG-UI can retract text only with a snapshot of them all.
   const messages = new Map(clientMessages.map((message) => [message.id, message]));
   const answered = new Set(clientMessages.map(({ toolCallId }) => toolCallId));
@@ -24,7 +24,7 @@ export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMess
   const idOf = (round: number, kind: TextKind): string => `${runId}/${round}/${kind}`;
   const snapshot = (): object => ({ type: "MESSAGES_SNAPSHOT", messages: structuredClone([...messages.values()]) });
 
-  function messageOf(round: number, kind: TextKind): Message {
+  function messageOf(round: number, kind: TextKind): AgUiMessage {
     const id = idOf(round, kind);
     const message = messages.get(id) ?? { id, role: ROLE[kind] };
     messages.set(id, message);

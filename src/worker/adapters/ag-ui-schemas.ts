@@ -7,13 +7,13 @@ const Part = z.looseObject({
   source: z.looseObject({ value: z.string(), mimeType: z.string().optional() }).optional(),
 });
 
-const Message = z.looseObject({
+const AgUiMessage = z.looseObject({
   id: z.string(),
   role: z.string(),
   content: z.union([z.string(), z.array(Part), z.looseObject({})]).nullish(),
   toolCalls: z.array(z.looseObject({ id: z.string() })).nullish(),
 });
-export type Message = z.infer<typeof Message>;
+export type AgUiMessage = z.infer<typeof AgUiMessage>;
 
 const Resume = z.looseObject({
   interruptId: z.string(),
@@ -26,7 +26,7 @@ export type Resume = z.infer<typeof Resume>;
 export const AgUiBody = z.looseObject({
   threadId: z.string(),
   runId: z.string(),
-  messages: z.array(Message),
+  messages: z.array(AgUiMessage),
   resume: z.array(Resume).nullish(),
 });
 

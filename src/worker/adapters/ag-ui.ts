@@ -6,7 +6,7 @@ import { Refusal } from "../../protocol/errors.ts";
 import { type Call, Id } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { agUiEncoder, runIdOf } from "./ag-ui-events.ts";
-import { AgUiBody, Approval, type Message, type Resume } from "./ag-ui-schemas.ts";
+import { AgUiBody, Approval, type AgUiMessage, type Resume } from "./ag-ui-schemas.ts";
 import { follow } from "./follow.ts";
 import { decisionOf, findRun, forwardResponses, prepareSend, type CallResponse } from "./turn.ts";
 
@@ -45,9 +45,9 @@ export async function agUi(request: SessionRequest): Promise<Response> {
  * The user's messages after the last one that has a run. The newest is included until it has a reply, so that a
  * repeated request repeats its send.
  */
-async function newMessages(request: SessionRequest, messages: Message[]): Promise<Message[]> {
+async function newMessages(request: SessionRequest, messages: AgUiMessage[]): Promise<AgUiMessage[]> {
   const replied = new Set(messages.map(runIdOf));
-  const found: Message[] = [];
+  const found: AgUiMessage[] = [];
   for (const message of messages.toReversed()) {
     const { id, role } = message;
     // A reply that this session did not write marks the end of history that the client imported.
@@ -62,13 +62,13 @@ async function newMessages(request: SessionRequest, messages: Message[]): Promis
 }
 
 /** One request gets one reply, so its new messages are joined into one input. */
-function joinContents(messages: Message[]): unknown {
+function joinContents(messages: AgUiMessage[]): unknown {
   const contents = messages.map(contentOf);
   if (contents.length === 1) return contents[0];
   return contents.flatMap((content) => (Array.isArray(content) ? content : { type: "text", text: content }));
 }
 
-function contentOf({ content }: Message): unknown {
+function contentOf({ content }: AgUiMessage): unknown {
   if (!Array.isArray(content)) return content;
   return content.map(({ type, text, source }) => {
     if (type === "text") return { type, text };
@@ -87,7 +87,7 @@ function responseToResume(call: Call, { status, payload }: Resume): CallResponse
   return { operation: "decide", args: { decision: decisionOf(approved, reason), input: editedArgs } };
 }
 
-function responseInToolMessage(message: Message | undefined): CallResponse | undefined {
+function responseInToolMessage(message: AgUiMessage | undefined): CallResponse | undefined {
   if (message?.role !== "tool") return undefined;
   return {
     operation: "submitResult",

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { AgentOptions } from "../../../src/index.ts";
 import type { Tool } from "../../../src/tools/tool.ts";
 import { manualHandler, manualTool, type Setup, start, TRANSPORTS } from "../../support/index.ts";
-import { visitorOf } from "../../access/token-client.ts";
+import { tokenClient } from "../../access/token-client.ts";
 import { answerLate } from "../../agent/hooks/late.ts";
 
 const HOUR = 3_600_000;
@@ -83,7 +83,7 @@ test.for(TRANSPORTS)("over %s, the first decision stands and may be repeated", a
 
 test("a denial records who and why, and no later yes undoes it", async () => {
   const { session, refund, call } = await waiting();
-  const manager = await visitorOf(session, { subject: "manager-7", scopes: ["approve"] });
+  const manager = await tokenClient(session, { subject: "manager-7", scopes: ["approve"] });
   const approval = { approved: false, by: "manager-7", reason: "Too much" };
   expect(await manager.decide(call, { decision: " Too much " })).toMatchObject({ status: "denied", approval });
   expect(await manager.decide(call, { decision: "Too much" })).toMatchObject({ approval });
@@ -225,7 +225,7 @@ describe("a replacement input", () => {
 
   test("cannot take a user past the gate's ask", async () => {
     const { session, run, refund, call } = await waiting({ approver: "user" }, { gate });
-    const user = await visitorOf(session);
+    const user = await tokenClient(session);
     await user.decide(call, { decision: true, input: { cents: 5000 } });
     expect((await session.call(run, "refund", "awaiting_approval")).approver).toBeUndefined();
     await expect(user.decide(call, { decision: true })).rejects.toMatchObject({ code: "forbidden" });
@@ -261,20 +261,20 @@ describe("a replacement input", () => {
 describe.for(["http", "socket"] as const)("who may decide, over %s", (via) => {
   test("a visitor cannot approve their own refund", async () => {
     const { session, call } = await waiting({}, {}, { via });
-    const visitor = await visitorOf(session);
+    const visitor = await tokenClient(session);
     await expect(visitor.decide(call, { decision: true })).rejects.toThrow("needs the approve scope");
     expect(await session.getCall(call)).toEqual(call);
   });
 
   test("the user decides a call that is marked for them", async () => {
     const { session, call } = await waiting({ approver: "user" }, {}, { via });
-    const visitor = await visitorOf(session, { subject: "ann" });
+    const visitor = await tokenClient(session, { subject: "ann" });
     expect(await visitor.decide(call, { decision: "ok" })).toMatchObject({ approval: { approved: true, by: "ann" } });
   });
 
   test("unless the gate said ask", async () => {
     const { session, call } = await waiting({ approver: "user" }, { gate: () => ({ verdict: "ask" }) }, { via });
-    const visitor = await visitorOf(session);
+    const visitor = await tokenClient(session);
     await expect(visitor.decide(call, { decision: true })).rejects.toMatchObject({ code: "forbidden" });
   });
 });
