@@ -29,7 +29,7 @@ interface ReplyStream {
 }
 
 /** `never` fits the AI SDK's own type of chunk, whatever its version. */
-type UiChunkStream = ReadableStream<never>;
+type Chunks = ReadableStream<never>;
 
 /** A `ChatTransport` for the AI SDK's `useChat`, with methods to stop a run and to load history. */
 export interface ChatTransport {
@@ -42,9 +42,9 @@ export interface ChatTransport {
     messageId?: string;
     abortSignal?: AbortSignal;
     body?: object;
-  }) => Promise<UiChunkStream>;
+  }) => Promise<Chunks>;
   /** Called by `useChat` to resume the replies that have not ended. Resolves with `null` if there are none. */
-  reconnectToStream: (request: { abortSignal?: AbortSignal }) => Promise<UiChunkStream | null>;
+  reconnectToStream: (request: { abortSignal?: AbortSignal }) => Promise<Chunks | null>;
   /** Stops the active run, and this chat's queued messages. `useChat`'s own `stop` only closes the connection. */
   stop: (options?: Omit<AbortBody, "runId">) => Promise<void>;
   /** The latest runs as messages, oldest first. `before` is the id of the oldest message that is shown. */
@@ -191,7 +191,7 @@ async function* chunksOf(response: Response): AsyncGenerator<UiChunk> {
   }
 }
 
-function streamOf(chunks: AsyncGenerator<UiChunk>): UiChunkStream {
+function streamOf(chunks: AsyncGenerator<UiChunk>): Chunks {
   return new ReadableStream<UiChunk>({
     async pull(controller) {
       const { done, value } = await chunks.next();
@@ -199,5 +199,5 @@ function streamOf(chunks: AsyncGenerator<UiChunk>): UiChunkStream {
       else controller.enqueue(value);
     },
     cancel: () => void chunks.return(undefined),
-  }) as UiChunkStream;
+  }) as Chunks;
 }
