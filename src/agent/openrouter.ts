@@ -2,9 +2,14 @@ import * as z from "zod";
 import { checkOptions, STRING } from "../protocol/options.ts";
 import type { AgentOptions } from "./options.ts";
 
-/** A `settleUsage` hook that asks OpenRouter what a cut reply really used and cost. */
+/** Makes a `settleUsage` hook that asks OpenRouter what a cut reply really used and cost. */
 export function openRouterUsage(settings: {
+  /** The OpenRouter key that made the requests. */
   apiKey: string;
+  /**
+   * The address of OpenRouter's API.
+   * @default "https://openrouter.ai/api/v1"
+   */
   baseURL?: string;
 }): NonNullable<AgentOptions["settleUsage"]> {
   checkOptions(settings, { apiKey: STRING, baseURL: STRING }, "openRouterUsage: ");

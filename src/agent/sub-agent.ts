@@ -6,8 +6,11 @@ import type { ToolOptions } from "../tools/tool.ts";
 import { AGENT_RULES } from "./check.ts";
 import type { AgentOptions } from "./options.ts";
 
+/** What the model gives a sub-agent. */
 export interface SubAgentInput {
+  /** The whole task. The sub-agent sees nothing else of the conversation. */
   task: string;
+  /** How it should work. The model can give this only if the sub-agent has no `instructions` of its own. */
   instructions?: string;
 }
 
@@ -17,29 +20,37 @@ type CallOptions = Pick<
 >;
 type OwnOptions = Partial<Omit<AgentOptions, "retention" | "live">>;
 
+/** What `subAgent()` returns. Put it in an agent's `tools`. */
 export interface SubAgent extends ToolOptions<SubAgentInput> {
+  /** The sub-agent's own options. */
   agent: OwnOptions;
 }
 
 const RULES: Rules<CallOptions & OwnOptions> = { ...TOOL_OPTION_RULES, ...AGENT_RULES };
 
-const words = z.string().regex(/\S/, "Must not be empty");
-const Task = z.object({ task: words.describe("The whole task. The sub-agent sees nothing else.") });
+const NotBlank = z.string().regex(/\S/, "Must not be empty");
+const Task = z.object({ task: NotBlank.describe("The whole task. The sub-agent sees nothing else.") });
 const TaskWithInstructions = Task.extend({ instructions: z.string().describe("How it should work.").optional() });
 
-/** Declares a task that another agent does, in an object of its own. */
+/**
+ * Declares a task that another agent does, in a Durable Object of its own. Its final answer is the call's output.
+ *
+ * It inherits `model`, `gate`, `timeouts` and `prices` unless it sets its own.
+ */
 export function subAgent(options: CallOptions & OwnOptions): SubAgent {
   checkOptions(options, RULES, "subAgent: ");
-  const { description, needsApproval, approver, private: hidden, timeoutMs, ...agent } = options;
+  const { description, needsApproval, approver, private: isPrivate, timeoutMs, ...agent } = options;
   const inputSchema = agent.instructions === undefined ? TaskWithInstructions : Task;
-  return { description, needsApproval, approver, private: hidden, timeoutMs, inputSchema, agent };
+  return { description, needsApproval, approver, private: isPrivate, timeoutMs, inputSchema, agent };
 }
 
 export function isSubAgent(tool: Definition): tool is Definition & SubAgent {
   return "agent" in tool;
 }
 
-/** A sub-agent's options: its own over what it inherits. What prices a model comes along with the model. */
+/**
+ * A sub-agent's own options, over those that it inherits. The settings of a model are inherited only with the model.
+ */
 export function inherit(parent: AgentOptions, own: OwnOptions, instructions: string | undefined): AgentOptions {
   const { contextWindow, modelSettings, describeImages, settleUsage } = parent;
   return {

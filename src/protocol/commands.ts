@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { Refusal } from "./errors.ts";
 import { dataOf } from "./file-data.ts";
+import type { Json } from "./json.ts";
+import { schemaFor } from "./schema-for.ts";
 import { AnyJson, Call, Caller, Id, InputPart, Run, type RunInput, SessionInfo } from "./shapes.ts";
 
 /** The AI SDK's other way to give a file's data. It is stored as the plain one. */
@@ -12,67 +14,185 @@ const TaggedData = z.discriminatedUnion("type", [
 const [text, image, file] = InputPart.options;
 const data = z.union([z.string(), TaggedData.transform(dataOf)], "Expected base64 or a URL");
 const SentPart = z.discriminatedUnion("type", [text, image, file.extend({ data })]);
+type SentPart = z.input<typeof SentPart>;
 const SentInput = z.union([z.string(), z.array(SentPart)], "Expected a string or an array of content parts");
 
 const isBlank = (input: RunInput): boolean =>
   typeof input === "string" ? !input.trim() : input.every((part) => part.type === "text" && !part.text.trim());
 
-export const SendBody = z.strictObject({
-  input: SentInput.refine((input) => !isBlank(input), "Must not be empty"),
-  runId: Id.optional(),
-  ifBusy: z.enum(["queue", "reject", "interrupt"]).optional(),
-  caller: Caller.optional(),
-});
-export type SendBody = z.input<typeof SendBody>;
+/** Starts a run. */
+export type SendBody = {
+  /** The user's message: text, or parts with images and files. It must not be empty. */
+  input: string | SentPart[];
+  /**
+   * Makes the send safe to repeat: the same input answers with the same run, and another input is a 409.
+   * @default A new id
+   */
+  runId?: string;
+  /**
+   * What to do if a run is active: wait behind it, be refused with a 409, or stop it. `interrupt` needs the `stop`
+   * scope.
+   * @default "queue"
+   */
+  ifBusy?: "queue" | "reject" | "interrupt";
+  /**
+   * Who the run is sent for. Only the API key and RPC may name a caller.
+   * @default The token's subject and claims, or `{ id: "key" }`
+   */
+  caller?: { id: string; claims?: Record<string, Json> };
+};
+export const SendBody = schemaFor<SendBody>()(
+  z.strictObject({
+    input: SentInput.refine((input) => !isBlank(input), "Must not be empty"),
+    runId: Id.optional(),
+    ifBusy: z.enum(["queue", "reject", "interrupt"]).optional(),
+    caller: Caller.optional(),
+  }),
+);
 
-export const AbortBody = z.strictObject({
-  runId: Id.optional(),
-  when: z.enum(["now", "after_round"]).optional(),
-  reason: z.string().max(2000).optional(),
-});
-export type AbortBody = z.input<typeof AbortBody>;
+/** Stops runs. */
+export type AbortBody = {
+  /**
+   * The run to stop.
+   * @default The active run and every queued one
+   */
+  runId?: string;
+  /**
+   * Whether to stop at once, or to let the current round finish.
+   * @default "now"
+   */
+  when?: "now" | "after_round";
+  /** Why, in at most 2,000 characters. It is stored as `result.cancel.reason`. */
+  reason?: string;
+};
+export const AbortBody = schemaFor<AbortBody>()(
+  z.strictObject({
+    runId: Id.optional(),
+    when: z.enum(["now", "after_round"]).optional(),
+    reason: z.string().max(2000).optional(),
+  }),
+);
 
-export const DecideBody = z.strictObject({
-  decision: z.union([z.boolean(), z.string().max(10_000)], "Expected true, false or a string"),
-  input: AnyJson.optional(),
-});
-export type DecideBody = z.input<typeof DecideBody>;
+/** Approves or denies a call. */
+export type DecideBody = {
+  /**
+   * `true`, or a word such as "yes", approves the call. `false` or any other text denies it, and the model reads that
+   * text as the reason.
+   */
+  decision: boolean | string;
+  /** With an approval, replaces the model's input. It must fit the tool's schema, and goes through the gate again. */
+  input?: Json;
+};
+export const DecideBody = schemaFor<DecideBody>()(
+  z.strictObject({
+    decision: z.union([z.boolean(), z.string().max(10_000)], "Expected true, false or a string"),
+    input: AnyJson.optional(),
+  }),
+);
 
-export const ResultBody = z
-  .strictObject({ output: AnyJson.optional(), error: z.string().optional() })
-  .refine((body) => (body.output === undefined) !== (body.error === undefined), "Give either output or error");
-export type ResultBody = z.input<typeof ResultBody>;
+/** The result of a call that waits for one. Give either `output` or `error`. */
+export type ResultBody = {
+  /** Completes the call with this output. */
+  output?: Json;
+  /** Fails the call with this text. */
+  error?: string;
+};
+export const ResultBody = schemaFor<ResultBody>()(
+  z
+    .strictObject({ output: AnyJson.optional(), error: z.string().optional() })
+    .refine((body) => (body.output === undefined) !== (body.error === undefined), "Give either output or error"),
+);
 
-export const AnswerBody = z.strictObject({ answer: AnyJson });
-export type AnswerBody = z.input<typeof AnswerBody>;
+/** Answers a task's `question`. */
+export type AnswerBody = {
+  /** The task's next poll gets this as `answer`. */
+  answer: Json;
+};
+export const AnswerBody = schemaFor<AnswerBody>()(z.strictObject({ answer: AnyJson }));
 
-export const ListQuery = z.strictObject({ before: Id.optional(), limit: z.int().min(1).optional() });
-export type ListQuery = z.input<typeof ListQuery>;
+/** Asks for one page of runs, newest first. */
+export type ListQuery = {
+  /**
+   * A run's id. Only older runs are listed.
+   * @default The list starts with the newest run
+   */
+  before?: string;
+  /**
+   * The most runs in the page, up to 100.
+   * @default 20
+   */
+  limit?: number;
+};
+export const ListQuery = schemaFor<ListQuery>()(
+  z.strictObject({ before: Id.optional(), limit: z.int().min(1).optional() }),
+);
 
-export const Scope = z.enum(["read", "send", "stop", "respond", "approve", "inspect", "delete"]);
-export type Scope = z.infer<typeof Scope>;
+/**
+ * Something that a token may do.
+ * - `read`: read runs, calls and events.
+ * - `send`: start a run.
+ * - `stop`: stop runs and cancel calls.
+ * - `respond`: post a client tool's result, answer a question, and decide a call marked `approver: "user"`.
+ * - `approve`: decide any call.
+ * - `inspect`: see reasoning, costs, verdicts, history, errors' causes and private calls.
+ * - `delete`: erase the session.
+ */
+export type Scope = "read" | "send" | "stop" | "respond" | "approve" | "inspect" | "delete";
+export const Scope = schemaFor<Scope>()(z.enum(["read", "send", "stop", "respond", "approve", "inspect", "delete"]));
 
-export const TokenBody = z.strictObject({
-  sessionId: Id,
-  subject: Id.optional(),
-  // A token travels in a header and is kept on its socket, and both are small.
-  claims: z
-    .record(z.string(), AnyJson)
-    .refine((claims) => JSON.stringify(claims).length <= 2000, "Must be at most 2000 characters of JSON")
-    .optional(),
-  scopes: z.array(Scope).max(20).optional(),
-  ttlSeconds: z.int().min(1).max(31_622_400).optional(),
-});
-export type TokenBody = z.input<typeof TokenBody>;
+/** Asks for a token that opens one session. */
+export type TokenBody = {
+  /** The only session that the token opens. */
+  sessionId: string;
+  /**
+   * Who holds the token. Handlers and hooks get it as `caller.id`, and approvals record it.
+   * @default "user"
+   */
+  subject?: string;
+  /**
+   * Facts about the holder, in at most 2,000 characters of JSON. The holder can read them.
+   * @default {}
+   */
+  claims?: Record<string, Json>;
+  /**
+   * What the holder may do.
+   * @default ["read", "send", "stop", "respond"]
+   */
+  scopes?: Scope[];
+  /**
+   * Seconds for which the token is valid, up to 366 days.
+   * @default 3600 (1 hour)
+   */
+  ttlSeconds?: number;
+};
+export const TokenBody = schemaFor<TokenBody>()(
+  z.strictObject({
+    sessionId: Id,
+    subject: Id.optional(),
+    // A token travels in a header and is kept on its socket, and both are small.
+    claims: z
+      .record(z.string(), AnyJson)
+      .refine((claims) => JSON.stringify(claims).length <= 2000, "Must be at most 2000 characters of JSON")
+      .optional(),
+    scopes: z.array(Scope).max(20).optional(),
+    ttlSeconds: z.int().min(1).max(31_622_400).optional(),
+  }),
+);
 
-export const IssuedToken = z.object({ token: z.string(), expiresAt: z.string() });
-export type IssuedToken = z.infer<typeof IssuedToken>;
+/** A token for one session. */
+export type IssuedToken = {
+  /** Send it as `Authorization: Bearer TOKEN`. */
+  token: string;
+  /** When it stops working, as an ISO time. */
+  expiresAt: string;
+};
+export const IssuedToken = schemaFor<IssuedToken>()(z.object({ token: z.string(), expiresAt: z.string() }));
 
-const none = z.strictObject({});
+const NoArgs = z.strictObject({});
 const onCall = { callId: Id };
 const Runs = z.object({ runs: z.array(Run) });
 
-/** Every verb's arguments and answer, the same over HTTP, WebSocket and RPC. */
+/** Every operation's arguments and answer, which are the same over HTTP, WebSocket and RPC. */
 export const OPERATIONS = {
   send: { args: SendBody, answer: Run },
   abort: { args: AbortBody, answer: Runs },
@@ -85,14 +205,14 @@ export const OPERATIONS = {
   listRuns: { args: ListQuery, answer: Runs.extend({ more: z.literal(true).optional() }) },
   getCall: { args: z.strictObject(onCall), answer: Call },
   getFile: { args: z.strictObject({ fileId: Id }), answer: z.object({ mediaType: z.string(), base64: z.string() }) },
-  getSession: { args: none, answer: SessionInfo },
+  getSession: { args: NoArgs, answer: SessionInfo },
   setContext: { args: z.strictObject({ context: AnyJson }), answer: z.null() },
-  destroy: { args: none, answer: z.null() },
+  destroy: { args: NoArgs, answer: z.null() },
 };
 
 export type OperationName = keyof typeof OPERATIONS;
-export type Args<V extends OperationName> = z.output<(typeof OPERATIONS)[V]["args"]>;
-export type Answer<V extends OperationName> = z.output<(typeof OPERATIONS)[V]["answer"]>;
+export type Args<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]["args"]>;
+export type Answer<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]["answer"]>;
 
 /** Parses what a client sent, or refuses it with a message that names each wrong field. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {

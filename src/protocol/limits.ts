@@ -1,26 +1,68 @@
-const MIB = 1024 * 1024;
-
-export const DEFAULT_LIMITS = {
-  /** Bytes in a request's body or a socket's message. */
-  requestBytes: 10 * MIB,
-  /** Levels of nesting in a request's JSON. */
-  jsonDepth: 64,
-  /** Runs waiting behind the active one. */
-  queuedRuns: 100,
-  /** Calls that one reply may start. */
-  callsPerRound: 128,
-  /** Bytes of one call's output. */
-  outputBytes: 8 * MIB,
-  /** Bytes of all the outputs of one round. */
-  roundBytes: 32 * MIB,
-  /** How much of an output the model, frames and Runs get. */
-  shownChars: 100_000,
-  /** Sockets and event streams on one session. */
-  readers: 256,
-  /** How far a reader may fall behind for over a second. */
-  unsentBytes: 4 * MIB,
-  /** Levels of sub-agents below a session. */
-  subAgentDepth: 4,
+/** Bounds on what one session takes and keeps. */
+export type Limits = {
+  /**
+   * The most bytes in a request's body, a socket's message or an RPC's arguments. More is a 413.
+   * @default 10_485_760 (10 MiB)
+   */
+  requestBytes: number;
+  /**
+   * The most levels of nesting in a request's JSON. More is a 400.
+   * @default 64
+   */
+  jsonDepth: number;
+  /**
+   * The most runs that may wait behind the active one. One more is a 429.
+   * @default 100
+   */
+  queuedRuns: number;
+  /**
+   * The most calls that one reply may start. The rest fail without running.
+   * @default 128
+   */
+  callsPerRound: number;
+  /**
+   * The most bytes in one call's output. A larger one fails the call, with an error that says that it ran.
+   * @default 8_388_608 (8 MiB)
+   */
+  outputBytes: number;
+  /**
+   * The most bytes in all the outputs of one round. An output that passes it fails its call.
+   * @default 33_554_432 (32 MiB)
+   */
+  roundBytes: number;
+  /**
+   * The most characters of an output that the model, frames and runs get. `getCall` returns all of it.
+   * @default 100_000
+   */
+  shownChars: number;
+  /**
+   * The most sockets and event streams on one session. One more drops the oldest.
+   * @default 256
+   */
+  readers: number;
+  /**
+   * How many bytes a reader may fall behind for over a second. It is then dropped, and resumes from its cursor.
+   * @default 4_194_304 (4 MiB)
+   */
+  unsentBytes: number;
+  /**
+   * The most levels of sub-agents below a session. A call that would go deeper fails.
+   * @default 4
+   */
+  subAgentDepth: number;
 };
 
-export type Limits = typeof DEFAULT_LIMITS;
+const MIB = 1024 * 1024;
+
+export const DEFAULT_LIMITS: Limits = {
+  requestBytes: 10 * MIB,
+  jsonDepth: 64,
+  queuedRuns: 100,
+  callsPerRound: 128,
+  outputBytes: 8 * MIB,
+  roundBytes: 32 * MIB,
+  shownChars: 100_000,
+  readers: 256,
+  unsentBytes: 4 * MIB,
+  subAgentDepth: 4,
+};

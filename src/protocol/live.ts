@@ -1,28 +1,62 @@
 // The live socket. Binary messages, both ways, are audio: 16-bit little-endian mono PCM at 24 kHz.
 import * as z from "zod";
 import type { ErrorBody } from "./errors.ts";
+import { schemaFor } from "./schema-for.ts";
 
 export const SAMPLE_RATE = 24_000;
 export const BYTES_PER_MS = 48;
-/** Characters of one round's `heard`. */
+/** The most characters in one round's `heard`. */
 export const MAX_HEARD = 16_000;
 
-export const LiveCommand = z.discriminatedUnion("type", [
-  /** Typed words, in place of spoken ones. */
-  z.strictObject({ type: z.literal("text"), text: z.string().max(100_000).regex(/\S/, "Must not be empty") }),
-  /** The answer to `live.halt`: which speech was playing, and how much of it had been played. */
-  z.strictObject({ type: z.literal("played"), speech: z.number(), ms: z.number().min(0) }),
-  /** Hangs up. The run ends as `completed`. */
-  z.strictObject({ type: z.literal("end") }),
-]);
-export type LiveCommand = z.infer<typeof LiveCommand>;
+/** What a client may send on a voice conversation's socket, besides audio. */
+export type LiveCommand =
+  | {
+      /** Typed words, in place of spoken ones. */
+      type: "text";
+      /** What the user typed. It must not be empty. */
+      text: string;
+    }
+  | {
+      /** The answer to `live.halt`. */
+      type: "played";
+      /** The number of the speech that was playing. */
+      speech: number;
+      /** How many milliseconds of it had been played. */
+      ms: number;
+    }
+  | {
+      /** Hangs up. The run ends as `completed`. */
+      type: "end";
+    };
+export const LiveCommand = schemaFor<LiveCommand>()(
+  z.discriminatedUnion("type", [
+    z.strictObject({ type: z.literal("text"), text: z.string().max(100_000).regex(/\S/, "Must not be empty") }),
+    z.strictObject({ type: z.literal("played"), speech: z.number(), ms: z.number().min(0) }),
+    z.strictObject({ type: z.literal("end") }),
+  ]),
+);
 
-/** What the socket carries besides audio and its run's frames. It closes after `run.ended`. */
+/** What the server sends on that socket, besides audio and the run's frames. The socket closes after `run.ended`. */
 export type LiveSignal =
-  /** The provider is listening. Audio that is sent before this is dropped. */
-  | { type: "live.ready" }
-  /** The audio that follows is a new stretch of speech, with this number. */
-  | { type: "live.speech"; speech: number }
-  /** Stop playing, drop what is queued, and answer with `played`. This speech is the newest that was sent. */
-  | { type: "live.halt"; speech: number }
-  | { type: "error"; error: ErrorBody };
+  | {
+      /** The provider is listening. Audio that is sent before this is dropped. */
+      type: "live.ready";
+    }
+  | {
+      /** The audio that follows is a new piece of speech. */
+      type: "live.speech";
+      /** Its number, which `played` refers to. */
+      speech: number;
+    }
+  | {
+      /** Stop playing, drop the audio that is queued, and answer with `played`. */
+      type: "live.halt";
+      /** The number of the newest speech that was sent. */
+      speech: number;
+    }
+  | {
+      /** Something that the client sent or asked for was refused. */
+      type: "error";
+      /** Why. */
+      error: ErrorBody;
+    };

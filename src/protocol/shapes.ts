@@ -19,7 +19,10 @@ export type Caller = {
   /** What the token, or the holder of the API key, says about them. */
   claims: Record<string, Json>;
 };
-export const Caller: z.ZodType<Caller> = z.strictObject({ id: Id, claims: z.record(z.string(), AnyJson).default({}) });
+export const Caller: z.ZodType<Caller, { id: string; claims?: Caller["claims"] }> = z.strictObject({
+  id: Id,
+  claims: z.record(z.string(), AnyJson).default({}),
+});
 
 type ProviderOptions = Record<string, Record<string, Json>>;
 const providerOptions = z.record(z.string(), z.record(z.string(), AnyJson)).optional();

@@ -1,5 +1,6 @@
 import type { ToolInvocation } from "../tools/invocation.ts";
 
+/** A `ToolInvocation` that records what a handler does with it. */
 export interface TestInvocation extends ToolInvocation {
   /** Each value that the handler gave to `progress`. */
   progressed: unknown[];
@@ -7,7 +8,9 @@ export interface TestInvocation extends ToolInvocation {
   cancelled: { reason: string | undefined } | undefined;
 }
 
-/** The last argument of a handler or hook, for calling one alone. Give it a `signal` to test a stop. */
+/**
+ * Makes the last argument of a handler or hook, so that a test can call it directly. Pass a `signal` to test a stop.
+ */
 export function testInvocation(overrides: Partial<ToolInvocation> = {}): TestInvocation {
   const call: TestInvocation = {
     signal: new AbortController().signal,

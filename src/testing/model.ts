@@ -7,19 +7,46 @@ import {
 } from "@ai-sdk/provider";
 import { convertAsyncIteratorToReadableStream, delay } from "@ai-sdk/provider-utils";
 import type { Awaitable } from "../tools/tool.ts";
-import { faultIn } from "./history.ts";
+import { findPromptProblem } from "./check-prompt.ts";
 import { readRequest, type ScriptRequest } from "./request.ts";
 
 /** One piece of a reply. A string is a delta of text, and a stream part is passed on as it is. */
 export type ScriptStep =
   | string
-  | { reasoning: string }
-  | { call: string; input?: unknown }
-  | { waitMs: number }
-  /** Ends the reply. `false` ends it with no finish, as a dropped stream does. */
-  | { finish: LanguageModelV4FinishReason["unified"] | false; inputTokens?: number; outputTokens?: number }
+  | {
+      /** A delta of reasoning. */
+      reasoning: string;
+    }
+  | {
+      /** Calls the tool with this name. */
+      call: string;
+      /**
+       * The call's input.
+       * @default {}
+       */
+      input?: unknown;
+    }
+  | {
+      /** Pauses for this many milliseconds, or until the request is aborted. */
+      waitMs: number;
+    }
+  | {
+      /** Ends the reply for this reason. `false` ends it with no finish, as a dropped stream does. */
+      finish: LanguageModelV4FinishReason["unified"] | false;
+      /**
+       * The input tokens that the reply reports.
+       * @default 100
+       */
+      inputTokens?: number;
+      /**
+       * The output tokens that the reply reports.
+       * @default 10
+       */
+      outputTokens?: number;
+    }
   | LanguageModelV4StreamPart;
 
+/** One reply: text, which is streamed word by word, or its steps. */
 export type ScriptReply = string | Iterable<ScriptStep> | AsyncIterable<ScriptStep>;
 
 /** The replies to a user's message, one a round, or a function that makes each reply. */
@@ -37,12 +64,12 @@ export function scriptedModel(script: Script): LanguageModelV4 {
     supportedUrls: { "*/*": [/^https?:/] },
     doGenerate: () => Promise.reject(new UnsupportedFunctionalityError({ functionality: "doGenerate" })),
     async doStream(options) {
-      const fault = faultIn(options.prompt);
-      if (fault) throw refusal(`The prompt is malformed: ${fault}.`);
+      const problem = findPromptProblem(options.prompt);
+      if (problem) throw refusal(`The prompt is malformed: ${problem}.`);
       const request = readRequest(options);
       const reply = typeof script === "function" ? await script(request) : script[request.round - 1];
       if (reply === undefined) throw refusal(`The script has no reply for round ${request.round}.`);
-      return { stream: convertAsyncIteratorToReadableStream(play(reply, request)) };
+      return { stream: convertAsyncIteratorToReadableStream(streamReply(reply, request)) };
     },
   };
 }
@@ -51,7 +78,7 @@ function refusal(message: string): APICallError {
   return new APICallError({ message, statusCode: 400, url: "scripted", requestBodyValues: undefined });
 }
 
-async function* play(reply: ScriptReply, request: ScriptRequest): AsyncGenerator<LanguageModelV4StreamPart> {
+async function* streamReply(reply: ScriptReply, request: ScriptRequest): AsyncGenerator<LanguageModelV4StreamPart> {
   let open: { kind: "text" | "reasoning"; id: string } | undefined;
   let parts = 0;
   let finish: Extract<ScriptStep, { finish: unknown }> = { finish: "stop" };

@@ -2,7 +2,9 @@ import type { LanguageModelV4CallOptions, LanguageModelV4ToolResultOutput } from
 
 /** A tool's answer as the model reads it. */
 export interface ToolAnswer {
+  /** The tool's name. */
   tool: string;
+  /** The output or the error as text. JSON is stringified. */
   text: string;
 }
 

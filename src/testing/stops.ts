@@ -12,25 +12,40 @@ import { MemorySession } from "./memory.ts";
 export interface Play {
   /** The frame that the stop followed. The last play has none, and runs to its own end. */
   stoppedAfter: Frame | undefined;
-  /** Its `calls` hold the settlements. */
+  /** The run as it stands at the end. Its `calls` hold the settlements. */
   run: Run;
+  /** How the run ended. */
   result: AgentResult;
 }
 
+/** One run of an agent, to be stopped at each of its steps. */
 export interface Scenario {
+  /** The agent under test, usually with a `scriptedModel`. */
   agent: AgentOptions;
+  /** The message that starts the run. */
   input: RunInput;
+  /** The session's context, which is set before the run starts. */
   context?: Json;
-  /** Gives the decision for a call that awaits approval, the result for one that is waiting, or its question's answer. */
+  /**
+   * Plays the client. It gives a decision for a call that awaits approval, a result for a call that waits for one, or
+   * the answer to a call's question. Return nothing to leave the call waiting.
+   */
   respond?: (call: Call) => DecideBody | ResultBody | AnswerBody | undefined;
-  /** Throws if the stop has left the world in a state that it should not be in. */
+  /** Called after each play. Throw if the stop has left things in a state that they should not be in. */
   check?: (play: Play) => unknown;
 }
 
+/** The options of `stopAtEachStep`. */
 export interface StopOptions {
-  /** "now". */
+  /**
+   * Whether each stop takes effect at once, or lets the current round finish.
+   * @default "now"
+   */
   when?: "now" | "after_round";
-  /** For each play to end and settle. 10 seconds. */
+  /**
+   * Milliseconds that each play may take to end and settle.
+   * @default 10_000 (10 seconds)
+   */
   timeoutMs?: number;
 }
 
@@ -99,8 +114,8 @@ async function play(scenario: Scenario, step: number, { when, timeoutMs = 10_000
   async function answer(call: Call): Promise<void> {
     const body = respond?.(call);
     if (!body) return;
-    const verb = "decision" in body ? "decide" : "answer" in body ? "answer" : "submitResult";
-    await session.act(verb, { ...body, callId: call.id });
+    const operation = "decision" in body ? "decide" : "answer" in body ? "answer" : "submitResult";
+    await session.act(operation, { ...body, callId: call.id });
   }
 
   try {

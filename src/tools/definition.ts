@@ -3,7 +3,7 @@ import type { JSONSchema7, LanguageModelV4FunctionTool, LanguageModelV4ProviderT
 import { asSchema, type FlexibleSchema } from "@ai-sdk/provider-utils";
 import { messageOf } from "../protocol/errors.ts";
 import { isRecord, type Json, toJson } from "../protocol/json.ts";
-import { checkerOf } from "./json-schema.ts";
+import { createValidator } from "./json-schema.ts";
 import type { Task, Tool, Tools } from "./tool.ts";
 
 export interface Definition
@@ -30,7 +30,7 @@ export function definitionIn(tools: Tools | undefined, name: string): Definition
   return tools && Object.hasOwn(tools, name) ? tools[name] : undefined;
 }
 
-/** The tool as a model is offered it. */
+/** The tool as it is described to a model. */
 export async function specOf(
   name: string,
   tool: Definition,
@@ -68,7 +68,7 @@ function readSchema(given: Definition["inputSchema"]): Schema {
   // Not every Standard Schema can describe itself. The model then learns its shape from the errors.
   const opaque = "~standard" in given && given["~standard"].vendor !== "zod" && !("jsonSchema" in given["~standard"]);
   const json = async (): Promise<JSONSchema7> => (opaque ? { type: "object", properties: {} } : schema.jsonSchema);
-  let faultsOf: ((input: Json) => string) | undefined;
+  let findProblems: ((input: Json) => string) | undefined;
 
   const parse = async (input: Json): Promise<unknown> => {
     if (schema.validate) {
@@ -76,9 +76,9 @@ function readSchema(given: Definition["inputSchema"]): Schema {
       if (result.success) return result.value;
       throw new Error(issuesOf(result.error));
     }
-    faultsOf ??= checkerOf(await json());
-    const faults = faultsOf(input);
-    if (faults) throw new Error(faults);
+    findProblems ??= createValidator(await json());
+    const problems = findProblems(input);
+    if (problems) throw new Error(problems);
     return input;
   };
   return { json, parse };

@@ -3,27 +3,30 @@ import type { Caller } from "../protocol/shapes.ts";
 
 /** The last argument of every hook. */
 export interface HookContext {
-  /** Fires when this work is no longer wanted. */
+  /** Fires when this work is no longer wanted, as after a stop or a timeout. Pass it on to `fetch`. */
   signal: AbortSignal;
+  /** The run that this work belongs to. In a sub-agent, it is the id of the parent's call. */
   runId: string;
+  /** The session's id. In a sub-agent, it is that of the session at the top. */
   sessionId: string;
-  /** What `setContext` stored. */
+  /** What `setContext` stored, if anything. */
   context: Json | undefined;
   /** Who sent the run. */
   caller: Caller;
-  /** Ends the run once its current round has finished. */
+  /** Ends the run as `cancelled` once its current round has finished. */
   cancelRun: (reason?: string) => void;
 }
 
 /** The second argument of every handler. */
 export interface ToolInvocation extends HookContext {
+  /** The call's id, as routes and events have it. */
   callId: string;
-  /** The same for every start of this call, and never used for another. */
+  /** The same for every start of this call, and never used for another. Give it to a service that drops repeats. */
   idempotencyKey: string;
-  /** In `poll`: the answer to the task's `question`, until a poll has returned with it. */
+  /** In `poll`, the answer to the task's `question`. It is given until a poll that got it has returned. */
   answer?: Json;
-  /** Shows readers how far the work has come. */
+  /** Shows readers how far the work has come. The value may be any JSON. */
   progress: (value: unknown) => void;
-  /** A token that opens only this call's result route, for a webhook. */
+  /** Makes a token for a webhook. It opens only this call's result route, until a week after the call's timeout. */
   resultToken: () => Promise<string>;
 }

@@ -2,9 +2,9 @@
 import { dereference, type Schema, validate } from "@cfworker/json-schema";
 import type { Json } from "../protocol/json.ts";
 
-/** Gives an input's faults, or "" for none. A rule that cannot be judged refuses nothing, and the others still hold. */
-export function checkerOf(given: object): (input: Json) => string {
-  const { root, lookup } = indexed(given);
+/** Gives what is wrong with an input, or "" for none. A rule that cannot be judged refuses nothing, and the others still hold. */
+export function createValidator(given: object): (input: Json) => string {
+  const { root, lookup } = dereferenceCopy(given);
   const parts = [...new Set(Object.values(lookup))].filter((part) => typeof part === "object");
   for (const part of parts) modernise(part, lookup);
   if (parts.some((part) => part.unjudged)) parts.forEach(loosen);
@@ -16,8 +16,8 @@ export function checkerOf(given: object): (input: Json) => string {
 }
 
 /** The validator marks the schema that it is given, so it gets a copy. */
-function indexed(given: object): { root: Schema; lookup: ReturnType<typeof dereference> } {
-  const index = (keep?: (key: string, value: unknown) => unknown): ReturnType<typeof indexed> => {
+function dereferenceCopy(given: object): { root: Schema; lookup: ReturnType<typeof dereference> } {
+  const index = (keep?: (key: string, value: unknown) => unknown): ReturnType<typeof dereferenceCopy> => {
     const root = JSON.parse(JSON.stringify(given), keep) as Schema;
     return { root, lookup: dereference(root) };
   };
@@ -42,19 +42,19 @@ function modernise(part: Schema, lookup: object): void {
   if (typeof part.required === "boolean") giveUp("required");
   if (typeof part.$ref === "string" && !(part["__absolute_ref__"]! in lookup)) giveUp("$ref");
   if (typeof part.pattern === "string") {
-    part.pattern = usable(part.pattern);
+    part.pattern = compilablePattern(part.pattern);
     if (part.pattern === undefined) giveUp();
   }
   const byPattern = part.patternProperties ?? {};
   for (const [pattern, rule] of Object.entries(byPattern)) {
-    const source = usable(pattern);
+    const source = compilablePattern(pattern);
     delete byPattern[pattern];
     if (source === undefined) giveUp("additionalProperties", "unevaluatedProperties");
     else byPattern[source] = rule;
   }
 }
 
-/** Under these keywords, a rule that lets more through makes the whole refuse more. */
+/** Under `not`, `if`, `maxContains` and `oneOf`, skipping a rule could refuse valid input, so those are relaxed too. */
 function loosen(part: Schema): void {
   const inDoubt = (rule: unknown): boolean => /"(unjudged|\$ref)":/.test(JSON.stringify(rule ?? null));
   if (inDoubt(part.not)) delete part.not;
@@ -74,10 +74,10 @@ function allowNull(part: Schema): void {
 }
 
 /** The pattern in a form that compiles with the `u` flag, if it has one. */
-function usable(pattern: string): string | undefined {
+function compilablePattern(pattern: string): string | undefined {
   // POSIX's classes, and a `]` that opens a class, would compile to something else.
   const foreign = /\[:\^?[a-z]+:\]|(?<!\\)\[\^?\]/.test(pattern);
-  return (foreign ? [pattern] : [pattern, respell(pattern)]).find((source) => {
+  return (foreign ? [pattern] : [pattern, translatePattern(pattern)]).find((source) => {
     try {
       return new RegExp(source, "u");
     } catch {
@@ -86,8 +86,8 @@ function usable(pattern: string): string | undefined {
   });
 }
 
-/** What JavaScript allows only without that flag, and Python's groups, flags and anchors. */
-function respell(pattern: string): string {
+/** Rewrites what JavaScript allows only without the `u` flag, and Python's groups, flags and anchors. */
+function translatePattern(pattern: string): string {
   return (
     pattern
       // First, so that every bracket and backslash that is left is syntax.

@@ -7,51 +7,126 @@ export type Awaitable<T> = T | PromiseLike<T>;
 
 /** What tools and tasks have in common. */
 export interface ToolOptions<Input, Output = unknown> {
+  /** Tells the model what the tool does, and when to use it. */
   description: string;
-  /** Zod, any Standard Schema, or JSON Schema. */
+  /**
+   * The shape of the input: Zod, any Standard Schema, or JSON Schema. A call that does not fit it fails without
+   * running.
+   */
   inputSchema: FlexibleSchema<Input> | JSONSchema7;
-  /** Safe to start again under the same `idempotencyKey` after a restart. */
+  /**
+   * Says that the tool is safe to start again under the same `idempotencyKey`, up to 3 starts in all. Otherwise a call
+   * that a restart cuts is `interrupted`.
+   * @default false
+   */
   idempotent?: boolean;
+  /**
+   * Makes each call wait until a person approves it. A function decides that for each call.
+   * @default false
+   */
   needsApproval?: boolean | ((input: NoInfer<Input>, call: ToolInvocation) => Awaitable<boolean>);
-  /** Lets the session's own user approve the call. */
+  /**
+   * `"user"` lets the session's own user approve a call, with the `respond` scope.
+   * @default Only the `approve` scope and the API key may approve
+   */
   approver?: "user";
-  /** A stop closes the call but leaves the work to finish; only the timeout fires its signal. */
+  /**
+   * Lets the work finish after a stop, which closes the call but does not fire its signal. Its timeout still does.
+   * @default false
+   */
   finishOnStop?: boolean;
-  /** The call's data needs the `inspect` scope. */
+  /**
+   * Hides a call's input, output and progress from readers without the `inspect` scope.
+   * @default false
+   */
   private?: boolean;
-  /** 5 minutes for a tool, 24 hours for a task. */
+  /**
+   * Milliseconds after its start at which a call is `timed_out`, and its signal fires.
+   * @default 300_000 (5 minutes) for a tool, and 86_400_000 (24 hours) for a task or a sub-agent
+   */
   timeoutMs?: number;
-  /** What the model reads in place of the output, such as text with images. */
+  /** Gives what the model reads in place of the output, such as text with images. */
   toModelOutput?: (call: {
+    /** The call's id. */
     toolCallId: string;
+    /** The call's input. */
     input: NoInfer<Input>;
+    /** What the tool returned. */
     output: NoInfer<Output>;
   }) => Awaitable<ToolResultOutput>;
+  /** Passed to the model's provider with the tool's definition, by provider name. */
   providerOptions?: SharedV4ProviderOptions;
 }
 
+/** A tool whose handler runs inside the session. */
 export interface Tool<Input, Output = unknown> extends ToolOptions<Input, Output> {
-  /** Without it, the call waits for a posted result. A generator's values are progress, and its last is the output. */
+  /**
+   * Does the work, and returns any JSON. A throw fails the call. An async generator's values are progress, and its last
+   * is the output.
+   *
+   * Without it, the call waits for a client to post the result.
+   */
   execute?: (input: NoInfer<Input>, call: ToolInvocation) => Awaitable<Output> | AsyncIterable<Output>;
 }
 
+/** What a task's `start` or `poll` says about the job. */
 export type TaskStep<Handle = Json, Output = unknown> =
-  | { status: "pending"; handle?: Handle; retryInMs?: number; progress?: unknown; question?: unknown }
-  | { status: "done"; output: Output }
-  | { status: "failed"; error: string }
-  | { status: "lost" };
+  | {
+      /** The job is still running. */
+      status: "pending";
+      /** JSON that identifies the job to `poll` and `cancel`. It replaces the stored one. */
+      handle?: Handle;
+      /**
+       * Milliseconds until the next poll.
+       * @default The task's `pollIntervalMs`
+       */
+      retryInMs?: number;
+      /** Shows readers how far the job has come. */
+      progress?: unknown;
+      /** What the job needs to know before it can go on. The next poll after a reply has it as `answer`. */
+      question?: unknown;
+    }
+  | {
+      /** The job has finished. */
+      status: "done";
+      /** The call's output. */
+      output: Output;
+    }
+  | {
+      /** The job has failed. */
+      status: "failed";
+      /** What the model and clients are told. */
+      error: string;
+    }
+  | {
+      /** The remote side does not know the job. It starts again only if the task is `idempotent`. */
+      status: "lost";
+    };
 
+/** A tool whose work goes on elsewhere, so that the session can sleep meanwhile. */
 export interface Task<Input, Handle = Json> extends ToolOptions<Input> {
+  /** Starts the job. A throw makes the call `interrupted`, since the job may exist. */
   start: (input: NoInfer<Input>, call: ToolInvocation) => Awaitable<TaskStep<Handle>>;
-  /** Without it, the task waits for a posted result. */
+  /**
+   * Asks how the job is going. A throw is retried until the timeout. Without it, the task waits for a posted result.
+   */
   poll?: (handle: NoInfer<Handle>, call: ToolInvocation) => Awaitable<TaskStep<NoInfer<Handle>>>;
-  /** Returns a `done` step if the work had already finished, and `lost` if it cannot tell. Else it has stopped. */
+  /**
+   * Stops the job of a call that was cut short. `handle` is undefined if `start` never gave one.
+   *
+   * Return a `done` step if the job had already finished, or a `lost` step if you cannot tell. Any other value means
+   * that it has stopped. A throw is retried, up to 10 tries.
+   */
   cancel?: (handle: NoInfer<Handle> | undefined, call: ToolInvocation) => unknown;
-  /** 1 second. */
+  /**
+   * Milliseconds from the start of one poll to the next.
+   * @default 1000
+   */
   pollIntervalMs?: number;
   /**
-   * For a `start` that may do the whole job itself: a stop fires its signal, and it has `timeoutMs` in place of
-   * `stepMs`. A handle that it still returns is cancelled.
+   * For a `start` that may do the whole job itself: a stop fires its signal, and it may take `timeoutMs` in place of
+   * `timeouts.stepMs`. If it still returns a handle, that job is cancelled.
+   * @default false
    */
   signalStart?: boolean;
 }
@@ -69,15 +144,21 @@ export function task<Input, Handle = Json>(definition: Task<Input, Handle>): Tas
 /** Tools by name: from `tool`, `task`, `subAgent`, the AI SDK's `tool`, or a provider's own. */
 export type Tools = Record<string, { inputSchema: object }>;
 
+/** What a tool source is told when it is asked for its tools. */
 export interface SourceContext extends HookContext {
-  /** The one tool that is needed, when the source is asked for a stored call and not for a model request. */
+  /**
+   * Set when the source is asked on behalf of a stored call, and not for a model request. Only this tool is needed
+   * then.
+   */
   tool?: string;
   /** One value that this source may keep in the session. It is dropped when the session's context changes. */
   cache: { get: () => Json | undefined; set: (value: Json) => void };
 }
 
-/** Tools that are looked up before each model request. A call's poll and cancel go back to the source by its id. */
+/** Supplies tools that are only known at run time. */
 export interface ToolSource {
+  /** Unique within the agent. Calls store it to find their tool again, so keep it the same across deploys. */
   id: string;
+  /** Gives the tools by name, before each model request. If it throws, that request goes on without them. */
   tools: (hook: SourceContext) => Awaitable<Tools>;
 }

@@ -5,39 +5,83 @@ import { BOOLEAN, checkOptions, either, FUNCTION, OBJECT, orOff, type Rules, STR
 
 /** Who an app's own login says that a request is from, and what they may do in this session. */
 export interface Authorization {
+  /** The caller's id. Handlers and hooks get it as `caller.id`, and approvals record it. */
   subject: string;
+  /**
+   * Facts about the caller, which handlers and hooks get as `caller.claims`.
+   * @default {}
+   */
   claims?: Record<string, Json>;
-  /** `read`, `send`, `stop` and `respond`. */
+  /**
+   * What the caller may do.
+   * @default ["read", "send", "stop", "respond"]
+   */
   scopes?: Scope[];
-  /** When the request's streams close. */
+  /**
+   * When the request's sockets and streams close.
+   * @default They stay open
+   */
   expiresAt?: Date;
 }
 
+/** What visitors with no login may do and spend. */
 export interface GuestOptions {
-  /** `read`, `send`, `stop` and `respond`. */
+  /**
+   * What a guest may do in their session.
+   * @default ["read", "send", "stop", "respond"]
+   */
   scopes?: Scope[];
-  /** What one guest session may spend. 200,000 tokens and $1. */
+  /**
+   * What one guest session may spend.
+   * @default { tokens: 200_000, cost: 1 }
+   */
   budget?: Allowance;
-  /** New sessions an hour, for one address. 20. */
+  /**
+   * The most new sessions in an hour from one IP address.
+   * @default 20
+   */
   perHour?: number;
-  /** New sessions a day, for everyone together. 500. */
+  /**
+   * The most new sessions in a day, for everyone together.
+   * @default 500
+   */
   perDay?: number;
-  /** A Cloudflare rate-limit binding, asked first about each new session. */
+  /** A Cloudflare rate-limit binding, which is asked about each new session before the other limits are. */
   rateLimiter?: { limit: (options: { key: string }) => Promise<{ success: boolean }> };
-  /** How long a token lasts. An hour. */
+  /**
+   * Seconds for which a guest's token is valid.
+   * @default 3600 (1 hour)
+   */
   ttlSeconds?: number;
-  /** How long after it expires a token can still be renewed. 30 days. */
+  /**
+   * Seconds after it expires for which a token can still be renewed.
+   * @default 2_592_000 (30 days)
+   */
   renewSeconds?: number;
 }
 
+/** The options of `createWorker`. */
 export interface WorkerOptions<Env> {
-  /** The name of the sessions' Durable Object binding. "SESSION". */
+  /**
+   * The name of the sessions' Durable Object binding. Give `defineAgent` the same one.
+   * @default "SESSION"
+   */
   binding?: string;
-  /** The origins, such as "https://shop.example", whose pages may call. The Worker's own always may. */
+  /**
+   * The origins whose pages may call, such as `https://shop.example`. The Worker's own always may. There is no
+   * wildcard.
+   * @default []
+   */
   origins?: string[] | ((env: Env) => string[]);
-  /** Lets pages on those origins start sessions with no key, at `POST /v1/guests`. Off. */
+  /**
+   * Lets pages on those origins start sessions with no key, at `POST /v1/guests`.
+   * @default false
+   */
   guests?: boolean | GuestOptions | ((env: Env) => boolean | GuestOptions);
-  /** Asked about a request that has neither the API key nor a token. Returning nothing refuses it. Leave its body unread. */
+  /**
+   * Your own login, which is asked about each request that has neither the API key nor a token. Return who is calling,
+   * or nothing for a 401. Check that the session is theirs, and leave the request's body unread.
+   */
   authorize?: (
     request: Request,
     session: { env: Env; sessionId: string },

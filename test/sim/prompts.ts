@@ -2,7 +2,7 @@
 import type { LanguageModelV4Prompt, LanguageModelV4ToolResultPart } from "@ai-sdk/provider";
 import { sameJson } from "../../src/protocol/json.ts";
 import type { Call } from "../../src/protocol/shapes.ts";
-import { faultIn } from "../../src/testing/history.ts";
+import { findPromptProblem } from "../../src/testing/check-prompt.ts";
 import { AuxiliaryRequests, type Outcome } from "./auxiliary.ts";
 import { outputOf } from "./calls.ts";
 import { fileFor, fileIn, textOf } from "./files.ts";
@@ -42,7 +42,7 @@ export class Conversation {
 
   /** Checks the prompt for the next reply of the latest turn. */
   replying(prompt: LanguageModelV4Prompt): Outcome {
-    const fault = faultIn(prompt);
+    const fault = findPromptProblem(prompt);
     must(!fault, `A prompt is well formed: ${fault}`);
     const turn = this.turns.length - 1;
     const run = this.turns[turn]!;

@@ -1,5 +1,5 @@
 import { APICallError, type LanguageModelV4, type LanguageModelV4StreamPart } from "@ai-sdk/provider";
-import { faultIn } from "../../src/testing/history.ts";
+import { findPromptProblem } from "../../src/testing/check-prompt.ts";
 import { scriptedModel, type ScriptRequest, type ScriptStep } from "../../src/testing/index.ts";
 import { Log, SignalWatch } from "./log.ts";
 
@@ -127,7 +127,7 @@ export function mockModel({ modelId = "mock" } = {}) {
     ...scripted,
     modelId,
     doStream(options) {
-      const fault = faultIn(options.prompt);
+      const fault = findPromptProblem(options.prompt);
       if (fault) faults.push(fault);
       return scripted.doStream(options);
     },

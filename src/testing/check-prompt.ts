@@ -2,7 +2,7 @@ import type { LanguageModelV4Message, LanguageModelV4Prompt } from "@ai-sdk/prov
 import { isRecord } from "../protocol/json.ts";
 
 /** Why a real provider would refuse this prompt, or nothing if it is well formed. */
-export function faultIn(prompt: LanguageModelV4Prompt): string | undefined {
+export function findPromptProblem(prompt: LanguageModelV4Prompt): string | undefined {
   const seen = new Set<string>();
   const unanswered = new Set<string>();
   for (const [index, message] of prompt.entries()) {
