@@ -1,7 +1,9 @@
-// Type-checks each ```ts block of the manual as a module of its own. A block marked ```ts fragment is left out.
+// Type-checks each ```ts block of the manual as a module of its own, against the packed package. A block marked
+// ```ts fragment is left out. The tests in test/types run here too, since they must hold for what ships.
 import { spawnSync } from "node:child_process";
-import { globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { globSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { createPackedProject, writeTsconfig } from "./packed-project.mjs";
 
 const FOLDER = ".samples";
 // Samples for a page use the DOM, which cannot be declared beside the Workers runtime.
@@ -12,12 +14,9 @@ const PLACES = {
 };
 
 const origins = new Map();
-rmSync(FOLDER, { recursive: true, force: true });
+createPackedProject(FOLDER);
 for (const [place, options] of Object.entries(PLACES)) {
-  mkdirSync(join(FOLDER, place), { recursive: true });
-  const compilerOptions = { moduleDetection: "force", noImplicitOverride: false, ...options };
-  const config = { extends: "../../tsconfig.json", compilerOptions, include: ["."], exclude: [] };
-  writeFileSync(join(FOLDER, place, "tsconfig.json"), JSON.stringify(config));
+  writeTsconfig(join(FOLDER, place), { moduleDetection: "force", verbatimModuleSyntax: true, ...options });
   writeFileSync(join(FOLDER, place, "empty.ts"), "");
 }
 for (const page of globSync(["*.md", "docs/**/*.md"])) {
@@ -27,6 +26,12 @@ for (const page of globSync(["*.md", "docs/**/*.md"])) {
     origins.set(file, { page, line: text.slice(0, index).split("\n").length });
     writeFileSync(file, code);
   }
+}
+const sampleCount = origins.size;
+for (const test of globSync("test/types/*.ts")) {
+  const file = `${FOLDER}/worker/${basename(test)}`;
+  origins.set(file, { page: test, line: 0 });
+  writeFileSync(file, readFileSync(test));
 }
 
 let failed = false;
@@ -40,6 +45,5 @@ for (const place of Object.keys(PLACES)) {
   };
   process.stderr.write(stdout.replace(/^(\S+)\((\d+),\d+\)/gm, inManual) + stderr);
 }
-rmSync(FOLDER, { recursive: true });
 if (failed) process.exit(1);
-console.log(`${origins.size} samples type-check.`);
+console.log(`${sampleCount} samples type-check against the packed package.`);

@@ -1,22 +1,32 @@
-// Prints every type that a user can reach from the package's exports, and compares that with the committed copy.
-// It asks the checker, as declaration files would show schemas and internals in place of the shapes that users see.
+// Prints every type that a user can reach from the packed package's exports, and compares that with the committed copy.
+// It asks the checker, because the text of the declaration files also holds schemas and internals.
 import { readFileSync, writeFileSync } from "node:fs";
-import { resolve, sep } from "node:path";
+import { join, resolve, sep } from "node:path";
 import { spawnSync } from "node:child_process";
 import { API, ObjectFlags, SymbolFlags, TypeFlags, TypeFormatFlags } from "typescript/sync";
+import { createPackedProject, writeTsconfig } from "./packed-project.mjs";
 
 const SNAPSHOT = "test/package/public-types.txt";
-const config = resolve("tsconfig.json");
+const FOLDER = ".public-types";
+
+const { installed } = createPackedProject(FOLDER);
+const entryPoints = Object.entries(JSON.parse(readFileSync(join(installed, "package.json"), "utf8")).exports)
+  .filter(([, target]) => target.types)
+  .map(([subpath, { types }]) => ({ name: `belay-agents${subpath.slice(1)}`, file: join(installed, types) }));
+writeTsconfig(FOLDER);
+writeFileSync(join(FOLDER, "index.ts"), entryPoints.map(({ name }) => `import "${name}";\n`).join(""));
+
+const config = resolve(FOLDER, "tsconfig.json");
 const api = new API();
 const { checker } = api.createSnapshot({ openProjects: [config] }).getConfiguredProject(config);
 
-const source = (resolve("src") + sep).replaceAll(sep, "/").toLowerCase();
+const source = (installed + sep).replaceAll(sep, "/").toLowerCase();
 const isOurs = (symbol) => symbol?.declarations.some(({ path }) => path.toLowerCase().startsWith(source));
 const isPublic = (member) =>
   !/^(#|__)/.test(member.name) && !/^(private|protected) /.test(member.valueDeclaration?.resolve().getText() ?? "");
 const list = (types) => (types?.length ? `<${types.map((type) => show(type)).join(", ")}>` : "");
 
-const jsonModule = checker.getSymbolOfSourceFile(resolve("src/protocol/json.ts"));
+const jsonModule = checker.getSymbolOfSourceFile(join(installed, "dist/protocol/json.d.ts"));
 const jsonSymbol = checker.getExportsOfModule(jsonModule).find(({ name }) => name === "Json");
 const json = checker
   .getDeclaredTypeOfSymbol(jsonSymbol)
@@ -25,7 +35,7 @@ const json = checker
 
 /** The named types met so far. Each is spelt out once, at the end. */
 const named = new Map();
-/** Exported types that have no name of their own, because a schema infers them. */
+/** Exported types that have no name of their own, such as those that a conditional type makes. */
 const inferred = new Map();
 
 function mention(symbol, typeArguments) {
@@ -86,9 +96,8 @@ function spell(type, inside = []) {
   return lines ? `{\n${lines.replace(/^/gm, "  ")}\n}` : "{}";
 }
 
-const { paths } = JSON.parse(readFileSync(config, "utf8")).compilerOptions;
-const entries = Object.entries(paths).map(([name, [file]]) => {
-  const symbols = checker.getExportsOfModule(checker.getSymbolOfSourceFile(resolve(file)));
+const entries = entryPoints.map(({ name, file }) => {
+  const symbols = checker.getExportsOfModule(checker.getSymbolOfSourceFile(file));
   const targetOf = (symbol) => (symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
   return { name, exports: symbols.map((symbol) => [symbol.name, targetOf(symbol)]) };
 });

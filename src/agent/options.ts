@@ -103,10 +103,13 @@ export interface AgentOptions {
    */
   live?: Live;
   /**
-   * Erases the session, as `DELETE` does, `idleMs` milliseconds after its last use. Reading is not a use.
+   * Erases the session, as `DELETE` does, some time after its last use. Reading is not a use.
    * @default The session is kept until it is deleted
    */
-  retention?: { idleMs: number };
+  retention?: {
+    /** Milliseconds after the last stored event, or change of context, at which the session is erased. */
+    idleMs: number;
+  };
 
   /** Judges each call before it runs. `allow` does not waive `needsApproval`, and a throw ends the run. */
   gate?: (call: Call, hook: HookContext) => Awaitable<Verdict>;

@@ -3,7 +3,23 @@ import { Refusal } from "./errors.ts";
 import { dataOf } from "./file-data.ts";
 import type { Json } from "./json.ts";
 import { schemaFor } from "./schema-for.ts";
-import { AnyJson, Call, Caller, Id, InputPart, Run, type RunInput, SessionInfo } from "./shapes.ts";
+import { AnyJson, Call, Caller, Id, InputPart, Run, type RunInput, type SentCaller, SessionInfo } from "./shapes.ts";
+
+/** As an `InputPart`, but a file's data may also be in one of the AI SDK's tagged forms. */
+type SentPart =
+  | Exclude<InputPart, { type: "file" }>
+  | {
+      /** A file, such as a PDF. */
+      type: "file";
+      /** Base64, a data URL or an http(s) URL, as a string or in a tagged form. */
+      data: string | { type: "data"; data: string } | { type: "url"; url: string } | { type: "text"; text: string };
+      /** Such as `application/pdf`. */
+      mediaType: string;
+      /** The name under which the model gets the file. */
+      filename?: string;
+      /** Passed to the model's provider, by provider name. */
+      providerOptions?: InputPart["providerOptions"];
+    };
 
 /** The AI SDK's other way to give a file's data. It is stored as the plain one. */
 const TaggedData = z.discriminatedUnion("type", [
@@ -14,7 +30,6 @@ const TaggedData = z.discriminatedUnion("type", [
 const [text, image, file] = InputPart.options;
 const data = z.union([z.string(), TaggedData.transform(dataOf)], "Expected base64 or a URL");
 const SentPart = z.discriminatedUnion("type", [text, image, file.extend({ data })]);
-type SentPart = z.input<typeof SentPart>;
 const SentInput = z.union([z.string(), z.array(SentPart)], "Expected a string or an array of content parts");
 
 const isBlank = (input: RunInput): boolean =>
@@ -39,7 +54,7 @@ export type SendBody = {
    * Who the run is sent for. Only the API key and RPC may name a caller.
    * @default The token's subject and claims, or `{ id: "key" }`
    */
-  caller?: { id: string; claims?: Record<string, Json> };
+  caller?: SentCaller;
 };
 export const SendBody = schemaFor<SendBody>()(
   z.strictObject({

@@ -13,7 +13,13 @@ export const STATUS = {
 } as const;
 
 export type ErrorCode = keyof typeof STATUS;
-export type ErrorBody = { code: ErrorCode; message: string };
+/** Why a request was refused. */
+export type ErrorBody = {
+  /** The kind of refusal, for a program to act on. */
+  code: ErrorCode;
+  /** For a person. It names the wrong field, or the fix. */
+  message: string;
+};
 
 /** A request that was turned down and changed nothing. */
 export class Refusal extends Error {

@@ -19,7 +19,17 @@ export type Caller = {
   /** What the token, or the holder of the API key, says about them. */
   claims: Record<string, Json>;
 };
-export const Caller: z.ZodType<Caller, { id: string; claims?: Caller["claims"] }> = z.strictObject({
+/** A caller as a send names one. */
+export type SentCaller = {
+  /** Handlers and hooks get it as `caller.id`. */
+  id: string;
+  /**
+   * Facts about the caller, which handlers and hooks get as `caller.claims`.
+   * @default {}
+   */
+  claims?: Record<string, Json>;
+};
+export const Caller: z.ZodType<Caller, SentCaller> = z.strictObject({
   id: Id,
   claims: z.record(z.string(), AnyJson).default({}),
 });
@@ -31,6 +41,7 @@ const mediaType = z.string().regex(/^[\w.+-]+(\/[\w.+*-]+)?(;[ -~]*)?$/, "Expect
 /** One part of a message. Once it is stored, inline data reads as a link to the file. */
 export type InputPart =
   | {
+      /** Text. */
       type: "text";
       /** What the user wrote. */
       text: string;
@@ -38,6 +49,7 @@ export type InputPart =
       providerOptions?: ProviderOptions;
     }
   | {
+      /** An image. */
       type: "image";
       /** Base64, a data URL or an http(s) URL. */
       image: string;
@@ -47,6 +59,7 @@ export type InputPart =
       providerOptions?: ProviderOptions;
     }
   | {
+      /** A file, such as a PDF. */
       type: "file";
       /** Base64, a data URL or an http(s) URL. */
       data: string;
@@ -260,7 +273,12 @@ export type Round = {
   /** The pages and documents that the reply cites. */
   sources?: Source[];
   /** The files that the model made, such as images. */
-  files?: { url: string; mediaType: string }[];
+  files?: {
+    /** Where to get the file. */
+    url: string;
+    /** Such as `image/png`. */
+    mediaType: string;
+  }[];
   /** The reply's tool calls, in the model's order. */
   calls: Call[];
   /** What the request for this reply used. */
@@ -334,14 +352,24 @@ export type AgentResult = {
   text: string;
   /** Who stopped a cancelled run, and why. */
   cancel?: Cancel;
-  /** Why the run failed. Without the `inspect` scope, `message` is a fixed sentence that does not give the cause. */
-  error?: { code: string; message: string };
+  /** Why the run failed. */
+  error?: {
+    /** The kind of failure, such as `agent_error`. */
+    code: string;
+    /** The cause. Without the `inspect` scope, it is a fixed sentence that does not give the cause. */
+    message: string;
+  };
   /** The rounds that finished, in order. */
   rounds: Round[];
   /** The last round, if its reply was complete but its calls were cut short. */
   cutOffRound?: Round;
-  /** What had arrived of a reply that was cut while it streamed. `reasoning` needs the `inspect` scope. */
-  partialMessage?: { text: string; reasoning?: string };
+  /** What had arrived of a reply that was cut while it streamed. */
+  partialMessage?: {
+    /** The text so far. */
+    text: string;
+    /** The reasoning so far. Left out without the `inspect` scope. */
+    reasoning?: string;
+  };
   /** The provider's id for the reply that was cut, with which its usage can be looked up. */
   cutOffGenerationId?: string;
   /** In a voice conversation, the user's last words, if no complete reply followed them. */

@@ -152,7 +152,12 @@ export interface SourceContext extends HookContext {
    */
   tool?: string;
   /** One value that this source may keep in the session. It is dropped when the session's context changes. */
-  cache: { get: () => Json | undefined; set: (value: Json) => void };
+  cache: {
+    /** The stored value, if there is one. */
+    get: () => Json | undefined;
+    /** Replaces the stored value. */
+    set: (value: Json) => void;
+  };
 }
 
 /** Supplies tools that are only known at run time. */

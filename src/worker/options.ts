@@ -84,7 +84,12 @@ export interface WorkerOptions<Env> {
    */
   authorize?: (
     request: Request,
-    session: { env: Env; sessionId: string },
+    session: {
+      /** The Worker's bindings and secrets. */
+      env: Env;
+      /** The session that the request is for. */
+      sessionId: string;
+    },
   ) => Authorization | null | undefined | Promise<Authorization | null | undefined>;
 }
 

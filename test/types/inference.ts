@@ -1,7 +1,8 @@
-// What a user's editor infers. Nothing here runs: `npm run typecheck` is the test.
+// What a user's editor infers. Nothing here runs: `npm run typecheck` tests the source, and
+// `npm run check:samples` the declarations that ship.
 import { createOpenAI } from "@ai-sdk/openai";
 import { dynamicTool, jsonSchema, tool as sdkTool, type ModelMessage } from "ai";
-import { createWorker, defineAgent, task, tool, type Call, type Run } from "belay-agents";
+import { createWorker, defineAgent, task, tool, type Call, type Frame, type Json, type Run } from "belay-agents";
 import * as z from "zod";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -69,5 +70,16 @@ export async function overRpc(env: Env): Promise<[Run, Call, ModelMessage[] | un
   has<Run["status"]>()(run.status);
   has<Call["status"]>()(call.status);
   has<Run["status"][]>()((await session.abort()).runs.map(({ status }) => status));
+  has<string | undefined>()((await session.getRun(run.id)).result?.text);
+  has<string | undefined>()((await session.getSession()).run?.id);
+  has<string[]>()((await session.listRuns()).runs.map(({ id }) => id));
+  has<string | undefined>()((await session.getCall("id")).children?.[0]?.children?.[0]?.tool);
+  // @ts-expect-error A caller needs an id.
+  await session.send({ input: "Hi", caller: {} });
   return [run, call, run.result?.history];
 }
+
+export const childrenAreCalls = (call: Call): true => has<Call[] | undefined>()(call.children);
+
+/** An interface would not be assignable to `Json`. */
+export const shapesAreJson = (run: Run, frame: Frame): Json => ({ run, frame });
