@@ -9,6 +9,13 @@ import { createWorkersAI } from "workers-ai-provider";
 import type { Env } from "./env.ts";
 import { supportScript } from "./script.ts";
 
+/** Used when `MODEL` is not set. */
+const DEFAULT_MODELS = {
+  openai: "gpt-6.1-sol",
+  anthropic: "claude-sonnet-5-5",
+  workersAi: "@cf/zai-org/glm-4.7-flash",
+};
+
 export const offlineModel: LanguageModelV4 = scriptedModel(supportScript);
 
 /** The first provider that has its settings, or the offline model. */
@@ -18,9 +25,10 @@ export function chooseModel(env: Env): LanguageModelV4 {
     const settings = { name: "custom", baseURL: env.MODEL_BASE_URL, apiKey: env.MODEL_API_KEY, includeUsage: true };
     return createOpenAICompatible(settings)(env.MODEL);
   }
-  if (env.OPENAI_API_KEY) return createOpenAI({ apiKey: env.OPENAI_API_KEY })(env.MODEL || "gpt-5");
-  if (env.ANTHROPIC_API_KEY) return createAnthropic({ apiKey: env.ANTHROPIC_API_KEY })(env.MODEL || "claude-sonnet-5");
-  if (env.AI) return createWorkersAI({ binding: env.AI })(env.MODEL || "@cf/zai-org/glm-4.7-flash");
+  if (env.OPENAI_API_KEY) return createOpenAI({ apiKey: env.OPENAI_API_KEY })(env.MODEL || DEFAULT_MODELS.openai);
+  if (env.ANTHROPIC_API_KEY)
+    return createAnthropic({ apiKey: env.ANTHROPIC_API_KEY })(env.MODEL || DEFAULT_MODELS.anthropic);
+  if (env.AI) return createWorkersAI({ binding: env.AI })(env.MODEL || DEFAULT_MODELS.workersAi);
   return offlineModel;
 }
 

@@ -71,7 +71,7 @@ describe("the offline demo", () => {
 describe("the demo's settings", () => {
   test.each([
     [{}, /^belay$/, "scripted"],
-    [{ OPENAI_API_KEY: "key" }, /^openai/, "gpt-5"],
+    [{ OPENAI_API_KEY: "key" }, /^openai/, "gpt-6.1-sol"],
     [{ ANTHROPIC_API_KEY: "key", MODEL: "other" }, /^anthropic/, "other"],
     [{ MODEL_BASE_URL: "http://127.0.0.1:1/v1", MODEL: "local", OPENAI_API_KEY: "key" }, /^custom/, "local"],
     [{ AI: {} }, /^workersai/, expect.stringMatching(/^@cf\//)],
@@ -81,7 +81,7 @@ describe("the demo's settings", () => {
 
   test("offer voice only with a realtime model", () => {
     expect(supportAgent({ OPENAI_API_KEY: "key" } as Env).live).toBeUndefined();
-    expect(supportAgent({ OPENAI_API_KEY: "key", REALTIME_MODEL: "gpt-realtime" } as Env).live).toBeDefined();
+    expect(supportAgent({ OPENAI_API_KEY: "key", REALTIME_MODEL: "gpt-realtime-2.1" } as Env).live).toBeDefined();
   });
 
   test("say what is missing", () => {

@@ -45,7 +45,7 @@ interface Env {
 }
 
 export class Session extends defineAgent((env: Env) => ({
-  model: createOpenAI({ apiKey: env.OPENAI_API_KEY })("gpt-5"),
+  model: createOpenAI({ apiKey: env.OPENAI_API_KEY })("any-model"),
   tools: {
     count,
     exportOrders,

@@ -19,7 +19,7 @@ export class Session extends defineAgent((_env: unknown, { context }) => {
   const settings = { apiKey: "provider-secret", baseURL: `${origin}/v1` };
   const realtime =
     provider === "openai"
-      ? createOpenAI(settings).experimental_realtime("gpt-realtime")
+      ? createOpenAI(settings).experimental_realtime("gpt-realtime-2.1")
       : createGoogle(settings).experimental_realtime("gemini-live");
   const ask = async (name: string, body: unknown, signal?: AbortSignal) => {
     const response = await fetch(`${origin}/${name}`, { method: "POST", body: JSON.stringify(body), signal });

@@ -3,7 +3,7 @@ import { scriptedModel } from "belay-agents/testing";
 import * as z from "zod";
 
 export const agent = {
-  // A script, so that this runs with no key. Any AI SDK model goes here, such as createOpenAI({ apiKey })("gpt-5").
+  // A script, so that this runs with no key. Any AI SDK model goes here, such as createOpenAI({ apiKey })(modelId).
   model: scriptedModel([["I am a scripted model. ", { call: "wait", input: { seconds: 60 } }], "I have waited."]),
   instructions: "You are a patient assistant.",
   tools: {
