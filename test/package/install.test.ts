@@ -111,11 +111,13 @@ describe.each(["tarball", "git"])("installed from a %s", (origin) => {
     expect(Object.keys(devDependencies).filter((name) => existsSync(join(folder, "node_modules", name)))).toEqual([]);
   });
 
-  test("init writes a project that type-checks, with every entry point, and passes its test", async () => {
+  test("init writes a project that type-checks, with every entry point and the RPC sample, and passes its test", async () => {
     await run(folder, "npx", "--no", "belay-agents", "init");
     await run(folder, "npm", "install");
     const entries = Object.keys(packageSources()).map((name, index) => `export * as entry${index} from "${name}";`);
     writeFileSync(join(folder, "src/entries.ts"), entries.join("\n"));
+    const rpcSample = /^## RPC$.*?^```ts\n(.*?)^```/ms.exec(readFileSync(join(ROOT, "docs/http.md"), "utf8"))![1]!;
+    writeFileSync(join(folder, "src/rpc.ts"), rpcSample);
     await run(folder, "npm", "run", "typecheck");
     expect(await run(folder, "npm", "test")).toContain("passed");
   });
