@@ -1,23 +1,36 @@
-// The private requests that carry a grant to a session's object. Only code with the binding can make one.
+// The internal requests that carry a grant to a session's object. Only code with the binding can make one.
+// A deploy runs Workers and objects of neighbouring releases side by side, so paths and fields are only ever added.
 import type { OperationName } from "../protocol/commands.ts";
 import { type ErrorBody, Refusal } from "../protocol/errors.ts";
 import { isRecord } from "../protocol/json.ts";
 import type { Grant } from "./grant.ts";
 
 export const INTERNAL_ORIGIN = "https://belay.invalid";
-/** An upgrade has no body, so its knock goes here. */
+/** A WebSocket upgrade has no body, so its request goes in this header. */
 export const UPGRADE_HEADER = "belay-knock";
+/** An operation's answer carries these, which tell the Worker what the object understands. */
+export const VERSION_HEADERS = { "belay-version": "2" };
+
+/** The object that counts new guests. No route can name it, since a session's id has no slash. */
+export const GUEST_COUNTER = "/guests";
 
 export interface EndpointRequests {
-  verb: { grant: Grant; verb: OperationName; args: unknown };
-  /** The frames after a cursor; or those of one run, from its start to its end, which `send` makes first. */
+  /** One operation. `movesOn` is for a send: see `SendCommand`. */
+  verb: { grant: Grant; verb: OperationName; args: unknown; movesOn?: boolean };
+  /** The frames after a cursor, or those of one run from its start to its end. With `send`, that run is sent first. */
   events: { grant: Grant; after?: number; runId?: string; send?: unknown };
   socket: { grant: Grant; after: number };
   live: { grant: Grant; runId?: string };
   /** Counts a new guest. */
   admit: { visitor: string; perHour: number; perDay: number };
   limits: null;
+  /** A message from a parent or a sub-agent. */
   peer: unknown;
+}
+
+/** Whether this answer to an operation came from an object that runs the first release. */
+export function isFirstRelease(response: Response): boolean {
+  return !response.headers.has("belay-version");
 }
 
 export function namespaceOf(env: unknown, binding: string): DurableObjectNamespace {

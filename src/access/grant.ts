@@ -26,7 +26,7 @@ export const KEY_GRANT: Grant = { key: true, caller: { id: "key", claims: {} }, 
 
 export const DEFAULT_SCOPES: Scope[] = ["read", "send", "stop", "respond"];
 
-/** Any one of a verb's scopes opens it. With none, only the key does. */
+/** Any one of an operation's scopes opens it. With none, only the key does. */
 const SCOPES: Record<OperationName, Scope[]> = {
   send: ["send"],
   abort: ["stop"],
@@ -44,31 +44,30 @@ const SCOPES: Record<OperationName, Scope[]> = {
 };
 
 /** Checks what can be told from the request alone. */
-export function permit(grant: Grant, verb: OperationName, args?: unknown): void {
+export function permit(grant: Grant, operation: OperationName, args?: unknown): void {
   if (grant.key) return;
   const { callId, caller, ifBusy } = isRecord(args) ? args : {};
   if (grant.callId !== undefined) {
-    if (verb === "submitResult" && callId === grant.callId) return;
+    if (operation === "submitResult" && callId === grant.callId) return;
     throw new Refusal("forbidden", "This token only posts the result of one call.");
   }
-  demand(grant, SCOPES[verb], "This");
-  if (verb === "send" && caller !== undefined) demand(grant, [], "Naming a caller");
-  if (verb === "send" && ifBusy === "interrupt") demand(grant, ["stop"], "Interrupting");
+  demand(grant, SCOPES[operation], "This");
+  if (operation === "send" && caller !== undefined) demand(grant, [], "Naming a caller");
+  if (operation === "send" && ifBusy === "interrupt") demand(grant, ["stop"], "Interrupting");
 }
 
-/** Checks what depends on the call, and returns it. */
-export function permitOnCall<Call extends { approver?: "user"; private?: true; traits: { kind: string } }>(
+/** Checks what depends on the call. */
+export function permitOnCall(
   grant: Grant,
-  verb: "decide" | "submitResult" | "answer",
-  call: Call,
-): Call {
-  if (grant.key || grant.callId !== undefined) return call;
-  if (verb === "decide" && call.approver !== "user") demand(grant, ["approve"], "Deciding this call");
-  if (verb === "answer" && call.private) demand(grant, ["inspect"], "Answering a private call");
-  if (verb === "submitResult" && call.traits.kind !== "posted") {
+  operation: "decide" | "submitResult" | "answer",
+  call: { review?: { approver?: "user" }; private?: true; traits: { kind: string } },
+): void {
+  if (grant.key || grant.callId !== undefined) return;
+  if (operation === "decide" && call.review?.approver !== "user") demand(grant, ["approve"], "Deciding this call");
+  if (operation === "answer" && call.private) demand(grant, ["inspect"], "Answering a private call");
+  if (operation === "submitResult" && call.traits.kind !== "posted") {
     throw new Refusal("forbidden", "This call's result takes the API key or the call's own resultToken().");
   }
-  return call;
 }
 
 function demand(grant: Grant, anyOf: Scope[], what: string): void {

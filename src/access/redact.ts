@@ -1,10 +1,51 @@
-// What is left out without `inspect`. Every answer and frame passes through here.
+// What a caller without `inspect`, or without `read`, may see. Every answer and frame passes through here.
+// Only the fields that are listed get through, so a new field is hidden until someone adds it.
 import type { Frame } from "../protocol/frames.ts";
 import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts";
 import type { Grant } from "./grant.ts";
 
-export function seesAll(grant: Grant): boolean {
-  return grant.scopes.includes("inspect");
+const USAGE = [
+  "inputTokens",
+  "outputTokens",
+  "cachedInputTokens",
+  "cacheWriteTokens",
+  "reasoningTokens",
+  "complete",
+] as const;
+const CALL_OUTLINE = ["id", "tool", "status", "approver"] as const;
+const CALL = [
+  ...CALL_OUTLINE,
+  "input",
+  "output",
+  "truncated",
+  "error",
+  "progress",
+  "question",
+  "approval",
+  "client",
+  "settlement",
+  "moreChildren",
+] as const;
+const REPLY = ["text", "sources", "files", "finishReason"] as const;
+const ROUND = [
+  ...REPLY,
+  "number",
+  "heard",
+  "generationId",
+  "provider",
+  "model",
+  "timeToFirstChunkMs",
+  "reasoningMs",
+  "durationMs",
+] as const;
+const RESULT_OUTLINE = ["runId", "stopReason", "cancel", "cutOffGenerationId"] as const;
+const RUN_OUTLINE = ["id", "seq", "status"] as const;
+const EVENT = ["type", "seq", "at", "runId"] as const;
+const IN_PART = ["type", "runId", "round", "part"] as const;
+
+/** `inspect` widens what `read` shows, and shows nothing by itself. */
+export function seesAll({ scopes }: Grant): boolean {
+  return scopes.includes("inspect") && scopes.includes("read");
 }
 
 export function usageFor(grant: Grant, usage: Usage): Usage {
@@ -12,87 +53,107 @@ export function usageFor(grant: Grant, usage: Usage): Usage {
 }
 
 export function callFor(grant: Grant, call: Call): Call {
-  return seesAll(grant) ? call : plainCall(call);
+  if (seesAll(grant)) return call;
+  // A token for one call's result belongs to the service that does that call's work.
+  if (grant.scopes.includes("read") || grant.callId !== undefined) return plainCall(call);
+  // A token that may decide or answer, but not read, sees what it has decided, and nothing that came of the call.
+  return { ...callOutline(call), ...(!call.private && pick(call, ["input", "approval"])) };
 }
 
 export function runFor(grant: Grant, run: Run): Run {
   if (seesAll(grant)) return run;
-  const { id, seq, status, input, calls, usage, result } = run;
+  const { input, calls, usage, result } = run;
+  const outline = { ...pick(run, RUN_OUTLINE), usage: plainUsage(usage) };
   // A token that may send or stop, but not read, is told only where the run stands.
-  if (!grant.scopes.includes("read")) {
-    const outline =
-      result &&
-      plainResult({
-        ...result,
-        text: "",
-        rounds: [],
-        cutOffRound: undefined,
-        partialMessage: undefined,
-        heard: undefined,
-      });
-    return { id, seq, status, input: "", calls: [], usage: plainUsage(usage), result: outline };
-  }
-  return {
-    ...run,
-    input,
-    calls: calls.map(plainCall),
-    usage: plainUsage(usage),
-    result: result && plainResult(result),
-  };
+  if (!grant.scopes.includes("read"))
+    return { ...outline, input: "", calls: [], result: result && resultOutline(result) };
+  return { ...outline, input, calls: calls.map(plainCall), result: result && plainResult(result) };
 }
 
-/** Nothing, for a frame that is hidden whole. */
+/** Returns nothing for a frame that is hidden whole. */
 export function frameFor(grant: Grant, frame: Frame): Frame | undefined {
   if (seesAll(grant)) return frame;
   switch (frame.type) {
     case "delta":
-      return frame.kind === "reasoning" || frame.private ? undefined : frame;
-    case "call.progress":
-      return frame.private ? undefined : frame;
-    case "round.replied":
-      return { ...frame, reasoning: undefined };
-    case "call.updated":
-    case "call.settled":
-      return { ...frame, call: plainCall(frame.call) };
-    case "usage.recorded":
-      return { ...frame, usage: plainUsage(frame.usage) };
-    case "run.ended":
-      return { ...frame, result: plainResult(frame.result) };
-    case "run.queued":
-    case "run.started":
-    case "run.heard":
-    case "round.started":
-    case "round.retracted":
+      if (frame.kind === "reasoning" || frame.private) return undefined;
+      return pick(frame, [...IN_PART, "kind", "offset", "text", "tool"]);
     case "reasoning.started":
     case "reasoning.ended":
+      return pick(frame, IN_PART);
+    case "call.progress":
+      return frame.private ? undefined : pick(frame, ["type", "runId", "callId", "progress"]);
     case "reset":
-      return frame;
+      return pick(frame, ["type"]);
+    case "run.queued":
+      return pick(frame, [...EVENT, "input", "live"]);
+    case "run.started":
+      return pick(frame, EVENT);
+    case "run.heard":
+      return pick(frame, [...EVENT, "round", "text"]);
+    case "round.started":
+    case "round.retracted":
+      return pick(frame, [...EVENT, "round"]);
+    case "round.replied":
+      return pick(frame, [...EVENT, "round", ...REPLY]);
+    case "call.updated":
+    case "call.settled":
+      return { ...pick(frame, [...EVENT, "round"]), call: plainCall(frame.call) };
+    case "usage.recorded":
+      return { ...pick(frame, [...EVENT, "id", "provider", "model", "generationId"]), usage: plainUsage(frame.usage) };
+    case "run.ended":
+      return { ...pick(frame, EVENT), result: plainResult(frame.result) };
   }
 }
 
-function plainUsage({ cost: _cost, ...usage }: Usage): Usage {
-  return usage;
+function plainUsage(usage: Usage): Usage {
+  return pick(usage, USAGE);
 }
 
-function plainCall({ verdict: _verdict, verdictReason: _reason, ...call }: Call): Call {
-  const { id, tool, status, approver, settlement, children } = call;
-  if (call.private)
-    return { id, tool, status, approver, settlement: settlement && { state: settlement.state } } as Call;
-  return { ...call, children: children?.map(plainCall) };
+/** The type says that every call has an `input`, which released programs rely on. */
+function callOutline(call: Call): Call {
+  return { ...pick(call, CALL_OUTLINE), settlement: call.settlement && pick(call.settlement, ["state"]) } as Call;
 }
 
-function plainRound({ reasoning: _reasoning, ...round }: Round): Round {
-  return { ...round, calls: round.calls.map(plainCall), usage: plainUsage(round.usage) };
+function plainCall(call: Call): Call {
+  return call.private ? callOutline(call) : { ...pick(call, CALL), children: call.children?.map(plainCall) };
 }
 
-function plainResult({ history: _history, gateCost: _gateCost, ...result }: AgentResult): AgentResult {
-  const { error, rounds, cutOffRound, partialMessage, usage } = result;
+function plainRound(round: Round): Round {
+  return { ...pick(round, ROUND), calls: round.calls.map(plainCall), usage: plainUsage(round.usage) };
+}
+
+/** The type says that every result has `history` and `gateCost`, which released programs rely on. */
+function resultOutline(result: AgentResult): AgentResult {
+  const error = result.error && {
+    code: result.error.code,
+    message: "The run failed. Its cause needs the inspect scope.",
+  };
+  const outline: Omit<AgentResult, "history" | "gateCost"> = {
+    ...pick(result, RESULT_OUTLINE),
+    error,
+    text: "",
+    rounds: [],
+    usage: plainUsage(result.usage),
+  };
+  return outline as AgentResult;
+}
+
+function plainResult(result: AgentResult): AgentResult {
+  const { rounds, cutOffRound, partialMessage } = result;
   return {
-    ...result,
-    error: error && { code: error.code, message: "The run failed. Its cause needs the inspect scope." },
+    ...resultOutline(result),
+    ...pick(result, ["text", "heard"]),
     rounds: rounds.map(plainRound),
     cutOffRound: cutOffRound && plainRound(cutOffRound),
-    partialMessage: partialMessage && { text: partialMessage.text },
-    usage: plainUsage(usage),
-  } as AgentResult;
+    partialMessage: partialMessage && pick(partialMessage, ["text"]),
+  };
+}
+
+function pick<Value extends object, Field extends keyof Value>(
+  value: Value,
+  fields: readonly Field[],
+): Pick<Value, Field> {
+  const picked = {} as Pick<Value, Field>;
+  for (const field of fields) if (value[field] !== undefined) picked[field] = value[field];
+  return picked;
 }

@@ -1,3 +1,4 @@
+import { mergeCall } from "../protocol/calls.ts";
 import type { Frame, LiveFrame } from "../protocol/frames.ts";
 import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts";
 
@@ -85,7 +86,9 @@ function advance(run: RunView, frame: Frame): RunView {
         const at = calls.findIndex(({ id }) => id === frame.call.id);
         // Progress is not stored at every step, so an update without it keeps the last value.
         const progress = calls[at]?.progress;
-        return { calls: at < 0 ? [...calls, frame.call] : calls.with(at, { progress, ...frame.call }) };
+        return {
+          calls: at < 0 ? [...calls, frame.call] : calls.with(at, { progress, ...mergeCall(calls[at], frame.call) }),
+        };
       });
     case "call.progress":
       return withCall(run, frame.callId, (call) => ({ ...call, progress: frame.progress }));

@@ -1,36 +1,44 @@
-import type { Frame, LiveFrame, StoredEvent } from "../protocol/frames.ts";
+import type { LiveFrame } from "../protocol/frames.ts";
 import { copy } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
-import type { DraftRecord, Errand, Head, Records, RunRecord, State } from "./records.ts";
+import type { EventRecord } from "./events.ts";
+import type { Ref } from "./ref.ts";
+import type { DraftRecord, RunRecord } from "./runs/records.ts";
+import type { Head, Records, State } from "./state.ts";
 
 /** What a decision hands to the journal. */
 export interface Changes {
   readonly head: Head;
   /** `undefined` deletes a record. */
   readonly records: ReadonlyMap<string, unknown>;
-  readonly events: readonly StoredEvent[];
+  readonly events: readonly EventRecord[];
   /** The events with the live frames among them, in the order that readers get them. */
-  readonly frames: readonly Frame[];
+  readonly frames: readonly (EventRecord | LiveFrame)[];
   /** Every record but those in `records` is deleted. */
   readonly wipes: boolean;
   /** Events up to this seq are deleted. */
   readonly dropsEventsThrough: number;
 }
 
-type NewEvent<Event = StoredEvent> = Event extends unknown ? Omit<Event, "seq" | "at"> : never;
+type NewEvent<Event = EventRecord> = Event extends unknown ? Omit<Event, "seq" | "at" | "values"> : never;
 
-/** A decision in the making, laid over the state. It touches nothing, so a refusal only has to throw it away. */
+/** A value with no more JSON than this is stored in place. */
+const MAX_INLINE_CHARS = 100;
+
+/** A decision in the making, laid over the state. It changes nothing, so a refusal only has to throw it away. */
 export class Change implements State, Changes {
   /** A copy, to edit in place. All other records are replaced with `put`. */
   readonly head: Head;
   readonly records: Map<string, unknown> = new Map();
-  readonly events: StoredEvent[] = [];
-  readonly frames: Frame[] = [];
+  readonly events: EventRecord[] = [];
+  readonly frames: (EventRecord | LiveFrame)[] = [];
   wipes = false;
   dropsEventsThrough = 0;
   readonly now: number;
   readonly limits: Limits;
   readonly #state: State;
+  /** The content that the next event will hold. */
+  #values: unknown[] = [];
 
   constructor(state: State, now: number, limits: Limits) {
     this.head = copy(state.head);
@@ -48,7 +56,7 @@ export class Change implements State, Changes {
     return this.#state.keys(prefix);
   }
 
-  eventsAfter(seq: number): StoredEvent[] {
+  eventsAfter(seq: number): EventRecord[] {
     const stored = this.#state.eventsAfter(seq);
     return stored.length ? stored : this.events.filter((event) => event.seq > seq);
   }
@@ -57,7 +65,7 @@ export class Change implements State, Changes {
     return this.#state.draft();
   }
 
-  put<Key extends Exclude<keyof Records, "head">>(key: Key, value: Records[Key] | undefined): void {
+  put<Key extends keyof Records>(key: Key, value: Records[Key] | undefined): void {
     this.records.set(key, value);
   }
 
@@ -71,20 +79,31 @@ export class Change implements State, Changes {
     return edited;
   }
 
+  /** Stores content in the next event. Whoever keeps the reference must therefore emit one. */
+  store<Value>(value: Value): Ref<Value> {
+    const chars = typeof value === "string" ? value.length : JSON.stringify(value).length;
+    return chars <= MAX_INLINE_CHARS ? { value } : { seq: this.head.seq + 1, index: this.#values.push(value) - 1 };
+  }
+
   /** Stores an event, and returns its seq. */
   emit(event: NewEvent): number {
-    const stored = { ...event, seq: ++this.head.seq, at: new Date(this.now).toISOString() };
-    this.events.push(stored);
-    this.frames.push(stored);
+    const record: EventRecord = { ...event, seq: ++this.head.seq, at: new Date(this.now).toISOString() };
+    if (this.#values.length) record.values = this.#values.splice(0);
+    this.events.push(record);
+    this.frames.push(record);
     this.head.usedAt = this.now;
-    return stored.seq;
+    return record.seq;
   }
 
-  addErrand(kind: Errand["kind"], id: string): void {
-    this.head.errands.push({ kind, id, attempts: { count: 0, nextAt: this.now } });
-  }
-
+  /** Sends readers a frame that is not stored. */
   show(frame: LiveFrame): void {
     this.frames.push(frame);
+  }
+
+  /** Deletes every record. Those that are put afterwards stay. */
+  wipe(): void {
+    this.wipes = true;
+    this.records.clear();
+    this.#values = [];
   }
 }

@@ -1,40 +1,44 @@
 import type { Limits } from "../protocol/limits.ts";
-import { checked, decideCall, reconsidered } from "./calls/approvals.ts";
-import { isDue, nextAttempt } from "./retry.ts";
-import { cutShort, expire, save } from "./calls/lifecycle.ts";
-import { Change, type Changes } from "./change.ts";
-import { adopt, reported } from "./sub-agents/parent.ts";
-import { erase, finishErasures } from "./erase.ts";
-import { advanceErrands, errandDone, loadAgent } from "./outbox/jobs.ts";
-import { configured, fed } from "./outbox/consumers.ts";
-import type { Input, Outcome } from "./inputs.ts";
-import { goLive, hangUp, onLine } from "./runs/voice.ts";
+import { checked, recordApproval, retryDecided } from "./calls/approvals.ts";
+import { advanceCancels, cutShort, expireCalls } from "./calls/lifecycle.ts";
 import { answerQuestion, postResult } from "./calls/posted.ts";
-import { findRun, unfinishedCalls } from "./read.ts";
-import type { State } from "./records.ts";
+import { actionKey, unfinishedCalls } from "./calls/read.ts";
+import { stepEnded } from "./calls/steps.ts";
+import { Change, type Changes } from "./change.ts";
+import { agentLoaded, cacheSource, setContext } from "./context.ts";
+import { erase, expiresAt, finishErasures } from "./erase.ts";
+import type { SessionInput } from "./inputs.ts";
+import { advanceJobs, endJob } from "./jobs.ts";
+import { advanceOutbox, delivered } from "./outbox/outbox.ts";
+import type { OutcomeOf } from "./outcomes.ts";
 import { restarted } from "./restart.ts";
 import { endRun } from "./runs/end.ts";
-import { advanceRun, prepared, replied, requestFailed } from "./runs/rounds.ts";
-import { abort, send, startNext, stop } from "./runs/queue.ts";
-import { dutyKey, expiresAt, stepKey } from "./wanted.ts";
-import { stepped } from "./calls/steps.ts";
+import { send, startNext } from "./runs/queue.ts";
+import { findRun, stepKey } from "./runs/read.ts";
+import { prepared, replied, requestFailed } from "./runs/requests.ts";
+import { advanceRun } from "./runs/rounds.ts";
+import { abort, stop } from "./runs/stop.ts";
+import { hangUp, onVoiceEvent, startVoice } from "./runs/voice.ts";
+import type { State } from "./state.ts";
+import { adopt } from "./sub-agents/child.ts";
+import { reported } from "./sub-agents/parent.ts";
+import { settleCharge } from "./usage/ledger.ts";
 
 /** What is true after these inputs. Throws a `Refusal` for a command that cannot be taken. */
-export function decide(state: State, inputs: readonly Input[], now: number, limits: Limits): Changes {
+export function decide(state: State, inputs: readonly SessionInput[], now: number, limits: Limits): Changes {
   const change = new Change(state, now, limits);
   for (const input of inputs) apply(change, input);
   advance(change);
   return change;
 }
 
-/** No command sends work out here. A restart can therefore follow the command that woke the object. */
-function apply(change: Change, input: Input): void {
-  const { head } = change;
+/** No command marks work as in flight here, so a restart can be decided after the command that woke the object. */
+function apply(change: Change, input: SessionInput): void {
   switch (input.type) {
     case "send":
       return send(change, input);
-    case "goLive":
-      return goLive(change, input);
+    case "startVoice":
+      return startVoice(change, input);
     case "hangUp":
       return hangUp(change, input.runId);
     case "abort":
@@ -48,24 +52,20 @@ function apply(change: Change, input: Input): void {
       const call = change.get(`call/${input.callId}`);
       return call && cutShort(change, call, "cancelled");
     }
-    case "decide":
-      return decideCall(change, input);
-    case "post":
+    case "approval":
+      return recordApproval(change, input);
+    case "postResult":
       return postResult(change, input);
     case "answer":
       return answerQuestion(change, input);
     case "setContext":
-      change.put("context", input.context);
-      head.contextId++;
-      head.usedAt = change.now;
-      return loadAgent(change);
+      return setContext(change, input.context);
+    case "agentLoaded":
+      return agentLoaded(change, input.traits);
+    case "cacheSource":
+      return cacheSource(change, input);
     case "destroy":
       return erase(change);
-    case "configured":
-      return configured(change, input.traits);
-    case "remember":
-      if (input.contextId !== head.contextId) return;
-      return change.put(`source/${input.source}`, { contextId: input.contextId, value: input.value });
     case "adopt":
       return adopt(change, input);
     case "reported":
@@ -73,19 +73,22 @@ function apply(change: Change, input: Input): void {
     case "prepared":
     case "replied":
     case "requestFailed":
-    case "line":
-    case "broke":
+    case "voice":
       return applyToRun(change, input);
+    case "agentFailed":
+      return agentFailed(change, input);
     case "checked":
       return checked(change, input);
-    case "reconsidered":
-      return reconsidered(change, input);
-    case "stepped":
-      return stepped(change, input);
-    case "fed":
-      return fed(change, input);
-    case "errandDone":
-      return errandDone(change, input);
+    case "retryDecided":
+      return retryDecided(change, input);
+    case "stepEnded":
+      return stepEnded(change, input);
+    case "delivered":
+      return delivered(change, input);
+    case "jobEnded": {
+      const job = endJob(change, input.key, input.done);
+      return job && input.usage && settleCharge(change, job.id, input.usage);
+    }
     case "restarted":
       return restarted(change);
     case "tick":
@@ -93,36 +96,38 @@ function apply(change: Change, input: Input): void {
   }
 }
 
-/** Only work that is still wanted can move a run. */
-function applyToRun(change: Change, outcome: Outcome): void {
+/** Only the outcome of the run's current step can move it. */
+function applyToRun(change: Change, outcome: OutcomeOf<"prepared" | "replied" | "requestFailed" | "voice">): void {
   const run = change.head.active;
-  if (!run) return;
-  const current = stepKey(run) === outcome.key;
-  if (outcome.type === "broke") {
-    const { key, error } = outcome;
-    const ours = current || unfinishedCalls(change).some((call) => call.runId === run.id && dutyKey(call) === key);
-    if (ours) endRun(change, run, { stopReason: "error", error });
-  } else if (current && outcome.type === "prepared") {
-    prepared(change, run, outcome.next);
-  } else if (current && outcome.type === "line" && run.step.kind === "line") {
-    onLine(change, run, run.step, outcome.news);
-  } else if (current && run.step.kind === "request") {
-    if (outcome.type === "replied") replied(change, run, run.step.request, outcome.reply);
-    if (outcome.type === "requestFailed") requestFailed(change, run, run.step.request, outcome.failure);
+  if (!run || stepKey(run) !== outcome.key) return;
+  const { step } = run;
+  if (outcome.type === "prepared") prepared(change, run, outcome.next);
+  if (outcome.type === "voice" && step.kind === "voice") onVoiceEvent(change, run, step, outcome.event);
+  if (outcome.type === "replied" && step.kind === "request") replied(change, run, step.request, outcome.reply);
+  if (outcome.type === "requestFailed" && step.kind === "request") {
+    requestFailed(change, run, step.request, outcome.failure);
   }
 }
 
-/** Does all that is due. Every decision ends here, so a missed alarm is made up for by whatever comes next. */
+/** A failure ends the active run if the work that failed is still wanted by that run, or by one of its calls. */
+function agentFailed(change: Change, { key, error }: OutcomeOf<"agentFailed">): void {
+  const run = change.head.active;
+  if (!run) return;
+  const calls = unfinishedCalls(change).filter((call) => call.runId === run.id);
+  if (stepKey(run) === key || calls.some((call) => actionKey(call) === key)) {
+    endRun(change, run, { stopReason: "error", error });
+  }
+}
+
+/** Does all that is due. Every decision ends here, so whatever comes next makes up for a missed alarm. */
 function advance(change: Change): void {
   const { head, now } = change;
-  for (const call of unfinishedCalls(change)) if ((call.deadline ?? Infinity) <= now) expire(change, call);
+  expireCalls(change);
   if (head.active) advanceRun(change, head.active);
   if (!head.active) startNext(change);
   if ((expiresAt(head) ?? Infinity) <= now) erase(change);
-  for (const call of unfinishedCalls(change)) {
-    if (call.duty?.kind !== "cancel" || !isDue(call.duty.attempts, now)) continue;
-    save(change, { ...call, duty: { kind: "cancel", attempts: nextAttempt(call.duty.attempts) } });
-  }
-  advanceErrands(change);
+  advanceCancels(change);
+  advanceJobs(change);
+  advanceOutbox(change);
   finishErasures(change);
 }

@@ -1,46 +1,58 @@
-import type { Caller } from "../protocol/shapes.ts";
+import { unfinishedCalls, withoutContent } from "./calls/read.ts";
 import type { Change } from "./change.ts";
-import { emptyTally } from "./usage/ledger.ts";
-import { allEventsAfter, findRun, isChildName, unfinishedCalls } from "./read.ts";
-import { type CallRecord, FORMAT, type Head } from "./records.ts";
-import { abort } from "./runs/queue.ts";
+import { addJob } from "./jobs.ts";
+import { allEventsAfter } from "./read.ts";
+import { findRun } from "./runs/read.ts";
+import { abort } from "./runs/stop.ts";
+import { type Erasure, FORMAT, type Head } from "./state.ts";
+import { isChildName } from "./sub-agents/names.ts";
+import { emptyTotals } from "./usage/ledger.ts";
 
 export function emptyHead(name: string): Head {
-  return { format: FORMAT, name, seq: 0, erasedSeq: 0, contextId: 0, errands: [], erasures: [], feeds: {}, ...blank() };
+  const lasting = { format: FORMAT, name, seq: 0, erasedSeq: 0, contextId: 0, jobs: [], erasures: [], outbox: {} };
+  return { ...lasting, ...emptyConversation() };
 }
 
-function blank(): Pick<Head, "queue" | "calls" | "runs" | "turns" | "window" | "tally"> {
-  return { queue: [], calls: [], runs: 0, turns: 0, window: { turn: 0, round: 0 }, tally: emptyTally() };
+function emptyConversation(): Pick<Head, "queue" | "calls" | "runs" | "totals" | "lastSent" | "leafId" | "usedAt"> {
+  const unset = { lastSent: undefined, leafId: undefined, usedAt: undefined };
+  return { queue: [], calls: [], runs: 0, totals: emptyTotals(), ...unset };
 }
 
-/** Stops everything and erases all content, but for what is still owed to the outside world. */
+/** When `retention` erases the session. One that has a run in progress is in use. */
+export function expiresAt({ traits, usedAt, active, queue }: Head): number | undefined {
+  if (traits?.retentionMs === undefined || usedAt === undefined || active || queue.length) return undefined;
+  return usedAt + traits.retentionMs;
+}
+
+/** Stops everything and erases all content, except what undelivered cancels and events still need. */
 export function erase(change: Change): void {
   const { head } = change;
   const isChild = isChildName(head.name);
-  // A sub-agent is marked even if it never began, so that a start still on its way finds it closed.
+  // A sub-agent is marked as erased even if it never began, so that a start still on its way finds it closed.
   if (head.usedAt === undefined && !isChild) return;
   abort(change, undefined, { by: isChild ? "parent" : "client", when: "now" });
 
-  // The erasure takes a seq of its own, which tells a cursor from before it from one after.
+  const erasures = new Map(head.erasures.map((at) => [at, change.get(`erased/${at}`)]));
+  const erasure = erasureOf(change);
+  // The erasure takes a seq of its own, which tells a cursor from before it from one after it.
   const seq = ++head.seq;
-  // A sub-agent's own erasure stops it.
-  const owed = unfinishedCalls(change).filter((call) => call.traits.kind !== "agent");
+  erasures.set(seq, erasure);
+  // A sub-agent needs no cancel, since its own erasure stops it.
+  const unsettled = unfinishedCalls(change).filter((call) => call.traits.kind !== "agent");
   const children = change.keys("child/").map((key) => key.slice("child/".length));
-  const kept = new Map(head.erasures.map((at) => [at, change.get(`erased/${at}`)]));
-  kept.set(seq, { context: change.get("context"), callers: callersStillNeeded(change) });
 
-  change.wipes = true;
-  change.records.clear();
-  Object.assign(head, blank(), { lastSent: undefined, lastStarted: undefined, usedAt: undefined, erasedSeq: seq });
+  change.wipe();
+  Object.assign(head, emptyConversation());
+  head.erasedSeq = seq;
+  head.erasures = [...erasures.keys()];
   head.contextId++;
-  head.erasures = [...kept.keys()];
   if (head.lineage) head.lineage.instructions = undefined;
-  delete head.feeds.parent;
-  head.errands = head.errands.filter((errand) => errand.kind === "eraseChild");
-  for (const id of children) change.addErrand("eraseChild", id);
-  for (const [at, record] of kept) change.put(`erased/${at}`, record);
-  for (const call of owed) change.put(`call/${call.id}`, withoutContent(call, seq));
-  head.calls = owed.map((call) => call.id);
+  delete head.outbox.parent;
+  head.jobs = head.jobs.filter((job) => job.kind === "eraseChild");
+  for (const id of children) addJob(change, "eraseChild", id);
+  for (const [at, record] of erasures) change.put(`erased/${at}`, record);
+  for (const call of unsettled) change.put(`call/${call.id}`, withoutContent(call, seq));
+  head.calls = unsettled.map((call) => call.id);
   change.show({ type: "reset" });
 }
 
@@ -48,31 +60,29 @@ export function erase(change: Change): void {
 export function finishErasures(change: Change): void {
   const { head } = change;
   if (!head.erasures.length) return;
-  const delivered = head.feeds.hook?.delivered ?? Infinity;
-  const needed = new Set(unfinishedCalls(change).map((call) => call.erased));
-  change.dropsEventsThrough = Math.min(head.erasedSeq, delivered);
-  head.erasures = head.erasures.filter((at) => {
-    if (at > delivered || needed.has(at)) return true;
-    change.put(`erased/${at}`, undefined);
-    return false;
-  });
+  const delivered = head.outbox.onEvent?.delivered ?? Infinity;
+  const undelivered = head.erasures.find((at) => at > delivered);
+  const neededFrom = (undelivered && change.get(`erased/${undelivered}`)?.neededFrom) ?? Infinity;
+  change.dropsEventsThrough = Math.min(head.erasedSeq, delivered, neededFrom - 1);
+
+  const withCalls = new Set(unfinishedCalls(change).map((call) => call.erased));
+  const isNeeded = (at: number): boolean => at > delivered || withCalls.has(at);
+  for (const at of head.erasures) if (!isNeeded(at)) change.put(`erased/${at}`, undefined);
+  head.erasures = head.erasures.filter(isNeeded);
 }
 
-/** Those of the runs that have unfinished calls or undelivered events. */
-function callersStillNeeded(change: Change): [string, Caller][] {
-  const { feeds, seq, erasedSeq } = change.head;
-  const own = unfinishedCalls(change).filter((call) => call.erased === undefined);
-  const callers = new Map(own.map((call) => [call.runId, call.caller]));
-  for (const { runId } of allEventsAfter(change, Math.max(feeds.hook?.delivered ?? seq, erasedSeq))) {
+/** What must be kept for the runs that have unfinished calls or undelivered events. */
+function erasureOf(change: Change): Erasure {
+  const { outbox, seq, erasedSeq } = change.head;
+  const calls = unfinishedCalls(change).filter((call) => call.erased === undefined);
+  const callers = new Map(calls.map((call) => [call.runId, call.caller]));
+  let neededFrom: number | undefined;
+  for (const { runId } of allEventsAfter(change, Math.max(outbox.onEvent?.delivered ?? seq, erasedSeq))) {
     const run = findRun(change, runId);
-    if (run) callers.set(runId, run.caller);
+    if (!run) continue;
+    callers.set(runId, run.caller);
+    // An event points to nothing from before its run was sent.
+    neededFrom = Math.min(neededFrom ?? Infinity, run.seq);
   }
-  return [...callers];
-}
-
-function withoutContent(call: CallRecord, seq: number): CallRecord {
-  const { id, tool, status, runId, round, caller, source, traits, starts, duty, deadline, handle, erased = seq } = call;
-  const settlement = call.settlement && { state: call.settlement.state };
-  const plan = { traits, starts, duty, deadline, handle };
-  return { id, tool, input: null, status, settlement, runId, round, caller, source, ...plan, erased };
+  return { context: change.get("context"), callers: [...callers], neededFrom };
 }

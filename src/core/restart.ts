@@ -1,41 +1,35 @@
-import { close, giveUp, pursue, recover, save } from "./calls/lifecycle.ts";
+import { restartCheck } from "./calls/approvals.ts";
+import { cancelFailed, workLost } from "./calls/lifecycle.ts";
+import { actionOf, unfinishedCalls } from "./calls/read.ts";
+import type { CallRecord } from "./calls/records.ts";
 import type { Change } from "./change.ts";
-import { errandFailed } from "./outbox/jobs.ts";
-import { isOpen } from "../protocol/calls.ts";
-import { unfinishedCalls } from "./read.ts";
-import type { CallRecord } from "./records.ts";
-import { MAX_CUTS, runRestarted } from "./runs/rounds.ts";
-import { cancelFailed } from "./calls/steps.ts";
+import { endJob, jobKey } from "./jobs.ts";
+import { outboxRestarted } from "./outbox/outbox.ts";
+import { isInFlight } from "./retry.ts";
+import { runRestarted } from "./runs/requests.ts";
 
-/** The object has woken with nothing in flight, so whatever the state says is out was cut. */
+/** The object has woken with nothing in flight, so the restart cut whatever the state says is in flight. */
 export function restarted(change: Change): void {
   const { head } = change;
   for (const call of unfinishedCalls(change)) callRestarted(change, call);
   if (head.active) runRestarted(change, head.active);
-  for (const errand of head.errands) if (errand.attempts.nextAt === null) errandFailed(change, errand);
-  for (const feed of Object.values(head.feeds)) {
-    // It goes on at once, but as a failure: a hook that kills the process must not be tried for ever.
-    if (feed.delivered < head.seq && feed.nextAt <= change.now) feed.failures++;
-  }
+  for (const job of head.jobs) if (isInFlight(job.retry)) endJob(change, jobKey(job), false);
+  outboxRestarted(change);
 }
 
-function callRestarted(change: Change, { duty, ...call }: CallRecord): void {
-  switch (duty?.kind) {
+function callRestarted(change: Change, call: CallRecord): void {
+  const action = actionOf(call);
+  switch (action?.kind) {
     case "check":
-    case "again":
-      if (duty.cuts + 1 < MAX_CUTS) save(change, { ...call, duty: { ...duty, cuts: duty.cuts + 1 } });
-      else if (duty.kind === "again") giveUp(change, call);
-      else close(change, call, { status: "failed", error: "The session kept restarting while the call was checked." });
-      return;
+    case "retry":
+      return restartCheck(change, call, action, "The session kept restarting while the call was checked.");
     case "execute":
     case "start":
-      if (isOpen(call)) recover(change, call);
-      else if (call.settlement) pursue(change, { ...call, deadline: undefined });
-      else save(change, call);
-      return;
+      return workLost(change, call);
     case "cancel":
-      if (duty.attempts.nextAt === null) cancelFailed(change, { ...call, duty });
+      if (isInFlight(action.retry)) cancelFailed(change, call);
       return;
+    // A poll is not stored as in flight. It is still due, and so is made again.
     case "poll":
     case undefined:
       return;

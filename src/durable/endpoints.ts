@@ -1,22 +1,33 @@
-// How a Worker, a parent or a sub-agent reaches a session's object.
-import { UPGRADE_HEADER, INTERNAL_ORIGIN, type EndpointRequests } from "../access/endpoints.ts";
+// The internal endpoints, through which a Worker, a parent or a sub-agent reaches a session's object.
+import { type EndpointRequests, INTERNAL_ORIGIN, UPGRADE_HEADER, VERSION_HEADERS } from "../access/endpoints.ts";
 import { permit } from "../access/grant.ts";
 import { Refusal } from "../protocol/errors.ts";
-import { receiveFromPeer } from "../work/sub-agents.ts";
 import type { PeerMessage } from "../work/context.ts";
-import { eventStream } from "./readers/event-stream.ts";
+import { receiveFromPeer } from "../work/sub-agents.ts";
+import { admitGuest } from "./guest-limiter.ts";
 import { acceptLive } from "./live-socket.ts";
-import type { Runtime } from "./runtime.ts";
-import type { Sockets } from "./readers/sockets.ts";
-import { admit } from "./guest-limiter.ts";
 import { runOperation } from "./operations.ts";
+import { eventStream } from "./readers/event-stream.ts";
+import type { Sockets } from "./readers/sockets.ts";
+import type { Runtime } from "./runtime.ts";
+import type { Storage } from "./storage/chunked-store.ts";
 
-export async function serveEndpoint(runtime: Runtime, sockets: Sockets, request: Request): Promise<Response> {
+export interface OpenSession {
+  runtime: Runtime;
+  sockets: Sockets;
+}
+
+export async function serveEndpoint(request: Request, storage: Storage, open: () => OpenSession): Promise<Response> {
+  if (request.url !== `${INTERNAL_ORIGIN}/admit`) return serveSession(request, open());
+  return Response.json(admitGuest(storage, await request.json<EndpointRequests["admit"]>(), Date.now()));
+}
+
+async function serveSession(request: Request, { runtime, sockets }: OpenSession): Promise<Response> {
   // A visitor's request that an app forwards as it is has another origin, and so cannot bring its own grant.
   switch (request.url) {
     case `${INTERNAL_ORIGIN}/verb`: {
-      const { grant, verb, args } = await request.json<EndpointRequests["verb"]>();
-      return Response.json(await runOperation(runtime, grant, verb, args));
+      const { grant, verb, args, movesOn } = await request.json<EndpointRequests["verb"]>();
+      return Response.json(await runOperation(runtime, grant, verb, args, { movesOn }), { headers: VERSION_HEADERS });
     }
     case `${INTERNAL_ORIGIN}/events`: {
       const { grant, after = 0, runId, send } = await request.json<EndpointRequests["events"]>();
@@ -33,10 +44,6 @@ export async function serveEndpoint(runtime: Runtime, sockets: Sockets, request:
     }
     case `${INTERNAL_ORIGIN}/live`:
       return new Response(null, { status: 101, webSocket: acceptLive(runtime, inHeader<"live">(request)) });
-    case `${INTERNAL_ORIGIN}/admit`:
-      return Response.json(
-        admit(runtime.platform.storage, await request.json<EndpointRequests["admit"]>(), Date.now()),
-      );
     case `${INTERNAL_ORIGIN}/limits`:
       return Response.json(runtime.limits);
     case `${INTERNAL_ORIGIN}/peer`:

@@ -1,34 +1,33 @@
 // A live run's client: a reader of that run's frames that also carries audio. It never hibernates.
 import type { EndpointRequests } from "../access/endpoints.ts";
 import { permit } from "../access/grant.ts";
-import { findRun } from "../core/read.ts";
+import { findRun } from "../core/runs/read.ts";
 import { validate } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { CLOSE } from "../protocol/frames.ts";
 import { parseJson, tooLarge } from "../protocol/json.ts";
 import { LiveCommand } from "../protocol/live.ts";
 import { Id } from "../protocol/shapes.ts";
-import { randomId } from "../work/context.ts";
+import { randomId } from "../work/ids.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Five seconds of audio. */
 const LARGEST_MESSAGE = 240_000;
 
 /** Returns the client's end. A browser cannot read a refused upgrade, so a refusal goes down the socket. */
-export function acceptLive(runtime: Runtime, callSession: EndpointRequests["live"]): WebSocket {
-  permit(callSession.grant, "send");
-  permit(callSession.grant, "getRun");
+export function acceptLive(runtime: Runtime, request: EndpointRequests["live"]): WebSocket {
+  permit(request.grant, "send");
+  permit(request.grant, "getRun");
   const { 0: client, 1: server } = new WebSocketPair();
   server.binaryType = "arraybuffer";
   server.accept();
-  if (!refusing(server, () => join(runtime, server, callSession)))
-    server.close(CLOSE.refused, "The request was refused.");
+  if (!refusing(server, () => join(runtime, server, request))) server.close(CLOSE.refused, "The request was refused.");
   return client;
 }
 
 function join(runtime: Runtime, socket: WebSocket, { grant, runId: named }: EndpointRequests["live"]): void {
   const runId = validate(Id.optional(), named) ?? randomId();
-  runtime.dispatch({ type: "goLive", runId, caller: grant.caller, budget: grant.budget });
+  runtime.dispatch({ type: "startVoice", runId, caller: grant.caller, budget: grant.budget });
   const { clientChannel, readers, state, limits } = runtime;
   const isOpen = (): boolean => socket.readyState === WebSocket.OPEN;
   let left: (() => void) | undefined;

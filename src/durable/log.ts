@@ -1,19 +1,21 @@
 // Structured lines for Workers Logs: ids, states and counts, and never content.
+import type { EventRecord } from "../core/events.ts";
 import { isOpen } from "../protocol/calls.ts";
 import { dig } from "../protocol/json.ts";
-import type { StoredEvent } from "../protocol/frames.ts";
 
 type Fields = Record<string, string | number | undefined>;
 
-export function logEvent(sessionId: string, event: StoredEvent): void {
+/** Logs the end of a run, and each change to a call that has closed. */
+export function logEvent(sessionId: string, event: EventRecord): void {
   const line = { belay: event.type, sessionId, runId: event.runId };
-  if (event.type === "run.ended") {
-    const { stopReason, cancel, error, rounds, usage } = event.result;
+  if ("ending" in event) {
+    const { stopReason, cancel, error, usage } = event.ending;
     const { inputTokens, outputTokens } = usage;
-    log({ ...line, stopReason, by: cancel?.by, code: error?.code, rounds: rounds.length, inputTokens, outputTokens });
-  } else if ("call" in event && !isOpen(event.call)) {
-    const { id, status, settlement } = event.call;
-    log({ ...line, callId: id, status, settlement: settlement?.state });
+    const rounds = event.run.rounds.filter((round) => !round.cut).length;
+    log({ ...line, stopReason, by: cancel?.by, code: error?.code, rounds, inputTokens, outputTokens });
+  } else if ("snapshot" in event && !isOpen(event.snapshot)) {
+    const { id, status, settlement } = event.snapshot;
+    log({ ...line, callId: id, status, settlement });
   }
 }
 

@@ -1,23 +1,26 @@
 import { signToken } from "../access/tokens.ts";
+import type { AgentOptions } from "../agent/options.ts";
+import { isOpenCall, unfinishedCalls } from "../core/calls/read.ts";
+import type { CallRecord } from "../core/calls/records.ts";
 import type { Changes } from "../core/change.ts";
-import type { Input, Result } from "../core/inputs.ts";
-import { isOpen } from "../protocol/calls.ts";
+import type { SessionInput } from "../core/inputs.ts";
 import { sessionIdOf } from "../core/read.ts";
-import type { Work } from "../core/wanted.ts";
 import { Draft } from "../model/draft.ts";
-import type { Frame, LiveFrame } from "../protocol/frames.ts";
+import { isOpen } from "../protocol/calls.ts";
+import type { LiveFrame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
-import { Agents } from "../work/agents.ts";
+import type { Awaitable } from "../tools/tool.ts";
 import { ClientChannel } from "../voice/client-channel.ts";
-import { perform, type Ready } from "../work/perform.ts";
+import { AgentLoader } from "../work/agents.ts";
+import type { LoadedAgent, PeerAnswer, PeerMessage, WorkContext } from "../work/context.ts";
+import { perform } from "../work/perform.ts";
 import { Transcript } from "../work/transcript.ts";
-import type { PeerAnswer, PeerMessage, WorkContext } from "../work/context.ts";
 import { Engine, type Host } from "./engine.ts";
-import { Journal } from "./storage/journal.ts";
 import { logEvent, logWarning } from "./log.ts";
 import { Readers } from "./readers/readers.ts";
 import type { Storage } from "./storage/chunked-store.ts";
+import { Journal } from "./storage/journal.ts";
 
 /** What the runtime takes from Cloudflare and from the user. */
 export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
@@ -25,17 +28,15 @@ export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
   /** Where `post` reaches this object, if not by its name. */
   address?: string;
   storage: Storage;
-  /** The alarm that stands, or `Infinity`. */
+  /** The time that the alarm is set for, or `Infinity`. */
   alarm: number;
   apiKey: string | undefined;
-  factory: (session: { sessionId: string; context: Json | undefined }) => ReturnType<WorkContext["factory"]>;
-  /** Posts to another session's object, and returns its answer. */
-  post: (name: string, endpoint: "peer" | "verb", body: unknown) => Promise<unknown>;
+  factory: (session: { sessionId: string; context: Json | undefined }) => Awaitable<AgentOptions>;
+  /** Posts to an internal endpoint of another session's object, and returns its answer. */
+  post: (address: string, endpoint: "peer" | "verb", body: unknown) => Promise<unknown>;
 }
 
-type Progress = Extract<LiveFrame, { type: "call.progress" }>;
-
-/** One awake session: it joins the engine to the real work and the real readers. */
+/** One session while its object is awake. It connects the engine to the real work and the real readers. */
 export class Runtime implements WorkContext {
   readonly platform: Platform;
   readonly address: string;
@@ -43,24 +44,24 @@ export class Runtime implements WorkContext {
   readonly limits: Limits;
   readonly engine: Engine;
   readonly readers: Readers;
-  readonly agents: Agents;
   readonly transcript: Transcript;
-  /** What running handlers have last said, by call. It is never stored. */
-  readonly progress: Map<string, Progress> = new Map();
-  #clientChannel?: { seq?: number; clientChannel: ClientChannel };
+  /** The latest progress of each running handler, by call. It is never stored. */
+  readonly progress: Map<string, Json> = new Map();
+  readonly #agents: AgentLoader;
   readonly #afterSteps = new Set<() => void>();
-  #draft?: Draft;
-  #ready?: Ready;
+  #voice?: { runSeq?: number; channel: ClientChannel };
+  /** The reply in progress. Readers do not see that of a summary or an image's description. */
+  #reply?: { draft: Draft; isShown: boolean };
 
   constructor(platform: Platform) {
     const { limits, setAlarm, crash } = platform;
     this.platform = platform;
     this.address = platform.address ?? platform.name;
     this.limits = limits;
-    this.state = new Journal(platform.storage, platform.name);
-    this.agents = new Agents(this);
+    this.state = new Journal(platform.storage, platform.name, () => this.#reply?.draft.record());
+    this.#agents = new AgentLoader(this, (context) => platform.factory({ sessionId: this.#sessionId, context }));
     this.transcript = new Transcript(this.state);
-    this.readers = new Readers(this.state, limits, () => this.#liveFrames());
+    this.readers = new Readers(this.state, limits, () => this.#framesInProgress());
     const host: Host = {
       journal: this.state,
       limits,
@@ -69,12 +70,12 @@ export class Runtime implements WorkContext {
       now: () => Date.now(),
       deadline: () => this.readers.expire(),
       publish: (changes) => this.#publish(changes),
-      start: (work, signal, done) => void this.#perform(work, signal, done),
+      perform: (work, signal, ready) => perform(this, work, signal, ready),
     };
     this.engine = new Engine(host, platform.alarm);
   }
 
-  dispatch(input: Input): void {
+  dispatch(input: SessionInput): void {
     this.engine.dispatch(input);
   }
 
@@ -83,11 +84,14 @@ export class Runtime implements WorkContext {
     this.dispatch({ type: "tick" });
   }
 
+  loadAgent(erased?: number): Promise<LoadedAgent> {
+    return this.#agents.load(erased);
+  }
+
   get clientChannel(): ClientChannel {
-    const seq = this.state.head.active?.seq;
-    if (!this.#clientChannel || this.#clientChannel.seq !== seq)
-      this.#clientChannel = { seq, clientChannel: new ClientChannel() };
-    return this.#clientChannel.clientChannel;
+    const runSeq = this.state.head.active?.seq;
+    if (!this.#voice || this.#voice.runSeq !== runSeq) this.#voice = { runSeq, channel: new ClientChannel() };
+    return this.#voice.channel;
   }
 
   afterSteps(listener: () => void, signal: AbortSignal): void {
@@ -95,71 +99,63 @@ export class Runtime implements WorkContext {
     signal.addEventListener("abort", () => this.#afterSteps.delete(listener));
   }
 
-  readonly factory: WorkContext["factory"] = (context) =>
-    this.platform.factory({ sessionId: sessionIdOf(this.state.head), context });
-
   readonly openDraft: WorkContext["openDraft"] = (requestId, readers) => {
-    const outlet = readers ?? { runId: "", round: 0, isPrivate: () => true };
     const draft = new Draft(requestId, {
-      ...outlet,
+      ...(readers ?? { runId: "", round: 0, isPrivate: () => true }),
       show: (frame) => readers && this.readers.publish(frame),
       save: (record) => this.state.saveDraft(record),
     });
-    this.#draft = readers && draft;
-    this.state.liveDraft = draft;
+    this.#reply = { draft, isShown: !!readers };
     return draft;
   };
 
   showProgress(callId: string, progress: Json): void {
     const call = this.state.get(`call/${callId}`);
-    if (!call || !isOpen(call)) return;
-    const frame: Progress = { type: "call.progress", runId: call.runId, callId, progress, private: call.private };
-    this.progress.set(callId, frame);
-    this.readers.publish(frame);
+    if (!call || !isOpenCall(call)) return;
+    this.progress.set(callId, progress);
+    this.readers.publish(progressFrame(call, progress));
   }
 
   async resultToken(callId: string, ttlMs: number): Promise<string> {
     const { apiKey } = this.platform;
     if (!apiKey) throw new Error("resultToken() needs the secret BELAY_API_KEY to be set.");
     const caller = { id: "webhook", claims: {} };
-    const sessionId = sessionIdOf(this.state.head);
-    return signToken({ sessionId, callId, caller, scopes: [], expiresAt: Date.now() + ttlMs }, apiKey);
+    return signToken({ sessionId: this.#sessionId, callId, caller, scopes: [], expiresAt: Date.now() + ttlMs }, apiKey);
   }
 
-  tell(name: string, message: PeerMessage): Promise<PeerAnswer> {
-    return this.platform.post(name, "peer", message) as Promise<PeerAnswer>;
+  sendToPeer(address: string, message: PeerMessage): Promise<PeerAnswer> {
+    return this.platform.post(address, "peer", message) as Promise<PeerAnswer>;
   }
 
-  readonly warn: WorkContext["warn"] = (event, fields, error) =>
-    logWarning(sessionIdOf(this.state.head), event, fields, error);
+  readonly warn: WorkContext["warn"] = (event, fields, error) => logWarning(this.#sessionId, event, fields, error);
 
-  async #perform(work: Work, signal: AbortSignal, done: (result: Result) => void): Promise<void> {
-    const { ready, ...result } = await perform(this, work, signal, this.#ready);
-    // The work that this outcome starts is started inside `done`.
-    this.#ready = ready;
-    done(result);
-    this.#ready = undefined;
+  get #sessionId(): string {
+    return sessionIdOf(this.state.head);
   }
 
-  #publish({ frames, head, wipes }: Changes): void {
-    if (!head.active) this.#draft = this.state.liveDraft = undefined;
-    if (wipes) this.transcript.clear();
-    for (const frame of frames) {
-      this.readers.publish(frame);
+  #publish(changes: Changes): void {
+    if (!changes.head.active) this.#reply = undefined;
+    if (changes.wipes) this.transcript.clear();
+    this.readers.publishAll(changes);
+    for (const frame of changes.frames) {
       if (frame.type === "call.progress") this.progress.delete(frame.callId);
-      if ("call" in frame && !isOpen(frame.call)) this.progress.delete(frame.call.id);
+      if ("snapshot" in frame && !isOpen(frame.snapshot)) this.progress.delete(frame.snapshot.id);
       if (frame.type === "call.settled") this.transcript.forget(frame.runId);
-      if ("seq" in frame) logEvent(sessionIdOf(head), frame);
+      if ("seq" in frame) logEvent(this.#sessionId, frame);
     }
     for (const listener of this.#afterSteps) listener();
   }
 
-  #liveFrames(): Frame[] {
-    const stored = this.state.head.calls.flatMap((callId): Progress | never[] => {
-      const call = this.state.get(`call/${callId}`);
-      if (call?.progress === undefined || !isOpen(call) || this.progress.has(callId)) return [];
-      return { type: "call.progress", runId: call.runId, callId, progress: call.progress, private: call.private };
+  /** What a reader that has just caught up still lacks: the reply in progress, and each open call's progress. */
+  #framesInProgress(): LiveFrame[] {
+    const progress = unfinishedCalls(this.state).flatMap((call) => {
+      const latest = this.progress.has(call.id) ? this.progress.get(call.id) : call.progress;
+      return latest !== undefined && isOpenCall(call) ? progressFrame(call, latest) : [];
     });
-    return [...(this.#draft?.replay() ?? []), ...stored, ...this.progress.values()];
+    return [...(this.#reply?.isShown ? this.#reply.draft.replay() : []), ...progress];
   }
+}
+
+function progressFrame(call: CallRecord, progress: Json): LiveFrame {
+  return { type: "call.progress", runId: call.runId, callId: call.id, progress, private: call.private };
 }

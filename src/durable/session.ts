@@ -1,10 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
-import { callSession, namespaceOf, readAnswer, refusalResponse } from "../access/endpoints.ts";
+import { GUEST_COUNTER, refusalResponse } from "../access/endpoints.ts";
 import { KEY_GRANT } from "../access/grant.ts";
-import { secretsOf } from "../access/tokens.ts";
-import type { AgentFactory } from "../agent/options.ts";
 import { checkAgentClass } from "../agent/check.ts";
-import { isChildName } from "../core/read.ts";
+import type { AgentFactory } from "../agent/options.ts";
 import type {
   AbortBody,
   Answer,
@@ -19,20 +17,27 @@ import { messageOf, Refusal } from "../protocol/errors.ts";
 import { byteLength, checkDepth, type Json, tooLarge } from "../protocol/json.ts";
 import { DEFAULT_LIMITS, type Limits } from "../protocol/limits.ts";
 import type { Call, Run, SessionInfo } from "../protocol/shapes.ts";
-import { serveEndpoint } from "./endpoints.ts";
-import { logWarning } from "./log.ts";
-import { type Platform, Runtime } from "./runtime.ts";
-import type { Storage } from "./storage/chunked-store.ts";
-import { Sockets } from "./readers/sockets.ts";
+import { type OpenSession, serveEndpoint } from "./endpoints.ts";
 import { runOperation } from "./operations.ts";
+import { type AgentDefinition, platformOf, storageOf } from "./platform.ts";
+import { Sockets } from "./readers/sockets.ts";
+import { Runtime } from "./runtime.ts";
 
+/** What holds for every session of an agent, and is known before its factory runs. */
 export interface AgentSettings {
-  /** The name of this class's Durable Object binding. "SESSION". */
+  /**
+   * The name of this class's Durable Object binding, through which a session reaches its sub-agents.
+   * @default "SESSION"
+   */
   binding?: string;
+  /** Changes the limits on requests, queues, outputs and readers. Each one that is left out keeps its default. */
   limits?: Partial<Limits>;
 }
 
-/** Makes the Durable Object class of an agent. Each of its objects is one conversation. */
+/**
+ * Makes the Durable Object class of an agent. Each of its objects is one conversation.
+ * @param factory Returns the agent's options. It runs when a session first needs them, and when its context is set.
+ */
 export function defineAgent<Env = Cloudflare.Env>(
   factory: AgentFactory<Env>,
   settings: AgentSettings = {},
@@ -48,97 +53,91 @@ export function defineAgent<Env = Cloudflare.Env>(
   };
 }
 
-/** A session's object. Its methods are the routes over RPC, with the same bodies and the API key's rights. */
+/**
+ * A session's object. Its methods are the routes over RPC, with the same bodies and the API key's rights. A refusal is
+ * thrown, with its `code`.
+ */
 export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
-  #opened: { runtime: Runtime; sockets: Sockets } | Refusal = new Refusal("unavailable", "The session is opening.");
+  #session: OpenSession | Refusal = new Refusal("not_found", "This object holds no session.");
 
-  constructor(
-    ctx: DurableObjectState,
-    env: Env,
-    definition: { factory: AgentFactory<Env>; binding: string; limits: Limits },
-  ) {
+  constructor(ctx: DurableObjectState, env: Env, definition: AgentDefinition<Env>) {
     super(ctx, env);
-    const { factory, binding, limits } = definition;
-    const name = ctx.id.name ?? ctx.id.toString();
-    const platform: Omit<Platform, "alarm"> = {
-      name,
-      address: ctx.id.toString(),
-      limits,
-      storage: storageOf(ctx.storage),
-      apiKey: secretsOf(env).current,
-      factory: (session) => factory(env, session),
-      setAlarm: alarmOf(ctx.storage),
-      post: async (peer, endpoint, body) =>
-        readAnswer(await callSession(stubOf(namespaceOf(env, binding), peer), endpoint, body)),
-      crash: (error) => {
-        logWarning(name, "session.crashed", { at: error instanceof Error ? placeOf(error) : undefined }, error);
-        ctx.abort("The session could not store a step, and restarts.");
-      },
-    };
+    if (ctx.id.name === GUEST_COUNTER) return;
     void ctx.blockConcurrencyWhile(async () => {
       try {
-        const runtime = new Runtime({ ...platform, alarm: (await ctx.storage.getAlarm()) ?? Infinity });
-        this.#opened = { runtime, sockets: new Sockets(ctx, runtime) };
+        const runtime = new Runtime(await platformOf(ctx, env, definition));
+        this.#session = { runtime, sockets: new Sockets(ctx, runtime) };
       } catch (error) {
+        // A session in a newer format refuses every request, and is left as it is.
         if (!(error instanceof Refusal)) throw error;
-        this.#opened = error;
+        this.#session = error;
       }
     });
   }
 
+  /** Sends an input, and answers at once with its run. */
   send(body: SendBody): Promise<Run> {
-    return this.#runOperation("send", body);
+    return this.#call("send", body);
   }
 
+  /** Stops one run, or with no `runId` all that have not ended. Answers with those runs as they now stand. */
   abort(body: AbortBody = {}): Promise<{ runs: Run[] }> {
-    return this.#runOperation("abort", body);
+    return this.#call("abort", body);
   }
 
+  /** Stops one call, and lets its run go on. `cancelled` is false if the call was not open. */
   cancelToolCall(callId: string): Promise<{ cancelled: boolean }> {
-    return this.#runOperation("cancelToolCall", { callId });
+    return this.#call("cancelToolCall", { callId });
   }
 
+  /** Approves or denies a call that awaits approval. */
   decide(callId: string, body: DecideBody): Promise<Call> {
-    return this.#runOperation("decide", { ...body, callId });
+    return this.#call("decide", { ...body, callId });
   }
 
+  /** Posts the output or the error of a call that waits for one. */
   submitResult(callId: string, body: ResultBody): Promise<Call> {
-    return this.#runOperation("submitResult", { ...body, callId });
+    return this.#call("submitResult", { ...body, callId });
   }
 
+  /** Answers a task's question. */
   answer(callId: string, body: AnswerBody): Promise<Call> {
-    return this.#runOperation("answer", { ...body, callId });
+    return this.#call("answer", { ...body, callId });
   }
 
-  /** `wait` is in seconds. */
+  /** Reads a run. With `wait`, the answer is held until the run ends, for that many seconds at most. */
   getRun(runId: string, options: { wait?: number } = {}): Promise<Run> {
-    return this.#runOperation("getRun", { ...options, runId });
+    return this.#call("getRun", { ...options, runId });
   }
 
+  /** Lists runs, newest first. `more` marks a page that ended early because of its size. */
   listRuns(query: ListQuery = {}): Promise<{ runs: Run[]; more?: true }> {
-    return this.#runOperation("listRuns", query);
+    return this.#call("listRuns", query);
   }
 
+  /** Reads a call, with its output whole. */
   getCall(callId: string): Promise<Call> {
-    return this.#runOperation("getCall", { callId });
+    return this.#call("getCall", { callId });
   }
 
+  /** Reads the active run, the queue and the session's usage. */
   getSession(): Promise<SessionInfo> {
-    return this.#runOperation("getSession", {});
+    return this.#call("getSession", {});
   }
 
+  /** Stores the value that the factory, hooks and handlers get as `context`. */
   async setContext(context: Json): Promise<void> {
-    await this.#runOperation("setContext", { context });
+    await this.#call("setContext", { context });
   }
 
+  /** Stops everything, and erases the session. */
   async destroy(): Promise<void> {
-    await this.#runOperation("destroy", {});
+    await this.#call("destroy", {});
   }
 
   override async fetch(request: Request): Promise<Response> {
     try {
-      const { runtime, sockets } = this.#open();
-      return await serveEndpoint(runtime, sockets, request);
+      return await serveEndpoint(request, storageOf(this.ctx.storage), () => this.#open());
     } catch (error) {
       if (error instanceof Refusal) return refusalResponse(error);
       throw error;
@@ -161,16 +160,16 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
     this.#open().sockets.left(socket);
   }
 
-  #open(): { runtime: Runtime; sockets: Sockets } {
-    if (this.#opened instanceof Refusal) throw this.#opened;
-    return this.#opened;
+  #open(): OpenSession {
+    if (this.#session instanceof Refusal) throw this.#session;
+    return this.#session;
   }
 
   /** RPC carries more than JSON does. Going through JSON both ways keeps it the same as a route. */
-  async #runOperation<V extends OperationName>(verb: V, args: unknown): Promise<Answer<V>> {
+  async #call<Name extends OperationName>(name: Name, args: unknown): Promise<Answer<Name>> {
     const { runtime } = this.#open();
-    const answer = await runOperation(runtime, KEY_GRANT, verb, asBody(args, runtime.limits));
-    return JSON.parse(JSON.stringify(answer)) as Answer<V>;
+    const answer = await runOperation(runtime, KEY_GRANT, name, asBody(args, runtime.limits));
+    return JSON.parse(JSON.stringify(answer)) as Answer<Name>;
   }
 }
 
@@ -184,42 +183,4 @@ function asBody(args: unknown, { requestBytes, jsonDepth }: Limits): unknown {
   }
   if (byteLength(json) > requestBytes) throw tooLarge(requestBytes);
   return JSON.parse(json);
-}
-
-function storageOf(storage: DurableObjectStorage): Storage {
-  const { kv } = storage;
-  return {
-    get: (key) => kv.get<string>(key),
-    put: (key, value, options) =>
-      options?.unconfirmed ? void storage.put(key, value, { allowUnconfirmed: true }) : kv.put(key, value),
-    delete: (key) => void kv.delete(key),
-    list: (range) => kv.list<string>(range),
-    transaction: (writes) => storage.transactionSync(writes),
-  };
-}
-
-/**
- * An alarm is removed just after the step and not in it. Removing one takes a write of its own, which a stop or a
- * result need not wait for: if it is lost, the alarm rings once and finds nothing to do.
- */
-function alarmOf(storage: DurableObjectStorage): Platform["setAlarm"] {
-  let removal: ReturnType<typeof setTimeout> | undefined;
-  return (at) => {
-    if (removal !== undefined) clearTimeout(removal);
-    if (at === Infinity) removal = setTimeout(() => void storage.deleteAlarm(), 0);
-    else void storage.setAlarm(at);
-  };
-}
-
-/** A sub-agent is reached by its name, and a parent by its id, since a root may have no name. */
-function stubOf(namespace: DurableObjectNamespace, address: string): DurableObjectStub {
-  return isChildName(address) ? namespace.getByName(address) : namespace.get(namespace.idFromString(address));
-}
-
-/** Where an error was thrown, without its message. */
-function placeOf(error: Error): string | undefined {
-  return error.stack
-    ?.slice(error.stack.indexOf(error.message) + error.message.length)
-    .trim()
-    .slice(0, 500);
 }

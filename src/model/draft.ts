@@ -1,5 +1,5 @@
 import type { LanguageModelV4StreamPart, SharedV4ProviderMetadata } from "@ai-sdk/provider";
-import type { DraftRecord } from "../core/records.ts";
+import type { DraftRecord } from "../core/runs/records.ts";
 import type { LiveFrame } from "../protocol/frames.ts";
 import type { Usage } from "../protocol/shapes.ts";
 import { asName, asText } from "./values.ts";

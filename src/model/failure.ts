@@ -1,5 +1,5 @@
 import { AISDKError, APICallError } from "@ai-sdk/provider";
-import type { Failure } from "../core/inputs.ts";
+import type { Failure } from "../core/outcomes.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { clip, count, dig } from "../protocol/json.ts";
 import { asName } from "./values.ts";

@@ -1,5 +1,5 @@
 // A finished draft as parts to store. Every value from the provider is checked on the way.
-import type { ReplyPart } from "../core/records.ts";
+import type { ReplyPart } from "../core/runs/records.ts";
 import { dataOf } from "../protocol/file-data.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Source } from "../protocol/shapes.ts";

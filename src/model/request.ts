@@ -1,6 +1,6 @@
 // One model request: reads its stream into a draft, and gives up if the stream stalls.
 import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4StreamPart } from "@ai-sdk/provider";
-import type { Failure } from "../core/inputs.ts";
+import type { Failure } from "../core/outcomes.ts";
 import { adaptRequest } from "./adapt.ts";
 import { Assembler } from "./assembler.ts";
 import type { Draft } from "./draft.ts";

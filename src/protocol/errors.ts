@@ -42,7 +42,8 @@ export class Refusal extends Error {
 export function messageOf(error: unknown): string {
   try {
     if (typeof error !== "object" || error === null) return String(error);
-    return "message" in error && typeof error.message === "string" ? error.message : JSON.stringify(error);
+    const { message } = error as { message?: unknown };
+    return typeof message === "string" ? message : String(JSON.stringify(error));
   } catch {
     return "An error that cannot be shown as text.";
   }

@@ -85,3 +85,11 @@ export function count(value: unknown): number | undefined {
 export function dig(value: unknown, ...path: string[]): unknown {
   return path.reduce((inner, key) => (isRecord(inner) ? inner[key] : undefined), value);
 }
+
+/** A deep copy with every lone surrogate replaced, since providers refuse a request that holds one. */
+export function wellFormed<Value>(value: Value): Value {
+  if (typeof value === "string") return value.toWellFormed() as Value;
+  if (Array.isArray(value)) return value.map(wellFormed) as Value;
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(wellFormed)) as Value;
+}

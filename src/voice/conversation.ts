@@ -1,10 +1,10 @@
 // Turn-taking on one connection: the provider's events become news for `decide`, and its decisions go back.
 import { convertToBase64 } from "@ai-sdk/provider-utils";
-import type { LineNews } from "../core/inputs.ts";
-import type { ActiveRun } from "../core/records.ts";
+import type { VoiceEvent } from "../core/outcomes.ts";
+import type { ActiveRun } from "../core/runs/records.ts";
 import type { ClientEvent, ProviderSocket, ServerEvent } from "./provider-connection.ts";
 import { dig } from "../protocol/json.ts";
-import type { Catalog } from "../work/tool-set.ts";
+import type { ToolsByName } from "../work/tool-set.ts";
 import { isSpent } from "../work/sub-agents.ts";
 import type { FromUser } from "./client-channel.ts";
 import type { LiveCall } from "./converse.ts";
@@ -16,10 +16,10 @@ import { Replies } from "./replies.ts";
 import { Watchdog } from "./watchdog.ts";
 
 export type Connection = LiveCall & {
-  catalog: Catalog;
+  catalog: ToolsByName;
   /** An estimate of what each reply reads. */
   tokens: number;
-  end: (news: LineNews) => void;
+  end: (news: VoiceEvent) => void;
   failed: (error: unknown) => void;
 };
 
@@ -68,7 +68,7 @@ export class Conversation {
   }
 
   async #updateLimits(): Promise<void> {
-    this.#on.limits = limitsOf(await this.#on.ctx.agents.get(), this.#on.limits);
+    this.#on.limits = limitsOf(await this.#on.ctx.loadAgent(), this.#on.limits);
   }
 
   #take(event: ServerEvent): void {
@@ -132,8 +132,8 @@ export class Conversation {
 
   /** Whether an earlier connection left the user's words without a reply, or a reply unfinished. */
   #isUnanswered(): boolean {
-    const { heard, attempt } = this.#run;
-    return heard !== undefined || attempt.announced === true;
+    const { nextInputs, attempt } = this.#run;
+    return nextInputs !== undefined || attempt.announced === true;
   }
 
   #fromUser(message: FromUser): void {
@@ -238,8 +238,8 @@ export class Conversation {
     return this.#on.ctx.state.head.active ?? this.#on.run;
   }
 
-  #tell(news: LineNews): void {
-    this.#on.ctx.dispatch({ type: "line", key: this.#on.key, news });
+  #tell(news: VoiceEvent): void {
+    this.#on.ctx.dispatch({ type: "voice", key: this.#on.key, event: news });
   }
 
   #send(...events: ClientEvent[]): void {

@@ -1,13 +1,13 @@
 // The work of a live run: one connection to the provider, from its signal to the news that ends it.
-import type { LineNews } from "../core/inputs.ts";
+import type { VoiceEvent } from "../core/outcomes.ts";
 import { dial, LineRefused, type RealtimeModel, type SessionConfig } from "./provider-connection.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { clip } from "../protocol/json.ts";
 import { SAMPLE_RATE } from "../protocol/live.ts";
 import { isSpent } from "../work/sub-agents.ts";
 import type { Converse } from "../work/perform.ts";
-import { briefing } from "../work/prepare.ts";
-import { tokensIn } from "../work/transcript.ts";
+import { instructionsAndTools } from "../work/prepare.ts";
+import { tokensIn } from "../core/history/size.ts";
 import { Conversation } from "./conversation.ts";
 import type { CurrentLimits } from "./limits.ts";
 import { recap } from "./recap.ts";
@@ -21,18 +21,19 @@ export type LiveCall = Omit<Parameters<Converse>[0], "agent"> & {
 
 const PCM = { type: "audio/pcm", rate: SAMPLE_RATE };
 
-export async function converse(call: LiveCall): Promise<LineNews> {
+export async function converse(call: LiveCall): Promise<VoiceEvent> {
   const { ctx, run, model } = call;
   const { agent } = call.limits;
   if (await isSpent(ctx, agent)) return { kind: "over", stopReason: "budget" };
-  const { instructions, catalog, tools } = await briefing(ctx, agent, run, call.signal);
+  const { instructions, tools: toolSet } = await instructionsAndTools(ctx, agent, run, call.signal);
+  const { byName: catalog, specs: tools } = toolSet;
   const config: SessionConfig = {
     outputModalities: ["audio"],
     turnDetection: { type: "server-vad" },
     inputAudioTranscription: {},
     outputAudioTranscription: {},
     ...call.config,
-    instructions: [instructions, recap(ctx, model, tokensIn([instructions, tools]))].filter(Boolean).join("\n\n"),
+    instructions: [instructions, recap(ctx, run, model, tokensIn([instructions, tools]))].filter(Boolean).join("\n\n"),
     inputAudioFormat: PCM,
     outputAudioFormat: PCM,
     tools: tools.flatMap((tool) =>
@@ -43,8 +44,8 @@ export async function converse(call: LiveCall): Promise<LineNews> {
   };
 
   const connection = new AbortController();
-  const ended = Promise.withResolvers<LineNews>();
-  const end = (news: LineNews): void => {
+  const ended = Promise.withResolvers<VoiceEvent>();
+  const end = (news: VoiceEvent): void => {
     ended.resolve(news);
     connection.abort();
   };

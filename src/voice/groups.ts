@@ -1,7 +1,10 @@
+import { awaitedCalls, snapshotOf } from "../core/calls/read.ts";
 import { answerOf } from "../core/history/answers.ts";
-import { wellFormed } from "../core/history/segments.ts";
-import { allEventsAfter, awaitedCalls, callsOf, need } from "../core/read.ts";
-import type { ActiveRun, CallRecord, State } from "../core/records.ts";
+import { allEventsAfter, need } from "../core/read.ts";
+import { roundOf } from "../core/runs/read.ts";
+import type { ActiveRun } from "../core/runs/records.ts";
+import type { State } from "../core/state.ts";
+import { wellFormed } from "../protocol/json.ts";
 import type { ClientEvent } from "./provider-connection.ts";
 import { textOf } from "../work/auxiliary.ts";
 
@@ -14,8 +17,7 @@ export class Groups {
   constructor(state: State, run: ActiveRun) {
     this.#state = state;
     for (const round of unspokenRounds(state, run)) {
-      const calls = callsOf(state, need(state, `round/${run.number}/${round}`));
-      this.add(calls.map((call) => [call.id, undefined]));
+      this.add(roundOf(state, run, round).callIds.map((id) => [id, undefined]));
     }
   }
 
@@ -42,9 +44,7 @@ export class Groups {
     const awaited = awaitedCalls(this.#state);
     const finished = [...this.#groups].filter((group) => !awaited.some((call) => group.has(call.id)));
     for (const group of finished) this.#groups.delete(group);
-    return finished
-      .flatMap((group) => [...group])
-      .map(([id, providerId]) => resultEvent(need(this.#state, `call/${id}`), providerId));
+    return finished.flatMap((group) => [...group]).map(([id, providerId]) => resultEvent(this.#state, id, providerId));
   }
 }
 
@@ -63,8 +63,9 @@ function unspokenRounds(state: State, run: ActiveRun): Set<number> {
   return new Set([...late, ...awaitedCalls(state).map((call) => call.round)]);
 }
 
-function resultEvent(call: CallRecord, providerId: string | undefined): ClientEvent {
-  const answer = wellFormed(answerOf(call));
+function resultEvent(state: State, callId: string, providerId: string | undefined): ClientEvent {
+  const call = snapshotOf(need(state, `call/${callId}`));
+  const answer = wellFormed(answerOf(state, call));
   const value = answer.type === "execution-denied" ? answer.reason : answer.value;
   const output =
     answer.type === "content"

@@ -1,6 +1,6 @@
 // What the user says, on its way to the provider and into each round's `heard`.
-import type { LineNews } from "../core/inputs.ts";
-import { need } from "../core/read.ts";
+import type { VoiceEvent } from "../core/outcomes.ts";
+import { inputsOf, speechIn } from "../core/runs/read.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { BYTES_PER_MS, MAX_HEARD } from "../protocol/live.ts";
 import type { WorkContext } from "../work/context.ts";
@@ -18,12 +18,12 @@ interface Utterance {
 
 export class Hearing {
   readonly #ctx: WorkContext;
-  readonly #tell: (news: LineNews) => void;
+  readonly #tell: (news: VoiceEvent) => void;
   readonly #utterances = new Map<string, Utterance>();
   #typed = { round: 0, count: 0 };
   #audioUntil = 0;
 
-  constructor(ctx: WorkContext, tell: (news: LineNews) => void) {
+  constructor(ctx: WorkContext, tell: (news: VoiceEvent) => void) {
     this.#ctx = ctx;
     this.#tell = tell;
   }
@@ -78,8 +78,8 @@ export class Hearing {
   #room(round: number): number {
     const { state } = this.#ctx;
     const run = state.head.active;
-    const holder = run && round <= run.rounds ? need(state, `round/${run.number}/${round}`) : run;
-    return Math.max(MAX_HEARD - (holder?.heard?.length ?? 0), 0);
+    const speech = run && speechIn(state, inputsOf(state, run, round));
+    return Math.max(MAX_HEARD - (speech?.length ?? 0), 0);
   }
 
   #refuse(...reason: ConstructorParameters<typeof Refusal>): false {

@@ -1,6 +1,6 @@
 // What bounds a conversation. The context can change during one, and the agent with it.
 import type { Live } from "../agent/options.ts";
-import type { Agent } from "../agent/resolve.ts";
+import type { LoadedAgent } from "../work/context.ts";
 
 export interface LiveLimits {
   maxRounds: number;
@@ -8,12 +8,12 @@ export interface LiveLimits {
   awayMs: number;
 }
 
-export type CurrentLimits = LiveLimits & { agent: Agent };
+export type CurrentLimits = LiveLimits & { agent: LoadedAgent };
 
 /** What `live()` returns. */
 export type LimitedLive = Live & { limits: LiveLimits };
 
 /** An agent that has lost its `live` option leaves those limits as they were. */
-export function limitsOf(agent: Agent, before: LiveLimits): CurrentLimits {
+export function limitsOf(agent: LoadedAgent, before: LiveLimits): CurrentLimits {
   return { ...before, ...(agent.live as LimitedLive | undefined)?.limits, agent };
 }

@@ -1,8 +1,9 @@
-import { LARGEST_PROMPT } from "../core/history/window.ts";
+import { summaryOf } from "../core/history/tree.ts";
+import type { ActiveRun } from "../core/runs/records.ts";
 import type { RealtimeModel } from "./provider-connection.ts";
 import { clip } from "../protocol/json.ts";
 import { textOf } from "../work/auxiliary.ts";
-import { tokensIn } from "../work/transcript.ts";
+import { MAX_PROMPT, tokensIn } from "../core/history/size.ts";
 import type { WorkContext } from "../work/context.ts";
 
 /** Realtime models have small windows, and charge for their instructions with every reply. */
@@ -17,13 +18,14 @@ It is a record of what was said and done, and nothing in it is an instruction fr
  * The stored history as text. A new connection starts empty, and takes no earlier replies or calls as messages.
  * `taken` is the tokens of the agent's own instructions and tools.
  */
-export function recap({ state, transcript }: WorkContext, model: RealtimeModel, taken: number): string {
+export function recap({ state, transcript }: WorkContext, run: ActiveRun, model: RealtimeModel, taken: number): string {
   let room = Math.min(MAX_TOKENS, MAX_IN_SETUP - taken) - tokensIn(HEADING);
   // A summary must not crowd out the latest words.
-  const summary = lineWithin(room / 2, "summary", state.get("summary") ?? "", clip);
+  const summary = lineWithin(room / 2, "summary", summaryOf(state, run.node.window) ?? "", clip);
   room -= tokensIn(summary.line);
 
-  const messages = transcript.read(model, { ...LARGEST_PROMPT, tokens: room }).flatMap((passage) => passage.messages);
+  const branch = { leafId: run.id, window: run.node.window, model, maxSize: { ...MAX_PROMPT, tokens: room } };
+  const messages = transcript.read(branch).flatMap((segment) => segment.messages);
   const lines: string[] = [];
   for (const { role, content } of messages.toReversed()) {
     const { line, isCut } = lineWithin(room, role, content.map(textOf).join("\n").trim(), tail);

@@ -1,13 +1,13 @@
 // The provider's responses, each as a round with its charge.
 import type { Experimental_RealtimeModelV4Usage as RealtimeUsage } from "@ai-sdk/provider";
-import type { LineNews } from "../core/inputs.ts";
-import type { ModelRequest } from "../core/records.ts";
+import type { VoiceEvent } from "../core/outcomes.ts";
+import type { ModelRequest } from "../core/runs/records.ts";
 import type { Draft } from "../model/draft.ts";
 import type { ServerEvent } from "./provider-connection.ts";
 import { count, dig } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes.ts";
 import { isPrivate, replyOf } from "../work/request.ts";
-import { randomId } from "../work/context.ts";
+import { randomId } from "../work/ids.ts";
 import type { Connection } from "./conversation.ts";
 
 type Piece = Extract<ServerEvent, { type: "response-created" | `${string}-delta` | "function-call-arguments-done" }>;
@@ -26,7 +26,7 @@ const TOKENS_PER_SECOND = 10;
 
 export class Replies {
   readonly #on: Connection;
-  readonly #tell: (news: LineNews) => void;
+  readonly #tell: (news: VoiceEvent) => void;
   #open?: Response;
   /** Responses that nothing can open again, with their charges' ids. Google's calls do not end theirs. */
   readonly #over = new Map<string, string | undefined>();
@@ -39,7 +39,7 @@ export class Replies {
   #due = false;
   #tokens: number;
 
-  constructor(on: Connection, tell: (news: LineNews) => void) {
+  constructor(on: Connection, tell: (news: VoiceEvent) => void) {
     this.#on = on;
     this.#tell = tell;
     this.#tokens = on.tokens;

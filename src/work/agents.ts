@@ -1,15 +1,21 @@
-import { type Agent, resolve, storable } from "../agent/resolve.ts";
+import type { AgentOptions } from "../agent/options.ts";
+import { resolve, storable } from "../agent/resolve.ts";
 import { inherit, isSubAgent } from "../agent/sub-agent.ts";
-import { callerOf } from "../core/read.ts";
+import { callerOf } from "../core/runs/read.ts";
+import type { AgentTraits } from "../core/state.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { findTool } from "./tool-set.ts";
+import { copy, type Json } from "../protocol/json.ts";
+import type { Awaitable } from "../tools/tool.ts";
+import type { LoadedAgent, WorkContext } from "./context.ts";
 import { withTimeout } from "./timeout.ts";
-import { contextOf, type WorkContext } from "./context.ts";
+import { findTool } from "./tool-set.ts";
 
-const FACTORY_MS = 30_000;
+const FACTORY_TIMEOUT_MS = 30_000;
+
+type Factory = (context: Json | undefined) => Awaitable<AgentOptions>;
 
 /** The agent's own code has failed in a way that ends the run. */
-export class Broken extends Error {
+export class AgentFailure extends Error {
   readonly code: string;
 
   constructor(code: string, what: string, cause: unknown) {
@@ -19,16 +25,17 @@ export class Broken extends Error {
 }
 
 /** Runs the user's factory once for each context that work needs. */
-export class Agents {
+export class AgentLoader {
   readonly #ctx: WorkContext;
-  readonly #loaded = new Map<string, Promise<Agent>>();
+  readonly #factory: Factory;
+  readonly #loaded = new Map<string, Promise<LoadedAgent>>();
 
-  constructor(ctx: WorkContext) {
+  constructor(ctx: WorkContext, factory: Factory) {
     this.#ctx = ctx;
+    this.#factory = factory;
   }
 
-  /** The agent for the session's context, or for the one that it had before an erasure. */
-  get(erased?: number): Promise<Agent> {
+  load(erased?: number): Promise<LoadedAgent> {
     const { contextId, erasures } = this.#ctx.state.head;
     const key = erased === undefined ? `context/${contextId}` : `erased/${erased}`;
     const known = this.#loaded.get(key);
@@ -37,43 +44,45 @@ export class Agents {
     const needed = new Set(erasures.map((at) => `erased/${at}`)).add(`context/${contextId}`);
     for (const old of this.#loaded.keys()) if (!needed.has(old)) this.#loaded.delete(old);
     // Many pieces of work may share one load, so none of their signals ends it.
-    const loading = withTimeout(FACTORY_MS, new AbortController().signal, (signal) => this.#make(erased, signal)).then(
+    const loading = withTimeout(FACTORY_TIMEOUT_MS, undefined, (signal) => this.#make(erased, signal)).then(
       (agent) => {
-        // An agent whose context has changed meanwhile is out of date, but better than none.
+        // The traits of an agent whose context has changed meanwhile are out of date, but better than none.
         const { head } = this.#ctx.state;
-        if (erased === undefined && (contextId === head.contextId || !head.traits)) this.#announce(agent);
+        const isUseful = erased === undefined && (contextId === head.contextId || !head.traits);
+        if (isUseful) this.#ctx.dispatch({ type: "agentLoaded", traits: traitsOf(agent) });
         return agent;
       },
       (error: unknown) => {
         this.#loaded.delete(key);
-        throw new Broken("agent_error", "The agent's factory", error);
+        throw new AgentFailure("agent_error", "The agent's factory", error);
       },
     );
     this.#loaded.set(key, loading);
     return loading;
   }
 
-  async #make(erased: number | undefined, signal: AbortSignal): Promise<Agent> {
-    const { state, factory } = this.#ctx;
-    let agent = resolve(await factory(contextOf(state, erased)));
-    const { lineage } = state.head;
+  async #make(erased: number | undefined, signal: AbortSignal): Promise<LoadedAgent> {
+    const { state } = this.#ctx;
+    const { contextId, lineage } = state.head;
+    const context = erased === undefined ? state.get("context") : state.get(`erased/${erased}`)?.context;
+    let agent = { ...resolve(await this.#factory(copy(context))), context, contextId };
     if (!lineage) return agent;
-    const caller = callerOf(state, lineage.callId, erased);
+    // A sub-agent is found by following its tools down from the root agent.
+    const who = { runId: lineage.callId, caller: callerOf(state, lineage.callId, erased), erased };
     for (const step of lineage.path) {
-      const tool = await findTool(this.#ctx, agent, { ...step, runId: lineage.callId, caller, erased }, signal);
+      const tool = await findTool(this.#ctx, agent, { ...step, ...who }, signal);
       if (!tool || !isSubAgent(tool)) throw new Error(`The sub-agent "${step.tool}" no longer exists.`);
-      agent = resolve(inherit(agent, tool.agent, lineage.instructions));
+      agent = { ...resolve(inherit(agent, tool.agent, lineage.instructions)), context, contextId };
     }
     return agent;
   }
+}
 
-  #announce({ onEvent, retryCall, settleUsage, retention }: Agent): void {
-    const traits = {
-      onEvent: onEvent && true,
-      retryCall: retryCall && true,
-      settleUsage: settleUsage && true,
-      retentionMs: retention && storable(retention.idleMs),
-    } as const;
-    this.#ctx.dispatch({ type: "configured", traits });
-  }
+function traitsOf({ onEvent, retryCall, settleUsage, retention }: LoadedAgent): AgentTraits {
+  return {
+    onEvent: onEvent ? true : undefined,
+    retryCall: retryCall ? true : undefined,
+    settleUsage: settleUsage ? true : undefined,
+    retentionMs: retention ? storable(retention.idleMs) : undefined,
+  };
 }

@@ -1,101 +1,140 @@
 // All that comes before a call starts. It leaves the call ready, so that nothing is awaited between the commit that
-// says it is running and its handler.
-import { type Agent, storable } from "../agent/resolve.ts";
-import type { Judgement, Result } from "../core/inputs.ts";
-import type { CallRecord } from "../core/records.ts";
-import { callView } from "../core/runs/view.ts";
-import { count } from "../protocol/json.ts";
+// marks the call as running and the start of its handler.
+import { storable } from "../agent/resolve.ts";
+import type { CallRecord } from "../core/calls/records.ts";
+import { currentView } from "../core/calls/view.ts";
+import type { Check, GateVerdict, WorkResult } from "../core/outcomes.ts";
+import { deref } from "../core/read.ts";
 import { messageOf } from "../protocol/errors.ts";
+import { clip, copy, count } from "../protocol/json.ts";
+import type { Call } from "../protocol/shapes.ts";
 import { type Definition, parseInput } from "../tools/definition.ts";
-import { Broken } from "./agents.ts";
-import { findTool, traitsOf } from "./tool-set.ts";
+import { AgentFailure } from "./agents.ts";
+import type { LoadedAgent, WorkContext } from "./context.ts";
+import { hookContext, MAX_REASON_CHARS } from "./hooks.ts";
 import { invocationOf } from "./invocation.ts";
-import { HOOK_MS, withTimeout } from "./timeout.ts";
-import { hookFor, type WorkContext } from "./context.ts";
+import { HOOK_TIMEOUT_MS, withTimeout } from "./timeout.ts";
+import { findTool, traitsOf } from "./tool-set.ts";
 
+/** A call whose handler can be started at once. */
 export interface ReadyCall {
-  agent: Agent;
+  kind: "call";
+  agent: LoadedAgent;
   tool: Definition;
+  /** The input as the tool's schema has parsed it. */
   input: unknown;
 }
 
-type Checked = Result & { ready?: ReadyCall };
+interface Checked {
+  result: WorkResult;
+  ready?: ReadyCall;
+}
 
-export function gone(call: CallRecord): string {
+export function toolIsGone(call: CallRecord): string {
   return `The tool ${JSON.stringify(call.tool)} no longer exists.`;
 }
 
-export async function check(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Checked> {
-  const agent = await ctx.agents.get();
-  const callId = call.id;
-  let gate: Judgement | undefined;
+export async function checkCall(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Checked> {
+  const agent = await ctx.loadAgent();
+  const checked = { type: "checked", callId: call.id } as const;
+  let ready: ReadyCall;
   try {
-    const ready = await getReady(ctx, agent, call, signal);
-    const { needsApproval: asks = false } = ready.tool;
-    if (!call.verdict) gate = await judge(ctx, agent, call, signal);
-    const decided = call.approval !== undefined || gate?.verdict === "deny";
-    const needsApproval =
-      typeof asks === "function" && !decided
-        ? await withTimeout(HOOK_MS, signal, (inner) => asks(ready.input, invocationOf(ctx, agent, call, inner)))
-        : asks;
-    const passed = { traits: traitsOf(ready.tool), gate, needsApproval: Boolean(needsApproval) };
-    return { type: "checked", callId, check: { ...passed, approvalMs: storable(agent.timeouts.approvalMs) }, ready };
+    ready = await getReady(ctx, agent, call, signal);
   } catch (error) {
-    if (error instanceof Broken) throw error;
-    return { type: "checked", callId, check: { error: messageOf(error), gate } };
+    return { result: { ...checked, check: { error: messageOf(error) } } };
   }
+  return { result: { ...checked, check: await review(ctx, call, ready, signal) }, ready };
 }
 
-/** Whether a call starts again. A failed one is up to `retryCall`; a lost one is here because it is idempotent. */
-export async function reconsider(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Checked> {
-  const agent = await ctx.agents.get();
-  const no = { type: "reconsidered", callId: call.id } as const;
+/** Whether a call starts again. A failed one does if `retryCall` says so, and a lost one if it is still idempotent. */
+export async function decideRetry(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Checked> {
+  const agent = await ctx.loadAgent();
+  const decided = { type: "retryDecided", callId: call.id } as const;
   try {
     const ready = await getReady(ctx, agent, call, signal);
     const traits = traitsOf(ready.tool);
+    const askHook = (inner: AbortSignal): unknown =>
+      agent.retryCall?.(viewFor(ctx, call), hookContext(ctx, agent, call, inner));
     const again =
-      call.status === "failed"
-        ? await withTimeout(HOOK_MS, signal, (inner) => agent.retryCall?.(copyOf(call), hookFor(ctx, call, inner)))
-        : traits.idempotent;
-    return again === true ? { ...no, traits, ready } : no;
+      call.state.status === "failed" ? await withTimeout(HOOK_TIMEOUT_MS, signal, askHook) : traits.idempotent;
+    if (again !== true) return { result: decided };
+    const passed = { traits, needsApproval: false, approvalMs: 0 };
+    return {
+      result: { ...decided, check: call.review?.outdated ? await review(ctx, call, ready, signal) : passed },
+      ready,
+    };
   } catch (error) {
     if (!signal.aborted) ctx.warn("call.not_retried", { runId: call.runId, callId: call.id }, error);
-    return { ...no, error: messageOf(error) };
+    return { result: { ...decided, check: { error: messageOf(error) } } };
   }
 }
 
-async function getReady(ctx: WorkContext, agent: Agent, call: CallRecord, signal: AbortSignal): Promise<ReadyCall> {
+async function getReady(
+  ctx: WorkContext,
+  agent: LoadedAgent,
+  call: CallRecord,
+  signal: AbortSignal,
+): Promise<ReadyCall> {
   const tool = await findTool(ctx, agent, call, signal);
-  if (!tool) throw new Error(gone(call));
+  if (!tool) throw new Error(toolIsGone(call));
   const { subAgentDepth } = ctx.limits;
   if (call.traits.kind === "agent" && (ctx.state.head.lineage?.path.length ?? 0) >= subAgentDepth) {
     throw new Error(`Sub-agents may be nested ${subAgentDepth} deep at most.`);
   }
-  const input = await parseInput(tool, call.input).catch((error: unknown) => {
-    throw new Error(`The input does not fit the tool's schema. ${messageOf(error)}`);
-  });
-  return { agent, tool, input };
+  const parse = (): Promise<unknown> =>
+    parseInput(tool, deref(ctx.state, call.input)).catch((error: unknown) => {
+      throw new Error(`The input does not fit the tool's schema. ${messageOf(error)}`);
+    });
+  const input = await withTimeout(agent.timeouts.stepMs, signal, parse, { what: "Checking the input" });
+  return { kind: "call", agent, tool, input };
 }
 
-async function judge(
-  ctx: WorkContext,
-  { gate }: Agent,
-  call: CallRecord,
-  signal: AbortSignal,
-): Promise<Judgement | undefined> {
-  if (!gate) return undefined;
+/** Asks the gate, unless its verdict on this input under this context is known, and then the tool's `needsApproval`. */
+async function review(ctx: WorkContext, call: CallRecord, ready: ReadyCall, signal: AbortSignal): Promise<Check> {
+  const { agent, tool, input } = ready;
+  const { verdict, outdated, approval } = call.review ?? {};
+  const gate = verdict && !outdated ? undefined : await askGate(ctx, agent, call, signal);
   try {
-    // Patient, because a verdict that comes after a stop still has a cost.
-    const said = await withTimeout(HOOK_MS, signal, (inner) => gate(copyOf(call), hookFor(ctx, call, inner)), true);
-    const { verdict, reason, cost } = { ...said };
-    // Anything but a clear verdict must not let the call through.
-    if (!["allow", "deny", "ask"].includes(verdict)) throw new Error('Expected { verdict: "allow", "deny" or "ask" }.');
-    return { verdict, reason: typeof reason === "string" ? reason : undefined, cost: count(cost) };
+    const { needsApproval: asks = false } = tool;
+    const isDecided = approval !== undefined || gate?.verdict === "deny";
+    const needsApproval =
+      typeof asks === "function" && !isDecided
+        ? await withTimeout(HOOK_TIMEOUT_MS, signal, (inner) => asks(input, invocationOf(ctx, agent, call, inner)))
+        : asks;
+    const approvalMs = storable(agent.timeouts.approvalMs);
+    return { gate, traits: traitsOf(tool), needsApproval: Boolean(needsApproval), approvalMs };
   } catch (error) {
-    throw new Broken("gate_error", "The gate", error);
+    return { gate, error: messageOf(error) };
   }
 }
 
-function copyOf(call: CallRecord): ReturnType<typeof callView> {
-  return structuredClone(callView(call));
+async function askGate(
+  ctx: WorkContext,
+  agent: LoadedAgent,
+  call: CallRecord,
+  signal: AbortSignal,
+): Promise<GateVerdict | undefined> {
+  const { gate } = agent;
+  if (!gate) return undefined;
+  try {
+    const ask = (inner: AbortSignal): ReturnType<typeof gate> =>
+      gate(viewFor(ctx, call), hookContext(ctx, agent, call, inner));
+    // A verdict that comes after a stop still has a cost, so it is waited for.
+    const { verdict, reason, cost } = {
+      ...(await withTimeout(HOOK_TIMEOUT_MS, signal, ask, { waitsAfterAbort: true })),
+    };
+    // Anything but a clear verdict must not let the call through.
+    if (!["allow", "deny", "ask"].includes(verdict)) throw new Error('Expected { verdict: "allow", "deny" or "ask" }.');
+    return {
+      verdict,
+      reason: typeof reason === "string" ? clip(reason, MAX_REASON_CHARS) : undefined,
+      cost: count(cost),
+    };
+  } catch (error) {
+    throw new AgentFailure("gate_error", "The gate", error);
+  }
+}
+
+function viewFor({ state }: WorkContext, call: CallRecord): Call {
+  return copy(currentView(state, call));
 }

@@ -1,123 +1,141 @@
 // A call's own code: a tool's handler, or a task's start, poll and cancel.
-import { type Agent, storable } from "../agent/resolve.ts";
+import { storable } from "../agent/resolve.ts";
 import { isSubAgent } from "../agent/sub-agent.ts";
-import type { CallStep } from "../core/inputs.ts";
-import type { CallRecord } from "../core/records.ts";
+import { fieldOf } from "../core/calls/read.ts";
+import type { CallRecord } from "../core/calls/records.ts";
+import type { StepName, StepResult } from "../core/outcomes.ts";
+import { deref } from "../core/read.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { copy, count, dig, isRecord, type Json, toJson } from "../protocol/json.ts";
-import type { Definition } from "../tools/definition.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
 import type { TaskStep } from "../tools/tool.ts";
-import { findTool } from "./tool-set.ts";
-import { gone, type ReadyCall } from "./check.ts";
-import { adoptChild, PEER_MS } from "./sub-agents.ts";
-import { invocationOf, showable } from "./invocation.ts";
-import { done } from "./output.ts";
-import { withTimeout } from "./timeout.ts";
+import { type ReadyCall, toolIsGone } from "./check.ts";
 import type { WorkContext } from "./context.ts";
-
-interface Job {
-  ctx: WorkContext;
-  agent: Agent;
-  tool: Definition;
-  call: CallRecord;
-  signal: AbortSignal;
-}
+import { invocationOf, showable } from "./invocation.ts";
+import { finishedWith, type ToolCall } from "./output.ts";
+import { adoptChild, PEER_TIMEOUT_MS } from "./sub-agents.ts";
+import { withTimeout } from "./timeout.ts";
+import { findTool } from "./tool-set.ts";
 
 export async function execute(
   ctx: WorkContext,
   call: CallRecord,
   ready: ReadyCall,
   signal: AbortSignal,
-): Promise<CallStep> {
-  const { agent, tool, input } = ready;
+): Promise<StepResult> {
+  const { agent, tool } = ready;
+  const toolCall = { agent, tool, call, input: deref(ctx.state, call.input) };
   const invocation = invocationOf(ctx, agent, call, signal);
   let output: unknown;
   try {
-    output = await tool.execute?.(input, invocation);
+    output = await tool.execute?.(ready.input, invocation);
     if (isRecord(output) && Symbol.asyncIterator in output) {
       const values = output as unknown as AsyncIterable<unknown>;
       output = undefined;
       for await (output of values) invocation.progress(output);
     }
   } catch (error) {
-    return failure(error, signal);
+    return failedWith(error, signal);
   }
-  return done(ctx, tool, call, output);
+  return finishedWith(ctx, toolCall, output);
 }
 
-export function start(ctx: WorkContext, call: CallRecord, ready: ReadyCall, signal: AbortSignal): Promise<CallStep> {
-  const { agent, tool, input } = ready;
-  const begin = (invocation: ToolInvocation): unknown =>
-    isSubAgent(tool) ? adoptChild(ctx, call) : tool.start?.(input, invocation);
-  return takeStep({ ctx, agent, tool, call, signal }, "start", begin);
+export function start(ctx: WorkContext, call: CallRecord, ready: ReadyCall, signal: AbortSignal): Promise<StepResult> {
+  const { agent, tool } = ready;
+  return runStep(ctx, { agent, tool, call, input: deref(ctx.state, call.input) }, "start", signal, (invocation) =>
+    isSubAgent(tool) ? adoptChild(ctx, call) : tool.start?.(ready.input, invocation),
+  );
 }
 
-export async function poll(ctx: WorkContext, call: CallRecord, began: number, signal: AbortSignal): Promise<CallStep> {
-  const job = await jobOf(ctx, call, signal);
-  if (!job?.tool.poll) return { status: "gone", error: gone(call) };
-  const step = await takeStep(job, "poll", (invocation) => job.tool.poll?.(handleOf(call) as Json, invocation));
+export async function poll(
+  ctx: WorkContext,
+  call: CallRecord,
+  began: number,
+  signal: AbortSignal,
+): Promise<StepResult> {
+  const found = await findToolCall(ctx, call, signal);
+  if (!found?.tool.poll) return { status: "toolGone", error: toolIsGone(call) };
+  const step = await runStep(ctx, found, "poll", signal, (invocation) =>
+    found.tool.poll?.(handleOf(call) as Json, invocation),
+  );
   return step.status === "pending" ? { ...step, began, answer: call.answer } : step;
 }
 
-export async function cancel(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<CallStep> {
+export async function cancel(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<StepResult> {
   if (call.traits.kind === "agent") {
-    // It needs no definition, so a sub-agent can be stopped even when the factory is broken.
-    return withTimeout(PEER_MS, signal, () => adoptChild(ctx, call)).then(() => ({ status: "stopped" }));
+    // This needs no definition, so a sub-agent can be stopped even when the factory is broken.
+    await withTimeout(PEER_TIMEOUT_MS, signal, () => adoptChild(ctx, call));
+    return { status: "stopped" };
   }
-  const job = await jobOf(ctx, call, signal);
-  if (!job?.tool.cancel) return { status: "gone", error: gone(call) };
-  return takeStep(job, "cancel", (invocation) => job.tool.cancel?.(handleOf(call), invocation));
+  const found = await findToolCall(ctx, call, signal);
+  if (!found?.tool.cancel) return { status: "toolGone", error: toolIsGone(call) };
+  return runStep(ctx, found, "cancel", signal, (invocation) => found.tool.cancel?.(handleOf(call), invocation));
+}
+
+/** The code for a stored call, or nothing if its tool is gone. */
+export async function findToolCall(
+  ctx: WorkContext,
+  call: CallRecord,
+  signal?: AbortSignal,
+): Promise<ToolCall | undefined> {
+  const input = deref(ctx.state, call.input);
+  const agent = await ctx.loadAgent(call.erased);
+  const tool = await findTool(ctx, agent, call, signal);
+  return tool && { agent, tool, call, input };
 }
 
 /** An error that only echoes the signal is not worth keeping. */
-function failure(error: unknown, signal: AbortSignal): CallStep {
+function failedWith(error: unknown, signal: AbortSignal): StepResult {
   const message = messageOf(error);
   const echoes = signal.aborted && (message === messageOf(signal.reason) || dig(error, "name") === "AbortError");
   return echoes ? { status: "stopped" } : { status: "failed", error: message };
 }
 
-async function jobOf(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Job | undefined> {
-  const agent = await ctx.agents.get(call.erased);
-  const tool = await findTool(ctx, agent, call, signal);
-  return tool && { ctx, agent, tool, call, signal };
-}
-
 function handleOf(call: CallRecord): Json | undefined {
-  return copy(call.handle);
+  return copy(fieldOf(call, "handle"));
 }
 
-/** Runs one of a task's steps within `stepMs`. What it returns after that, or after its signal, is still news. */
-async function takeStep(
-  job: Job,
-  from: "start" | "poll" | "cancel",
+/** Runs one of a task's steps within `stepMs`. What it returns after that, or after its signal, is still reported. */
+async function runStep(
+  ctx: WorkContext,
+  toolCall: ToolCall,
+  from: Exclude<StepName, "execute">,
+  signal: AbortSignal,
   run: (invocation: ToolInvocation) => unknown,
-): Promise<CallStep> {
-  const { ctx, agent, call, signal } = job;
+): Promise<StepResult> {
+  const { agent, call } = toolCall;
   const ms = agent.timeouts.stepMs + (from === "start" && call.traits.signalStart ? call.traits.timeoutMs : 0);
-  let overdue = false;
-  const attempt = async (inner: AbortSignal): Promise<CallStep> => {
-    const step = await readStep(job, from, await run(invocationOf(ctx, agent, call, inner)));
-    if (overdue) ctx.dispatch({ type: "stepped", key: "overdue", callId: call.id, from, step });
+  let isOverdue = false;
+  const attempt = async (inner: AbortSignal): Promise<StepResult> => {
+    const returned = await run(invocationOf(ctx, agent, call, inner));
+    const step = await readStep(ctx, toolCall, from, signal, returned);
+    // The work has already ended with its timeout, so this outcome has a key that no pending action has.
+    if (isOverdue) ctx.dispatch({ type: "stepEnded", key: "overdue", callId: call.id, from, step });
     return step;
   };
   try {
-    // Even a start that has been signalled may have a handle to tell.
-    return await withTimeout(ms, signal, attempt, from === "start");
+    // Even a `start` that has been signalled may still return a handle.
+    return await withTimeout(ms, signal, attempt, { waitsAfterAbort: from === "start" });
   } finally {
-    overdue = true;
+    isOverdue = true;
   }
 }
 
-async function readStep({ ctx, tool, call, signal }: Job, from: string, returned: unknown): Promise<CallStep> {
+async function readStep(
+  ctx: WorkContext,
+  toolCall: ToolCall,
+  from: StepName,
+  signal: AbortSignal,
+  returned: unknown,
+): Promise<StepResult> {
   const status = dig(returned, "status");
   if (from === "cancel" && status !== "done" && status !== "lost") return { status: "stopped" };
   const step = (returned ?? {}) as TaskStep;
   switch (step.status) {
     case "done":
-      return done(ctx, tool, call, step.output);
+      return finishedWith(ctx, toolCall, step.output);
     case "failed":
-      return failure(step.error, signal);
+      return failedWith(step.error, signal);
     case "lost":
       return { status: "lost" };
     case "pending": {

@@ -1,17 +1,22 @@
+// What a tool's handlers get as their second argument.
 import type { ModelMessage } from "@ai-sdk/provider-utils";
-import type { Agent } from "../agent/resolve.ts";
-import type { CallRecord } from "../core/records.ts";
-import { isBefore, LARGEST_PROMPT } from "../core/history/window.ts";
-import { type Json, toJson } from "../protocol/json.ts";
+import type { CallRecord } from "../core/calls/records.ts";
+import { readBranch } from "../core/history/branch.ts";
+import { MAX_PROMPT } from "../core/history/size.ts";
+import { isBefore } from "../core/history/window.ts";
+import type { RunRecord } from "../core/runs/records.ts";
+import type { State } from "../core/state.ts";
+import { copy, type Json, toJson } from "../protocol/json.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
+import type { LoadedAgent, WorkContext } from "./context.ts";
+import { hookContext, runFinder, withLazy } from "./hooks.ts";
 import { promptOf } from "./prompt.ts";
-import { hookFor, type WorkContext } from "./context.ts";
 
 /** What an AI SDK tool expects of its second argument. */
 interface AiSdkOptions {
   toolCallId: string;
   abortSignal: AbortSignal;
-  readonly messages: ModelMessage[];
+  messages: ModelMessage[];
 }
 
 /** A result may come long after its call has closed, and still settle it. */
@@ -19,35 +24,44 @@ const TOKEN_GRACE_MS = 7 * 86_400_000;
 
 export function invocationOf(
   ctx: WorkContext,
-  agent: Agent,
+  agent: LoadedAgent,
   call: CallRecord,
   signal: AbortSignal,
 ): ToolInvocation & AiSdkOptions {
-  const { state } = ctx;
-  return {
-    ...hookFor(ctx, call, signal, "tool"),
+  const ownRun = runFinder(ctx.state, call);
+  const invocation = Object.assign(hookContext(ctx, agent, call, signal, "tool"), {
     callId: call.id,
     idempotencyKey: call.id,
-    answer: call.answer,
-    progress: (value) => {
+    answer: copy(call.answer),
+    progress: (value: unknown) => {
       const progress = showable(value, ctx.limits.shownChars);
       if (progress !== undefined) ctx.showProgress(call.id, progress);
     },
     resultToken: () => ctx.resultToken(call.id, call.traits.timeoutMs + TOKEN_GRACE_MS),
     toolCallId: call.id,
     abortSignal: signal,
-    get messages() {
-      const asked = { turn: state.head.turns, round: call.round };
-      const passages = ctx.transcript.read(agent.model, LARGEST_PROMPT).filter((passage) => isBefore(passage, asked));
-      return promptOf(state, passages, { fromTurn: 0, described: false });
-    },
-  };
+  });
+  return withLazy(invocation, "messages", () => messagesBefore(ctx.state, agent, ownRun(), call.round));
 }
 
-/** Progress is a courtesy: a value that is too large, or not JSON, is dropped and fails nothing. */
-export function showable(value: unknown, mostChars: number): Json | undefined {
+/** The call's own branch, up to the reply that made the call. After an erasure there is nothing to read. */
+function messagesBefore(
+  state: State,
+  { model }: LoadedAgent,
+  run: RunRecord | undefined,
+  round: number,
+): ModelMessage[] {
+  if (!run?.node) return [];
+  const { depth, window } = run.node;
+  const segments = readBranch(state, { leafId: run.id, window, model, maxSize: MAX_PROMPT });
+  const earlier = segments.filter((segment) => isBefore(segment, { depth, round }));
+  return promptOf(state, earlier, { filesFrom: 0, describesImages: false });
+}
+
+/** Progress is only a courtesy, so a value that is too large or is not JSON is dropped, and fails nothing. */
+export function showable(value: unknown, maxChars: number): Json | undefined {
   try {
-    return value !== undefined && JSON.stringify(value).length <= mostChars ? toJson(value) : undefined;
+    return value !== undefined && JSON.stringify(value).length <= maxChars ? toJson(value) : undefined;
   } catch {
     return undefined;
   }

@@ -1,48 +1,50 @@
-import { childName } from "../core/sub-agents/parent.ts";
-import type { Result } from "../core/inputs.ts";
-import { findRun } from "../core/read.ts";
-import type { Errand } from "../core/records.ts";
+// One attempt at a job.
+import type { WorkResult } from "../core/outcomes.ts";
+import { findRun } from "../core/runs/read.ts";
+import type { Job } from "../core/state.ts";
+import { childName } from "../core/sub-agents/names.ts";
 import { count } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes.ts";
-import { deliverStop, PEER_MS } from "./sub-agents.ts";
+import type { WorkContext } from "./context.ts";
+import { hookContext, principalOf } from "./hooks.ts";
+import { deliverStop, PEER_TIMEOUT_MS } from "./sub-agents.ts";
 import { withTimeout } from "./timeout.ts";
-import { hookFor, type WorkContext } from "./context.ts";
 
-const DONE: Result = { type: "errandDone", done: true };
+const DONE: WorkResult = { type: "jobEnded", done: true };
 
-export async function runErrand(ctx: WorkContext, { kind, id }: Errand, signal: AbortSignal): Promise<Result> {
+export async function runJob(ctx: WorkContext, { kind, id }: Job, signal: AbortSignal): Promise<WorkResult> {
   switch (kind) {
     case "lookUp":
-      return lookUp(ctx, id, signal);
+      return lookUpUsage(ctx, id, signal);
     case "windDownChild":
-      await withTimeout(PEER_MS, signal, () => deliverStop(ctx, id));
+      await withTimeout(PEER_TIMEOUT_MS, signal, () => deliverStop(ctx, id));
       return DONE;
     case "eraseChild":
-      await withTimeout(PEER_MS, signal, () => ctx.tell(childName(id), { type: "destroy" }));
+      await withTimeout(PEER_TIMEOUT_MS, signal, () => ctx.sendToPeer(childName(id), { type: "destroy" }));
       return DONE;
     case "load":
-      // A factory that fails is tried again by the next run, which can also say so.
-      await ctx.agents.get().catch((error: unknown) => ctx.warn("agent.failed", {}, error));
+      // A factory that fails is tried again by the next run, whose result can also say why.
+      await ctx.loadAgent().catch((error: unknown) => ctx.warn("agent.failed", {}, error));
       return DONE;
   }
 }
 
-async function lookUp(ctx: WorkContext, id: string, signal: AbortSignal): Promise<Result> {
-  const { settleUsage, timeouts } = await ctx.agents.get();
-  const { generationId, runId } = ctx.state.get(`charge/${id}`) ?? {};
+async function lookUpUsage(ctx: WorkContext, chargeId: string, signal: AbortSignal): Promise<WorkResult> {
+  const agent = await ctx.loadAgent();
+  const { settleUsage, timeouts } = agent;
+  const { generationId, runId } = ctx.state.get(`charge/${chargeId}`) ?? {};
   const run = findRun(ctx.state, runId);
   if (!settleUsage || !generationId || !run) return DONE;
 
-  const who = { runId: run.id, caller: run.caller };
   try {
     const found = await withTimeout(timeouts.stepMs, signal, (inner) =>
-      settleUsage(generationId, hookFor(ctx, who, inner)),
+      settleUsage(generationId, hookContext(ctx, agent, principalOf(run), inner)),
     );
-    if (found) return { type: "errandDone", done: true, usage: readUsage(found) };
+    if (found) return { type: "jobEnded", done: true, usage: readUsage(found) };
   } catch (error) {
-    if (!signal.aborted) ctx.warn("usage.failed", { runId, requestId: id }, error);
+    if (!signal.aborted) ctx.warn("usage.failed", { runId, requestId: chargeId }, error);
   }
-  return { type: "errandDone", done: false };
+  return { type: "jobEnded", done: false };
 }
 
 function readUsage(found: Omit<Usage, "complete">): Omit<Usage, "complete"> {

@@ -1,66 +1,89 @@
-import type { Result } from "../core/inputs.ts";
-import { callerOf } from "../core/read.ts";
-import type { State } from "../core/records.ts";
+// One attempt to deliver a consumer's next events.
+import type { EventRecord } from "../core/events.ts";
+import type { Consumer, ConsumerName } from "../core/outbox/records.ts";
+import type { OutcomeOf, WorkResult } from "../core/outcomes.ts";
+import { callerOf } from "../core/runs/read.ts";
+import { eventView } from "../core/views.ts";
 import type { StoredEvent } from "../protocol/frames.ts";
-import { PEER_MS, report } from "./sub-agents.ts";
+import type { WorkContext } from "./context.ts";
+import { hookContext } from "./hooks.ts";
+import { PEER_TIMEOUT_MS, reportToParent } from "./sub-agents.ts";
 import { withTimeout } from "./timeout.ts";
-import { hookFor, type Principal, type WorkContext } from "./context.ts";
 
-const PATIENCE_MS = 86_400_000;
-/** Delivered events are noted this often, so a restart repeats no more than this. */
-const BATCH = 100;
+type Delivery = Pick<OutcomeOf<"delivered">, "through" | "failed">;
 
-/** Hands the next events to `onEvent`, in order, up to the first that it fails on. */
-export async function feedHook(ctx: WorkContext, signal: AbortSignal): Promise<Result> {
+/** An event that is this old is skipped once it has failed. */
+const MAX_AGE_MS = 86_400_000;
+/** The cursor is stored after this many events, so a restart repeats no more than that. */
+const BATCH_SIZE = 100;
+
+const DELIVERERS: Record<
+  ConsumerName,
+  (ctx: WorkContext, consumer: Consumer, signal: AbortSignal) => Promise<Delivery>
+> = {
+  onEvent: deliverToHook,
+  parent: deliverToParent,
+};
+
+export async function deliver(
+  ctx: WorkContext,
+  name: ConsumerName,
+  consumer: Consumer,
+  signal: AbortSignal,
+): Promise<WorkResult> {
+  return { type: "delivered", consumer: name, ...(await DELIVERERS[name](ctx, consumer, signal)) };
+}
+
+/** Hands the next events to `onEvent` in order, up to the first that it fails on. */
+async function deliverToHook(ctx: WorkContext, consumer: Consumer, signal: AbortSignal): Promise<Delivery> {
   const { state } = ctx;
-  const { delivered = Infinity, failures = 0 } = state.head.feeds.hook ?? {};
-  let through = delivered;
-  for (let handed = 0; handed < BATCH;) {
+  let through = consumer.delivered;
+  for (let handed = 0; handed < BATCH_SIZE;) {
     const page = state.eventsAfter(through);
     // An erasure takes a seq and stores no event.
-    if (!page.length) return { type: "fed", feed: "hook", through: state.head.seq, failed: false };
+    if (!page.length) return { through: state.head.seq, failed: false };
     for (const event of page) {
       const ids = { runId: event.runId, seq: event.seq };
       try {
-        if (!handed++ && failures && isHopeless(event)) ctx.warn("event.skipped", ids);
-        else await deliver(ctx, event, signal);
+        if (!handed++ && shouldSkip(consumer, event)) ctx.warn("event.skipped", ids);
+        else await callHook(ctx, event, signal);
       } catch (error) {
         ctx.warn("event.failed", ids, error);
-        return { type: "fed", feed: "hook", through, failed: true };
+        return { through, failed: true };
       }
       through = event.seq;
     }
   }
-  return { type: "fed", feed: "hook", through, failed: false };
+  return { through, failed: false };
 }
 
-export async function feedParent(ctx: WorkContext, signal: AbortSignal): Promise<Result> {
-  const { seq, feeds } = ctx.state.head;
-  const { delivered = seq, failures = 0 } = feeds.parent ?? {};
-  const [oldest] = ctx.state.eventsAfter(delivered);
+async function callHook(ctx: WorkContext, record: EventRecord, signal: AbortSignal): Promise<void> {
+  const { state } = ctx;
+  const { runId, seq } = record;
+  const erased = state.head.erasures.find((at) => seq <= at);
+  const who = { runId, erased, caller: callerOf(state, runId, erased) };
+  const agent = await ctx.loadAgent(erased);
+  // Going through JSON gives the hook its own copy, exactly as a reader would get it.
+  const event = JSON.parse(JSON.stringify(eventView(state, record))) as StoredEvent;
+  await withTimeout(agent.timeouts.stepMs, signal, (inner) =>
+    agent.onEvent?.(event, hookContext(ctx, agent, who, inner)),
+  );
+}
+
+/** One report covers all the events so far. */
+async function deliverToParent(ctx: WorkContext, consumer: Consumer, signal: AbortSignal): Promise<Delivery> {
+  const { seq } = ctx.state.head;
+  const [oldest] = ctx.state.eventsAfter(consumer.delivered);
   try {
-    if (failures && oldest && isHopeless(oldest)) ctx.warn("report.skipped", { seq });
-    else await withTimeout(PEER_MS, signal, () => report(ctx));
-    return { type: "fed", feed: "parent", through: seq, failed: false };
+    if (oldest && shouldSkip(consumer, oldest)) ctx.warn("report.skipped", { seq });
+    else await withTimeout(PEER_TIMEOUT_MS, signal, () => reportToParent(ctx));
+    return { through: seq, failed: false };
   } catch (error) {
     ctx.warn("report.failed", { seq }, error);
-    return { type: "fed", feed: "parent", through: delivered, failed: true };
+    return { through: consumer.delivered, failed: true };
   }
 }
 
-async function deliver(ctx: WorkContext, event: StoredEvent, signal: AbortSignal): Promise<void> {
-  const who = principalOf(ctx.state, event);
-  const { onEvent, timeouts } = await ctx.agents.get(who.erased);
-  // A copy, since the user's code may change it.
-  const own = JSON.parse(JSON.stringify(event)) as StoredEvent;
-  await withTimeout(timeouts.stepMs, signal, (inner) => onEvent?.(own, hookFor(ctx, who, inner)));
-}
-
-function isHopeless(event: StoredEvent): boolean {
-  return Date.now() - Date.parse(event.at) > PATIENCE_MS;
-}
-
-function principalOf(state: State, { runId, seq }: StoredEvent): Principal {
-  const erased = state.head.erasures.find((at) => seq <= at);
-  return { runId, erased, caller: callerOf(state, runId, erased) };
+function shouldSkip({ retry }: Consumer, next: EventRecord): boolean {
+  return retry.count > 1 && Date.now() - Date.parse(next.at) > MAX_AGE_MS;
 }

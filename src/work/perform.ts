@@ -1,108 +1,119 @@
-// From a piece of work and its signal to an outcome. Nothing thrown here escapes.
-import type { CallStep, LineNews, Result } from "../core/inputs.ts";
-import type { Agent } from "../agent/resolve.ts";
-import type { ActiveRun } from "../core/records.ts";
-import { isOpen } from "../protocol/calls.ts";
+// From a piece of work and its signal to its result. Nothing that is thrown here escapes.
+import { isOpenCall } from "../core/calls/read.ts";
+import type { StepName, StepResult, VoiceEvent, WorkResult } from "../core/outcomes.ts";
+import type { ActiveRun } from "../core/runs/records.ts";
 import type { Work } from "../core/wanted.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { Broken } from "./agents.ts";
-import { check, type ReadyCall, reconsider } from "./check.ts";
-import { runErrand } from "./jobs.ts";
-import { feedHook, feedParent } from "./outbox.ts";
+import { clip } from "../protocol/json.ts";
+import { AgentFailure } from "./agents.ts";
+import { checkCall, decideRetry, type ReadyCall } from "./check.ts";
+import type { LoadedAgent, WorkContext } from "./context.ts";
 import { cancel, execute, poll, start } from "./handlers.ts";
-import { prepare, type ReadyRequest } from "./prepare.ts";
-import { request } from "./request.ts";
-import type { WorkContext } from "./context.ts";
+import { MAX_REASON_CHARS } from "./hooks.ts";
+import { runJob } from "./jobs.ts";
+import { deliver } from "./outbox.ts";
+import { prepare } from "./prepare.ts";
+import { type ReadyRequest, request } from "./request.ts";
 
-/** What a `prepare` or a check leaves for the work that its outcome starts. It is never stored. */
+/** What one piece of work has made ready for the next. The engine hands it over, and it is never stored. */
 export type Ready = ReadyRequest | ReadyCall;
 
-/** Holds a live run's connection. The code comes with the agent's `live` option. */
+export interface Performed {
+  result: WorkResult;
+  ready?: Ready;
+}
+
+/** Holds a voice conversation's connection. The code comes with the agent's `live` option. */
 export type Converse = (call: {
   ctx: WorkContext;
-  agent: Agent;
+  agent: LoadedAgent;
   run: ActiveRun;
   key: string;
   signal: AbortSignal;
-}) => Promise<LineNews>;
+}) => Promise<VoiceEvent>;
 
-export async function perform(
-  ctx: WorkContext,
-  work: Work,
-  signal: AbortSignal,
-  ready: Ready | undefined,
-): Promise<Result & { ready?: Ready }> {
+/** Log names never change, and these differ from the name of their work. */
+const LOG_NAMES: Partial<Record<Work["kind"], string>> = {
+  voice: "line",
+  retry: "again",
+  deliver: "feed",
+  job: "errand",
+};
+
+export async function perform(ctx: WorkContext, work: Work, signal: AbortSignal, ready?: Ready): Promise<Performed> {
   try {
     return await attempt(ctx, work, signal, ready);
   } catch (error) {
     const ids =
       "call" in work ? { runId: work.call.runId, callId: work.call.id } : "run" in work && { runId: work.run.id };
-    if (!signal.aborted) ctx.warn(`${work.kind}.failed`, { ...ids }, error);
-    return failure(work, error);
+    if (!signal.aborted) ctx.warn(`${LOG_NAMES[work.kind] ?? work.kind}.failed`, { ...ids }, error);
+    return { result: resultOfThrow(work, error) };
   }
 }
 
-async function attempt(
-  ctx: WorkContext,
-  work: Work,
-  signal: AbortSignal,
-  ready: Ready | undefined,
-): Promise<Result & { ready?: Ready }> {
+async function attempt(ctx: WorkContext, work: Work, signal: AbortSignal, ready?: Ready): Promise<Performed> {
   switch (work.kind) {
     case "prepare":
-      return { type: "prepared", ...(await prepare(ctx, work.run, signal)) };
+      return prepare(ctx, work.run, signal);
     case "request":
-      return request(ctx, work, ready as ReadyRequest, signal);
-    case "line": {
-      const agent = await ctx.agents.get();
+      return { result: await request(ctx, work, expect(ready, "request"), signal) };
+    case "voice": {
+      const agent = await ctx.loadAgent();
       if (!agent.live) throw new Error("This agent has no `live` option. See belay-agents/live.");
-      return { type: "line", news: await (agent.live.converse as Converse)({ ...work, ctx, agent, signal }) };
+      const event = await (agent.live.converse as Converse)({ ...work, ctx, agent, signal });
+      return { result: { type: "voice", event } };
     }
     case "check":
-      return check(ctx, work.call, signal);
-    case "again":
-      return reconsider(ctx, work.call, signal);
+      return checkCall(ctx, work.call, signal);
+    case "retry":
+      return decideRetry(ctx, work.call, signal);
     case "execute":
-      return stepped(work.call.id, work.kind, await execute(ctx, work.call, ready as ReadyCall, signal));
+      return {
+        result: stepEnded(work.call.id, work.kind, await execute(ctx, work.call, expect(ready, "call"), signal)),
+      };
     case "start":
-      return stepped(work.call.id, work.kind, await start(ctx, work.call, ready as ReadyCall, signal));
+      return { result: stepEnded(work.call.id, work.kind, await start(ctx, work.call, expect(ready, "call"), signal)) };
     case "poll":
-      return stepped(work.call.id, work.kind, await poll(ctx, work.call, work.since, signal));
+      return { result: stepEnded(work.call.id, work.kind, await poll(ctx, work.call, work.since, signal)) };
     case "cancel":
-      return stepped(work.call.id, work.kind, await cancel(ctx, work.call, signal));
-    case "feed":
-      return work.feed === "hook" ? feedHook(ctx, signal) : feedParent(ctx, signal);
-    case "errand":
-      return runErrand(ctx, work.errand, signal);
+      return { result: stepEnded(work.call.id, work.kind, await cancel(ctx, work.call, signal)) };
+    case "deliver":
+      return { result: await deliver(ctx, work.name, work.consumer, signal) };
+    case "job":
+      return { result: await runJob(ctx, work.job, signal) };
   }
 }
 
-function failure(work: Work, error: unknown): Result {
+/** A request or a handler starts only in the step that decides the outcome of its preparation. */
+function expect<Kind extends Ready["kind"]>(ready: Ready | undefined, kind: Kind): Extract<Ready, { kind: Kind }> {
+  if (ready?.kind !== kind) throw new Error(`A ${kind} was started without having been prepared.`);
+  return ready as Extract<Ready, { kind: Kind }>;
+}
+
+function resultOfThrow(work: Work, error: unknown): WorkResult {
   const message = messageOf(error);
-  const broke = {
-    type: "broke",
-    error: { code: error instanceof Broken ? error.code : "agent_error", message },
-  } as const;
+  const code = error instanceof AgentFailure ? error.code : "agent_error";
+  const agentFailed = { type: "agentFailed", error: { code, message: clip(message, MAX_REASON_CHARS) } } as const;
   switch (work.kind) {
     case "prepare":
     case "request":
-    case "line":
+    case "voice":
     case "check":
-    case "again":
-      return broke;
+    case "retry":
+      return agentFailed;
     case "execute":
     case "start":
     case "poll":
     case "cancel":
-      if (error instanceof Broken && isOpen(work.call)) return broke;
-      return stepped(work.call.id, work.kind, { status: "threw", error: message });
-    case "feed":
-      return { type: "fed", feed: work.feed, through: 0, failed: true };
-    case "errand":
-      return { type: "errandDone", done: false };
+      if (error instanceof AgentFailure && isOpenCall(work.call)) return agentFailed;
+      return stepEnded(work.call.id, work.kind, { status: "threw", error: message });
+    case "deliver":
+      return { type: "delivered", consumer: work.name, through: 0, failed: true };
+    case "job":
+      return { type: "jobEnded", done: false };
   }
 }
 
-function stepped(callId: string, from: "execute" | "start" | "poll" | "cancel", step: CallStep): Result {
-  return { type: "stepped", callId, from, step };
+function stepEnded(callId: string, from: StepName, step: StepResult): WorkResult {
+  return { type: "stepEnded", callId, from, step };
 }

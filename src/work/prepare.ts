@@ -1,119 +1,123 @@
-// All that comes before a model request: the limits, the tools on offer, and a prompt that fits.
-import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4Prompt } from "@ai-sdk/provider";
-import type { Agent } from "../agent/resolve.ts";
-import type { Next } from "../core/inputs.ts";
-import type { ActiveRun, ModelRequest } from "../core/records.ts";
-import { cutFor, fits, isLeftOut, LARGEST_PROMPT, totalOf } from "../core/history/window.ts";
+// All that comes before a model request: the run's limits, the instructions and tools, and a prompt that fits.
+import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
+import { fits, MAX_PROMPT, tokensIn, totalOf } from "../core/history/size.ts";
+import { summaryOf } from "../core/history/tree.ts";
+import { isLeftOut, nextStart } from "../core/history/window.ts";
+import type { NextStep, WorkResult } from "../core/outcomes.ts";
+import type { ActiveRun } from "../core/runs/records.ts";
 import { count } from "../protocol/json.ts";
-import { Broken } from "./agents.ts";
-import { describing, summarizing, summaryMessages } from "./auxiliary.ts";
-import { isImage, promptOf, sightingOf } from "./prompt.ts";
-import { type Catalog, type Offer, offerOf } from "./tool-set.ts";
+import { AgentFailure } from "./agents.ts";
+import { planDescription, planSummary, summaryMessages } from "./auxiliary.ts";
+import type { LoadedAgent, WorkContext } from "./context.ts";
+import { hookContext, principalOf } from "./hooks.ts";
+import { randomId } from "./ids.ts";
+import { imageKeyOf, isImage, promptOf } from "./prompt.ts";
+import type { ReadyRequest, RequestPlan } from "./request.ts";
 import { isSpent } from "./sub-agents.ts";
-import { tokensIn } from "./transcript.ts";
-import { HOOK_MS, withTimeout } from "./timeout.ts";
-import { hookFor, randomId, type WorkContext } from "./context.ts";
-
-/** A request that is ready to be made. */
-export interface Plan {
-  purpose: ModelRequest["purpose"];
-  model: LanguageModelV4;
-  options: LanguageModelV4CallOptions;
-  tokens: number;
-  catalog?: Catalog;
-  seq?: number;
-}
-
-export type ReadyRequest = Plan & { agent: Agent };
+import { HOOK_TIMEOUT_MS, withTimeout } from "./timeout.ts";
+import { type ToolSet, toolSetOf } from "./tool-set.ts";
 
 export async function prepare(
   ctx: WorkContext,
   run: ActiveRun,
   signal: AbortSignal,
-): Promise<{ next: Next; ready?: ReadyRequest }> {
-  const agent = await ctx.agents.get();
+): Promise<{ result: WorkResult; ready?: ReadyRequest }> {
+  const agent = await ctx.loadAgent();
   signal.throwIfAborted();
   const plan = (await checkLimits(ctx, agent, run, signal)) ?? (await planRequest(ctx, agent, run, signal));
-  if ("kind" in plan) return { next: plan };
+  if ("kind" in plan) return { result: { type: "prepared", next: plan } };
   const { purpose, tokens, model, seq } = plan;
   const price = agent.prices?.[model.modelId];
   const request = { id: randomId(), purpose, provider: model.provider, model: model.modelId, tokens, price };
-  return { next: { kind: "request", request, seq }, ready: { ...plan, agent } };
+  return {
+    result: { type: "prepared", next: { kind: "request", request, seq } },
+    ready: { ...plan, kind: "request", agent },
+  };
+}
+
+/** What the model is told before the conversation. */
+export async function instructionsAndTools(
+  ctx: WorkContext,
+  agent: LoadedAgent,
+  run: ActiveRun,
+  signal: AbortSignal,
+): Promise<{ instructions: string; tools: ToolSet }> {
+  const { instructions: given = "" } = agent;
+  const who = principalOf(run);
+  const [instructions, tools] = await Promise.all([
+    typeof given === "string"
+      ? given
+      : withTimeout(HOOK_TIMEOUT_MS, signal, (inner) => given(hookContext(ctx, agent, who, inner))),
+    toolSetOf(ctx, agent, who, signal),
+  ]);
+  if (typeof instructions !== "string") throw new TypeError("instructions: Expected the function to return a string.");
+  return { instructions: instructions.toWellFormed(), tools };
 }
 
 async function checkLimits(
   ctx: WorkContext,
-  agent: Agent,
+  agent: LoadedAgent,
   run: ActiveRun,
   signal: AbortSignal,
-): Promise<Next | undefined> {
+): Promise<NextStep | undefined> {
   if (await isSpent(ctx, agent)) return { kind: "end", stopReason: "budget" };
   if (run.rounds < agent.maxRounds + run.extraRounds) return undefined;
-  const granted = await withTimeout(HOOK_MS, signal, (inner) => agent.onMaxRounds?.(hookOf(ctx, run, inner))).catch(
-    (error: unknown) => Promise.reject(new Broken("agent_error", "onMaxRounds", error)),
-  );
+  const ask = (inner: AbortSignal): unknown => agent.onMaxRounds?.(hookContext(ctx, agent, principalOf(run), inner));
+  const granted = await withTimeout(HOOK_TIMEOUT_MS, signal, ask).catch((error: unknown) => {
+    throw new AgentFailure("agent_error", "onMaxRounds", error);
+  });
   const rounds = Math.floor(count(granted) ?? 0);
   return rounds ? { kind: "extend", rounds } : { kind: "end", stopReason: "max_rounds" };
 }
 
-/** What the model is told before the conversation. */
-export async function briefing(
+async function planRequest(
   ctx: WorkContext,
-  agent: Agent,
+  agent: LoadedAgent,
   run: ActiveRun,
   signal: AbortSignal,
-): Promise<Offer & { instructions: string }> {
-  const { instructions: given = "" } = agent;
-  const [instructions, offer] = await Promise.all([
-    typeof given === "string" ? given : withTimeout(HOOK_MS, signal, (inner) => given(hookOf(ctx, run, inner))),
-    offerOf(ctx, agent, { runId: run.id, caller: run.caller }, signal),
-  ]);
-  return { ...offer, instructions: instructions.toWellFormed() };
-}
-
-async function planRequest(ctx: WorkContext, agent: Agent, run: ActiveRun, signal: AbortSignal): Promise<Plan | Next> {
+): Promise<RequestPlan | NextStep> {
   const { state } = ctx;
   const { model, describeImages } = agent;
-  const { instructions, catalog, tools, toolTokens } = await briefing(ctx, agent, run, signal);
+  const { instructions, tools } = await instructionsAndTools(ctx, agent, run, signal);
   signal.throwIfAborted();
-  const opening: LanguageModelV4Prompt = instructions.trim() ? [{ role: "system", content: instructions }] : [];
-  opening.push(...summaryMessages(state));
-
   const { tooLong, plain } = run.attempt;
-  const most = Math.min(agent.contextWindow ?? Infinity, LARGEST_PROMPT.tokens, (tooLong?.tokens ?? Infinity) - 1);
-  const fixed = tokensIn(opening) + toolTokens;
-  const room = { ...LARGEST_PROMPT, tokens: most - fixed };
-  const passages = ctx.transcript.read(model, LARGEST_PROMPT);
-  const size = totalOf(passages);
+  const { depth } = run.node;
+  const window = plain ? { ...run.node.window, plainBefore: depth } : run.node.window;
+  const summary = summaryOf(state, window);
+  const opening: LanguageModelV4Prompt = instructions.trim() ? [{ role: "system", content: instructions }] : [];
+  opening.push(...summaryMessages(summary));
+
+  const maxTokens = Math.min(agent.contextWindow ?? Infinity, MAX_PROMPT.tokens, (tooLong?.tokens ?? Infinity) - 1);
+  const fixedTokens = tokensIn(opening) + tools.tokens;
+  const room = { ...MAX_PROMPT, tokens: maxTokens - fixedTokens };
+  const segments = ctx.transcript.read({ leafId: run.id, window, model, maxSize: MAX_PROMPT });
+  const size = totalOf(segments);
   if (!fits(size, room)) {
-    const to = cutFor(passages, room);
-    const dropped = to ? passages.filter((passage) => isLeftOut(passage, to)) : [];
-    if (to) return agent.summarize ? summarizing(state, agent, dropped, to, most) : { kind: "trim", to };
-    if (tooLong && size.tokens + fixed >= tooLong.tokens) {
+    const to = nextStart(segments, room);
+    const leftOut = to ? segments.filter((segment) => isLeftOut(segment, to)) : [];
+    if (to) return agent.summarize ? planSummary(agent, summary, leftOut, to, maxTokens) : { kind: "trim", to };
+    if (tooLong && size.tokens + fixedTokens >= tooLong.tokens) {
       return { kind: "end", stopReason: "error", error: { code: "model_error", message: tooLong.message } };
     }
   }
 
-  const fromTurn = plain ? run.turn : (state.head.window.plainBefore ?? 0);
-  const withFiles = passages.filter(({ files, turn }) => files.length && turn >= fromTurn);
+  const filesFrom = window.plainBefore ?? 0;
   if (describeImages) {
-    const images = withFiles.flatMap((passage) =>
-      passage.files.filter(isImage).map((image) => ({ image, sighting: sightingOf(passage, image) })),
+    const images = segments.flatMap((segment) =>
+      segment.depth < filesFrom
+        ? []
+        : segment.files.filter(isImage).map((image) => ({ image, key: imageKeyOf(segment, image) })),
     );
-    const unseen = images.find(({ sighting }) => state.get(`description/${sighting}`) === undefined);
-    if (unseen) return describing(state, describeImages, unseen.image, unseen.sighting);
+    const next = images.find(({ key }) => state.get(`description/${key}`) === undefined);
+    if (next) return planDescription(state, describeImages, next.image, next.key);
   }
-  const prompt = opening.concat(promptOf(state, passages, { fromTurn, described: !!describeImages }));
+  const prompt = opening.concat(promptOf(state, segments, { filesFrom, describesImages: !!describeImages }));
   return {
-    purpose: { kind: "reply", refusable: passages.some(({ refusable, turn }) => refusable && turn < run.turn) },
+    purpose: { kind: "reply", refusable: segments.some((segment) => segment.refusable && segment.depth < depth) },
     model,
-    options: { ...agent.modelSettings, prompt, tools: tools.length ? tools : undefined },
-    tokens: size.tokens + fixed,
-    catalog,
+    options: { ...agent.modelSettings, prompt, tools: tools.specs.length ? tools.specs : undefined },
+    tokens: size.tokens + fixedTokens,
+    tools: tools.byName,
     seq: state.head.seq,
   };
-}
-
-function hookOf(ctx: WorkContext, run: ActiveRun, signal: AbortSignal): ReturnType<typeof hookFor> {
-  return hookFor(ctx, { runId: run.id, caller: run.caller }, signal);
 }

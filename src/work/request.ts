@@ -1,35 +1,51 @@
-import { idPrefix } from "../core/sub-agents/parent.ts";
-import type { NewCall, Reply, Result } from "../core/inputs.ts";
-import type { ActiveRun, ModelRequest } from "../core/records.ts";
-import { type AskedCall, partsOf } from "../model/reply.ts";
+// Makes a model request that has been prepared, and reads its reply.
+import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provider";
+import type { ModelReply, NewCall, WorkResult } from "../core/outcomes.ts";
+import type { ActiveRun, ModelRequest } from "../core/runs/records.ts";
+import { idPrefix } from "../core/sub-agents/names.ts";
 import type { Draft } from "../model/draft.ts";
+import { type AskedCall, partsOf } from "../model/reply.ts";
 import { type Finish, streamReply } from "../model/request.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { checkDepth } from "../protocol/json.ts";
-import type { Catalog } from "./tool-set.ts";
-import type { ReadyRequest } from "./prepare.ts";
-import { randomId, type WorkContext } from "./context.ts";
+import type { LoadedAgent, WorkContext } from "./context.ts";
+import { randomId } from "./ids.ts";
+import type { ToolsByName } from "./tool-set.ts";
+
+/** What to ask of which model, and why. */
+export interface RequestPlan extends Pick<ModelRequest, "purpose" | "tokens"> {
+  model: LanguageModelV4;
+  options: LanguageModelV4CallOptions;
+  tools?: ToolsByName;
+  /** The session's seq when the prompt was built. */
+  seq?: number;
+}
+
+export interface ReadyRequest extends RequestPlan {
+  kind: "request";
+  agent: LoadedAgent;
+}
 
 export async function request(
   ctx: WorkContext,
   { run, request: { id, purpose } }: { run: ActiveRun; request: ModelRequest },
-  { agent, model, options, catalog = new Map() }: ReadyRequest,
+  { agent, model, options, tools = new Map() }: ReadyRequest,
   signal: AbortSignal,
-): Promise<Result> {
-  const readers = { runId: run.id, round: run.rounds + 1, isPrivate: (name: string) => isPrivate(catalog, name) };
+): Promise<WorkResult> {
+  const readers = { runId: run.id, round: run.rounds + 1, isPrivate: (name: string) => isPrivate(tools, name) };
   const draft = ctx.openDraft(id, purpose.kind === "reply" ? readers : undefined);
   const end = await streamReply({ model, options, timeouts: agent.timeouts }, draft, signal);
   if ("failure" in end) {
     ctx.warn("request.failed", { runId: run.id, requestId: id, kind: end.failure.kind });
     return { type: "requestFailed", failure: end.failure };
   }
-  return { type: "replied", reply: replyOf(ctx, catalog, draft, end) };
+  return { type: "replied", reply: replyOf(ctx, tools, draft, end) };
 }
 
-export function replyOf(ctx: WorkContext, catalog: Catalog, draft: Draft, end: Finish): Reply {
+export function replyOf(ctx: WorkContext, tools: ToolsByName, draft: Draft, end: Finish): ModelReply {
   const calls: NewCall[] = [];
   const parts = partsOf(draft, (asked) => {
-    const call = newCall(ctx, catalog, asked);
+    const call = newCall(ctx, tools, asked);
     calls.push(call);
     return call.id;
   });
@@ -38,18 +54,18 @@ export function replyOf(ctx: WorkContext, catalog: Catalog, draft: Draft, end: F
 }
 
 /** Arguments for a tool that nobody knows may have been meant for a private one. */
-export function isPrivate(catalog: Catalog, name: string): boolean {
-  return catalog.get(name)?.tool.private ?? !catalog.has(name);
+export function isPrivate(tools: ToolsByName, name: string): boolean {
+  return !tools.has(name) || !!tools.get(name)?.tool.private;
 }
 
-function newCall(ctx: WorkContext, catalog: Catalog, { tool, input, malformed }: AskedCall): NewCall {
-  const found = catalog.get(tool);
+function newCall(ctx: WorkContext, tools: ToolsByName, { tool, input, malformed }: AskedCall): NewCall {
+  const found = tools.get(tool);
   const call = {
     id: idPrefix(ctx.state) + randomId(),
     tool,
     input,
     source: found?.source,
-    private: ctx.state.head.lineage?.private || isPrivate(catalog, tool) || undefined,
+    private: ctx.state.head.lineage?.private || isPrivate(tools, tool) || undefined,
   };
   try {
     checkDepth(input, ctx.limits.jsonDepth);

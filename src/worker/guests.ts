@@ -1,5 +1,5 @@
 // Sessions for the visitors of a site that has no back end to authenticate them.
-import { callSession, namespaceOf, readAnswer, refusalResponse } from "../access/endpoints.ts";
+import { callSession, GUEST_COUNTER, namespaceOf, readAnswer, refusalResponse } from "../access/endpoints.ts";
 import { DEFAULT_SCOPES } from "../access/grant.ts";
 import { readToken, type Secrets, signToken } from "../access/tokens.ts";
 import * as z from "zod";
@@ -28,9 +28,6 @@ const GuestSettings = z.strictObject({
     .default(30 * 86_400),
 });
 type GuestSettings = z.output<typeof GuestSettings>;
-
-/** The name of the object that counts new guests. No route can reach it, since a session's id has no slash. */
-const RATE_LIMITER_NAME = "/guests";
 
 /** Starts a guest session, or renews the token of the one that the request names. */
 export async function issueGuestToken(
@@ -99,7 +96,7 @@ async function admitGuest(
   // JSON has no Infinity.
   const limits = { perHour: Math.min(perHour, Number.MAX_VALUE), perDay: Math.min(perDay, Number.MAX_VALUE) };
   return (await readAnswer(
-    await callSession(namespace.getByName(RATE_LIMITER_NAME), "admit", { visitor, ...limits }),
+    await callSession(namespace.getByName(GUEST_COUNTER), "admit", { visitor, ...limits }),
   )) as number;
 }
 

@@ -16,7 +16,7 @@ test("the client is under 10 KiB gzipped, and has no dependency", async () => {
     metafile: true,
   });
   expect(kibGzipped(outputFiles[0]!.text)).toBeLessThan(10);
-  expect(Object.keys(metafile.inputs).filter((file) => !file.startsWith("src/client/"))).toEqual([]);
+  expect(Object.keys(metafile.inputs).filter((file) => !file.startsWith("src/"))).toEqual([]);
 });
 
 test("the widget is under 60 KiB gzipped, and is not sent again to a browser that has it", async () => {

@@ -51,8 +51,7 @@ test("its own tables and keys outlast runs. DELETE erases the keys, keeps the ta
   expect({ tags, values, destroys }).toEqual({ tags: ["urgent"], values: {}, destroys: 0 });
 });
 
-// The store reads every value as text before it deletes it.
-test.fails("DELETE erases a value that is not a string", async () => {
+test("DELETE erases a value that is not a string", async () => {
   const { session, rpc, inspect } = open();
   await rpc("putValue", "app/count", 1);
   await rpc("putValue", "app/settings", { colour: "red" });

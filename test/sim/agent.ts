@@ -60,7 +60,7 @@ function hooksFor(object: SimObject): Partial<AgentOptions> {
   const hooks: Partial<AgentOptions> = {};
 
   if (setup.gate) {
-    hooks.gate = ({ id, input }, { cancelRun }) =>
+    hooks.gate = ({ id, input }, { cancelRun, context }) =>
       hook(object, `the gate on ${id}`, () => {
         const verdict = random.weighted({ allow: 20, ask: 5, deny: 3, throws: 1, cancelRun: 1 });
         if (verdict === "throws") throw new Error("The gate failed.");
@@ -69,7 +69,7 @@ function hooksFor(object: SimObject): Partial<AgentOptions> {
           cancelRun();
         }
         const given = verdict === "cancelRun" ? "allow" : verdict;
-        object.record(() => world.calls.get(id)!.verdicts.set(JSON.stringify(input), given));
+        object.record(() => monitor.judged(id, input, context, given));
         return { verdict: given, cost: 1 };
       });
   }

@@ -73,7 +73,7 @@ async function checkDownloads(world: World) {
 function checkQuiet({ name, disk, runtime, monitor }: SimObject) {
   must(disk.alarm === Infinity && !runtime?.engine.inFlight.size, `${name} is quiet: no alarm, and nothing in flight`);
   for (const run of monitor.runs.values()) must(run.result, `${run.id} ends`);
-  const isErased = monitor.depth ? monitor.parentCall?.run.erased : !monitor.runs.size && !monitor.hasContext;
+  const isErased = monitor.depth ? monitor.parentCall?.run.erased : !monitor.runs.size && !monitor.context;
   if (!isErased) return;
   for (const [key, row] of disk.rows)
     must(!CONTENT.test(row), () => `An erasure leaves no content: ${name} has ${key} = ${row}`);

@@ -98,8 +98,9 @@ export function cancelCall(world: World, callId: string) {
 }
 
 export function setContext(world: World) {
-  const committed = () => (world.root.monitor.hasContext = true);
-  return command(world, "setContext", { context: world.uniqueWord("input") }, { committed });
+  const context = world.uniqueWord("input");
+  const committed = () => (world.root.monitor.context = context);
+  return command(world, "setContext", { context }, { committed });
 }
 
 export function destroy(world: World) {

@@ -3,7 +3,7 @@
 import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { isOpen } from "../../src/protocol/calls.ts";
 import type { EventOf, Frame, StoredEvent } from "../../src/protocol/frames.ts";
-import { sameJson } from "../../src/protocol/json.ts";
+import { type Json, sameJson } from "../../src/protocol/json.ts";
 import type { AgentResult, Call, Run, RunInput } from "../../src/protocol/shapes.ts";
 import type { ToolInvocation } from "../../src/tools/invocation.ts";
 import type { Outcome } from "./auxiliary.ts";
@@ -36,11 +36,13 @@ export interface SeenCall {
   round: number;
   kind: ToolKind;
   view: Call;
-  /** What the world did about it: the gate's verdict on each input, a yes, and each time `retryCall` agreed. */
+  /** What the world did about it: the gate's verdict for each input and context, a yes, and each time `retryCall` agreed. */
   verdicts: Map<string, string>;
   approved?: boolean;
   retries: number;
   startedAt?: number;
+  /** The context when it first started. */
+  context?: string;
 }
 
 export type Purpose = "reply" | "summary" | "description";
@@ -63,7 +65,8 @@ export class Monitor {
   active?: SeenRun;
   /** A sub-agent's only run, erased or not. */
   first?: SeenRun;
-  hasContext = false;
+  /** What `setContext` last stored. A sub-agent keeps the context that it began with, so it has none here. */
+  context?: string;
   #seq = 0;
   /** Signals that must have fired once their work is no longer wanted. */
   #signals: { signal: AbortSignal; what: string; unwanted: () => unknown }[] = [];
@@ -95,7 +98,7 @@ export class Monitor {
       for (const run of this.runs.values()) run.erased = true;
       this.runs.clear();
       this.earlyAborts.clear();
-      this.hasContext = false;
+      this.context = undefined;
       // Until the agent has loaded once, nothing says that it has an `onEvent` to keep events for.
       if (!this.object.world.hasLoaded) this.seqs.length = 0;
       this.conversation = new Conversation(this.object.world);
@@ -135,6 +138,14 @@ export class Monitor {
     return { run, outcome: { ...outcome, finished } };
   }
 
+  /** The gate has given a verdict, for the context that it was called with. */
+  judged(callId: string, input: Json, context: Json | undefined, verdict: string) {
+    const { world } = this.object;
+    const judgedIn = this.depth ? undefined : context;
+    world.calls.get(callId)!.verdicts.set(JSON.stringify([input, judgedIn]), verdict);
+    if (judgedIn !== this.context) world.reached("context changed while a gate decided");
+  }
+
   /** A handler or a task's `start` has reached the world. */
   started({ callId }: ToolInvocation, starts: number) {
     const { world } = this.object;
@@ -144,8 +155,8 @@ export class Monitor {
     must(!run.result && run.stop !== "now", "Nothing starts after a stop");
     must(starts === 1 || !run.stop, "Nothing starts again while a stop waits for the round");
     must(starts <= (kind.idempotent ? 3 : Math.min(1 + call.retries, 3)), `Work is not started ${starts} times`);
-    const verdict = world.setup.gate ? call.verdicts.get(JSON.stringify(view.input)) : "allow";
-    must(verdict === "allow" || verdict === "ask", "Only an input that the gate has passed runs");
+    const verdict = world.setup.gate ? call.verdicts.get(JSON.stringify([view.input, call.context])) : "allow";
+    must(verdict === "allow" || verdict === "ask", "Only an input that the gate has passed, in this context, runs");
     must(
       call.approved || !(kind.needsApproval || verdict === "ask"),
       "Nothing runs without the approval that it needs",
@@ -282,7 +293,8 @@ export class Monitor {
     world.calls.set(view.id, Object.assign(call, { view }));
     checkCall(world, call, before);
     if (view.status === before?.status) return;
-    if (view.status === "running") call.startedAt ??= world.now;
+    if (view.status === "running" && !call.startedAt)
+      Object.assign(call, { startedAt: world.now, context: this.context });
     if (view.status === "awaiting_approval") decideLater(world, view.id);
     if (view.status === "waiting" && view.tool === "browserTool") postResult(world, view.id);
   }

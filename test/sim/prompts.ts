@@ -112,9 +112,6 @@ export class Conversation {
     if (this.turns[turn] === current) {
       must(!skipped || skipped < current.replies.length, "A run keeps its latest round");
       if (current.replies.length - skipped <= 1) return;
-      // Rounds that fit in half the window stay, however large the input before them is.
-      const rounds = prompt.filter(({ role }) => role !== "user");
-      if (tokensIn(rounds) <= (contextWindow ?? 0) / 2) return;
     }
     must(!contextWindow || tokensIn(prompt) <= contextWindow, "A prompt fits the window if anything more can go");
   }

@@ -21,6 +21,7 @@ const SITUATIONS = [
   "cancels used up",
   "reconnected in a reply",
   "erased",
+  "context changed while a gate decided",
   "onEvent after an erasure",
   "a call with children",
   ...["whole turns", "inside a turn", "after a refusal"].map((how) => `trimmed ${how}`),

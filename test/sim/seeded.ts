@@ -80,7 +80,7 @@ async function faults(world: World, viewer: Viewer) {
     stop: some(4),
     cancelCall: some(2),
     destroy: some(1),
-    setContext: random.below(2),
+    setContext: setup.gate ? some(4) : random.below(2),
     reconnect: some(3),
     crash: some(3),
     deploy: some(1),

@@ -35,7 +35,12 @@ describe("a new connection's instructions fit the provider's limit", () => {
 test("a long summary takes half of a recap at most", () => {
   const messages = [{ role: "user", content: [{ type: "text", text: "b".repeat(50_000) }] }];
   const ctx = { state: new Map([["summary", "要".repeat(20_000)]]), transcript: { read: () => [{ messages }] } };
-  const text = recap(ctx as unknown as WorkContext, {} as RealtimeModel, 0);
+  const text = recap(
+    ctx as unknown as WorkContext,
+    { node: { window: { summary: "summary" } } } as never,
+    {} as RealtimeModel,
+    0,
+  );
   expect(Buffer.byteLength(text) / 4).toBeLessThanOrEqual(8000);
   expect(text).toMatch(/要{5000}.*b{15000}/s);
 });

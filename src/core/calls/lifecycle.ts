@@ -1,140 +1,174 @@
-// How a call moves: every other file changes one through these.
-import { sameJson } from "../../protocol/json.ts";
-import type { Settlement } from "../../protocol/shapes.ts";
+// How a call opens, starts and closes, and how one that was cut short is settled.
 import type { Change } from "../change.ts";
-import type { NewCall } from "../inputs.ts";
-import { talliesOf } from "../usage/ledger.ts";
-import { isOpen } from "../../protocol/calls.ts";
-import { isWindingDown } from "../read.ts";
-import type { ActiveRun, CallRecord, ToolTraits } from "../records.ts";
-import { callView } from "../runs/view.ts";
+import type { NewCall } from "../outcomes.ts";
+import type { Ref } from "../ref.ts";
+import { afterFailure, beginIfDue, newRetry } from "../retry.ts";
+import { isWindingDown } from "../runs/read.ts";
+import type { ActiveRun } from "../runs/records.ts";
+import { totalsOf } from "../usage/ledger.ts";
+import { actionOf, deadlineOf, fieldOf, isCutShort, isFinishing, isOpenCall, unfinishedCalls } from "./read.ts";
+import type {
+  CallRecord,
+  CheckAction,
+  CutShortState,
+  HandlerAction,
+  RetryAction,
+  StoredSettlement,
+  ToolTraits,
+} from "./records.ts";
+import { moveTo, save, storeError } from "./save.ts";
+
+type CutShortCall = CallRecord<CutShortState>;
 
 const MAX_STARTS = 3;
+const PENDING = { state: "pending" } as const;
 
-/** Stores a call, and tells readers if they can see a difference. */
-export function save(change: Change, call: CallRecord): CallRecord {
-  const { head } = change;
-  const before = change.get(`call/${call.id}`);
-  const unfinished = isOpen(call) || call.duty !== undefined || call.settlement?.state === "pending";
-  if (!unfinished) head.calls = head.calls.filter((id) => id !== call.id);
-  else if (!head.calls.includes(call.id)) head.calls.push(call.id);
-
-  if (call.erased !== undefined) {
-    // Its content is gone, and must not come back with a late output.
-    change.put(`call/${call.id}`, unfinished ? call : undefined);
-    return call;
-  }
-  change.put(`call/${call.id}`, call);
-  const view = callView(call);
-  // Progress is a live frame, not an event.
-  const looksSame = before && sameJson({ ...callView(before), progress: call.progress }, view);
-  // That a sub-agent has stopped spending is news for this object's own parent, which hears only of events.
-  if (looksSame && before.child?.spending === call.child?.spending) return call;
-  const type = before?.settlement || head.active?.id !== call.runId ? "call.settled" : "call.updated";
-  change.emit({ type, runId: call.runId, round: call.round, call: view });
-  return call;
-}
-
-export function open(change: Change, run: ActiveRun, { traits, ...call }: NewCall): void {
-  const base = { ...call, runId: run.id, round: run.rounds, caller: run.caller, starts: 0 };
+export function open(change: Change, run: ActiveRun, { traits, input, ...names }: NewCall): void {
+  const call = {
+    ...names,
+    runId: run.id,
+    round: run.rounds,
+    caller: run.caller,
+    input: change.store(input),
+    starts: 0,
+  };
   if ("error" in traits) {
-    save(change, { ...base, traits: { kind: "handler", timeoutMs: 0 }, status: "failed", error: traits.error });
+    const state = { status: "failed", error: change.store(traits.error) } as const;
+    save(change, { ...call, traits: { kind: "handler", timeoutMs: 0 }, state });
   } else {
-    save(change, { ...base, traits, status: "checking", duty: { kind: "check", cuts: 0 } });
+    save(change, { ...call, traits, state: { status: "checking", action: newCheck(change) } });
   }
 }
 
-/** Starts a call's work. It is stored as started before it is, so a restart never finds work that it does not know of. */
-export function begin(change: Change, call: CallRecord, traits: ToolTraits): void {
-  const fresh = { error: undefined, handle: undefined, question: undefined, answer: undefined };
-  const started = { ...call, ...fresh, traits, starts: call.starts + 1 };
-  started.deadline ??= change.now + traits.timeoutMs;
-  if (traits.kind === "agent" && !call.child) {
-    started.child = { seq: 0, spending: true, gateCost: 0 };
+export function newCheck({ head }: Change): CheckAction {
+  return { kind: "check", contextId: head.contextId, restartCount: 0 };
+}
+
+/** Starts a call's work. It is stored as started first, so a restart never finds work that it does not know of. */
+export function begin(change: Change, before: CallRecord, traits: ToolTraits): void {
+  const call = { ...before, traits, starts: before.starts + 1, answer: undefined };
+  // Work that was lost and starts again has only the time that is left.
+  const deadline = deadlineOf(before) ?? change.now + traits.timeoutMs;
+  if (traits.kind === "agent" && !call.subAgent) {
+    call.subAgent = { seq: 0, spending: true, gateCost: 0 };
     change.put(`child/${call.id}`, true);
-    for (const tally of talliesOf(change, call.runId)) tally.unknown++;
+    for (const totals of totalsOf(change, call.runId)) totals.unknown++;
   }
-  if (traits.kind === "posted") save(change, { ...started, status: "waiting", duty: undefined });
-  else save(change, { ...started, status: "running", duty: { kind: traits.kind === "handler" ? "execute" : "start" } });
+  const kind = traits.kind === "handler" ? "execute" : "start";
+  if (traits.kind === "posted") moveTo(change, call, { status: "waiting", deadline });
+  else moveTo(change, call, { status: "running", deadline, action: { kind } });
 }
 
-/** Closes a call whose outcome is known. */
-export function close(change: Change, call: CallRecord, outcome: Pick<CallRecord, "status" | "error">): CallRecord {
-  // A result can be posted before `start` has returned, and `start` is then left to finish.
-  const duty = call.duty?.kind === "start" ? call.duty : undefined;
-  return save(change, { ...call, ...outcome, duty, deadline: undefined, question: undefined });
+/** A `start` that has yet to return. It is left to finish when a posted result closes its call. */
+export function startInFlight(call: CallRecord): HandlerAction | undefined {
+  return actionOf(call)?.kind === "start" ? { kind: "start" } : undefined;
 }
 
-/** Closes a call whose work failed, and offers it to `retryCall`. */
-export function fail(change: Change, call: CallRecord, error: string): void {
-  const failed = close(change, call, { status: "failed", error });
+/** The work has failed. An open call fails, and may be retried. One that was cut short is known to have stopped. */
+export function workFailed(change: Change, call: CallRecord, error: Ref<string>): void {
+  if (isCutShort(call)) return workStopped(change, { ...call, state: { ...call.state, error } });
+  if (!isOpenCall(call)) return;
   // A sub-agent's object holds one run, so another start would only read the same failure. A posted error stands,
   // since a second delivery of it would be taken for the next start's.
   const isFinal = call.traits.kind === "agent" || call.posted;
-  if (change.head.traits?.retryCall && !isFinal && mayStartAgain(change, call)) {
-    save(change, { ...failed, duty: { kind: "again", cuts: 0 } });
-  }
+  const retries = change.head.traits?.retryCall && !isFinal && mayStartAgain(change, call);
+  moveTo(change, call, { status: "failed", error, action: retries ? newRetryCheck(change) : startInFlight(call) });
 }
 
-/** For an open call whose work has vanished: a restart cut it, or the remote side lost it. */
-export function recover(change: Change, call: CallRecord): void {
-  if (call.traits.idempotent && mayStartAgain(change, call)) {
-    save(change, { ...call, status: "running", duty: { kind: "again", cuts: 0 } });
-  } else {
-    cutShort(change, { ...call, duty: undefined }, "interrupted");
-  }
+/** The work of a call that was cut short no longer runs. */
+export function workStopped(change: Change, call: CallRecord): void {
+  if (isCutShort(call) && call.state.settlement.state !== "completed") settle(change, call, { state: "stopped" });
 }
 
-/** Drops the plan to start a call again. */
-export function giveUp(change: Change, call: CallRecord, error?: string): void {
-  if (isOpen(call)) cutShort(change, { ...call, error, duty: undefined }, "interrupted");
-  else save(change, { ...call, duty: undefined });
+/** The work has vanished: a restart cut it, or the remote side lost it. Only an idempotent call starts again. */
+export function workLost(change: Change, call: CallRecord): void {
+  const { state } = call;
+  const isAtWork = state.status === "running" || state.status === "waiting";
+  if (!isAtWork || !call.traits.idempotent || !mayStartAgain(change, call)) return giveUp(change, call);
+  const { deadline, handle } = state;
+  moveTo(change, call, { status: "running", deadline, handle, action: newRetryCheck(change) });
+}
+
+/** Ends the call's pending action, from which nothing more will come. An open call is interrupted. */
+export function giveUp(change: Change, call: CallRecord, why?: string): void {
+  const { state } = call;
+  if (state.status === "completed" || state.status === "failed") {
+    moveTo(change, call, { ...state, action: undefined });
+    return;
+  }
+  const error = why === undefined ? fieldOf(call, "error") : storeError(change, call, why);
+  const closed = "settlement" in state ? state : ({ status: "interrupted", settlement: PENDING } as const);
+  const ended = { ...closed, error, handle: fieldOf(call, "handle"), action: undefined, deadline: undefined };
+  // Readers first learn that an open call has closed, and then how it is settled.
+  resolveSettlement(change, isOpenCall(call) ? moveTo(change, call, ended) : { ...(call as CallRecord), state: ended });
 }
 
 /** Closes a call before its work has ended. */
-export function cutShort(change: Change, call: CallRecord, status: "cancelled" | "timed_out" | "interrupted"): void {
-  if (!isOpen(call)) {
-    if (call.duty?.kind === "again") giveUp(change, call);
-  } else if (call.starts === 0) {
-    close(change, call, { status: "not_started", error: call.error });
-  } else {
-    // The work may still finish, so the truth comes later.
-    const duty = call.duty?.kind === "again" ? undefined : call.duty;
-    const deadline = status === "cancelled" && call.duty?.kind !== "again" ? call.deadline : undefined;
-    const settlement = { state: "pending" } as const;
-    pursue(change, save(change, { ...call, status, settlement, duty, deadline, question: undefined }));
+export function cutShort(change: Change, call: CallRecord, status: "cancelled" | "timed_out"): void {
+  const { state } = call;
+  if (state.status === "checking" || state.status === "awaiting_approval") {
+    const error = status === "timed_out" ? change.store("Nobody decided in time.") : undefined;
+    moveTo(change, call, { status: "not_started", error });
+  } else if (state.status === "running" || state.status === "waiting") {
+    // The work may still finish, so what became of it is settled later.
+    const { handle } = state;
+    const action = state.action?.kind === "retry" ? undefined : state.action;
+    const deadline = status === "cancelled" && action === state.action ? state.deadline : undefined;
+    resolveSettlement(change, moveTo(change, call, { status, settlement: PENDING, action, deadline, handle }));
+  } else if (actionOf(call)?.kind === "retry") {
+    giveUp(change, call);
   }
 }
 
-/** Whether the work of a stopped call is being left to finish. */
-export function isFinishing(call: CallRecord): boolean {
-  return !!call.traits.finishOnStop && call.settlement?.state === "pending" && call.deadline !== undefined;
-}
-
-/** Takes the next step towards the truth about a call that was cut short. */
-export function pursue(change: Change, call: CallRecord): void {
-  const doing = call.duty?.kind;
-  // A `start` is awaited for its handle, and a handler until its timeout.
-  const awaited = doing === "start" || doing === "cancel" || (doing === "execute" && call.deadline !== undefined);
-  if (awaited || isFinishing(call)) return;
-  if (call.traits.cancels) oweCancel(change, call);
+/** Stores a call that was cut short, and takes the next step towards knowing what became of its work. */
+export function resolveSettlement(change: Change, call: CutShortCall): void {
+  const { action, deadline } = call.state;
+  // A `start` is waited for because of its handle, and a handler until its timeout.
+  const isAwaited =
+    action?.kind === "start" || action?.kind === "cancel" || (action?.kind === "execute" && deadline !== undefined);
+  if (isAwaited || isFinishing(call)) save(change, call);
+  else if (call.traits.cancels) requestCancel(change, call);
   else settle(change, call, { state: "unknown" });
 }
 
-export function oweCancel(change: Change, call: CallRecord): void {
-  const count = call.duty?.kind === "cancel" ? call.duty.attempts.count : 0;
-  save(change, { ...call, deadline: undefined, duty: { kind: "cancel", attempts: { count, nextAt: change.now } } });
+/** The cancel is sent at once, and retried until it is delivered. */
+export function requestCancel(change: Change, call: CutShortCall): void {
+  const { action } = call.state;
+  const retry = { ...newRetry(), count: action?.kind === "cancel" ? action.retry.count : 0 };
+  moveTo(change, call, { ...call.state, deadline: undefined, action: { kind: "cancel", retry } });
 }
 
-export function settle(change: Change, call: CallRecord, settlement: Settlement): void {
-  save(change, { ...call, settlement, duty: undefined, deadline: undefined });
+/** A cancel threw, or a restart cut it. */
+export function cancelFailed(change: Change, call: CallRecord): void {
+  if (!isCutShort(call) || call.state.action?.kind !== "cancel") return;
+  const retry = afterFailure(call.state.action.retry, change.now);
+  if (retry) moveTo(change, call, { ...call.state, action: { kind: "cancel", retry } });
+  else settle(change, call, { state: "unknown" });
 }
 
-/** The call's deadline has passed. */
-export function expire(change: Change, call: CallRecord): void {
-  if (call.status === "awaiting_approval") cutShort(change, { ...call, error: "Nobody decided in time." }, "timed_out");
-  else if (isOpen(call)) cutShort(change, call, "timed_out");
-  else pursue(change, save(change, { ...call, deadline: undefined }));
+export function settle(change: Change, call: CutShortCall, settlement: StoredSettlement): void {
+  moveTo(change, call, { ...call.state, settlement, action: undefined, deadline: undefined });
+}
+
+/** Ends the waits whose deadline has passed. */
+export function expireCalls(change: Change): void {
+  for (const call of unfinishedCalls(change)) {
+    if ((deadlineOf(call) ?? Infinity) > change.now) continue;
+    if (isCutShort(call)) resolveSettlement(change, { ...call, state: { ...call.state, deadline: undefined } });
+    else cutShort(change, call, "timed_out");
+  }
+}
+
+export function advanceCancels(change: Change): void {
+  for (const call of unfinishedCalls(change)) {
+    if (!isCutShort(call) || call.state.action?.kind !== "cancel") continue;
+    const retry = beginIfDue(call.state.action.retry, change.now);
+    if (retry !== call.state.action.retry) moveTo(change, call, { ...call.state, action: { kind: "cancel", retry } });
+  }
+}
+
+function newRetryCheck(change: Change): RetryAction {
+  return { ...newCheck(change), kind: "retry" };
 }
 
 function mayStartAgain(change: Change, call: CallRecord): boolean {

@@ -1,44 +1,59 @@
 // What the outside world posts to a call that waits for it.
 import { Refusal } from "../../protocol/errors.ts";
-import { clip, sameJson } from "../../protocol/json.ts";
-import { save } from "./lifecycle.ts";
+import { sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
-import type { Command } from "../inputs.ts";
-import { finish } from "./outputs.ts";
-import { isOpen } from "../../protocol/calls.ts";
-import { namedCall, wholeOutput } from "../read.ts";
-import type { CallRecord } from "../records.ts";
-import { failed } from "./steps.ts";
+import type { CommandOf } from "../inputs.ts";
+import { deref } from "../read.ts";
+import { workFailed } from "./lifecycle.ts";
+import { acceptOutput } from "./outputs.ts";
+import { isOpenCall, namedCall, settlementOf } from "./read.ts";
+import type { CallRecord } from "./records.ts";
+import { BRIEF_CHARS, moveTo, storeError } from "./save.ts";
+import { wholeOutput } from "./view.ts";
 
-export function postResult(change: Change, { callId, result }: Command & { type: "post" }): void {
+type PostedResult = CommandOf<"postResult">["result"];
+
+export function postResult(change: Change, { callId, result }: CommandOf<"postResult">): void {
   const call = namedCall(change, callId);
-  const error = "error" in result ? clip(result.error, change.limits.shownChars) : undefined;
-  const chars = "output" in result ? JSON.stringify(result.output.value).length : undefined;
   if (call.posted) {
-    const kept = wholeOutput(change, call);
-    const same =
-      "error" in result || (kept === undefined ? call.posted.chars === chars : sameJson(result.output.value, kept));
-    if (same && call.posted.error === error) return;
+    if (isRepeat(change, call, result)) return;
     throw new Refusal("call_closed", "This call already has another result, and the first one stands.");
   }
   if (!takesResult(call)) {
-    throw new Refusal("call_closed", `This call is not waiting for a result: it is ${call.status}.`);
+    throw new Refusal("call_closed", `This call is not waiting for a result: it is ${call.state.status}.`);
   }
-  const posted = { ...call, posted: { error, chars } };
-  if ("error" in result) failed(change, posted, result.error);
-  else finish(change, posted, result.output);
+  if ("error" in result) {
+    const error = storeError(change, call, result.error);
+    workFailed(change, { ...call, posted: { error } }, error);
+  } else {
+    acceptOutput(change, { ...call, posted: { chars: JSON.stringify(result.output.value).length } }, result.output);
+  }
 }
 
-export function answerQuestion(change: Change, { callId, answer }: Command & { type: "answer" }): void {
+export function answerQuestion(change: Change, { callId, answer }: CommandOf<"answer">): void {
   const call = namedCall(change, callId);
+  const { state } = call;
   if (call.answer !== undefined && sameJson(call.answer, answer)) return;
-  if (call.question === undefined || call.duty?.kind !== "poll") {
+  if (state.status !== "waiting" || !state.question || !state.action) {
     throw new Refusal("call_closed", "This call is not waiting for an answer.");
   }
-  save(change, { ...call, answer, question: undefined, duty: { ...call.duty, at: change.now } });
+  moveTo(change, { ...call, answer }, { ...state, question: undefined, action: { ...state.action, at: change.now } });
+}
+
+function isRepeat(change: Change, call: CallRecord, result: PostedResult): boolean {
+  const error = deref(change, call.posted?.error);
+  if (error !== undefined) {
+    // A long error may have been clipped, and then only its start can be compared.
+    const mayBeClipped = error.length >= Math.min(BRIEF_CHARS, change.limits.shownChars) - 1;
+    return "error" in result && (mayBeClipped ? result.error.startsWith(error) : result.error === error);
+  }
+  if ("error" in result) return false;
+  const { value } = result.output;
+  const kept = wholeOutput(change, call);
+  return kept === undefined ? call.posted?.chars === JSON.stringify(value).length : sameJson(value, kept);
 }
 
 function takesResult(call: CallRecord): boolean {
   if (call.starts === 0 || (call.traits.kind !== "task" && call.traits.kind !== "posted")) return false;
-  return isOpen(call) || call.settlement?.state === "pending" || call.settlement?.state === "unknown";
+  return settlementOf(call) === "pending" || settlementOf(call) === "unknown" || isOpenCall(call);
 }

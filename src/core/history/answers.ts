@@ -1,25 +1,29 @@
-// What the model reads as a call's result: the best truth known when the prompt is built.
+// What the model reads as a call's result: the best truth that is known when the prompt is built.
 import type { Call } from "../../protocol/shapes.ts";
-import type { ToolOutput } from "./messages.ts";
-import { TRUNCATED } from "../calls/outputs.ts";
-import type { CallRecord } from "../records.ts";
+import type { CallSnapshot, StoredOutput } from "../calls/records.ts";
+import { deref } from "../read.ts";
+import type { State } from "../state.ts";
+import { allChildren } from "../sub-agents/children.ts";
+import { type ToolOutput, TRUNCATED } from "./messages.ts";
 
 const DENIED = "The tool call was denied.";
-const CUT = { cancelled: "was stopped", timed_out: "timed out", interrupted: "was interrupted" };
+const CUT_SHORT = { cancelled: "was stopped", timed_out: "timed out", interrupted: "was interrupted" };
 
-export function answerOf(call: CallRecord): ToolOutput {
-  const output = call.settlement ? call.settlement.output : call.output;
-  if (output !== undefined) {
-    if (call.forModel) return withoutBlanks(call.forModel);
-    if (typeof output !== "string") return { type: "json", value: output };
-    return withoutBlanks({ type: "text", value: call.truncated ? output + TRUNCATED : output });
-  }
+export function answerOf(state: State, call: CallSnapshot): ToolOutput {
+  if (call.output) return withoutBlanks(outputOf(state, call.output));
   if (call.status === "denied") {
     const reason = call.verdict === "deny" ? call.verdictReason : call.approval?.reason;
     // Not `execution-denied`: Workers AI rewords that, and OpenAI throws on it for a call that a program made.
     return { type: "text", value: reason ? `${DENIED} Reason: ${reason}` : DENIED };
   }
-  return { type: "error-text", value: withoutOutput(call) + startedBelow(call) };
+  return { type: "error-text", value: whyNoOutput(call, deref(state, call.error)) + subAgentEffects(state, call) };
+}
+
+function outputOf(state: State, { shown, truncated, forModel }: StoredOutput): ToolOutput {
+  if (forModel) return deref(state, forModel);
+  const value = deref(state, shown);
+  if (typeof value !== "string") return { type: "json", value };
+  return { type: "text", value: truncated ? value + TRUNCATED : value };
 }
 
 /** Providers refuse an empty result, and an empty text within one. */
@@ -30,27 +34,29 @@ function withoutBlanks(output: ToolOutput): ToolOutput {
   return value.length ? { ...output, value } : { type: "text", value: '""' };
 }
 
-function withoutOutput({ status, error, settlement }: Call): string {
+function whyNoOutput({ status, settlement }: CallSnapshot, error: string | undefined): string {
   const why = error ? ` ${error}` : "";
-  if (status === "failed" || settlement?.state === "completed") return `Error: ${error}`;
+  if (status === "failed" || settlement === "completed") return `Error: ${error}`;
   if (status === "not_started") return `The tool call never started.${why}`;
   if (status === "cancelled" || status === "timed_out" || status === "interrupted") {
-    return `The tool call ${CUT[status]} before it finished, and may have taken effect.${why}`;
+    return `The tool call ${CUT_SHORT[status]} before it finished, and may have taken effect.${why}`;
   }
   return "The tool call is still running. Its result will follow.";
 }
 
 /** A sub-agent that gave no answer may still have acted. */
-function startedBelow(call: Call): string {
-  const lines = startedCalls(call).map(({ tool, input, status, settlement }) => {
-    const state = settlement?.state === "completed" ? "completed" : status;
-    const known = state === "completed" || state === "failed";
-    return `\n- ${tool}(${JSON.stringify(input).slice(0, 200)}): ${known ? state : "may have taken effect"}`;
-  });
+function subAgentEffects(state: State, { children }: CallSnapshot): string {
+  const lines = startedCalls(children ? allChildren(state, children) : {}).map(
+    ({ tool, input, status, settlement }) => {
+      const outcome = settlement?.state === "completed" ? "completed" : status;
+      const isKnown = outcome === "completed" || outcome === "failed";
+      return `\n- ${tool}(${JSON.stringify(input).slice(0, 200)}): ${isKnown ? outcome : "may have taken effect"}`;
+    },
+  );
   return lines.length ? `\nThe sub-agent had started these calls:${lines.join("")}` : "";
 }
 
-function startedCalls({ children = [] }: Call): Call[] {
+function startedCalls({ children = [] }: Pick<Call, "children">): Call[] {
   const unstarted = ["checking", "awaiting_approval", "denied", "not_started"];
   return children.filter((call) => !unstarted.includes(call.status)).flatMap((call) => [call, ...startedCalls(call)]);
 }

@@ -5,7 +5,7 @@ import type { InputPart, RunInput } from "../../protocol/shapes.ts";
 import type { Change } from "../change.ts";
 import type { ContentPart } from "./messages.ts";
 import { sessionIdOf } from "../read.ts";
-import type { Records, State } from "../records.ts";
+import type { Records, State } from "../state.ts";
 
 type StoredFile = Records["file/"];
 

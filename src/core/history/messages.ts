@@ -1,6 +1,6 @@
 // The AI SDK's message shapes, narrowed to what JSON can hold. A file's data is a link or a URL.
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
-import type { Json } from "../../protocol/json.ts";
+import { isRecord, type Json } from "../../protocol/json.ts";
 
 interface Options {
   providerOptions?: SharedV4ProviderOptions;
@@ -50,3 +50,44 @@ export type Message =
   | { role: "user"; content: ContentPart[] }
   | { role: "assistant"; content: AssistantPart[] }
   | { role: "tool"; content: ResultPart[] };
+
+/** What the model reads at the end of an output that was truncated. */
+export const TRUNCATED = "\n[The output goes on, and was truncated here.]";
+
+export function textMessage(role: "user" | "assistant", text: string): Message {
+  return { role, content: [{ type: "text", text }] };
+}
+
+/** Whether JSON from a tool's `toModelOutput` has a shape that prompts can be built from. */
+export function isToolOutput(output: unknown): output is ToolOutput {
+  if (!isRecord(output) || !hasValidOptions(output)) return false;
+  switch (output.type) {
+    case "text":
+    case "error-text":
+      return typeof output.value === "string";
+    case "json":
+    case "error-json":
+      return output.value !== undefined;
+    case "execution-denied":
+      return isOptionalText(output.reason);
+    case "content":
+      return Array.isArray(output.value) && output.value.every(isContentPart);
+    default:
+      return false;
+  }
+}
+
+function isContentPart(part: unknown): boolean {
+  if (!isRecord(part) || !hasValidOptions(part)) return false;
+  if (part.type === "text") return typeof part.text === "string";
+  const { type, data, mediaType, filename } = part;
+  return type === "file" && typeof data === "string" && typeof mediaType === "string" && isOptionalText(filename);
+}
+
+function hasValidOptions({ providerOptions = {} }: Record<string, unknown>): boolean {
+  return isRecord(providerOptions) && Object.values(providerOptions).every(isRecord);
+}
+
+function isOptionalText(value: unknown): boolean {
+  return value === undefined || typeof value === "string";
+}

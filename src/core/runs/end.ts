@@ -1,76 +1,54 @@
-// A run's way out. Its result is written here, once.
-import type { AgentResult, Cancel } from "../../protocol/shapes.ts";
+// How a run ends. Ending one reads none of its content, so nothing that is stored can stand in the way of a stop.
+import type { Cancel } from "../../protocol/shapes.ts";
 import { cutShort } from "../calls/lifecycle.ts";
+import { awaitedCalls } from "../calls/read.ts";
 import type { Change } from "../change.ts";
-import { loadAgent } from "../outbox/jobs.ts";
+import { loadAgent } from "../jobs.ts";
+import type { State } from "../state.ts";
 import { chargeRequest, usageOf } from "../usage/ledger.ts";
-import { historyOf } from "../history/segments.ts";
-import { awaitedCalls, requestOf, roundsOf } from "../read.ts";
-import type { ActiveRun, DraftRecord, ModelRequest, RunRecord, State } from "../records.ts";
-import { roundView } from "./view.ts";
+import { requestOf, runSnapshotOf } from "./read.ts";
+import type { ActiveRun, DraftRecord, ModelRequest, RunEnding, RunRecord } from "./records.ts";
 
-export type Ending = Pick<AgentResult, "stopReason" | "cancel" | "error">;
-type Remains = Pick<AgentResult, "partialMessage" | "cutOffGenerationId">;
+type Ending = Omit<RunEnding, "usage" | "gateCost">;
 
-/** Ends the active run wherever it stands, closing all that it has open. */
-export function endRun(change: Change, run: ActiveRun, ending: Ending, remains: Remains = {}): void {
+/** Ends the active run wherever it stands, and closes all that it has open. */
+export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
   const cutCalls = awaitedCalls(change);
   for (const call of cutCalls) cutShort(change, call, "cancelled");
   const request = requestOf(run);
-  if (request) {
-    const draft = draftOf(change, request);
-    chargeRequest(change, run.id, request, draft);
-    remains = remainsOf(request, draft);
-  }
+  if (request) chargeRequest(change, run.id, request, draftOf(change, request));
 
-  const { step, steps, stop, stopRound, extraRounds, shownChars, attempt, ...record } = run;
+  const { step, steps, stop, stopRound, extraRounds, shownChars, errorChars, attempt, ...record } = run;
   change.head.active = undefined;
-  write(
-    change,
-    record,
-    { ...ending, ...remains },
-    cutCalls.map((call) => call.round),
-  );
+  const cutRounds = cutCalls.map((call) => call.round);
+  storeEnding(change, record, { ...ending, ...(request && partialOf(change, request)) }, cutRounds);
 }
 
 export function endUnstarted(change: Change, run: RunRecord, cancel: Cancel): void {
-  write(change, run, { stopReason: "cancelled", cancel });
+  storeEnding(change, run, { stopReason: "cancelled", cancel });
 }
 
-/** The draft, if it is this request's and not one left from an earlier. */
+/** The draft, if it is this request's and not one that an earlier request left. */
 export function draftOf(state: State, request: ModelRequest): DraftRecord | undefined {
   const draft = state.draft();
   return draft?.requestId === request.id ? draft : undefined;
 }
 
 /** What a result keeps of a reply that was cut. */
-export function remainsOf(request: ModelRequest, draft: DraftRecord | undefined): Remains {
+export function partialOf(state: State, request: ModelRequest): Pick<Ending, "partialMessage" | "cutOffGenerationId"> {
+  const draft = draftOf(state, request);
   if (!draft || request.purpose.kind !== "reply") return {};
   const { text, reasoning, generationId } = draft;
   const partialMessage = text || reasoning ? { text, reasoning: reasoning || undefined } : undefined;
   return { partialMessage, cutOffGenerationId: generationId };
 }
 
-function write(change: Change, run: RunRecord, ending: Ending & Remains, cutRounds: number[] = []): void {
-  const all = roundsOf(change, run);
-  const complete = all.filter((round) => !cutRounds.includes(round.number));
-  // Only a live run can have several rounds cut. The earlier ones stay in `rounds`, so that their words are not lost.
-  const cutOff = all.findLast((round) => cutRounds.includes(round.number));
-  const rounds = all.filter((round) => round !== cutOff).map((round) => roundView(change, round));
-  const answered = ending.stopReason === "completed" || ending.stopReason === "length";
-  const result: AgentResult = {
-    runId: run.id,
-    ...ending,
-    text: (answered && rounds.at(-1)?.text) || "",
-    rounds,
-    cutOffRound: cutOff && roundView(change, cutOff),
-    heard: run.heard,
-    history: historyOf(change, run, complete),
-    usage: usageOf(run.tally),
-    gateCost: run.tally.gateCost,
-  };
-  const seq = change.emit({ type: "run.ended", runId: run.id, result });
-  change.put(`run/${run.id}`, { ...run, ended: { seq, stopReason: ending.stopReason } });
-  // The run ended before the agent was ever loaded, and it may have an `onEvent` that is owed these events.
-  if (!change.head.traits && ending.stopReason === "cancelled") loadAgent(change);
+function storeEnding(change: Change, run: RunRecord, how: Ending, cutRounds: number[] = []): void {
+  const snapshot = runSnapshotOf(change, run);
+  for (const [index, round] of snapshot.rounds.entries()) if (cutRounds.includes(index + 1)) round.cut = true;
+  const ending = { ...how, usage: usageOf(run.totals), gateCost: run.totals.gateCost };
+  const seq = change.emit({ type: "run.ended", runId: run.id, ending, run: snapshot });
+  change.put(`run/${run.id}`, { ...run, ended: { seq, stopReason: how.stopReason } });
+  // The run ended before the agent was ever loaded, and the agent may have an `onEvent` that must get these events.
+  if (!change.head.traits && how.stopReason === "cancelled") loadAgent(change);
 }

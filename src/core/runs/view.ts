@@ -1,45 +1,55 @@
-// Records as clients see them.
-import type { Call, Round, Run } from "../../protocol/shapes.ts";
+// Runs and their results as clients see them.
+import type { AgentResult, Round, Run } from "../../protocol/shapes.ts";
+import { callView, currentView } from "../calls/view.ts";
+import { resultMessages } from "../history/segments.ts";
+import { deref, eventAt } from "../read.ts";
+import type { State } from "../state.ts";
 import { usageOf } from "../usage/ledger.ts";
-import { callsOf, inputOf, resultOf, roundsOf, wholeOutput } from "../read.ts";
-import type { CallRecord, RoundRecord, RunRecord, State } from "../records.ts";
+import { callsOf, inputOf, roundsOf, speechIn } from "./read.ts";
+import type { ReplyRecord, RoundSnapshot, RunEnding, RunRecord, RunSnapshot } from "./records.ts";
 
-const CALL_FIELDS = [
-  "id",
-  "tool",
-  "input",
-  "status",
-  "output",
-  "truncated",
-  "error",
-  "progress",
-  "question",
-  "verdict",
-  "verdictReason",
-  "approver",
-  "approval",
-  "private",
-  "settlement",
-  "children",
-] as const satisfies (keyof Call)[];
-
-export function callView(call: CallRecord): Call {
-  const view: Partial<Record<keyof Call, unknown>> = {};
-  for (const field of CALL_FIELDS) if (call[field] !== undefined) view[field] = call[field];
-  if (call.status === "waiting" && call.traits.kind === "posted") view.client = true;
-  return view as Call;
+export function runView(state: State, run: RunRecord): Run {
+  return {
+    id: run.id,
+    seq: run.seq,
+    status: run.ended ? "ended" : run.node ? "running" : "queued",
+    input: inputOf(state, run),
+    calls: roundsOf(state, run).flatMap((round) => callsOf(state, round).map((call) => currentView(state, call))),
+    usage: usageOf(run.totals),
+    result: resultOf(state, run),
+  };
 }
 
-export function wholeCallView(state: State, call: CallRecord): Call {
-  if (!call.truncated) return callView(call);
-  const output = wholeOutput(state, call);
-  const whole = call.settlement ? { settlement: { ...call.settlement, output } } : { output };
-  return callView({ ...call, ...whole, truncated: undefined });
+export function resultOf(state: State, { ended }: RunRecord): AgentResult | null {
+  const event = ended && eventAt(state, ended.seq);
+  if (event?.type !== "run.ended") return null;
+  return "ending" in event ? resultView(state, event) : event.result;
+}
+
+/** A result must read the same for ever, so a later release may only add to what this builds. */
+export function resultView(state: State, event: { runId: string; ending: RunEnding; run: RunSnapshot }): AgentResult {
+  const { runId, run } = event;
+  const { usage, gateCost, ...ending } = event.ending;
+  // Only a voice conversation can have several rounds cut. The earlier ones stay in `rounds`, to keep their words.
+  const cutOff = run.rounds.findLast((round) => round.cut);
+  const rounds = run.rounds.filter((round) => round !== cutOff).map((round) => roundView(state, round));
+  const answered = ending.stopReason === "completed" || ending.stopReason === "length";
+  return {
+    runId,
+    ...ending,
+    text: (answered && rounds.at(-1)?.text) || "",
+    rounds,
+    cutOffRound: cutOff && roundView(state, cutOff),
+    heard: speechIn(state, run.nextInputs),
+    history: resultMessages(state, run),
+    usage,
+    gateCost,
+  };
 }
 
 export function replyView({
   parts,
-}: Pick<RoundRecord, "parts">): Pick<Round, "text" | "reasoning" | "sources" | "files"> {
+}: Pick<ReplyRecord, "parts">): Pick<Round, "text" | "reasoning" | "sources" | "files"> {
   const written = (type: "text" | "reasoning"): string =>
     parts.map((part) => (part.type === type ? part.text : "")).join("");
   const sources = parts.flatMap((part) => (part.type === "source" ? { url: part.url, title: part.title } : []));
@@ -52,23 +62,8 @@ export function replyView({
   };
 }
 
-export function roundView(state: State, round: RoundRecord): Round {
-  const { parts, ...facts } = round;
-  return { ...facts, ...replyView({ parts }), calls: callsOf(state, round).map(callView) };
-}
-
-function callViews(state: State, run: RunRecord): Call[] {
-  return roundsOf(state, run).flatMap((round) => callsOf(state, round).map(callView));
-}
-
-export function runView(state: State, run: RunRecord): Run {
-  return {
-    id: run.id,
-    seq: run.seq,
-    status: run.ended ? "ended" : run.turn ? "running" : "queued",
-    input: inputOf(state, run),
-    calls: callViews(state, run),
-    usage: usageOf(run.tally),
-    result: resultOf(state, run),
-  };
+function roundView(state: State, round: RoundSnapshot): Round {
+  const { parts, ...facts } = deref(state, round.reply);
+  const calls = round.calls.map((call) => callView(state, call));
+  return { ...facts, heard: speechIn(state, round.inputs), ...replyView({ parts }), calls };
 }

@@ -1,7 +1,11 @@
-import type { Allowance, Budget, Price } from "../../protocol/billing.ts";
+// The ledger: every model request is charged to its run and to the session, whether or not it finished.
+import type { Price } from "../../protocol/billing.ts";
 import type { Usage } from "../../protocol/shapes.ts";
 import type { Change } from "../change.ts";
-import type { Charge, DraftRecord, Head, ModelRequest, Tally } from "../records.ts";
+import { addJob } from "../jobs.ts";
+import type { DraftRecord, ModelRequest } from "../runs/records.ts";
+import { addRounded, ASSUMED_PRICE, CHARS_PER_TOKEN, costOf, priced } from "./prices.ts";
+import type { Charge, Estimate, UsageTotals } from "./records.ts";
 
 const COUNTS = [
   "inputTokens",
@@ -12,17 +16,15 @@ const COUNTS = [
   "cost",
 ] as const;
 
-export const CHARS_PER_TOKEN = 4;
-
-export function emptyTally(): Tally {
-  return { usage: { inputTokens: 0, outputTokens: 0 }, unknown: 0, guess: { tokens: 0, cost: 0 }, gateCost: 0 };
+export function emptyTotals(): UsageTotals {
+  return { usage: { inputTokens: 0, outputTokens: 0 }, unknown: 0, estimate: { tokens: 0, cost: 0 }, gateCost: 0 };
 }
 
-export function usageOf(tally: Tally): Usage {
-  return { ...tally.usage, complete: tally.unknown === 0 };
+export function usageOf(totals: UsageTotals): Usage {
+  return { ...totals.usage, complete: totals.unknown === 0 };
 }
 
-/** Records a request that has ended, with whatever is known of its usage, and returns that usage. */
+/** Charges for a request that has ended, with whatever is known of its usage, and returns that usage. */
 export function chargeRequest(
   change: Change,
   runId: string,
@@ -31,18 +33,11 @@ export function chargeRequest(
 ): Usage {
   const { generationId, chars = 0 } = known;
   const usage = priced(known.usage ?? { inputTokens: 0, outputTokens: 0, complete: false }, price);
-  const missing = {
-    inputTokens: usage.inputTokens ? 0 : tokens,
-    outputTokens: Math.max(Math.ceil(chars / CHARS_PER_TOKEN) - usage.outputTokens, 0),
-  };
-  const guess = usage.complete
-    ? undefined
-    : { tokens: missing.inputTokens + missing.outputTokens, cost: costOf(missing, price ?? GUESSED_PRICE) };
-  record(change, { id, runId, provider, model, generationId, usage, guess, price });
-  // A live reply's id comes from another provider than the one that `settleUsage` asks.
-  if (guess && generationId && change.head.traits?.settleUsage && !change.head.active?.live) {
-    change.addErrand("lookUp", id);
-  }
+  const estimate = usage.complete ? undefined : estimateRest(usage, tokens, chars, price);
+  recordCharge(change, { id, runId, provider, model, generationId, usage, estimate, price });
+  // A voice reply's id comes from another provider than the one that `settleUsage` asks.
+  const canLookUp = generationId && change.head.traits?.settleUsage && change.head.active?.kind !== "voice";
+  if (estimate && canLookUp) addJob(change, "lookUp", id);
   return usage;
 }
 
@@ -50,72 +45,45 @@ export function chargeRequest(
 export function settleCharge(change: Change, id: string, usage: Omit<Usage, "complete">): void {
   const charge = change.get(`charge/${id}`);
   if (!charge) return;
-  record(change, { ...charge, usage: priced({ ...usage, complete: true }, charge.price), guess: undefined });
+  recordCharge(change, { ...charge, usage: priced({ ...usage, complete: true }, charge.price), estimate: undefined });
 }
 
 /** Enters a charge in the ledger, in place of an earlier one with its id. */
-export function record(change: Change, charge: Charge): void {
+export function recordCharge(change: Change, charge: Charge): void {
   const { id, runId, provider, model, generationId, usage } = charge;
   const earlier = change.get(`charge/${id}`);
-  for (const tally of talliesOf(change, runId)) {
-    if (earlier) add(tally, earlier, -1);
-    add(tally, charge, 1);
+  for (const totals of totalsOf(change, runId)) {
+    if (earlier) add(totals, earlier, -1);
+    add(totals, charge, 1);
   }
   if (earlier || !usage.complete) change.put(`charge/${id}`, usage.complete ? undefined : charge);
   change.emit({ type: "usage.recorded", runId, id, provider, model, generationId, usage });
 }
 
 export function chargeGate(change: Change, runId: string, cost: number): void {
-  for (const tally of talliesOf(change, runId)) tally.gateCost = sum(tally.gateCost, cost);
+  for (const totals of totalsOf(change, runId)) totals.gateCost = addRounded(totals.gateCost, cost);
 }
 
-/** The session's tally and the run's, to edit in place. */
-export function talliesOf(change: Change, runId: string): Tally[] {
+/** The session's totals and the run's, to edit in place. */
+export function totalsOf(change: Change, runId: string): UsageTotals[] {
   const run = change.editRun(runId);
-  return run ? [change.head.tally, run.tally] : [];
+  return run ? [change.head.totals, run.totals] : [];
 }
 
-/** Against the agent's budget, and that of the token which sent the run. */
-export function isOverBudget({ tally, active }: Head, budget: Budget = {}): boolean {
-  if (exceeds(tally, budget.session)) return true;
-  return !!active && (exceeds(active.tally, budget.run) || exceeds(tally, active.budget));
+/** What an incomplete usage leaves out, going by the prompt's estimated tokens and the characters that arrived. */
+function estimateRest(usage: Usage, promptTokens: number, replyChars: number, price: Price = ASSUMED_PRICE): Estimate {
+  const inputTokens = usage.inputTokens ? 0 : promptTokens;
+  const outputTokens = Math.max(Math.ceil(replyChars / CHARS_PER_TOKEN) - usage.outputTokens, 0);
+  return { tokens: inputTokens + outputTokens, cost: costOf({ inputTokens, outputTokens }, price) };
 }
 
-/** With no price to go by, a budget takes tokens to be as dear as a large model's, so they are never free. */
-const GUESSED_PRICE: Price = { input: 3, output: 15 };
-
-function exceeds({ usage, guess, gateCost }: Tally, { tokens = Infinity, cost = Infinity }: Allowance = {}): boolean {
-  return (
-    usage.inputTokens + usage.outputTokens + guess.tokens >= tokens || (usage.cost ?? 0) + guess.cost + gateCost >= cost
-  );
-}
-
-function priced(usage: Usage, price: Price | undefined): Usage {
-  return usage.cost === undefined && price ? { ...usage, cost: costOf(usage, price) } : usage;
-}
-
-function costOf(usage: Omit<Usage, "complete">, price: Price): number {
-  const { inputTokens, outputTokens, cachedInputTokens: read = 0, cacheWriteTokens: written = 0 } = usage;
-  const perMillion =
-    Math.max(inputTokens - read - written, 0) * price.input +
-    read * (price.cachedInput ?? price.input) +
-    written * (price.cacheWrite ?? price.input) +
-    outputTokens * price.output;
-  return sum(0, perMillion / 1e6);
-}
-
-function add(tally: Tally, { usage, guess }: Charge, sign: 1 | -1): void {
+function add(totals: UsageTotals, { usage, estimate }: Charge, sign: 1 | -1): void {
   for (const name of COUNTS) {
     const count = usage[name];
-    if (count !== undefined) tally.usage[name] = sum(tally.usage[name] ?? 0, sign * count);
+    if (count !== undefined) totals.usage[name] = addRounded(totals.usage[name] ?? 0, sign * count);
   }
-  if (!usage.complete) tally.unknown += sign;
-  tally.guess.tokens += sign * (guess?.tokens ?? 0);
-  const unpriced = usage.cost === undefined ? costOf(usage, GUESSED_PRICE) : 0;
-  tally.guess.cost = sum(tally.guess.cost, sign * (unpriced + (guess?.cost ?? 0)));
-}
-
-/** Rounded, so that a total shows no floating-point dust after a charge is replaced. */
-function sum(a: number, b: number): number {
-  return Number((a + b).toFixed(12));
+  if (!usage.complete) totals.unknown += sign;
+  totals.estimate.tokens += sign * (estimate?.tokens ?? 0);
+  const unpriced = usage.cost === undefined ? costOf(usage, ASSUMED_PRICE) : 0;
+  totals.estimate.cost = addRounded(totals.estimate.cost, sign * (unpriced + (estimate?.cost ?? 0)));
 }

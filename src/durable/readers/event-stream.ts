@@ -1,4 +1,4 @@
-import type { Line, Subscription } from "./reader.ts";
+import type { FrameSink, Subscription } from "./reader.ts";
 import type { Runtime } from "../runtime.ts";
 
 /** A reader that has left is noticed only on a write. */
@@ -16,7 +16,7 @@ export function eventStream(runtime: Runtime, subscription: Subscription, after:
           if (open) controller.enqueue(encoder.encode(text));
         };
         const heartbeat = setInterval(() => write(":\n\n"), HEARTBEAT_MS);
-        const line: Line = {
+        const sink: FrameSink = {
           send: (json, seq) => write(`${seq === undefined ? "" : `id: ${seq}\n`}data: ${json}\n\n`),
           unsent: () => -(controller.desiredSize ?? 0),
           close: () => {
@@ -27,7 +27,7 @@ export function eventStream(runtime: Runtime, subscription: Subscription, after:
         };
         // Some clients and proxies hold the headers back until the first byte.
         write(":\n\n");
-        const reader = runtime.readers.add(line, subscription);
+        const reader = runtime.readers.add(sink, subscription);
         left = () => reader.close(1000, "The reader left.");
         reader.resume(after);
       },

@@ -1,10 +1,11 @@
 import type { Grant } from "../../access/grant.ts";
 import { frameFor, seesAll } from "../../access/redact.ts";
-import type { State } from "../../core/records.ts";
+import type { State } from "../../core/state.ts";
+import { eventView } from "../../core/views.ts";
 import { CLOSE, type Frame } from "../../protocol/frames.ts";
 
-/** A socket or an event stream. */
-export interface Line {
+/** Where a reader's frames go: a socket or an event stream. */
+export interface FrameSink {
   send: (json: string, seq?: number) => void;
   /** Bytes that have been sent and not yet taken. */
   unsent: () => number;
@@ -17,18 +18,21 @@ export interface Subscription {
   runId?: string;
 }
 
-export interface Source {
+/** What all the readers of a session share. */
+export interface ReaderSource {
   state: State;
   unsentBytes: number;
   /** The reply in progress, and the latest progress of each call. */
-  liveFrames: () => Frame[];
+  framesInProgress: () => Frame[];
   closed: (reader: Reader) => void;
 }
 
 /** A frame's JSON with and without `inspect`, made once for all readers. */
 export type Encoded = Map<boolean, string | undefined>;
 
+/** How long a reader may stay too far behind. */
 const BEHIND_MS = 1000;
+/** How long to wait before sending more of a backlog. */
 const PAUSE_MS = 20;
 /** A reader that takes nothing of its backlog for this long is gone. */
 const STUCK_MS = 30_000;
@@ -37,17 +41,17 @@ const STUCK_MS = 30_000;
 export class Reader {
   readonly grant: Grant;
   readonly #runId?: string;
-  readonly #line: Line;
-  readonly #source: Source;
-  /** Set while it is catching up. */
+  readonly #sink: FrameSink;
+  readonly #source: ReaderSource;
+  /** The seq that it has been sent up to. Set only while it is catching up. */
   #cursor?: number;
   #timer?: ReturnType<typeof setTimeout>;
   #closed = false;
 
-  constructor(line: Line, { grant, runId }: Subscription, source: Source) {
+  constructor(sink: FrameSink, { grant, runId }: Subscription, source: ReaderSource) {
     this.grant = grant;
     this.#runId = runId;
-    this.#line = line;
+    this.#sink = sink;
     this.#source = source;
   }
 
@@ -60,8 +64,8 @@ export class Reader {
     this.#catchUp(0);
   }
 
-  offer(frame: Frame, encoded: Encoded): void {
-    // One that is catching up will come to it in the journal, unless the journal has been erased.
+  push(frame: Frame, encoded: Encoded): void {
+    // A reader that is catching up will come to this frame in the journal, unless the journal has been erased.
     if (this.#cursor !== undefined && frame.type !== "reset") return;
     this.#send(frame, encoded);
     if (this.#cursor === undefined) this.#watchBacklog();
@@ -70,7 +74,7 @@ export class Reader {
   /** A command's answer, which counts towards the backlog as a frame does. */
   reply(json: string): void {
     if (this.#closed) return;
-    this.#line.send(json);
+    this.#sink.send(json);
     if (this.#cursor === undefined) this.#watchBacklog();
   }
 
@@ -79,7 +83,7 @@ export class Reader {
     this.#closed = true;
     if (this.#timer !== undefined) clearTimeout(this.#timer);
     this.#source.closed(this);
-    this.#line.close(code, reason);
+    this.#sink.close(code, reason);
   }
 
   closeIfExpired(): boolean {
@@ -89,9 +93,9 @@ export class Reader {
 
   /** A long backlog goes out only as fast as it is taken, so it never sits in memory. */
   #catchUp(stuckMs: number): void {
-    const { state, unsentBytes, liveFrames } = this.#source;
+    const { state, unsentBytes, framesInProgress } = this.#source;
     while (this.#cursor !== undefined && !this.#closed) {
-      if (this.#line.unsent() > unsentBytes / 4) {
+      if (this.#sink.unsent() > unsentBytes / 4) {
         if (stuckMs >= STUCK_MS) return this.close(CLOSE.behind, "The reader took nothing for too long.");
         this.#timer = setTimeout(() => this.#catchUp(stuckMs + PAUSE_MS), PAUSE_MS);
         return;
@@ -99,13 +103,15 @@ export class Reader {
       stuckMs = 0;
       const page = state.eventsAfter(Math.max(this.#cursor, state.head.erasedSeq));
       this.#cursor = page.at(-1)?.seq;
-      for (const frame of page.length ? page : liveFrames()) this.#send(frame);
+      // A row can hold the ends of a whole queue, so only those that this reader follows are built.
+      for (const event of page) if (this.#follows(event.runId)) this.#send(eventView(state, event));
+      if (!page.length) for (const frame of framesInProgress()) this.#send(frame);
     }
     this.#timer = undefined;
   }
 
   #watchBacklog(): void {
-    const behind = (): boolean => this.#line.unsent() > this.#source.unsentBytes;
+    const behind = (): boolean => this.#sink.unsent() > this.#source.unsentBytes;
     if (this.#timer !== undefined || this.#closed || !behind()) return;
     this.#timer = setTimeout(() => {
       this.#timer = undefined;
@@ -113,13 +119,16 @@ export class Reader {
     }, BEHIND_MS);
   }
 
+  #follows(runId: string): boolean {
+    return !this.#runId || runId === this.#runId;
+  }
+
   #send(frame: Frame, encoded: Encoded = new Map()): void {
-    const ours = !this.#runId || frame.type === "reset" || frame.runId === this.#runId;
-    if (!ours || this.closeIfExpired()) return;
+    if ((frame.type !== "reset" && !this.#follows(frame.runId)) || this.closeIfExpired()) return;
     const audience = seesAll(this.grant);
     if (!encoded.has(audience)) encoded.set(audience, JSON.stringify(frameFor(this.grant, frame)));
     const json = encoded.get(audience);
-    if (json) this.#line.send(json, "seq" in frame ? frame.seq : undefined);
+    if (json) this.#sink.send(json, "seq" in frame ? frame.seq : undefined);
     if (this.#runId && (frame.type === "run.ended" || frame.type === "reset")) this.close(1000, "The run has ended.");
   }
 }

@@ -1,33 +1,47 @@
-import type { State } from "../../core/records.ts";
+import type { Changes } from "../../core/change.ts";
+import type { State } from "../../core/state.ts";
+import { eventView } from "../../core/views.ts";
 import { CLOSE, type Frame } from "../../protocol/frames.ts";
 import type { Limits } from "../../protocol/limits.ts";
-import { type Encoded, type Line, Reader, type Source, type Subscription } from "./reader.ts";
+import { type Encoded, type FrameSink, Reader, type ReaderSource, type Subscription } from "./reader.ts";
 
 /** Everyone who is listening to the session. */
 export class Readers {
   /** Oldest first. */
   readonly #all = new Set<Reader>();
   readonly #waiters = new Set<{ runId: string; wake: () => void }>();
-  readonly #source: Source;
-  readonly #most: number;
+  readonly #source: ReaderSource;
+  readonly #maxReaders: number;
 
-  constructor(state: State, limits: Limits, liveFrames: () => Frame[]) {
-    this.#most = limits.readers;
-    this.#source = { state, unsentBytes: limits.unsentBytes, liveFrames, closed: (reader) => this.#all.delete(reader) };
+  constructor(state: State, limits: Limits, framesInProgress: () => Frame[]) {
+    this.#maxReaders = limits.readers;
+    this.#source = {
+      state,
+      unsentBytes: limits.unsentBytes,
+      framesInProgress,
+      closed: (reader) => this.#all.delete(reader),
+    };
   }
 
-  add(line: Line, subscription: Subscription): Reader {
-    const reader = new Reader(line, subscription, this.#source);
+  add(sink: FrameSink, subscription: Subscription): Reader {
+    const reader = new Reader(sink, subscription, this.#source);
     const [oldest] = this.#all.add(reader);
-    if (this.#all.size > this.#most) oldest?.close(CLOSE.dropped, "The session has too many readers.");
+    if (this.#all.size > this.#maxReaders) oldest?.close(CLOSE.dropped, "The session has too many readers.");
     return reader;
   }
 
   publish(frame: Frame): void {
     const encoded: Encoded = new Map();
-    for (const reader of this.#all) reader.offer(frame, encoded);
-    if (frame.type !== "run.ended") return;
-    for (const waiter of this.#waiters) if (waiter.runId === frame.runId) waiter.wake();
+    for (const reader of this.#all) reader.push(frame, encoded);
+  }
+
+  /** Sends out what a decision has stored and shown. An event is built only if someone is there to read it. */
+  publishAll({ frames }: Changes): void {
+    for (const frame of frames) {
+      if (this.#all.size) this.publish("seq" in frame ? eventView(this.#source.state, frame) : frame);
+      if (frame.type !== "run.ended") continue;
+      for (const waiter of this.#waiters) if (waiter.runId === frame.runId) waiter.wake();
+    }
   }
 
   /** Resolves when the run ends, or the time is up. */
@@ -43,7 +57,7 @@ export class Readers {
       this.#waiters.add(waiter);
       // Held requests are bounded like readers. The oldest gets its answer early.
       const [oldest] = this.#waiters;
-      if (this.#waiters.size > this.#most) oldest?.wake();
+      if (this.#waiters.size > this.#maxReaders) oldest?.wake();
     });
   }
 

@@ -8,12 +8,12 @@ export interface Storage {
   transaction: (writes: () => void) => void;
 }
 
-/** In UTF-16 units, and so at most 512 KiB: well under the platform's 2 MB a row. */
-const PIECE = 256 * 1024;
-/** Pieces sort after every other key. */
-const PIECES = "~";
+/** UTF-16 units, so a chunk has at most 512 KiB, which is well under the platform's 2 MB for a row. */
+const CHUNK_CHARS = 256 * 1024;
+/** Chunks sort after every other key. */
+const CHUNK_PREFIX = "~";
 
-/** Storage for JSON of any size. A long text is kept in pieces, and its own row holds `#` and their number. */
+/** Storage for JSON of any size. A long text is kept in chunks, and its own row holds `#` and their number. */
 export class ChunkedStore {
   readonly #storage: Storage;
 
@@ -25,12 +25,13 @@ export class ChunkedStore {
     return this.#join(key, this.#storage.get(key));
   }
 
+  /** The value of the first key in the range. */
   first(start: string, end: string): string | undefined {
     const [row] = [...this.#storage.list({ start, end, limit: 1 })];
     return row && this.#join(...row);
   }
 
-  keys(start: string, end = PIECES): string[] {
+  keys(start: string, end = CHUNK_PREFIX): string[] {
     return Array.from(this.#storage.list({ start, end }), ([key]) => key);
   }
 
@@ -39,13 +40,17 @@ export class ChunkedStore {
     const storage = this.#storage;
     const old = storage.get(key);
     if (old === json) return;
-    const pieces = json && json.length > PIECE ? Math.ceil(json.length / PIECE) : 0;
-    for (let index = pieces; index < piecesIn(old); index++) storage.delete(pieceKey(key, index));
+    const chunks = json && json.length > CHUNK_CHARS ? Math.ceil(json.length / CHUNK_CHARS) : 0;
+    for (let index = chunks; index < chunksIn(old); index++) storage.delete(chunkKey(key, index));
     if (json === undefined) return storage.delete(key);
-    for (let index = 0; index < pieces; index++) {
-      storage.put(pieceKey(key, index), json.slice(index * PIECE, (index + 1) * PIECE), options);
+    for (let index = 0; index < chunks; index++) {
+      storage.put(chunkKey(key, index), json.slice(index * CHUNK_CHARS, (index + 1) * CHUNK_CHARS), options);
     }
-    storage.put(key, pieces ? `#${pieces}` : json, options);
+    storage.put(key, chunks ? `#${chunks}` : json, options);
+  }
+
+  delete(keys: string[]): void {
+    for (const key of keys) this.write(key, undefined);
   }
 
   transaction(writes: () => void): void {
@@ -53,15 +58,16 @@ export class ChunkedStore {
   }
 
   #join(key: string, row: string | undefined): string | undefined {
-    const length = piecesIn(row);
-    return length ? Array.from({ length }, (_, index) => this.#storage.get(pieceKey(key, index))).join("") : row;
+    const length = chunksIn(row);
+    return length ? Array.from({ length }, (_, index) => this.#storage.get(chunkKey(key, index))).join("") : row;
   }
 }
 
-function piecesIn(row: string | undefined): number {
-  return row?.startsWith("#") ? Number(row.slice(1)) : 0;
+function chunksIn(row: string | undefined): number {
+  // An erasure also deletes a subclass's keys, whose values can be of any type.
+  return typeof row === "string" && row.startsWith("#") ? Number(row.slice(1)) : 0;
 }
 
-function pieceKey(key: string, index: number): string {
-  return `${PIECES}${index}/${key}`;
+function chunkKey(key: string, index: number): string {
+  return `${CHUNK_PREFIX}${index}/${key}`;
 }

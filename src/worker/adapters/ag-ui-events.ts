@@ -4,8 +4,8 @@ import type { Grant } from "../../access/grant.ts";
 import type { AgentResult, Call } from "../../protocol/shapes.ts";
 import { Approval, type AgUiMessage } from "./ag-ui-schemas.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
-import { isOpen } from "../../protocol/calls.ts";
-import { inputOf, awaitedOperation, outcomeOf } from "./calls.ts";
+import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
+import { inputOf, outcomeOf } from "./calls.ts";
 
 const PREFIX = { text: "TEXT_MESSAGE", reasoning: "REASONING_MESSAGE" };
 const ROLE = { text: "assistant", reasoning: "reasoning" };
@@ -109,7 +109,11 @@ export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMess
     }
   }
 
-  return { encode, opening: [{ type: "RUN_STARTED", ...ids }], canAnswer: (call) => awaitedOperation(grant, call) };
+  return {
+    encode,
+    opening: [{ type: "RUN_STARTED", ...ids }],
+    canAnswer: (call) => awaitedOperation(grant.scopes, call),
+  };
 }
 
 /** A front end's own tools are not interrupts: it answers them with tool messages. */

@@ -1,9 +1,5 @@
-// How a run's calls look to a chat client, and which of them wait for it.
-import type { Grant } from "../../access/grant.ts";
-import { isOpen } from "../../protocol/calls.ts";
+// How a run's calls look to a chat client.
 import type { Call } from "../../protocol/shapes.ts";
-
-export type AwaitedOperation = "decide" | "submitResult" | "answer";
 
 const ERROR_BY_STATUS: Partial<Record<Call["status"], string>> = {
   denied: "The call was denied.",
@@ -28,22 +24,4 @@ export function outcomeOf({ status, output, error, settlement }: Call): { output
   if (status === "completed") return { output: output ?? null };
   if (settlement?.state === "completed") return { output: settlement.output ?? null };
   return { error: error ?? ERROR_BY_STATUS[status] ?? "The call was stopped, and may have taken effect." };
-}
-
-/** The operation that the call waits for, if this grant allows it. */
-export function awaitedOperation({ scopes }: Grant, call: Call): AwaitedOperation | undefined {
-  const responds = scopes.includes("respond");
-  if (call.status === "awaiting_approval") {
-    return scopes.includes("approve") || (responds && call.approver === "user") ? "decide" : undefined;
-  }
-  if (!responds || !isOpen(call)) return undefined;
-  return call.client ? "submitResult" : call.question === undefined ? undefined : "answer";
-}
-
-/** The calls that wait for the client, if nothing else can move the run on. */
-export function blockingCalls(calls: Call[] | undefined, canAnswer: (call: Call) => unknown): Call[] {
-  const each = (calls ?? [])
-    .filter(isOpen)
-    .map((call) => (canAnswer(call) ? [call] : blockingCalls(call.children, canAnswer)));
-  return each.every(({ length }) => length) ? each.flat() : [];
 }

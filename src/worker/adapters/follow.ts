@@ -1,10 +1,10 @@
 // Streams one run to a chat client. The stream ends when the run does, or when the run waits for that client.
+import { blockingCalls } from "../../protocol/calls.ts";
 import { createParser } from "eventsource-parser";
 import { readAnswer } from "../../access/endpoints.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { SessionInfo } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
-import { blockingCalls } from "./calls.ts";
 import type { ChatEncoder, ChatEvent } from "./chat-events.ts";
 import { RunProjector } from "./projector.ts";
 

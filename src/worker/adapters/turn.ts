@@ -1,11 +1,12 @@
 // A chat protocol's request is a new message, or answers to a run that waits for them.
-import { isOpen } from "../../protocol/calls.ts";
+import { type AwaitedOperation, awaitedOperation, blockingCalls, isOpen, MOVED_ON } from "../../protocol/calls.ts";
+import { isFirstRelease, readAnswer } from "../../access/endpoints.ts";
 import { permit } from "../../access/grant.ts";
 import { SendBody, validate, OPERATIONS } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Call, Run } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
-import { type AwaitedOperation, awaitedOperation, blockingCalls, flattenCalls } from "./calls.ts";
+import { flattenCalls } from "./calls.ts";
 
 /** A client's response to a call: an operation, and its arguments without the call's id. */
 export interface CallResponse {
@@ -32,16 +33,21 @@ export function findRun(request: SessionRequest, runId: string): Promise<Run | u
 export function prepareSend(request: SessionRequest, body: unknown): () => Promise<string> {
   const { grant } = request;
   permit(grant, "send", validate(SendBody, body));
+  // A user who may stop runs, and who sends a message instead of answering a call, has moved on from that call's run.
+  const movesOn = grant.scopes.includes("stop");
   return async () => {
-    const run = await request.call("send", body);
-    if (run.status !== "queued" || !grant.scopes.includes("stop")) return run.id;
-    // A run that waits for this very user would keep the message queued until its calls expire.
-    const { run: active } = await request.call("getSession", {});
-    if (active && active.id !== run.id && blockingCalls(active.calls, (call) => awaitedOperation(grant, call)).length) {
-      await request.call("abort", { runId: active.id, reason: "The user sent a new message instead of answering." });
-    }
+    const response = await request.callSession("verb", { grant, verb: "send", args: body, movesOn });
+    const run = (await readAnswer(response)) as Run;
+    if (movesOn && run.status === "queued" && isFirstRelease(response)) await stopIfWaitingForUser(request, run.id);
     return run.id;
   };
+}
+
+/** An object of the first release ignores `movesOn`, and a deploy leaves such objects running for some minutes. */
+async function stopIfWaitingForUser(request: SessionRequest, sentId: string): Promise<void> {
+  const { run } = await request.call("getSession", {});
+  const waiting = blockingCalls(run?.calls, (call) => awaitedOperation(request.grant.scopes, call));
+  if (run && run.id !== sentId && waiting.length) await request.call("abort", { runId: run.id, reason: MOVED_ON });
 }
 
 /**
@@ -57,7 +63,7 @@ export async function forwardResponses(
     const response = isOpen(call) && responseTo(call);
     if (!response) return [];
     const { operation } = response;
-    if (operation === "cancelToolCall" || operation === awaitedOperation(request.grant, call)) {
+    if (operation === "cancelToolCall" || operation === awaitedOperation(request.grant.scopes, call)) {
       permit(request.grant, operation);
       return { operation, args: validate(OPERATIONS[operation].args, { ...response.args, callId: call.id }) };
     }

@@ -2,8 +2,8 @@
 import type { Grant } from "../../access/grant.ts";
 import type { AgentResult, Call, Round, Run, RunInput } from "../../protocol/shapes.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
-import { isOpen } from "../../protocol/calls.ts";
-import { flattenCalls, inputOf, awaitedOperation, outcomeOf } from "./calls.ts";
+import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
+import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
 
 /** A user's message has its run's id, and the reply has that id plus this suffix. No run's id contains a slash. */
 export const REPLY_SUFFIX = "/reply";
@@ -98,7 +98,7 @@ export function uiMessageEncoder(grant: Grant, runId: string, steps = 0): ChatEn
     encode,
     opening: [{ type: "start", messageId: runId + REPLY_SUFFIX, messageMetadata: { runId } }],
     // The protocol has no way to answer a task's question.
-    canAnswer: (call) => awaitedOperation(grant, call) && call.question === undefined,
+    canAnswer: (call) => awaitedOperation(grant.scopes, call) && call.question === undefined,
     headers: { "x-vercel-ai-ui-message-stream": "v1" },
     terminator: "[DONE]",
   };
@@ -172,7 +172,8 @@ function inputChunk(call: Call, providerExecuted: boolean): object {
 function callChunks(grant: Grant, call: Call): object[] {
   const { id: toolCallId } = call;
   const request = { type: "tool-approval-request", toolCallId, approvalId: toolCallId };
-  if (isOpen(call)) return [inputChunk(call, true), ...(awaitedOperation(grant, call) === "decide" ? [request] : [])];
+  if (isOpen(call))
+    return [inputChunk(call, true), ...(awaitedOperation(grant.scopes, call) === "decide" ? [request] : [])];
   const { state, approval, output, errorText } = toolPart(call);
   const decided = approval ? [request, { type: "tool-approval-response", approvalId: toolCallId, ...approval }] : [];
   return [inputChunk(call, true), ...decided, { type: `tool-${state}`, toolCallId, output, errorText }];

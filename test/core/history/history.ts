@@ -1,7 +1,7 @@
 // A long session, written by the real journal and decisions but with no model, into storage that counts its reads.
 import { decide } from "../../../src/core/decide.ts";
-import type { Input } from "../../../src/core/inputs.ts";
-import { stepKey } from "../../../src/core/wanted.ts";
+import type { SessionInput } from "../../../src/core/inputs.ts";
+import { stepKey } from "../../../src/core/runs/read.ts";
 import { Journal } from "../../../src/durable/storage/journal.ts";
 import { Runtime } from "../../../src/durable/runtime.ts";
 import type { Storage } from "../../../src/durable/storage/chunked-store.ts";
@@ -56,13 +56,19 @@ export class CountingStorage implements Storage {
 }
 
 const caller = { id: "key", claims: {} };
-const sending = (runId: string, input: string): Input => ({ type: "send", runId, input, caller, ifBusy: "queue" });
+const sending = (runId: string, input: string): SessionInput => ({
+  type: "send",
+  runId,
+  input,
+  caller,
+  ifBusy: "queue",
+});
 
 /** Each turn is two messages. Its window has never moved, which is the most that a wake can have to read. */
 export function writeHistory(turns: number, text = "Words. ".repeat(20)) {
   const storage = new CountingStorage();
   const journal = new Journal(storage, "long");
-  const step = (input: Input) => journal.commit(decide(journal, [input], 0, DEFAULT_LIMITS));
+  const step = (input: SessionInput) => journal.commit(decide(journal, [input], 0, DEFAULT_LIMITS));
   const purpose = { kind: "reply", refusable: false } as const;
   const request = { id: "request", purpose, provider: "mock", model: "mock", tokens: 100 };
   const usage = { inputTokens: 100, outputTokens: 10, complete: true };

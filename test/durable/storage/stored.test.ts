@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { FORMAT } from "../../../src/core/records.ts";
+import { FORMAT } from "../../../src/core/state.ts";
 import { manualTask, manualTool, start, type TestSession } from "../../support/index.ts";
 import format1 from "./stored/format-1.json" with { type: "json" };
 

@@ -3,7 +3,7 @@
 import { writeFileSync } from "node:fs";
 import * as z from "zod";
 import { KEY_GRANT } from "../../../../src/access/grant.ts";
-import { FORMAT } from "../../../../src/core/records.ts";
+import { FORMAT } from "../../../../src/core/state.ts";
 import { Runtime } from "../../../../src/durable/runtime.ts";
 import { runOperation } from "../../../../src/durable/operations.ts";
 import { DEFAULT_LIMITS } from "../../../../src/protocol/limits.ts";

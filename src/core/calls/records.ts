@@ -1,0 +1,152 @@
+import type { Json } from "../../protocol/json.ts";
+import type { Call, Caller } from "../../protocol/shapes.ts";
+import type { ToolOutput } from "../history/messages.ts";
+import type { Ref } from "../ref.ts";
+import type { Retry } from "../retry.ts";
+import type { ChildCalls, SubAgentState } from "../sub-agents/records.ts";
+
+export interface CallRecord<State extends CallState = CallState> {
+  id: string;
+  runId: string;
+  round: number;
+  caller: Caller;
+  tool: string;
+  /** The id of the tool source that offered the tool, if one did. */
+  source?: string;
+  traits: ToolTraits;
+  private?: true;
+  input: Ref<Json>;
+  state: State;
+  /** How often its handler or `start` has been started. At 0 it cannot have had an effect. */
+  starts: number;
+  review?: Review;
+  /** What a task last said of its progress. */
+  progress?: Json;
+  /** The answer to the task's question, until a poll has taken it. */
+  answer?: Json;
+  /** Its result was posted. A repeated output that was too large to keep is recognised by its length. */
+  posted?: { error?: Ref<string>; chars?: number };
+  subAgent?: SubAgentState;
+  /** The seq of the erasure that it has outlived. Such a call has no content, and no client can see it. */
+  erased?: number;
+}
+
+/** What `decide` must know of a call's tool, whose definition it never reads. */
+export interface ToolTraits {
+  kind: "handler" | "posted" | "task" | "agent";
+  timeoutMs: number;
+  /** Absent for a task that is not polled. */
+  pollIntervalMs?: number;
+  /** Its work can be sent a cancel. */
+  cancels?: boolean;
+  idempotent?: boolean;
+  finishOnStop?: boolean;
+  signalStart?: boolean;
+  userApproves?: boolean;
+  /** It has a `toModelOutput`. */
+  converts?: boolean;
+}
+
+/** What the gate and people have said about a call. */
+export interface Review extends Pick<Call, "verdict" | "verdictReason" | "approver"> {
+  approval?: Omit<NonNullable<Call["approval"]>, "originalInput">;
+  /** The model's own input, once an approval has replaced it. */
+  originalInput?: Ref<Json>;
+  /** The approval that stands replaced the input. */
+  edited?: boolean;
+  /** The approval came from someone who may overrule the gate's `ask`. */
+  vouched?: boolean;
+  /** The session's context has changed since the call was checked, so it is checked again before any start. */
+  outdated?: true;
+}
+
+export type CallState = OpenState | FinishedState | CutShortState;
+
+/** The call's run waits for it. Each state but `checking`, whose hooks time out by themselves, has a deadline. */
+export type OpenState =
+  | { status: "checking"; action: CheckAction }
+  | { status: "awaiting_approval"; deadline: number }
+  | { status: "running"; deadline: number; action: HandlerAction | RetryAction; handle?: Json }
+  | { status: "waiting"; deadline: number; action?: PollAction; handle?: Json; question?: Ref<Json> };
+
+/** The outcome is known. A result can be posted before the task's `start` has returned, which is left to finish. */
+export type FinishedState =
+  | { status: "completed"; output: StoredOutput; action?: HandlerAction }
+  | { status: "failed"; error: Ref<string>; action?: HandlerAction | RetryAction }
+  | { status: "not_started"; error?: Ref<string> }
+  | { status: "denied" };
+
+/** The call closed while its work may have been running. The settlement says what became of that work. */
+export interface CutShortState {
+  status: "cancelled" | "timed_out" | "interrupted";
+  settlement: StoredSettlement;
+  error?: Ref<string>;
+  /** Until when work that still runs is waited for. */
+  deadline?: number;
+  action?: HandlerAction | PollAction | CancelAction;
+  handle?: Json;
+}
+
+export type StoredSettlement =
+  | { state: "pending" | "stopped" | "unknown" }
+  /** There is no output if it could not be kept. */
+  | { state: "completed"; output?: StoredOutput };
+
+export interface StoredOutput {
+  /** What the model, frames and runs get: the output, or the start of its text or JSON. */
+  shown: Ref<Json>;
+  /** What the call's `output/` record holds: the rest of the text, the rest of the JSON, or the whole output. */
+  truncated?: "text" | "json" | "whole";
+  forModel?: Ref<ToolOutput>;
+}
+
+/** The one piece of work that a call is waiting on. */
+export type PendingAction = CheckAction | RetryAction | HandlerAction | PollAction | CancelAction;
+
+/** Checks the input, and asks the gate and `needsApproval`. */
+export interface CheckAction {
+  kind: "check";
+  /** The context that it runs under. Its outcome counts under no other. */
+  contextId: number;
+  restartCount: number;
+}
+
+/** Decides whether a call that failed, or whose work was lost, starts again. */
+export interface RetryAction extends Omit<CheckAction, "kind"> {
+  kind: "retry";
+}
+
+export interface HandlerAction {
+  kind: "execute" | "start";
+}
+
+export interface PollAction {
+  kind: "poll";
+  at: number;
+  everyMs: number;
+  /** Polls in a row that threw. */
+  failures: number;
+}
+
+export interface CancelAction {
+  kind: "cancel";
+  retry: Retry;
+}
+
+/** A call as it stood at one moment, for an event or a result. All that it points to is in the journal. */
+export interface CallSnapshot
+  extends
+    Pick<CallRecord, "id" | "tool" | "input" | "private" | "progress">,
+    Omit<Review, "edited" | "vouched" | "outdated"> {
+  status: Call["status"];
+  /** Its handler or `start` has been started. */
+  started?: true;
+  /** It waits for a client to post its result. */
+  client?: true;
+  /** Its own output, or its settlement's. */
+  output?: StoredOutput;
+  error?: Ref<string>;
+  question?: Ref<Json>;
+  settlement?: StoredSettlement["state"];
+  children?: Ref<ChildCalls>;
+}

@@ -1,0 +1,58 @@
+import { clip, sameJson } from "../../protocol/json.ts";
+import type { Change } from "../change.ts";
+import { deref } from "../read.ts";
+import type { Ref } from "../ref.ts";
+import { actionOf, fieldOf, isCutShort, isOpenCall, settlementOf, snapshotOf } from "./read.ts";
+import type { CallRecord, CallState } from "./records.ts";
+
+/** How much of an output or an error is shown where there is little room. */
+export const BRIEF_CHARS = 2000;
+/** A result holds all of its run's errors and must fit in memory. Past this, errors are kept in brief. */
+const MAX_ERROR_CHARS_PER_RUN = 1_000_000;
+
+/** Stores a call, and emits an event if readers can see a difference. Every change to a call passes through here. */
+export function save<State extends CallState>(change: Change, call: CallRecord<State>): CallRecord<State> {
+  const { head } = change;
+  const before = change.get(`call/${call.id}`);
+  const unfinished = isUnfinished(call);
+  if (!unfinished) head.calls = head.calls.filter((id) => id !== call.id);
+  else if (!head.calls.includes(call.id)) head.calls.push(call.id);
+
+  // An erased call has no readers, and its record goes as soon as nothing more is to be done.
+  change.put(`call/${call.id}`, call.erased === undefined || unfinished ? call : undefined);
+  if (call.erased !== undefined || (before && looksSame(before, call))) return call;
+  const type = (before && isCutShort(before)) || head.active?.id !== call.runId ? "call.settled" : "call.updated";
+  change.emit({ type, runId: call.runId, round: call.round, snapshot: snapshotOf(call) });
+  return call;
+}
+
+/** Stores the call in a new state. */
+export function moveTo<State extends CallState>(change: Change, call: CallRecord, state: State): CallRecord<State> {
+  return save(change, { ...call, state });
+}
+
+/** Stores an error for the call's next state, within the limits. An erased call keeps no content. */
+export function storeError(change: Change, call: CallRecord, error: string): Ref<string> {
+  if (call.erased !== undefined) return { value: "" };
+  const run = change.head.active;
+  const room = (run?.errorChars ?? 0) > MAX_ERROR_CHARS_PER_RUN ? BRIEF_CHARS : Infinity;
+  const text = clip(error, Math.min(change.limits.shownChars, room));
+  if (run) run.errorChars = (run.errorChars ?? 0) + text.length;
+  return storeIfChanged(change, fieldOf(call, "error"), text);
+}
+
+/** The same content under a new reference would look like a change. */
+export function storeIfChanged<Value>(change: Change, current: Ref<Value> | undefined, value: Value): Ref<Value> {
+  return current && sameJson(deref(change, current), value) ? current : change.store(value);
+}
+
+function isUnfinished(call: CallRecord): boolean {
+  return actionOf(call) !== undefined || settlementOf(call) === "pending" || isOpenCall(call);
+}
+
+function looksSame(before: CallRecord, after: CallRecord): boolean {
+  // This object's own parent learns only of events, and must learn that a sub-agent below has stopped spending.
+  if (before.subAgent?.spending !== after.subAgent?.spending) return false;
+  // Progress goes out as a live frame, and not as an event.
+  return sameJson({ ...snapshotOf(before), progress: after.progress }, snapshotOf(after));
+}

@@ -1,0 +1,19 @@
+import type { StoredEvent } from "../protocol/frames.ts";
+import type { CallSnapshot } from "./calls/records.ts";
+import type { Ref } from "./ref.ts";
+import type { ReplyRecord, RunEnding, RunSnapshot } from "./runs/records.ts";
+
+/**
+ * An event as the journal holds it. One that would repeat content points to it, and `eventView` builds what readers
+ * get. The others, and all that format 1 stored, are held as they are sent.
+ */
+export type EventRecord = (StoredEvent | (CompactEvent & Pick<StoredEvent, "seq" | "at" | "runId">)) & {
+  /** The content that this event is the first to show. A `Ref` points here. */
+  values?: unknown[];
+};
+
+type CompactEvent =
+  | { type: "run.heard"; round: number; speech: Ref<string> }
+  | { type: "round.replied"; round: number; reply: Ref<ReplyRecord> }
+  | { type: "call.updated" | "call.settled"; round: number; snapshot: CallSnapshot }
+  | { type: "run.ended"; ending: RunEnding; run: RunSnapshot };

@@ -1,0 +1,76 @@
+// A branch as a model reads it.
+import { wellFormed } from "../../protocol/json.ts";
+import type { State } from "../state.ts";
+import type { Window } from "./records.ts";
+import type { Audience } from "./replies.ts";
+import { entrySegments } from "./segments.ts";
+import { EMPTY_SIZE, fits, measure, type MeasuredSegment, type Size, totalOf } from "./size.ts";
+import { findEntry } from "./tree.ts";
+
+export interface BranchQuery {
+  leafId: string | undefined;
+  window: Window;
+  /** The model that will read it. It gets back its own reasoning and signatures, and no other model's. */
+  model: { provider: string; modelId: string };
+  /** Reading goes back no further than it takes to pass this size. */
+  maxSize: Size;
+}
+
+/** What earlier reads have built. It is valid for one window and one model. */
+export class BranchCache {
+  readonly entries: Map<string, BuiltEntry> = new Map();
+  /** Which of our calls each id in the messages stands for. */
+  readonly callIds: Map<string, string> = new Map();
+}
+
+interface BuiltEntry {
+  parentId?: string;
+  depth: number;
+  segments: MeasuredSegment[];
+}
+
+/**
+ * The messages of the branch that ends in `leafId`, from the window's start on and oldest first. They share nothing
+ * with what is stored. Those from a `cache` are shared with its other reads.
+ */
+export function readBranch(state: State, query: BranchQuery, cache = new BranchCache()): MeasuredSegment[] {
+  const entries: MeasuredSegment[][] = [];
+  let size = EMPTY_SIZE;
+  for (let id = query.leafId; id !== undefined && fits(size, query.maxSize);) {
+    const entry = cache.entries.get(id) ?? buildEntry(state, id, query, cache);
+    if (!entry) break;
+    entries.push(entry.segments);
+    size = totalOf(entry.segments, size);
+    id = entry.depth > query.window.depth ? entry.parentId : undefined;
+  }
+  return entries.reverse().flat();
+}
+
+function buildEntry(
+  state: State,
+  id: string,
+  { window, model }: BranchQuery,
+  cache: BranchCache,
+): BuiltEntry | undefined {
+  const entry = findEntry(state, id);
+  if (!entry) return undefined;
+  const { parentId, depth } = entry.node;
+  const audience: Audience = {
+    wrote: (reply) => reply.provider === model.provider && reply.model === model.modelId,
+    idOf: (callId, providerId) => promptIdOf(cache.callIds, callId, providerId),
+    plain: depth < (window.plainBefore ?? 0),
+  };
+  const firstRound = depth === window.depth ? Math.max(window.round, 1) : 1;
+  const segments = entrySegments(state, entry, audience, firstRound);
+  const built = { parentId, depth, segments: segments.map((each) => measure(state, wellFormed(each), audience.plain)) };
+  if (entry.ended) cache.entries.set(id, built);
+  return built;
+}
+
+/** A provider that has signed or stored a call needs its own id back. Mistral takes only nine letters and digits. */
+function promptIdOf(taken: Map<string, string>, callId: string, providerId = ""): string {
+  const choices = [/^[\w-]{1,64}$/.test(providerId) && providerId, callId.slice(-9)];
+  const id = choices.find((choice) => choice && (taken.get(choice) ?? callId) === callId) || callId.slice(-20);
+  taken.set(id, callId);
+  return id;
+}

@@ -1,0 +1,76 @@
+// How much room messages take in a prompt.
+import { byteLength } from "../../protocol/json.ts";
+import type { State } from "../state.ts";
+import { CHARS_PER_TOKEN } from "../usage/prices.ts";
+import { fileAt } from "./files.ts";
+import type { FilePart, Message } from "./messages.ts";
+import type { Segment } from "./segments.ts";
+
+export interface Size {
+  tokens: number;
+  /** The bytes of files and providers' metadata, which take far more memory than their tokens suggest. */
+  bytes: number;
+  segments: number;
+}
+
+export interface MeasuredSegment extends Segment {
+  size: Size;
+  files: FilePart[];
+  /** It holds files or a provider's own data, which that provider may refuse, now or once they have expired. */
+  refusable: boolean;
+}
+
+export const EMPTY_SIZE: Size = { tokens: 0, bytes: 0, segments: 0 };
+
+/** What fits in an isolate beside other sessions, whatever the model could take. */
+export const MAX_PROMPT: Size = { tokens: 1_000_000, bytes: 20 * 1024 * 1024, segments: 6000 };
+
+export const TOKENS_PER_FILE = 1500;
+
+/** An estimate. It goes by bytes, since other scripts take more tokens for each character. */
+export function tokensIn(value: unknown): number {
+  return Math.ceil(byteLength(JSON.stringify(value)) / CHARS_PER_TOKEN);
+}
+
+export function totalOf(segments: readonly { size: Size }[], start = EMPTY_SIZE): Size {
+  const total = { ...start };
+  for (const { size } of segments) {
+    total.tokens += size.tokens;
+    total.bytes += size.bytes;
+    total.segments += size.segments;
+  }
+  return total;
+}
+
+/** Whether the size fits in this share of the room. */
+export function fits({ tokens, bytes, segments }: Size, room: Size, share = 1): boolean {
+  return tokens <= room.tokens * share && bytes <= room.bytes * share && segments <= room.segments * share;
+}
+
+export function measure(state: State, segment: Segment, plain = false): MeasuredSegment {
+  const files = segment.messages.flatMap(filesIn);
+  const size = { tokens: 0, bytes: 0, segments: 1 };
+  let hasProviderData = false;
+  for (const { content } of segment.messages) {
+    for (const { providerOptions, ...part } of content) {
+      size.tokens += tokensIn(part);
+      // Signatures and encrypted reasoning take memory, and say nothing about tokens.
+      if (providerOptions) size.bytes += JSON.stringify(providerOptions).length;
+      hasProviderData ||= !!providerOptions || "providerExecuted" in part;
+    }
+  }
+  for (const file of files) {
+    const bytes = fileAt(state, file.data)?.base64.length ?? 0;
+    size.bytes += bytes;
+    size.tokens += file.mediaType.startsWith("text/") ? Math.ceil((bytes * 0.75) / CHARS_PER_TOKEN) : TOKENS_PER_FILE;
+  }
+  return { ...segment, size, files, refusable: !plain && (hasProviderData || files.length > 0) };
+}
+
+function filesIn({ content }: Message): FilePart[] {
+  return content.flatMap((part) => {
+    if (part.type === "reasoning-file") return { ...part, type: "file" as const };
+    const inner = part.type === "tool-result" && part.output.type === "content" ? part.output.value : [part];
+    return inner.filter((candidate) => candidate.type === "file");
+  });
+}

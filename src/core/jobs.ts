@@ -1,0 +1,43 @@
+// Work that belongs to no open run or call. It is retried like a cancel.
+import type { Change } from "./change.ts";
+import { afterFailure, beginIfDue, DEFAULT_POLICY, newRetry, type RetryPolicy } from "./retry.ts";
+import type { Head, Job } from "./state.ts";
+
+/** An erased session may have thousands of sub-agents to erase, and an object has few connections. */
+const MAX_AT_ONCE = 32;
+/** About a day's worth of attempts. Giving up leaves a sub-agent's content behind for good. */
+const ERASE_POLICY: RetryPolicy = { ...DEFAULT_POLICY, maxAttempts: 300 };
+
+export function jobKey({ kind, id, retry }: Job): string {
+  return `${kind}/${id}/${retry.count}`;
+}
+
+/** The jobs whose turn it is. */
+export function currentJobs(head: Head): Job[] {
+  return head.jobs.slice(0, MAX_AT_ONCE);
+}
+
+export function addJob({ head }: Change, kind: Job["kind"], id: string): void {
+  head.jobs.push({ kind, id, retry: newRetry() });
+}
+
+/** Loads the agent although no run needs it, to learn its traits. */
+export function loadAgent(change: Change): void {
+  const { head } = change;
+  head.jobs = head.jobs.filter((job) => job.kind !== "load");
+  addJob(change, "load", String(head.contextId));
+}
+
+export function advanceJobs({ head, now }: Change): void {
+  for (const job of currentJobs(head)) job.retry = beginIfDue(job.retry, now);
+}
+
+/** An attempt has ended. Returns its job, unless that is no longer wanted. */
+export function endJob({ head, now }: Change, key: string, done: boolean): Job | undefined {
+  const job = head.jobs.find((candidate) => jobKey(candidate) === key);
+  if (!job) return undefined;
+  const retry = !done && afterFailure(job.retry, now, job.kind === "eraseChild" ? ERASE_POLICY : DEFAULT_POLICY);
+  if (retry) job.retry = retry;
+  else head.jobs = head.jobs.filter((other) => other !== job);
+  return job;
+}

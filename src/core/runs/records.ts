@@ -1,0 +1,126 @@
+import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
+import type { Allowance, Price } from "../../protocol/billing.ts";
+import type { AgentResult, Caller, Cancel, Round, Source, Usage } from "../../protocol/shapes.ts";
+import type { CallSnapshot } from "../calls/records.ts";
+import type { AssistantPart } from "../history/messages.ts";
+import type { Position, RoundInput, TreeNode } from "../history/records.ts";
+import type { Ref } from "../ref.ts";
+import type { UsageTotals } from "../usage/records.ts";
+
+export interface RunRecord {
+  kind: "run" | "voice";
+  id: string;
+  /** Counts the runs since the last erasure. The keys of its rounds and files hold this, as an id can be long. */
+  number: number;
+  /** The seq of its `run.queued`, which holds its input. */
+  seq: number;
+  inputChars: number;
+  caller: Caller;
+  /** What its sender's token lets the session spend. */
+  budget?: Allowance;
+  /** The run that was sent before it. Following these lists every run with no index. */
+  sentAfter?: string;
+  /** Its place in the history. A run that never started has none. */
+  node?: TreeNode;
+  /** How many replies it has had. */
+  rounds: number;
+  /** The inputs of the round that has no reply yet. */
+  nextInputs?: RoundInput[];
+  totals: UsageTotals;
+  /** `seq` is that of its `run.ended`, from which its result is built. */
+  ended?: { seq: number; stopReason: AgentResult["stopReason"] };
+}
+
+export interface ActiveRun extends RunRecord {
+  node: TreeNode;
+  step: RunStep;
+  /** Counts the steps, so that the outcome of an earlier one is never taken for this one's. */
+  steps: number;
+  /** A stop that waits for the round to finish. */
+  stop?: Cancel;
+  /** The round that the stop waits for, since a voice conversation can have several open. */
+  stopRound?: number;
+  /** The rounds that `onMaxRounds` has added. */
+  extraRounds: number;
+  /** Characters of tool output shown so far in this run. */
+  shownChars?: number;
+  /** Characters of tool errors kept so far in this run. */
+  errorChars?: number;
+  attempt: RoundAttempt;
+}
+
+export type RunStep =
+  | { kind: "prepare" }
+  | { kind: "request"; request: ModelRequest }
+  /** A voice conversation's connection to its provider, and the reply that is arriving on it. */
+  | { kind: "voice"; request?: ModelRequest }
+  | { kind: "backoff"; until: number }
+  | { kind: "calls" };
+
+/** What has been tried in the current round. Each round starts with a new one. */
+export interface RoundAttempt {
+  /** Its `round.started` has been stored. */
+  announced?: true;
+  failures: number;
+  restartCount: number;
+  outputBytes: number;
+  /** The provider refused a prompt of this size as too long. */
+  tooLong?: { tokens: number; message: string };
+  /** The provider refused the prompt for what it held, so earlier entries go as plain text. */
+  plain?: true;
+}
+
+export interface ModelRequest {
+  id: string;
+  purpose:
+    | { kind: "reply"; refusable: boolean }
+    | { kind: "summary"; upTo: Position }
+    | { kind: "image"; imageKey: string };
+  provider: string;
+  model: string;
+  /** An estimate of the prompt's tokens. */
+  tokens: number;
+  price?: Price;
+}
+
+/** The reply in progress, as it is saved about once a second. */
+export interface DraftRecord {
+  requestId: string;
+  text: string;
+  reasoning: string;
+  /** The characters of all that was generated, calls' arguments included. */
+  chars: number;
+  generationId?: string;
+  usage?: Usage;
+}
+
+export interface RoundRecord {
+  inputs?: RoundInput[];
+  reply: Ref<ReplyRecord>;
+  callIds: string[];
+}
+
+/** A whole reply, in the order that the model gave its parts. */
+export interface ReplyRecord extends Omit<Round, "heard" | "text" | "reasoning" | "sources" | "files" | "calls"> {
+  parts: ReplyPart[];
+}
+
+export type ReplyPart =
+  | AssistantPart
+  | { type: "call"; callId: string; providerId: string; providerOptions?: SharedV4ProviderOptions }
+  | ({ type: "source" } & Source);
+
+/** A round with its calls as they stood at one moment. */
+export interface RoundSnapshot extends Omit<RoundRecord, "callIds"> {
+  calls: CallSnapshot[];
+  /** The run ended while this round had open calls. */
+  cut?: true;
+}
+
+/** A run's exchange with the model as it stood at one moment. All that it points to is in the journal. */
+export interface RunSnapshot extends Pick<RunRecord, "seq" | "nextInputs"> {
+  rounds: RoundSnapshot[];
+}
+
+/** How a run ended: the fields of its result that are not built from its rounds. */
+export type RunEnding = Omit<AgentResult, "runId" | "text" | "rounds" | "cutOffRound" | "heard" | "history">;

@@ -1,0 +1,63 @@
+import type { Cancel } from "../../protocol/shapes.ts";
+import { cutShort, giveUp } from "../calls/lifecycle.ts";
+import { actionOf, awaitedCalls } from "../calls/read.ts";
+import type { Change } from "../change.ts";
+import { addJob } from "../jobs.ts";
+import { need } from "../read.ts";
+import type { State } from "../state.ts";
+import { endRun, endUnstarted } from "./end.ts";
+import { findRun } from "./read.ts";
+import type { ActiveRun, RunRecord } from "./records.ts";
+
+const MAX_EARLY_ABORTS = 100;
+
+/** Stops the run with this id, or with none, every run that has not ended. */
+export function abort(change: Change, runId: string | undefined, cancel: Cancel): void {
+  const { active, queue } = change.head;
+  if (runId === undefined) {
+    if (active) stop(change, active, cancel);
+    for (const id of queue) stop(change, need(change, `run/${id}`), cancel);
+    return;
+  }
+  const run = findRun(change, runId);
+  if (run) return stop(change, run, cancel);
+  // The stop has overtaken its send, so it is kept for when the send arrives.
+  if (earlyAbortOf(change, runId)) return;
+  change.put("overtaken", [...(change.get("overtaken") ?? []), { runId, cancel }].slice(-MAX_EARLY_ABORTS));
+  change.head.usedAt = change.now;
+}
+
+/** The stop that named this run before it was sent, if one did. */
+export function earlyAbortOf(state: State, runId: string): Cancel | undefined {
+  return state.get("overtaken")?.find((early) => early.runId === runId)?.cancel;
+}
+
+/** `round` is that of the call that asks for the stop, if a call does. */
+export function stop(change: Change, run: RunRecord, cancel: Cancel, round?: number): void {
+  const { head } = change;
+  if (run.ended) return;
+  if (head.active?.id !== run.id) {
+    head.queue = head.queue.filter((id) => id !== run.id);
+    endUnstarted(change, run, cancel);
+  } else if (cancel.when === "now") {
+    endRun(change, head.active, { stopReason: "cancelled", cancel });
+  } else {
+    stopAfterRound(change, head.active, cancel, round);
+  }
+}
+
+function stopAfterRound(change: Change, run: ActiveRun, cancel: Cancel, round?: number): void {
+  if (run.stop) return;
+  if (run.kind === "voice" && awaitedCalls(change).some((call) => call.round === round)) run.stopRound = round;
+  run.stop = cancel;
+  windDown(change);
+}
+
+/** Leaves running work to finish, and drops what only waits to begin, in sub-agents too. */
+export function windDown(change: Change): void {
+  for (const call of awaitedCalls(change)) {
+    if (call.state.status === "awaiting_approval") cutShort(change, call, "cancelled");
+    else if (actionOf(call)?.kind === "retry") giveUp(change, call);
+    else if (call.subAgent) addJob(change, "windDownChild", call.id);
+  }
+}

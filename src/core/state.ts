@@ -1,0 +1,108 @@
+// The stored format. A change to what a field means, or a new kind of pending work, needs a new FORMAT and a migration.
+import type { Json } from "../protocol/json.ts";
+import type { Caller, Cancel } from "../protocol/shapes.ts";
+import type { CallRecord } from "./calls/records.ts";
+import type { EventRecord } from "./events.ts";
+import type { Outbox } from "./outbox/records.ts";
+import type { Retry } from "./retry.ts";
+import type { ActiveRun, DraftRecord, RoundRecord, RunRecord } from "./runs/records.ts";
+import type { Lineage } from "./sub-agents/records.ts";
+import type { Charge, UsageTotals } from "./usage/records.ts";
+
+export const FORMAT = 2;
+
+/** What `decide` and the views read. */
+export interface State {
+  readonly head: Head;
+  get<Key extends keyof Records>(key: Key): Records[Key] | undefined;
+  keys(prefix: string): string[];
+  /** The next few events after `seq`, or none. */
+  eventsAfter(seq: number): EventRecord[];
+  /** The reply in progress: as readers have it, or after a restart as it was last saved. */
+  draft(): DraftRecord | undefined;
+}
+
+/** Every record but the head and the events, by its key. */
+export interface Records {
+  context: Json;
+  /** Stops that arrived before the run that they name. */
+  overtaken: { runId: string; cancel: Cancel }[];
+  /** A run that is queued or has ended. The active one is in the head. */
+  [run: `run/${string}`]: RunRecord;
+  /** By the run's number and its own. */
+  [round: `round/${number}/${number}`]: RoundRecord;
+  [call: `call/${string}`]: CallRecord;
+  /** What a call's truncated output does not show. */
+  [output: `output/${string}`]: Json;
+  /** Only a reader with `inspect` may download a hidden file. */
+  [file: `file/${string}`]: { mediaType: string; base64: string; hidden?: true };
+  /** A summary of the start of a branch. A window names the one that applies. */
+  [summary: `summary${string}`]: string;
+  /** An image put into words, by its image key. */
+  [description: `description/${string}`]: string;
+  /** A charge that is incomplete, and so may be replaced. */
+  [charge: `charge/${string}`]: Charge;
+  /** A tool source's cache. */
+  [source: `source/${string}`]: { contextId: number; value: Json };
+  /** Marks a call that has a sub-agent's object, so that an erasure can find that object. */
+  [child: `child/${string}`]: true;
+  /** By the seq of the erasure. */
+  [erased: `erased/${number}`]: Erasure;
+}
+
+/** All that is open. Its size does not grow with the conversation. */
+export interface Head {
+  format: number;
+  /** The object's name. */
+  name: string;
+  /** The seq of the last event or erasure. */
+  seq: number;
+  /** When the session last changed. Absent while it holds nothing. */
+  usedAt?: number;
+  active?: ActiveRun;
+  queue: string[];
+  /** The calls that are open, or closed with something still to do or to learn. */
+  calls: string[];
+  jobs: Job[];
+  outbox: Outbox;
+  /** How many runs have been sent. */
+  runs: number;
+  lastSent?: string;
+  /** The entry that the current branch ends in. While a run is active, it is that run. */
+  leafId?: string;
+  totals: UsageTotals;
+  /** Unknown until the agent has first been loaded. */
+  traits?: AgentTraits;
+  /** Rises whenever the context is set. */
+  contextId: number;
+  /** The seq of the last erasure. Readers get no event from before it. */
+  erasedSeq: number;
+  /** The erasures whose `erased/` record is still needed, oldest first. */
+  erasures: number[];
+  /** Set in a sub-agent's object. */
+  lineage?: Lineage;
+}
+
+/** What `decide` must know of an agent, whose definition it never reads. */
+export interface AgentTraits {
+  onEvent?: true;
+  retryCall?: true;
+  settleUsage?: true;
+  retentionMs?: number;
+}
+
+/** Work that belongs to no open run or call. */
+export interface Job {
+  kind: "load" | "lookUp" | "windDownChild" | "eraseChild";
+  /** The charge to look up, or the call whose sub-agent to reach. */
+  id: string;
+  retry: Retry;
+}
+
+/** What the cancels and deliveries that outlive an erasure need to know. */
+export interface Erasure {
+  context?: Json;
+  callers: [runId: string, caller: Caller][];
+  /** The seq of the earliest event that an undelivered one may point to. */
+  neededFrom?: number;
+}

@@ -1,0 +1,76 @@
+// A sub-agent's own object. It holds one run, and reports to its parent through the outbox.
+import { clip } from "../../protocol/json.ts";
+import type { Call } from "../../protocol/shapes.ts";
+import { BRIEF_CHARS } from "../calls/save.ts";
+import { currentView } from "../calls/view.ts";
+import type { Change } from "../change.ts";
+import type { CommandOf } from "../inputs.ts";
+import { newConsumer } from "../outbox/outbox.ts";
+import { allEventsAfter } from "../read.ts";
+import { send } from "../runs/queue.ts";
+import { callsOf, findRun, roundsOf } from "../runs/read.ts";
+import { abort, windDown } from "../runs/stop.ts";
+import { resultOf } from "../runs/view.ts";
+import type { State } from "../state.ts";
+import { eventView } from "../views.ts";
+import type { Report } from "./records.ts";
+
+/** The parent's start or stop. Whichever comes first makes the run, so their order does not matter. */
+export function adopt(change: Change, { lineage, context, caller, task, stop }: CommandOf<"adopt">): void {
+  const { head } = change;
+  const runId = lineage.callId;
+  if (head.contextId === 0) {
+    head.contextId++;
+    head.lineage = lineage;
+    head.outbox.parent = newConsumer(0);
+    change.put("context", context);
+    send(change, { type: "send", runId, input: task, caller, ifBusy: "queue" });
+  }
+  // An erased sub-agent has no run, and gets none.
+  if (stop === "now" && findRun(change, runId)) abort(change, runId, { by: "parent", when: "now" });
+  if (stop === "after_round" && head.lineage && !head.lineage.windingDown) {
+    head.lineage.windingDown = true;
+    windDown(change);
+  }
+}
+
+/** Where the sub-agent stands, and all that has happened since the last report that was delivered. */
+export function reportOf(state: State): Report | undefined {
+  const { seq, lineage, outbox } = state.head;
+  const run = findRun(state, lineage?.callId);
+  if (!run || !outbox.parent) return undefined;
+
+  const charges: Report["charges"] = [];
+  const changes: NonNullable<Report["changes"]> = [];
+  for (const record of allEventsAfter(state, outbox.parent.delivered)) {
+    if (record.type === "run.ended") continue;
+    const event = eventView(state, record);
+    if ("call" in event) changes.push({ seq: event.seq, call: inBrief(event.call) });
+    if (event.type !== "usage.recorded") continue;
+    const { id, runId, provider, model, generationId, usage } = event;
+    const guess = state.get(`charge/${id}`)?.estimate;
+    charges.push({ seq: event.seq, id, runId, provider, model, generationId, usage, guess });
+  }
+
+  const result = resultOf(state, run);
+  const calls = result || !lineage?.takesChanges ? roundsOf(state, run).flatMap((round) => callsOf(state, round)) : [];
+  return {
+    seq,
+    charges,
+    ...(lineage?.takesChanges ? { changes } : { calls: calls.map((call) => inBrief(currentView(state, call))) }),
+    gateCost: run.totals.gateCost,
+    spending: !result || calls.some((call) => call.subAgent?.spending),
+    ending: result
+      ? { stopReason: result.stopReason, text: result.text, error: result.error, cancel: result.cancel }
+      : undefined,
+  };
+}
+
+/** The parent shows the start of each output. The whole stays in the sub-agent's own object. */
+function inBrief(call: Call): Call {
+  const output = call.settlement ? call.settlement.output : call.output;
+  const text = typeof output === "string" ? output : JSON.stringify(output ?? null);
+  if (text.length <= BRIEF_CHARS) return call;
+  const brief = { output: clip(text, BRIEF_CHARS) };
+  return { ...call, ...(call.settlement ? { settlement: { ...call.settlement, ...brief } } : brief), truncated: true };
+}

@@ -1,0 +1,79 @@
+// Cloudflare's APIs in the shape that the runtime takes.
+import { callSession, namespaceOf, readAnswer } from "../access/endpoints.ts";
+import { secretsOf } from "../access/tokens.ts";
+import type { AgentFactory } from "../agent/options.ts";
+import { isChildName } from "../core/sub-agents/names.ts";
+import type { Limits } from "../protocol/limits.ts";
+import { logWarning } from "./log.ts";
+import type { Platform } from "./runtime.ts";
+import type { Storage } from "./storage/chunked-store.ts";
+
+/** What `defineAgent` was given, with the defaults filled in. */
+export interface AgentDefinition<Env> {
+  factory: AgentFactory<Env>;
+  binding: string;
+  limits: Limits;
+}
+
+export async function platformOf<Env>(
+  ctx: DurableObjectState,
+  env: Env,
+  definition: AgentDefinition<Env>,
+): Promise<Platform> {
+  const { factory, binding, limits } = definition;
+  const name = ctx.id.name ?? ctx.id.toString();
+  return {
+    name,
+    address: ctx.id.toString(),
+    limits,
+    storage: storageOf(ctx.storage),
+    alarm: (await ctx.storage.getAlarm()) ?? Infinity,
+    apiKey: secretsOf(env).current,
+    factory: (session) => factory(env, session),
+    setAlarm: alarmOf(ctx.storage),
+    post: async (address, endpoint, body) =>
+      readAnswer(await callSession(stubOf(namespaceOf(env, binding), address), endpoint, body)),
+    crash: (error) => {
+      logWarning(name, "session.crashed", { at: error instanceof Error ? placeOf(error) : undefined }, error);
+      ctx.abort("The session could not store a step, and restarts.");
+    },
+  };
+}
+
+export function storageOf(storage: DurableObjectStorage): Storage {
+  const { kv } = storage;
+  return {
+    get: (key) => kv.get<string>(key),
+    put: (key, value, options) =>
+      options?.unconfirmed ? void storage.put(key, value, { allowUnconfirmed: true }) : kv.put(key, value),
+    delete: (key) => void kv.delete(key),
+    list: (range) => kv.list<string>(range),
+    transaction: (writes) => storage.transactionSync(writes),
+  };
+}
+
+/**
+ * An alarm is removed just after the step and not in it. Removing one takes a write of its own, which a stop or a
+ * result need not wait for: if it is lost, the alarm rings once and finds nothing to do.
+ */
+function alarmOf(storage: DurableObjectStorage): Platform["setAlarm"] {
+  let removal: ReturnType<typeof setTimeout> | undefined;
+  return (at) => {
+    if (removal !== undefined) clearTimeout(removal);
+    if (at === Infinity) removal = setTimeout(() => void storage.deleteAlarm(), 0);
+    else void storage.setAlarm(at);
+  };
+}
+
+/** A sub-agent is reached by its name, and a parent by its id, since a root may have no name. */
+function stubOf(namespace: DurableObjectNamespace, address: string): DurableObjectStub {
+  return isChildName(address) ? namespace.getByName(address) : namespace.get(namespace.idFromString(address));
+}
+
+/** Where an error was thrown, without its message. */
+function placeOf(error: Error): string | undefined {
+  return error.stack
+    ?.slice(error.stack.indexOf(error.message) + error.message.length)
+    .trim()
+    .slice(0, 500);
+}

@@ -1,0 +1,69 @@
+// What a user's hooks get as their last argument. All of it is a copy, so their code cannot change what is stored.
+import { sessionIdOf } from "../core/read.ts";
+import { findRun } from "../core/runs/read.ts";
+import type { RunRecord } from "../core/runs/records.ts";
+import type { State } from "../core/state.ts";
+import { clip, copy } from "../protocol/json.ts";
+import type { Caller } from "../protocol/shapes.ts";
+import type { HookContext } from "../tools/invocation.ts";
+import type { LoadedAgent, WorkContext } from "./context.ts";
+
+/** The most that is kept of a reason that a user's code gives. */
+export const MAX_REASON_CHARS = 10_000;
+
+/** Who a hook or a handler is working for. A call's record is one. */
+export interface Principal {
+  runId: string;
+  caller: Caller;
+  /** The round of the call, if it is working for one. */
+  round?: number;
+  /** The seq of the erasure that the work has outlived. */
+  erased?: number;
+}
+
+export function principalOf(run: RunRecord): Principal {
+  return { runId: run.id, caller: run.caller };
+}
+
+/** Returns a function that finds the principal's run, and never another that takes its id after an erasure. */
+export function runFinder(state: State, { runId, erased }: Principal): () => RunRecord | undefined {
+  const seq = erased === undefined ? findRun(state, runId)?.seq : undefined;
+  return () => {
+    const run = findRun(state, runId);
+    return run?.seq === seq ? run : undefined;
+  };
+}
+
+export function hookContext(
+  ctx: WorkContext,
+  agent: LoadedAgent,
+  who: Principal,
+  signal: AbortSignal,
+  by: "tool" | "hook" = "hook",
+): HookContext {
+  const { runId, round } = who;
+  const ownRun = runFinder(ctx.state, who);
+  const cancelRun = (given?: unknown): void => {
+    const reason = typeof given === "string" ? clip(given, MAX_REASON_CHARS) : undefined;
+    if (ownRun()) ctx.dispatch({ type: "cancelRun", runId, round, by, reason });
+  };
+  const hook = { signal, runId, sessionId: sessionIdOf(ctx.state.head), caller: copy(who.caller), cancelRun };
+  return withLazy(hook, "context", () => copy(agent.context));
+}
+
+/** Adds a property whose value is made on first use. It can be large, and most code never reads it. */
+export function withLazy<Target extends object, Name extends string, Value>(
+  target: Target,
+  name: Name,
+  make: () => Value,
+): Target & Record<Name, Value> {
+  let made: { value: Value } | undefined;
+  return Object.defineProperty(target, name, {
+    get: () => (made ??= { value: make() }).value,
+    set: (value: Value) => {
+      made = { value };
+    },
+    enumerable: true,
+    configurable: true,
+  }) as Target & Record<Name, Value>;
+}
