@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { checkOptions, STRING } from "../protocol/options.ts";
+import { openRouterTotal } from "../protocol/billing.ts";
 import type { AgentOptions } from "./options.ts";
 
 /** Makes a `settleUsage` hook that asks OpenRouter what a cut reply really used and cost. */
@@ -17,6 +18,8 @@ export function openRouterUsage(settings: {
   const count = z.number().nullish();
   const Generation = z.object({
     total_cost: z.number(),
+    is_byok: z.boolean().nullish(),
+    upstream_inference_cost: count,
     // The native counts are the billed ones. The others are by OpenRouter's own tokenizer.
     native_tokens_prompt: count,
     native_tokens_completion: count,
@@ -44,7 +47,7 @@ export function openRouterUsage(settings: {
       outputTokens: data.native_tokens_completion ?? data.tokens_completion ?? 0,
       cachedInputTokens: data.native_tokens_cached || undefined,
       reasoningTokens: data.native_tokens_reasoning || undefined,
-      cost: data.total_cost,
+      cost: openRouterTotal(data.total_cost, data.upstream_inference_cost ?? 0, data.is_byok),
     };
   };
 }

@@ -31,3 +31,12 @@ export interface Budget {
   /** The limit for all the session's runs together. Erasing the session resets it. */
   session?: Allowance;
 }
+
+/**
+ * What a request through OpenRouter cost in all. With the user's own provider key, OpenRouter charges only a small
+ * fee, and the provider bills the upstream cost. Otherwise the charge already includes that cost.
+ */
+export function openRouterTotal(charged: number, upstream: number, isOwnKey: unknown): number {
+  const isBilledApart = typeof isOwnKey === "boolean" ? isOwnKey : charged < upstream / 2;
+  return isBilledApart ? charged + upstream : charged;
+}

@@ -40,6 +40,14 @@ test("it asks for the generation, and reads the billed counts and the cost", asy
   expect(requests.all).toEqual([{ url: "/api/v1/generation?id=gen-1%26x%3D%C3%A9", authorization: "Bearer or-key" }]);
 });
 
+test.for([
+  [true, 1.5],
+  [false, 0.5],
+] as const)("the upstream cost is added only with the user's own key (%s)", async ([is_byok, cost]) => {
+  const data = { ...generation, is_byok, total_cost: 0.5, upstream_inference_cost: 1 };
+  expect(await (await lookUp(200, { data })).usage).toMatchObject({ cost });
+});
+
 test("with no native counts it takes OpenRouter's own, and a free model's nothing is a cost", async () => {
   const data = { total_cost: 0, tokens_prompt: 9, tokens_completion: 20, native_tokens_prompt: null };
   expect(await (await lookUp(200, { data })).usage).toEqual({ inputTokens: 9, outputTokens: 20, cost: 0 });
