@@ -65,6 +65,7 @@ export const AGENT_RULES: Rules<AgentOptions> = {
   timeouts: orOff(objectOf(TIMEOUT_RULES)),
   contextWindow: POSITIVE,
   summarize: orOff(either(BOOLEAN, MODEL)),
+  promptCaching: BOOLEAN,
   live: orOff({
     expected: "what live() from belay-agents/live returns",
     accepts: (live) => typeof dig(live, "converse") === "function",

@@ -98,6 +98,12 @@ export interface AgentOptions {
    */
   summarize?: boolean | LanguageModelV4;
   /**
+   * Marks each prompt for the cache of a provider that caches nothing without a mark, such as Anthropic. With `false`,
+   * only your own marks are sent.
+   * @default true
+   */
+  promptCaching?: boolean;
+  /**
    * Lets the agent hold voice conversations. Make it with `live()` from `belay-agents/live`.
    * @experimental
    */

@@ -58,6 +58,7 @@ export function inherit(parent: AgentOptions, own: OwnOptions, instructions: str
     ...own,
     model: own.model ?? parent.model,
     instructions: own.instructions ?? instructions,
+    promptCaching: own.promptCaching ?? parent.promptCaching,
     gate: own.gate ?? parent.gate,
     timeouts: { ...parent.timeouts, ...own.timeouts },
     prices: { ...parent.prices, ...own.prices },

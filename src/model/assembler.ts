@@ -2,11 +2,13 @@ import type { LanguageModelV4StreamPart, SharedV4ProviderMetadata } from "@ai-sd
 import { dig } from "../protocol/json.ts";
 import type { Draft, StreamingPart } from "./draft.ts";
 import { BrokenStream, UnusableReply } from "./failure.ts";
+import { breakBefore } from "./paragraphs.ts";
 import { containerOf, isCompaction, isPause } from "./providers/anthropic.ts";
 import { isMadeUpFinish, originalArguments } from "./providers/openrouter.ts";
 import { hidesEmptyStream } from "./providers/workers-ai.ts";
+import type { AdaptedTools } from "./tools.ts";
 import { earlyUsage, finalUsage, type FinishPart } from "./usage.ts";
-import { asArguments, asName } from "./values.ts";
+import { asArguments, asName, asText } from "./values.ts";
 
 interface FinishReason {
   unified: string;
@@ -22,13 +24,15 @@ interface Chunk {
 export class Assembler {
   readonly #draft: Draft;
   readonly #provider: string;
+  readonly #restoreCall: AdaptedTools["restoreCall"];
   #textKind: "text" | "reasoning" = "text";
   #finishReason?: FinishReason;
   #wantsApproval = false;
 
-  constructor(draft: Draft, provider: string) {
+  constructor(draft: Draft, provider: string, restoreCall: AdaptedTools["restoreCall"]) {
     this.#draft = draft;
     this.#provider = provider;
+    this.#restoreCall = restoreCall;
   }
 
   add(chunk: LanguageModelV4StreamPart): void {
@@ -38,9 +42,11 @@ export class Assembler {
         this.#textKind = isCompaction(chunk.providerMetadata) ? "reasoning" : "text";
         return void this.#open(this.#textKind, chunk);
       case "text-delta":
-        return draft.append(this.#open(this.#textKind, chunk), chunk.delta);
+        return this.#addText(this.#open(this.#textKind, chunk), asText(chunk.delta));
       case "text-end":
-        for (const { source } of chunk.citations ?? []) draft.parts.push({ ...source, type: "source" });
+        for (const { source, citedText } of chunk.citations ?? []) {
+          draft.parts.push({ ...source, type: "source", citedText });
+        }
         return this.#end(this.#textKind, chunk);
       case "reasoning-start":
         return void this.#open("reasoning", chunk);
@@ -48,15 +54,21 @@ export class Assembler {
         return draft.append(this.#open("reasoning", chunk), chunk.delta);
       case "reasoning-end":
         return this.#end("reasoning", chunk);
-      case "tool-input-start":
-        return void draft.openPart("tool_input", chunk.id, asName(chunk.toolName));
+      case "tool-input-start": {
+        const { toolName } = this.#restoreCall({ toolName: chunk.toolName, input: "" });
+        return void draft.openPart("tool_input", chunk.id, asName(toolName));
+      }
       case "tool-input-delta":
         return draft.append(draft.openPart("tool_input", chunk.id), chunk.delta);
       case "tool-input-end":
         return this.#end("tool_input", chunk);
       case "tool-call": {
         const streamed = draft.latestPart("tool_input", chunk.toolCallId)?.text;
-        return void draft.parts.push({ ...chunk, input: originalArguments(asArguments(chunk.input), streamed) });
+        const call = { ...chunk, input: originalArguments(asArguments(chunk.input), streamed) };
+        if (!call.providerExecuted) return void draft.parts.push(this.#restoreCall(call));
+        // Google keeps one text part open across its own tools. What follows the tool must be a part of its own.
+        for (const part of draft.parts) if (part.type === "streaming" && part.kind === "text") draft.endPart(part);
+        return void draft.parts.push(call);
       }
       case "tool-result":
         // A preview, such as a half-drawn image, is large and is never kept.
@@ -102,6 +114,13 @@ export class Assembler {
     if (isPause(raw)) return { finishReason: unified, paused: true };
     // Servers that only resemble OpenAI's have their own words for the token limit.
     return { finishReason: unified === "other" && /length|max_tokens/i.test(raw) ? "length" : unified };
+  }
+
+  #addText(part: StreamingPart, text: string): void {
+    if (part.text || !text || part.kind !== "text") return this.#draft.append(part, text);
+    const added = breakBefore(this.#draft, part, text);
+    part.addedChars = added.length;
+    this.#draft.append(part, added + text);
   }
 
   /** A signature can come on any of a part's chunks, and the latest one is complete. */

@@ -18,13 +18,16 @@ export interface StreamingPart {
   open: boolean;
   tool?: string;
   providerMetadata?: SharedV4ProviderMetadata;
+  /** How many characters at the start of the text are a paragraph break that the model did not write. */
+  addedChars?: number;
 }
 
 /** A part of the reply that arrives in one chunk. */
-export type WholePart = Extract<
-  LanguageModelV4StreamPart,
-  { type: "tool-call" | "tool-result" | "file" | "reasoning-file" | "source" | "custom" }
->;
+export type WholePart =
+  | Extract<LanguageModelV4StreamPart, { type: "tool-call" | "tool-result" | "file" | "reasoning-file" | "custom" }>
+  | SourcePart;
+
+export type SourcePart = Extract<LanguageModelV4StreamPart, { type: "source" }> & { citedText?: string };
 
 /** Where a draft sends its frames and saves itself. */
 export interface DraftOutlet {

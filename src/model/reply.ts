@@ -1,9 +1,12 @@
 // A finished draft as parts to store. Every value from the provider is checked on the way.
+import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { ReplyPart } from "../core/runs/records.ts";
 import { dataOf } from "../protocol/file-data.ts";
 import type { Json } from "../protocol/json.ts";
-import type { Source } from "../protocol/shapes.ts";
-import type { Draft, WholePart } from "./draft.ts";
+import type { Draft, StreamingPart, WholePart } from "./draft.ts";
+import { withFields } from "./parts.ts";
+import { hasSignature } from "./providers/anthropic.ts";
+import { SourceList } from "./sources.ts";
 import { asArguments, asJson, asMetadata, asName, asString, parseArguments } from "./values.ts";
 
 /** A call that the model asks us to run. `input` is its text where that is not JSON. */
@@ -15,13 +18,15 @@ export interface AskedCall {
 
 /** `open` is told of each call, and returns our id for it. */
 export function partsOf(draft: Draft, open: (call: AskedCall) => string): ReplyPart[] {
-  const sources = new Map<string | undefined, Source>();
-  return draft.parts.flatMap((part): ReplyPart | never[] => {
+  const sources = new SourceList();
+  const lastSigned = draft.parts.findLastIndex(
+    (part) => part.type === "streaming" && part.kind === "reasoning" && hasSignature(asMetadata(part.providerMetadata)),
+  );
+  return draft.parts.flatMap((part, index): ReplyPart | never[] => {
     const providerOptions = asMetadata(part.providerMetadata);
     switch (part.type) {
       case "streaming":
-        if (part.kind === "tool_input" || (!part.text && !providerOptions)) return [];
-        return { type: part.kind, text: part.text, providerOptions };
+        return streamedPart(part, providerOptions, index < lastSigned);
       case "tool-call": {
         const { toolCallId, toolName } = namesOf(part);
         const asked = { tool: toolName, ...parseArguments(asArguments(part.input)) };
@@ -43,22 +48,27 @@ export function partsOf(draft: Draft, open: (call: AskedCall) => string): ReplyP
         const file = fileOf(part);
         return file ? { type: part.type, ...file, providerOptions } : [];
       }
-      case "source": {
-        // A page comes as a search's result, often untitled, and again with each citation.
-        const source = {
-          type: "source",
-          url: part.sourceType === "url" ? asString(part.url) : undefined,
-          title: asString(part.title),
-        } as const;
-        const known = sources.get(source.url ?? source.title);
-        if (known) known.title ||= source.title;
-        else sources.set(source.url ?? source.title, source);
-        return known ? [] : source;
-      }
+      case "source":
+        return sources.add(part) ?? [];
       case "custom":
         return asString(part.kind) ? { type: "custom", kind: part.kind, providerOptions } : [];
     }
   });
+}
+
+function streamedPart(
+  { kind, text, addedChars }: StreamingPart,
+  metadata: SharedV4ProviderOptions | undefined,
+  isBeforeSignature: boolean,
+): ReplyPart | never[] {
+  if (kind === "tool_input") return [];
+  let providerOptions = metadata;
+  if (addedChars) providerOptions = withFields(providerOptions, "belay", { addedChars });
+  // Signed blocks must go back in their places, and prompts keep blank text only if it has options.
+  if (kind === "text" && isBeforeSignature && !text.trim()) {
+    providerOptions = withFields(providerOptions, "belay", { signed: true });
+  }
+  return text || providerOptions ? { type: kind, text, providerOptions } : [];
 }
 
 function namesOf(part: { toolCallId: unknown; toolName: unknown }): { toolCallId: string; toolName: string } {

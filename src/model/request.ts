@@ -5,6 +5,7 @@ import { adaptRequest } from "./adapt.ts";
 import { Assembler } from "./assembler.ts";
 import type { Draft } from "./draft.ts";
 import { BrokenStream, failureOf } from "./failure.ts";
+import { loggableWarnings, type Warning } from "./warnings.ts";
 
 export interface Finish {
   finishReason: string;
@@ -18,11 +19,14 @@ export interface Request {
   model: LanguageModelV4;
   options: LanguageModelV4CallOptions;
   timeouts: { firstChunkMs: number; idleMs: number };
+  /** Whether to mark the prompt for the provider's cache. Writing to it costs extra, so a one-off request should not. */
+  cache: boolean;
+  onWarning: (warning: Warning) => void;
 }
 
 /** Throws only when the signal has fired. */
 export async function streamReply(
-  { model, options, timeouts }: Request,
+  { model, options, timeouts, cache, onWarning }: Request,
   draft: Draft,
   signal: AbortSignal,
 ): Promise<Finish | { failure: Failure }> {
@@ -43,19 +47,23 @@ export async function streamReply(
   const clock = new Clock(timeouts, (ms) => disconnect(new BrokenStream(`The model sent nothing for ${ms} ms.`)));
 
   const read = async (): Promise<Finish> => {
+    const adapted = adaptRequest(model, options, cache);
     const { stream, response } = await model.doStream({
-      ...adaptRequest(model, options),
+      ...adapted.options,
       abortSignal: connection.signal,
     });
     reader = stream.getReader();
     if (isDisconnected) await reader.cancel();
     draft.generationId = response?.headers?.["x-generation-id"];
-    const assembler = new Assembler(draft, model.provider);
+    const assembler = new Assembler(draft, model.provider, adapted.restoreCall);
     for (let next = await reader.read(); !next.done && !isDisconnected; next = await reader.read()) {
+      if (next.value.type === "stream-start") loggableWarnings(next.value.warnings).forEach((each) => onWarning(each));
       assembler.add(next.value);
       clock.record(next.value.type, draft.chars > 0);
     }
-    return { ...assembler.ending(), ...clock.read() };
+    const ending = assembler.ending();
+    adapted.stamp(draft);
+    return { ...ending, ...clock.read() };
   };
 
   try {

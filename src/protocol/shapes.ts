@@ -249,15 +249,41 @@ export const Call: z.ZodType<Call, Call> = schemaFor<Call>()(
   }),
 );
 
+/** A passage of a source that a reply rests on. */
+export type Citation = {
+  /** The words that are quoted. */
+  text?: string;
+  /** The passage's first page in a PDF, counted from 1. */
+  startPage?: number;
+  /** The passage's last page. */
+  endPage?: number;
+};
+
 /** A page or document that a reply cites. */
 export type Source = {
   /** The page's address. A document has none. */
   url?: string;
   /** Its title, if the provider gave one. */
   title?: string;
+  /** A document's file name, if it has one. */
+  filename?: string;
+  /** A document's media type. */
+  mediaType?: string;
+  /** The passages that the reply cites, if the provider names them. */
+  citations?: Citation[];
 };
 export const Source: z.ZodType<Source, Source> = schemaFor<Source>()(
-  z.object({ url: z.string().optional(), title: z.string().optional() }),
+  z.object({
+    url: z.string().optional(),
+    title: z.string().optional(),
+    filename: z.string().optional(),
+    mediaType: z.string().optional(),
+    citations: z
+      .array(
+        z.object({ text: z.string().optional(), startPage: z.number().optional(), endPage: z.number().optional() }),
+      )
+      .optional(),
+  }),
 );
 
 /** One reply of the model, with the calls that it made. */

@@ -1,6 +1,7 @@
 // The work of a live run: one connection to the provider, from its signal to the news that ends it.
 import type { VoiceEvent } from "../core/outcomes.ts";
 import { dial, LineRefused, type RealtimeModel, type SessionConfig } from "./provider-connection.ts";
+import { portableSchema } from "../model/schema/portable.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { clip } from "../protocol/json.ts";
 import { SAMPLE_RATE } from "../protocol/live.ts";
@@ -38,7 +39,12 @@ export async function converse(call: LiveCall): Promise<VoiceEvent> {
     outputAudioFormat: PCM,
     tools: tools.flatMap((tool) =>
       tool.type === "function"
-        ? { type: tool.type, name: tool.name, description: tool.description, parameters: tool.inputSchema }
+        ? {
+            type: tool.type,
+            name: tool.name,
+            description: tool.description,
+            parameters: parametersOf(tool.inputSchema),
+          }
         : [],
     ),
   };
@@ -68,4 +74,10 @@ export async function converse(call: LiveCall): Promise<VoiceEvent> {
     socket.send({ type: model.capabilities?.startup ?? "session-update", config });
   }, failed);
   return ended.promise;
+}
+
+/** A voice call's arguments are not translated back, so a schema is rewritten only where they keep their shape. */
+function parametersOf<Schema extends object>(given: Schema): Schema {
+  const { schema, isWrapped } = portableSchema(given);
+  return isWrapped ? given : (schema as Schema);
 }

@@ -6,6 +6,7 @@ import { idPrefix } from "../core/sub-agents/names.ts";
 import type { Draft } from "../model/draft.ts";
 import { type AskedCall, partsOf } from "../model/reply.ts";
 import { type Finish, streamReply } from "../model/request.ts";
+import type { Warning } from "../model/warnings.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { checkDepth } from "../protocol/json.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
@@ -34,7 +35,10 @@ export async function request(
 ): Promise<WorkResult> {
   const readers = { runId: run.id, round: run.rounds + 1, isPrivate: (name: string) => isPrivate(tools, name) };
   const draft = ctx.openDraft(id, purpose.kind === "reply" ? readers : undefined);
-  const end = await streamReply({ model, options, timeouts: agent.timeouts }, draft, signal);
+  const cache = purpose.kind === "reply" && agent.promptCaching !== false;
+  const onWarning = (warning: Warning): void =>
+    ctx.warn("request.warning", { runId: run.id, requestId: id, ...warning });
+  const end = await streamReply({ model, options, timeouts: agent.timeouts, cache, onWarning }, draft, signal);
   if ("failure" in end) {
     ctx.warn("request.failed", { runId: run.id, requestId: id, kind: end.failure.kind });
     return { type: "requestFailed", failure: end.failure };

@@ -36,7 +36,10 @@ export async function toolSetOf(
   const byName: ToolsByName = new Map();
   const specs: ToolSet["specs"] = [];
   for (const { source, tools } of await listTools(ctx, agent, who, signal)) {
-    for (const [name, tool] of Object.entries<Definition>(tools ?? {})) {
+    const listed = Object.entries<Definition>(tools ?? {});
+    // A source may list its tools in any order, and a new order would miss the provider's prompt cache.
+    if (source !== undefined) listed.sort(([a], [b]) => (a < b ? -1 : 1));
+    for (const [name, tool] of listed) {
       if (byName.has(name)) continue;
       try {
         const traits = traitsOf(tool);

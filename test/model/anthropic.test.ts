@@ -38,8 +38,23 @@ describe("a tool that Anthropic runs", () => {
     const cited = text(2, "Cold", { type: "citations_delta", citation: CITATION });
     wire.play(message("one", [search(0), found(1), cited], { stop_reason: "end_turn" }));
     const { rounds } = await turn();
-    expect(rounds).toMatchObject([{ text: "Cold", calls: [], sources: [{ url: PAGE.url, title: "Oslo" }] }]);
+    expect(rounds).toMatchObject([
+      { text: "Cold", calls: [], sources: [{ url: PAGE.url, title: "Oslo", citations: [{ text: "Cold" }] }] },
+    ]);
     expect(await goOn()).toMatch(/server_tool_use.*sealed-page.*sealed-index/);
+  });
+
+  test("starts a new paragraph in every view of the reply, and the model gets back what it wrote", async () => {
+    const { session, wire, turn, goOn } = startWithTools();
+    const reader = await session.socket();
+    const blocks = [text(0, "Let me search."), search(1), found(2), text(3, "## It is "), text(4, "cold")];
+    wire.play(message("one", blocks, { stop_reason: "end_turn" }));
+    const whole = "Let me search.\n\n## It is cold";
+    expect((await turn()).text).toBe(whole);
+    await reader.sees("round.replied", (frame) => frame.text === whole);
+    expect(reader.text).toBe(whole);
+    expect(await (await session.request("GET", "/chat")).text()).toContain(JSON.stringify(whole));
+    expect(await goOn()).toContain('"text":"## It is "');
   });
 
   test("goes on after a pause, and answers in the next reply", async () => {
@@ -143,4 +158,30 @@ test("a tool's blank text is kept out of its answer", async () => {
   const { wire, turn } = startOn(anthropic, { tools: { quiet } });
   wire.say({ call: "quiet", args: "" }).say({ text: "Done" });
   expect((await turn()).text).toBe("Done");
+});
+
+test("a document's citations keep their quotes and pages, in the round and on /chat", async () => {
+  const { session, wire } = startOn(anthropic);
+  const cite = (cited_text: string, start_page_number: number, end_page_number: number) => {
+    const place = { document_index: 0, document_title: "Contract", start_page_number, end_page_number };
+    return { type: "citations_delta", citation: { type: "page_location", cited_text, ...place } };
+  };
+  const blocks = [text(0, "45 days", cite("Net 45", 3, 4)), text(1, ", in euros", cite("In EUR", 7, 9))];
+  wire.play(message("one", blocks, { stop_reason: "end_turn" }));
+  const document = { mediaType: "application/pdf", filename: "contract.pdf" };
+  const providerMetadata = { anthropic: { citations: { enabled: true } } };
+  const parts = [
+    { type: "file", url: `data:application/pdf;base64,${btoa("%PDF-1.7")}`, ...document, providerMetadata },
+  ];
+  const streamed = await (
+    await session.request("POST", "/chat", { messages: [{ id: "m1", role: "user", parts }] })
+  ).text();
+
+  const citations = [
+    { text: "Net 45", startPage: 3, endPage: 3 },
+    { text: "In EUR", startPage: 7, endPage: 8 },
+  ];
+  expect(wire.last).toContain('"citations":{"enabled":true}');
+  expect((await session.result("m1")).rounds[0]?.sources).toEqual([{ title: "Contract", ...document, citations }]);
+  expect(streamed.split("\n").find((line) => line.includes("source-document"))).toContain(JSON.stringify(citations));
 });

@@ -1,6 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createWorkersAI } from "workers-ai-provider";
-import { until } from "../support/index.ts";
+import { start, until } from "../support/index.ts";
 import { anthropic } from "./dialects/anthropic.ts";
 import { compatible, openaiChat, openrouter, workersAi } from "./dialects/chat.ts";
 import { chunk, google } from "./dialects/google.ts";
@@ -25,6 +25,15 @@ describe("Google", () => {
     expect(JSON.parse(await goOn()).contents[1].parts).toEqual(parts);
   });
 
+  test("starts a new paragraph after code that it ran", async () => {
+    const { wire, turn } = startOn(google);
+    const code = { executableCode: { language: "PYTHON", code: "1" } };
+    const ran = { codeExecutionResult: { outcome: "OUTCOME_OK", output: "1" } };
+    const before = [{ text: "Let me see.\n" }, code, ran].map((part) => chunk("one", [part]));
+    wire.play([...before, chunk("one", [{ text: "One" }], "STOP")]);
+    expect((await turn()).text).toBe("Let me see.\n\nOne");
+  });
+
   test("is asked again after a malformed call, whose usage counts", async () => {
     const { wire, turn } = startOn(google);
     wire.play([chunk("one", [], "MALFORMED_FUNCTION_CALL")]).say({ text: "Cold" });
@@ -46,6 +55,20 @@ describe("OpenRouter", () => {
     expect((await turn()).usage.cost).toBe(0.5);
   });
 
+  test.each([
+    { is_byok: true, cost: 0.05, total: 1.05 },
+    { is_byok: true, cost: 0, total: 1 },
+    { is_byok: false, cost: 1, total: 1 },
+    { is_byok: undefined, cost: 0.05, total: 1.05 },
+    { is_byok: undefined, cost: 1, total: 1 },
+  ])("counts the upstream cost once: %o", async ({ total, ...charge }) => {
+    const { wire, turn } = startOn(openrouter);
+    const tokens = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 };
+    const usage = { ...tokens, ...charge, cost_details: { upstream_inference_cost: 1 } };
+    wire.play([...wire.events([{ text: "Cold" }]), { ...finish("stop"), usage }]);
+    expect((await turn()).usage.cost).toBe(total);
+  });
+
   test("runs no call of a reply that finishes with an error", async () => {
     const { wire, turn, asked } = startOn(openrouter);
     wire.play([...wire.events([ASK]), finish("error")]).say({ text: "Cold" });
@@ -61,6 +84,19 @@ describe("an OpenAI-compatible server", () => {
     wire.play([...wire.events([ASK, ASK]), finish("model_length")]);
     expect((await turn()).stopReason).toBe("length");
     expect(asked).toEqual([]);
+  });
+
+  test.each([
+    ["deepseek-v4-pro", '"reasoning_content":" "'],
+    ["gemini-3-pro", "skip_thought_signature_validator"],
+  ])("gives %s what it requires with another model's calls", async (modelId, required) => {
+    const { session, wire, agent, turn, goOn } = startOn(compatible);
+    wire.say({ think: "Secret" }, ASK).say({ text: "Cold" });
+    await turn();
+    session.agent = { ...agent, model: Object.assign(wire.model, { modelId }) };
+    await session.restart();
+    expect(JSON.stringify(JSON.parse(await goOn()).messages[2])).toContain(required);
+    expect(wire.last).not.toContain("Secret");
   });
 
   test("cannot be given a system message through an input's options", async () => {
@@ -131,4 +167,21 @@ describe("Workers AI through its binding", () => {
     expect((await turn([part])).stopReason).toBe("error");
     expect(await goOn()).toContain("cannot be shown");
   });
+});
+
+test("a provider's warnings are logged without their text", async () => {
+  const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  const { session, model } = start({});
+  const run = await session.send();
+  const other = { type: "other", message: "Skipped: secret" } as const;
+  const warnings = [{ type: "unsupported", feature: "topK", details: "secret" } as const, other, other];
+  (await model.next()).send({ type: "stream-start", warnings }).say("Hello");
+  await session.result(run);
+  const lines = warn.mock.calls.map(([line]) => String(line)).filter((line) => line.includes("request.warning"));
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+    { type: "unsupported", feature: "topK" },
+    { type: "other" },
+  ]);
+  expect(lines.join()).not.toContain("secret");
 });

@@ -52,7 +52,7 @@ export function replyView({
 }: Pick<ReplyRecord, "parts">): Pick<Round, "text" | "reasoning" | "sources" | "files"> {
   const written = (type: "text" | "reasoning"): string =>
     parts.map((part) => (part.type === type ? part.text : "")).join("");
-  const sources = parts.flatMap((part) => (part.type === "source" ? { url: part.url, title: part.title } : []));
+  const sources = parts.filter((part) => part.type === "source").map(({ type: _type, ...source }) => source);
   const files = parts.flatMap((part) => (part.type === "file" ? { url: part.data, mediaType: part.mediaType } : []));
   return {
     text: written("text"),

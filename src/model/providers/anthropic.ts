@@ -1,9 +1,18 @@
 // Special cases of Anthropic's Messages API.
 import type { LanguageModelV4CallOptions, LanguageModelV4StreamPart, SharedV4ProviderMetadata } from "@ai-sdk/provider";
 import { dig, isRecord } from "../../protocol/json.ts";
-import type { Usage } from "../../protocol/shapes.ts";
+import type { Citation, Usage } from "../../protocol/shapes.ts";
+import type { CacheMarkStyle } from "../cache.ts";
 import type { WholePart } from "../draft.ts";
-import { asAmount } from "../values.ts";
+import { asAmount, asString } from "../values.ts";
+
+export const ANTHROPIC_CACHE_MARKS: CacheMarkStyle = {
+  provider: "anthropic",
+  field: "cacheControl",
+  type: "ephemeral",
+};
+/** Anthropic refuses a tool whose input has a top-level field with any other name. */
+export const VALID_ARGUMENT_NAME: RegExp = /^[\w.-]{1,64}$/;
 
 const CONTAINER = "belay.container";
 
@@ -47,4 +56,33 @@ export function anthropicEarlyUsage(part: LanguageModelV4StreamPart): Usage | un
     cacheWriteTokens: written || undefined,
     complete: false,
   };
+}
+
+export function isClaude(modelId: string): boolean {
+  return /claude|anthropic/i.test(modelId);
+}
+
+/**
+ * Whether the model's signed thinking is valid only after an unchanged prefix. Claude 4 and earlier do not check that,
+ * and nor do other makers' models behind Anthropic's API. Any other id may be a deployment of a current Claude model.
+ */
+export function bindsThinking(modelId: string): boolean {
+  return !/claude-(\w+-)?[34](?!\d)|deepseek|kimi|minimax|glm|qwen|mimo/i.test(modelId);
+}
+
+/** Whether this is the metadata of a thinking block, from Anthropic's package or Bedrock's. */
+export function hasSignature(metadata: SharedV4ProviderMetadata | undefined): boolean {
+  const fields = [metadata?.anthropic, metadata?.bedrock, metadata?.amazonBedrock];
+  return fields.some((own) => own?.signature ?? own?.redactedData ?? own?.redactedContent);
+}
+
+/** What a source's metadata says of the passage that was cited. The package spells these fields in two ways. */
+export function citedPassage(metadata: unknown): Citation {
+  const read = (name: string, rawName: string): unknown =>
+    dig(metadata, "anthropic", name) ?? dig(metadata, "anthropic", rawName);
+  const startPage = asAmount(read("startPageNumber", "start_page_number"));
+  // Anthropic gives the page after the last.
+  const pageAfter = asAmount(read("endPageNumber", "end_page_number")) ?? 0;
+  const endPage = startPage === undefined ? undefined : Math.max(pageAfter - 1, startPage);
+  return { text: asString(read("citedText", "cited_text")), startPage, endPage };
 }

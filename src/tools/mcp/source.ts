@@ -1,7 +1,8 @@
 import type { SourceContext, Tools, ToolSource } from "../tool.ts";
 import { ToolListCache, type Listing } from "./tool-list.ts";
 import { checkSourceOptions } from "./check.ts";
-import { exposedName, SAFE_NAME } from "./names.ts";
+import { SAFE_NAME } from "../../protocol/tool-names.ts";
+import { exposedName } from "./names.ts";
 import { isIncluded, type McpSourceOptions, optionsFor } from "./options.ts";
 import { remoteTool } from "./remote-tool.ts";
 import { Server } from "./server.ts";

@@ -1,7 +1,7 @@
 import { type ListToolsResult, SdkError, SdkErrorCode } from "@modelcontextprotocol/client";
 import { toJson } from "../../protocol/json.ts";
 import type { SourceContext } from "../tool.ts";
-import { hash } from "./names.ts";
+import { hash } from "../../protocol/tool-names.ts";
 import type { McpSourceOptions, McpToolInfo } from "./options.ts";
 import { type McpConnection, type ServerLink, type Server, sessionExpired } from "./server.ts";
 

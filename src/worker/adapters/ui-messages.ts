@@ -1,6 +1,6 @@
 // Runs as the AI SDK's UI messages: whole, or as a stream of chunks.
 import type { Grant } from "../../access/grant.ts";
-import type { AgentResult, Call, Round, Run, RunInput } from "../../protocol/shapes.ts";
+import type { AgentResult, Call, Round, Run, RunInput, Source } from "../../protocol/shapes.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
 import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
 import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
@@ -132,10 +132,14 @@ function stepParts(round: Partial<Round>, latest: Call[]): object[] {
 
 /** Sources and files have the same shape as message parts and as stream chunks. */
 function attachments({ sources = [], files = [] }: Pick<Round, "sources" | "files">): object[] {
-  return [
-    ...sources.flatMap(({ url, title }) => (url ? { type: "source-url", sourceId: url, url, title } : [])),
-    ...files.map((file) => ({ type: "file", ...file })),
-  ];
+  return [...sources.map(sourcePart), ...files.map((file) => ({ type: "file", ...file }))];
+}
+
+function sourcePart({ url, title, filename, mediaType = "text/plain", citations }: Source): object {
+  const providerMetadata = citations && { belay: { citations } };
+  if (url) return { type: "source-url", sourceId: url, url, title, providerMetadata };
+  const name = title ?? filename ?? "Document";
+  return { type: "source-document", sourceId: filename ?? name, title: name, filename, mediaType, providerMetadata };
 }
 
 /** A data part for the fields of a call that a tool part cannot hold. */

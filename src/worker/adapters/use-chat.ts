@@ -76,10 +76,13 @@ export async function chatHistory(request: SessionRequest): Promise<Response> {
   return Response.json({ messages: runs.toReversed().flatMap(messagesOf) });
 }
 
-function contentOf({ type, text, url, mediaType, filename }: Part): object[] {
+function contentOf({ type, text, url, mediaType, filename, providerMetadata }: Part): object[] {
   if (type === "text") return [{ type, text }];
+  if (type !== "file") return [];
+  // This is how a document asks for citations.
+  const providerOptions = providerMetadata ?? undefined;
   // A browser leaves the media type empty for a kind of file that it does not know.
-  return type === "file" ? [{ type, data: url, mediaType: mediaType || "application/octet-stream", filename }] : [];
+  return [{ type, data: url, mediaType: mediaType || "application/octet-stream", filename, providerOptions }];
 }
 
 function responseIn({ state, approval, output = null, errorText = "" }: Partial<Part> = {}): CallResponse | undefined {

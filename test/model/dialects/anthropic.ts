@@ -77,8 +77,11 @@ export const anthropic: Dialect = {
     for (const { role, content } of messages) {
       if (!content.length) return "all messages must have non-empty content";
       if (content.at(-1)!.type === "thinking") return "the final block in an assistant message cannot be thinking";
-      for (const { type, id = "", tool_use_id: answers = "", text, signature, input, content: inner } of content) {
-        if (type === "text" && !text!.trim()) return "text content blocks must contain non-whitespace text";
+      for (const [index, part] of content.entries()) {
+        const { type, id = "", tool_use_id: answers = "", text, signature, input, content: inner } = part;
+        const isSigned = content.slice(index).some((later) => later.type === "thinking");
+        if (type === "text" && !(isSigned ? text : text!.trim()))
+          return "text content blocks must contain non-whitespace text";
         if (type === "thinking" && !issued.includes(`"${signature}"`)) return "Invalid signature in thinking block";
         if (role === "user" && type !== "tool_result" && ours.size + theirs.size) return "a tool use has no result";
         if (type.endsWith("tool_use")) {

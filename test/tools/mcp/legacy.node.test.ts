@@ -198,7 +198,7 @@ describe.concurrent("plain calls in 2025-11-25", () => {
     const { session, wire } = await connect(everything, { include: ["first", "echo"] });
     const result = { tools: [{ name: "first", inputSchema: { type: "object" } }], nextCursor: "2" };
     wire.meddle("tools/list", (_, { id }) => Response.json({ jsonrpc: "2.0", id, result }));
-    expect((await outcome(session, calling(session))).names).toEqual(["shop__first", "shop__echo"]);
+    expect((await outcome(session, calling(session))).names).toEqual(["shop__echo", "shop__first"]);
     expect(wire.sent("tools/list")[1]?.params.cursor).toBe("2");
   });
 });
