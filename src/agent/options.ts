@@ -51,7 +51,7 @@ export interface Verdict {
  * What `live()` from `belay-agents/live` returns. It carries the voice code, so that other agents need not bundle it.
  */
 export interface Live {
-  /** Holds one conversation. Only the runtime calls it. */
+  /** Begins one conversation. Only the runtime calls it. */
   converse: (call: never) => Promise<unknown>;
 }
 

@@ -18,7 +18,7 @@ import { findRun, stepKey } from "./runs/read.ts";
 import { prepared, replied, requestFailed } from "./runs/requests.ts";
 import { advanceRun } from "./runs/rounds.ts";
 import { abort, stop } from "./runs/stop.ts";
-import { hangUp, onVoiceEvent, startVoice } from "./runs/voice.ts";
+import { endIfAbandoned, hangUp, onVoiceEvent, setPresence, startVoice } from "./runs/voice.ts";
 import type { State } from "./state.ts";
 import { adopt } from "./sub-agents/child.ts";
 import { reported } from "./sub-agents/parent.ts";
@@ -39,6 +39,8 @@ function apply(change: Change, input: SessionInput): void {
       return send(change, input);
     case "startVoice":
       return startVoice(change, input);
+    case "voicePresence":
+      return setPresence(change, input);
     case "hangUp":
       return hangUp(change, input.runId);
     case "abort":
@@ -123,6 +125,7 @@ function agentFailed(change: Change, { key, error }: OutcomeOf<"agentFailed">): 
 function advance(change: Change): void {
   const { head, now } = change;
   expireCalls(change);
+  endIfAbandoned(change);
   if (head.active) advanceRun(change, head.active);
   if (!head.active) startNext(change);
   if ((expiresAt(head) ?? Infinity) <= now) erase(change);

@@ -13,6 +13,8 @@ export type SessionInput = Command | Outcome | { type: "tick" } | { type: "resta
 export type Command =
   | SendCommand
   | ({ type: "startVoice" } & Sender)
+  /** With `awayMs`, the client has gone and may stay away for that long. Without it, the client is there. */
+  | { type: "voicePresence"; runId: string; awayMs?: number }
   | { type: "hangUp"; runId: string }
   | { type: "abort"; runId?: string; cancel: Cancel }
   | { type: "cancelRun"; runId: string; by: "tool" | "hook"; reason?: string; round?: number }

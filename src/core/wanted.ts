@@ -8,6 +8,7 @@ import type { Consumer, ConsumerName } from "./outbox/records.ts";
 import { isInFlight } from "./retry.ts";
 import { stepKey } from "./runs/read.ts";
 import type { ActiveRun, ModelRequest } from "./runs/records.ts";
+import { abandonedAt } from "./runs/voice.ts";
 import type { Job, State } from "./state.ts";
 
 /** While work is in flight an alarm stands this far ahead. It keeps the object alive, and wakes it after a crash. */
@@ -92,6 +93,7 @@ export function wakeAt(state: State, now: number): Wake | undefined {
   }
   for (const [, { retry }] of consumersBehind(head)) wakeBy(retry.nextAt);
   for (const { retry } of currentJobs(head)) wakeBy(retry.nextAt);
+  wakeBy(abandonedAt(head));
   wakeBy(expiresAt(head));
   return wake.at === Infinity ? undefined : wake;
 }

@@ -5,10 +5,10 @@ import { Refusal } from "../protocol/errors.ts";
 import type { PeerMessage } from "../work/context.ts";
 import { receiveFromPeer } from "../work/sub-agents.ts";
 import { admitGuest } from "./guest-limiter.ts";
-import { acceptLive } from "./live-socket.ts";
 import { runOperation } from "./operations.ts";
 import { eventStream } from "./readers/event-stream.ts";
 import type { Sockets } from "./readers/sockets.ts";
+import { acceptVoiceSocket } from "./readers/voice-socket.ts";
 import type { Runtime } from "./runtime.ts";
 import type { Storage } from "./storage/chunked-store.ts";
 
@@ -43,7 +43,10 @@ async function serveSession(request: Request, { runtime, sockets }: OpenSession)
       return new Response(null, { status: 101, webSocket: sockets.accept(grant, after) });
     }
     case `${INTERNAL_ORIGIN}/live`:
-      return new Response(null, { status: 101, webSocket: acceptLive(runtime, inHeader<"live">(request)) });
+      return new Response(null, {
+        status: 101,
+        webSocket: await acceptVoiceSocket(runtime, inHeader<"live">(request)),
+      });
     case `${INTERNAL_ORIGIN}/limits`:
       return Response.json(runtime.limits);
     case `${INTERNAL_ORIGIN}/peer`:

@@ -5,17 +5,19 @@ import type { CallRecord } from "../core/calls/records.ts";
 import type { Changes } from "../core/change.ts";
 import type { SessionInput } from "../core/inputs.ts";
 import { sessionIdOf } from "../core/read.ts";
+import type { ActiveRun } from "../core/runs/records.ts";
 import { Draft } from "../model/draft.ts";
 import { isOpen } from "../protocol/calls.ts";
 import type { LiveFrame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
 import type { Awaitable } from "../tools/tool.ts";
-import { ClientChannel } from "../voice/client-channel.ts";
 import { AgentLoader } from "../work/agents.ts";
 import type { LoadedAgent, PeerAnswer, PeerMessage, WorkContext } from "../work/context.ts";
 import { perform } from "../work/perform.ts";
 import { Transcript } from "../work/transcript.ts";
+import { VoiceLoader } from "../work/voice-loader.ts";
+import type { VoiceRun } from "../work/voice-run.ts";
 import { Engine, type Host } from "./engine.ts";
 import { logEvent, logWarning } from "./log.ts";
 import { Readers } from "./readers/readers.ts";
@@ -48,8 +50,7 @@ export class Runtime implements WorkContext {
   /** The latest progress of each running handler, by call. It is never stored. */
   readonly progress: Map<string, Json> = new Map();
   readonly #agents: AgentLoader;
-  readonly #afterSteps = new Set<() => void>();
-  #voice?: { runSeq?: number; channel: ClientChannel };
+  readonly #voice = new VoiceLoader(this);
   /** The reply in progress. Readers do not see that of a summary or an image's description. */
   #reply?: { draft: Draft; isShown: boolean };
 
@@ -88,15 +89,8 @@ export class Runtime implements WorkContext {
     return this.#agents.load(erased);
   }
 
-  get clientChannel(): ClientChannel {
-    const runSeq = this.state.head.active?.seq;
-    if (!this.#voice || this.#voice.runSeq !== runSeq) this.#voice = { runSeq, channel: new ClientChannel() };
-    return this.#voice.channel;
-  }
-
-  afterSteps(listener: () => void, signal: AbortSignal): void {
-    this.#afterSteps.add(listener);
-    signal.addEventListener("abort", () => this.#afterSteps.delete(listener));
+  loadVoice(run: ActiveRun): Promise<VoiceRun> {
+    return this.#voice.load(run);
   }
 
   readonly openDraft: WorkContext["openDraft"] = (requestId, readers) => {
@@ -143,7 +137,7 @@ export class Runtime implements WorkContext {
       if (frame.type === "call.settled") this.transcript.forget(frame.runId);
       if ("seq" in frame) logEvent(this.#sessionId, frame);
     }
-    for (const listener of this.#afterSteps) listener();
+    this.#voice.stateChanged();
   }
 
   /** What a reader that has just caught up still lacks: the reply in progress, and each open call's progress. */

@@ -1,51 +1,65 @@
 import type { LiveCommand, LiveSignal } from "../protocol/live.ts";
 
-/** What a live run's user sends: audio, a command, or the fact that they have come back. */
-export type FromUser = ArrayBuffer | Exclude<LiveCommand, { type: "end" }> | { type: "joined" };
-export type ToUser = Uint8Array | LiveSignal;
+/** Audio, a command, or the fact that a client has joined. */
+export type FromClient = ArrayBuffer | Exclude<LiveCommand, { type: "end" }> | { type: "joined" };
+export type ToClient = Uint8Array | LiveSignal;
 
-const MAX_HELD = 20;
+interface Client {
+  send: (message: ToClient) => void;
+  /** Another client has taken this one's place. */
+  replaced: () => void;
+}
 
-/** The user's end of a live run. Their socket and the provider's come and go apart from each other. */
+const MAX_WAITING_MESSAGES = 20;
+
+/** Carries messages between the client and the provider connection, each of which can be absent for a time. */
 export class ClientChannel {
-  /** When the user was last there, or nothing while they are. */
-  awaySince: number | undefined = Date.now();
   /** Counted across connections, so that a late `played` is never taken for a newer speech's. */
-  speeches = 0;
-  #user?: { send: (message: ToUser) => void; close: () => void };
-  #listener?: (message: FromUser) => void;
-  #held: FromUser[] = [];
+  speechCount = 0;
+  readonly #presenceChanged: () => void;
+  #client?: Client;
+  #listener?: (message: FromClient) => void;
+  readonly #waiting: FromClient[] = [];
 
-  /** Takes the place of an earlier socket. Returns what to call when this one has gone. */
-  attach(send: (message: ToUser) => void, close: () => void): () => void {
-    const earlier = this.#user;
-    const user = { send, close };
-    this.#user = user;
-    this.awaySince = undefined;
-    earlier?.close();
+  constructor(presenceChanged: () => void) {
+    this.#presenceChanged = presenceChanged;
+  }
+
+  get isPresent(): boolean {
+    return this.#client !== undefined;
+  }
+
+  /** The client takes the place of an earlier one, until `closed` fires. */
+  attach(client: Client, closed: AbortSignal): void {
+    if (closed.aborted) return;
+    const earlier = this.#client;
+    this.#client = client;
+    closed.addEventListener("abort", () => {
+      if (this.#client !== client) return;
+      this.#client = undefined;
+      this.#presenceChanged();
+    });
+    earlier?.replaced();
+    this.#presenceChanged();
     this.#listener?.({ type: "joined" });
-    return () => {
-      if (this.#user !== user) return;
-      this.#user = undefined;
-      this.awaySince = Date.now();
-    };
   }
 
-  play(message: ToUser): void {
-    this.#user?.send(message);
+  send(message: ToClient): void {
+    this.#client?.send(message);
   }
 
-  /** While the line is down, typed words wait and audio is dropped. False if there is no room to wait. */
-  speak(message: FromUser): boolean {
+  /** With no provider connection, typed text waits and audio is dropped. Returns false if there is no room to wait. */
+  receive(message: FromClient): boolean {
     if (this.#listener) this.#listener(message);
-    else if (this.#held.length >= MAX_HELD) return false;
-    else if ("type" in message && message.type === "text") this.#held.push(message);
+    else if (this.#waiting.length >= MAX_WAITING_MESSAGES) return false;
+    else if ("type" in message && message.type === "text") this.#waiting.push(message);
     return true;
   }
 
-  listen(listener: (message: FromUser) => void, signal: AbortSignal): void {
+  /** Passes the client's messages to a provider connection until the signal fires, those that waited first. */
+  listen(listener: (message: FromClient) => void, signal: AbortSignal): void {
     this.#listener = listener;
     signal.addEventListener("abort", () => (this.#listener = undefined));
-    for (const message of this.#held.splice(0)) listener(message);
+    for (const message of this.#waiting.splice(0)) listener(message);
   }
 }

@@ -1,10 +1,9 @@
 import { hasStorableNames } from "../agent/check.ts";
 import type { Live } from "../agent/options.ts";
 import { checkOptions, OBJECT, orOff, POSITIVE, type Rules, STRING } from "../protocol/options.ts";
-import type { RealtimeModel, SessionConfig } from "./provider-connection.ts";
-import type { Converse } from "../work/perform.ts";
-import { converse } from "./converse.ts";
-import type { LimitedLive } from "./limits.ts";
+import { Conversation } from "./conversation.ts";
+import { RealtimeOption } from "./option.ts";
+import type { RealtimeModel, SessionConfig } from "./provider-socket.ts";
 
 export type { LiveCommand, LiveSignal } from "../protocol/live.ts";
 
@@ -51,7 +50,5 @@ export function live(model: RealtimeModel, options: LiveOptions = {}): Live {
   if (typeof model?.parseServerEvent !== "function" || !hasStorableNames(model)) {
     throw new Error("live: Expected an AI SDK realtime model, as a provider's experimental_realtime() makes.");
   }
-  const connect: Converse = ({ agent, ...call }) => converse({ ...call, model, config, limits: { ...limits, agent } });
-  const option: LimitedLive = { converse: connect, limits };
-  return option;
+  return new RealtimeOption(async (start) => new Conversation(start), { model, config, limits });
 }

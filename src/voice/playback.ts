@@ -1,5 +1,5 @@
 import { convertBase64ToUint8Array } from "@ai-sdk/provider-utils";
-import type { ClientEvent } from "./provider-connection.ts";
+import type { ClientEvent } from "./provider-socket.ts";
 import { BYTES_PER_MS } from "../protocol/live.ts";
 import type { ClientChannel } from "./client-channel.ts";
 
@@ -13,26 +13,26 @@ interface Speech {
 export class Playback {
   /** An estimate of when the client runs out of audio. */
   endsAt = 0;
-  readonly #clientChannel: ClientChannel;
-  /** Since the last halt. The client may be playing any of them. */
+  readonly #client: ClientChannel;
+  /** The speeches sent since the last halt. The client may be playing any of them. */
   #sent: Speech[] = [];
   #halted: Speech[] = [];
 
-  constructor(clientChannel: ClientChannel) {
-    this.#clientChannel = clientChannel;
+  constructor(client: ClientChannel) {
+    this.#client = client;
   }
 
   play(itemId: string, base64: string): void {
     let speech = this.#sent.at(-1);
     if (speech?.itemId !== itemId) {
-      speech = { number: ++this.#clientChannel.speeches, itemId, bytes: 0 };
+      speech = { number: ++this.#client.speechCount, itemId, bytes: 0 };
       this.#sent.push(speech);
-      this.#clientChannel.play({ type: "live.speech", speech: speech.number });
+      this.#client.send({ type: "live.speech", speech: speech.number });
     }
     const audio = convertBase64ToUint8Array(base64);
     speech.bytes += audio.byteLength;
     this.endsAt = Math.max(this.endsAt, Date.now()) + audio.byteLength / BYTES_PER_MS;
-    this.#clientChannel.play(audio);
+    this.#client.send(audio);
   }
 
   halt(): void {
@@ -40,10 +40,10 @@ export class Playback {
     const newest = this.#sent.at(-1);
     if (!newest) return;
     this.#halted = this.#sent.splice(0);
-    this.#clientChannel.play({ type: "live.halt", speech: newest.number });
+    this.#client.send({ type: "live.halt", speech: newest.number });
   }
 
-  /** What cuts the provider's copy to the audio that was played: this much of that speech, and none of later ones. */
+  /** Returns the events that cut the provider's copy to what was played: `ms` of this speech, and none of later ones. */
   played(speech: number, ms: number): ClientEvent[] {
     const from = this.#halted.findIndex(({ number }) => number === speech);
     if (from < 0) return [];

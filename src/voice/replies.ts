@@ -1,18 +1,22 @@
 // The provider's responses, each as a round with its charge.
 import type { Experimental_RealtimeModelV4Usage as RealtimeUsage } from "@ai-sdk/provider";
-import type { VoiceEvent } from "../core/outcomes.ts";
+import { tokensIn } from "../core/history/size.ts";
 import type { ModelRequest } from "../core/runs/records.ts";
 import type { Draft } from "../model/draft.ts";
-import type { ServerEvent } from "./provider-connection.ts";
+import type { ServerEvent } from "./provider-socket.ts";
 import { count, dig } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes.ts";
 import { isPrivate, replyOf } from "../work/request.ts";
 import { randomId } from "../work/ids.ts";
-import type { Connection } from "./conversation.ts";
+import type { ConnectionContext } from "./context.ts";
 
-type Piece = Extract<ServerEvent, { type: "response-created" | `${string}-delta` | "function-call-arguments-done" }>;
+/** An event that begins a response or adds to it. */
+export type ReplyEvent = Extract<
+  ServerEvent,
+  { type: "response-created" | `${string}-delta` | "function-call-arguments-done" }
+>;
 
-interface Response {
+interface OpenResponse {
   id: string;
   requestId: string;
   draft: Draft;
@@ -21,13 +25,12 @@ interface Response {
   isGenerated?: true;
 }
 
-/** A budget's guess for audio that is billed by its length. */
+/** A budget's estimate for audio that is billed by its length. */
 const TOKENS_PER_SECOND = 10;
 
 export class Replies {
-  readonly #on: Connection;
-  readonly #tell: (news: VoiceEvent) => void;
-  #open?: Response;
+  readonly #connection: ConnectionContext;
+  #open?: OpenResponse;
   /** Responses that nothing can open again, with their charges' ids. Google's calls do not end theirs. */
   readonly #over = new Map<string, string | undefined>();
   /** The response that we have cancelled and the provider has not yet ended. */
@@ -35,15 +38,17 @@ export class Replies {
   #lateText = "";
   /** The last charge. Google gives a reply's usage after the fact. */
   #lastCharge?: string;
-  #asked = false;
-  #due = false;
+  /** We have asked for a response that has not begun. */
+  #isRequested = false;
+  /** The provider is about to begin a response by itself. */
+  #isDue = false;
+  /** An estimate of the tokens that the next response reads. */
   #tokens: number;
 
-  constructor(on: Connection, tell: (news: VoiceEvent) => void) {
-    this.#on = on;
-    this.#tell = tell;
-    this.#tokens = on.tokens;
-    on.signal.addEventListener("abort", () => this.#open?.draft.close());
+  constructor(connection: ConnectionContext) {
+    this.#connection = connection;
+    this.#tokens = tokensIn(connection.config);
+    connection.signal.addEventListener("abort", () => this.#open?.draft.close());
   }
 
   get isOpen(): boolean {
@@ -52,16 +57,16 @@ export class Replies {
 
   /** The provider has yet to begin, go on with or end a response. */
   get isAwaited(): boolean {
-    return this.#open ? !this.#open.isGenerated : this.#due || !this.isQuiet;
+    return this.#open ? !this.#open.isGenerated : this.#isDue || !this.isIdle;
   }
 
-  get isAsked(): boolean {
-    return this.#asked;
+  get isRequested(): boolean {
+    return this.#isRequested;
   }
 
   /** A provider takes one response at a time, and refuses to be asked for a second. */
-  get isQuiet(): boolean {
-    return !this.#open && !this.#asked && !this.#cancelling;
+  get isIdle(): boolean {
+    return !this.#open && !this.#isRequested && !this.#cancelling;
   }
 
   isCurrent(id: string): boolean {
@@ -72,30 +77,30 @@ export class Replies {
     return this.#over.has(id);
   }
 
-  asked(): void {
-    this.#asked = true;
+  requested(): void {
+    this.#isRequested = true;
   }
 
   /** Whether the provider is about to begin a response by itself. */
   expect(isDue: boolean): void {
-    this.#due = isDue;
+    this.#isDue = isDue;
   }
 
   /** A response that is still open has been given up by the provider. */
   begin(id: string): void {
     this.cancel();
-    const { ctx, run, model, catalog } = this.#on;
+    const { ctx, run, model, tools } = this.#connection;
     const request = this.#request(model.modelId);
     const round = (ctx.state.head.active?.rounds ?? 0) + 1;
-    const draft = ctx.openDraft(request.id, { runId: run.id, round, isPrivate: (tool) => isPrivate(catalog, tool) });
+    const draft = ctx.openDraft(request.id, { runId: run.id, round, isPrivate: (tool) => isPrivate(tools, tool) });
     draft.generationId = id;
     this.#open = { id, requestId: request.id, draft, began: Date.now() };
-    this.#asked = this.#due = false;
+    this.#isRequested = this.#isDue = false;
     this.#cancelling = undefined;
-    this.#tell({ kind: "began", request });
+    this.#connection.report({ kind: "began", request });
   }
 
-  fold(event: Piece): void {
+  append(event: ReplyEvent): void {
     if (!this.#open || event.type === "response-created") return;
     const { draft } = this.#open;
     this.#open.firstChunk ??= Date.now();
@@ -109,7 +114,7 @@ export class Replies {
   }
 
   /** Google's transcript keeps its own pace. Between two replies it may be either's, and only the next can take it. */
-  keepLate(event: Piece): void {
+  keepLate(event: ReplyEvent): void {
     if (event.type === "audio-transcript-delta" && event.responseId !== this.#cancelling) this.#lateText += event.delta;
   }
 
@@ -129,7 +134,7 @@ export class Replies {
   done(id: string, usage: RealtimeUsage | undefined): void {
     this.used(usage, this.#over.get(id));
     // Google can end a turn in which it said nothing.
-    if (!this.#over.has(id)) this.#asked = false;
+    if (!this.#over.has(id)) this.#isRequested = false;
     this.#over.set(id, undefined);
     if (this.#cancelling === id) this.#cancelling = undefined;
   }
@@ -139,20 +144,20 @@ export class Replies {
     const usage = tokenUsage(reported);
     if (!usage) return;
     this.#tokens = usage.inputTokens + usage.outputTokens;
-    if (charge) this.#tell({ kind: "used", id: charge, usage });
+    if (charge) this.#connection.report({ kind: "used", id: charge, usage });
     else if (this.#open) this.#open.draft.usage = usage;
   }
 
   /** Transcribing the user is a model request of its own. One that is billed by its length has no known cost. */
   transcribed(reported: RealtimeUsage | undefined): void {
     if (!reported) return;
-    const { model, config } = this.#on;
+    const { model, config } = this.#connection;
     // The adapter chooses a model if the options name none.
     const chosen = dig(model.buildSessionConfig(config), "audio", "input", "transcription", "model");
     const name = typeof chosen === "string" ? chosen : (config.inputAudioTranscription?.model ?? model.modelId);
     const request = { ...this.#request(name), tokens: Math.ceil((reported.seconds ?? 0) * TOKENS_PER_SECOND) };
     const usage = tokenUsage(reported) ?? { inputTokens: 0, outputTokens: 0, complete: false };
-    this.#tell({ kind: "used", id: request.id, request, usage });
+    this.#connection.report({ kind: "used", id: request.id, request, usage });
   }
 
   /** Stores the open response, and returns its calls with the provider's ids. Only a completed one has any. */
@@ -164,22 +169,25 @@ export class Replies {
     draft.close();
 
     const timing = { timeToFirstChunkMs: firstChunk - began, durationMs: Date.now() - began };
-    const reply = replyOf(this.#on.ctx, this.#on.catalog, draft, { ...timing, finishReason: "stop" });
+    const reply = replyOf(this.#connection.ctx, this.#connection.tools, draft, { ...timing, finishReason: "stop" });
     if (status !== "completed") {
       const parts = reply.parts.filter((part) => part.type !== "call");
       const finishReason = status === "incomplete" ? "length" : "interrupted";
-      this.#tell({ kind: "replied", reply: { ...reply, parts, calls: [], finishReason } });
+      this.#connection.report({ kind: "replied", reply: { ...reply, parts, calls: [], finishReason } });
       return [];
     }
-    this.#tell({ kind: "replied", reply: reply.calls.length ? { ...reply, finishReason: "tool-calls" } : reply });
+    this.#connection.report({
+      kind: "replied",
+      reply: reply.calls.length ? { ...reply, finishReason: "tool-calls" } : reply,
+    });
     return reply.parts.flatMap((part) =>
       part.type === "call" ? [[part.callId, part.providerId] as [string, string]] : [],
     );
   }
 
   #request(model: string): ModelRequest {
-    const { agent } = this.#on.limits;
-    const { provider } = this.#on.model;
+    const { agent } = this.#connection.conversation.limits;
+    const { provider } = this.#connection.model;
     const purpose = { kind: "reply", refusable: false } as const;
     return { id: randomId(), purpose, provider, model, tokens: this.#tokens, price: agent.prices?.[model] };
   }

@@ -1,7 +1,11 @@
-import type { Connection } from "./conversation.ts";
+// The two deadlines that stay in memory. Both move with each piece of audio, so storing them would cost a write for
+// each. And both measure one connection, which no restart survives.
+import type { ConnectionContext } from "./context.ts";
 
-/** Noise can pass for speech that never stops, and would hold the line open. */
-const LONGEST_UTTERANCE_MS = 120_000;
+/** Noise can pass for speech that never stops, and would hold the connection open. */
+const MAX_UTTERANCE_MS = 120_000;
+/** `setTimeout` fires at once for a longer delay. */
+const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export interface Activity {
   /** The provider has something to send. */
@@ -12,39 +16,73 @@ export interface Activity {
   playsUntil: number;
 }
 
-/** An open line costs money, so one that nobody uses is closed, and one that has stalled is given up. */
-export class Watchdog {
-  #lastSign = Date.now();
-  #waitingSince?: number;
+type Connection = Pick<ConnectionContext, "conversation" | "signal" | "end" | "fail">;
 
-  constructor(on: Connection, activity: () => Activity) {
-    const { ctx, signal, limits, end, failed } = on;
-    const check = (): void => {
-      const { agent, silenceMs, awayMs } = on.limits;
-      const { idleMs } = agent.timeouts;
-      const now = Date.now();
-      const { expectsEvents, speakingSince, playsUntil } = activity();
-      if (now - (speakingSince ?? -Infinity) < LONGEST_UTTERANCE_MS) this.someoneSpoke();
-      // A quiet spell before the provider was asked for anything is no stall.
-      this.#waitingSince = expectsEvents ? (this.#waitingSince ?? now) : undefined;
-      if (
-        now - (ctx.clientChannel.awaySince ?? now) >= awayMs ||
-        now - Math.max(this.#lastSign, playsUntil) >= silenceMs
-      ) {
-        end({ kind: "over", stopReason: "completed" });
-      } else if (now - (this.#waitingSince ?? now) >= idleMs) {
-        failed(`The provider sent nothing for ${idleMs} ms.`);
-      }
-    };
-    const timer = setInterval(check, Math.min(limits.silenceMs, limits.awayMs, limits.agent.timeouts.idleMs, 4000) / 4);
-    signal.addEventListener("abort", () => clearInterval(timer));
+/** An open connection costs money. This ends the conversation when nobody speaks, and drops a connection that stalls. */
+export class Watchdog {
+  readonly #connection: Connection;
+  #activity: Activity = { expectsEvents: false, speakingSince: undefined, playsUntil: 0 };
+  #lastSpokeAt = Date.now();
+  #waitingSince?: number;
+  #timer?: { id: ReturnType<typeof setTimeout>; at: number };
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    connection.signal.addEventListener("abort", () => this.#clearTimer());
   }
 
   someoneSpoke(): void {
-    this.#lastSign = Date.now();
+    this.#lastSpokeAt = Date.now();
   }
 
   providerSent(): void {
     this.#waitingSince = undefined;
+  }
+
+  /** Call it whenever the activity or the limits may have changed. */
+  update(activity: Activity): void {
+    const now = Date.now();
+    // An utterance that was in progress has lasted until now.
+    this.#lastSpokeAt = Math.max(this.#lastSpokeAt, Math.min(now, this.#utteranceEndsBy));
+    // A quiet spell before the provider was asked for anything is no stall.
+    this.#waitingSince = activity.expectsEvents ? (this.#waitingSince ?? now) : undefined;
+    this.#activity = activity;
+    this.#setTimer();
+  }
+
+  get #utteranceEndsBy(): number {
+    return (this.#activity.speakingSince ?? -Infinity) + MAX_UTTERANCE_MS;
+  }
+
+  get #silentAt(): number {
+    const { silenceMs } = this.#connection.conversation.limits;
+    return Math.max(this.#lastSpokeAt, this.#utteranceEndsBy, this.#activity.playsUntil) + silenceMs;
+  }
+
+  get #stalledAt(): number {
+    return (this.#waitingSince ?? Infinity) + this.#connection.conversation.limits.agent.timeouts.idleMs;
+  }
+
+  /** A timer that is early only checks again, so it is replaced only when a deadline moves closer. */
+  #setTimer(): void {
+    const at = Math.min(this.#silentAt, this.#stalledAt);
+    if (this.#connection.signal.aborted || at >= (this.#timer?.at ?? Infinity)) return;
+    this.#clearTimer();
+    this.#timer = { at, id: setTimeout(() => this.#check(), Math.min(Math.ceil(at - Date.now()), MAX_DELAY_MS)) };
+  }
+
+  #clearTimer(): void {
+    if (this.#timer) clearTimeout(this.#timer.id);
+    this.#timer = undefined;
+  }
+
+  #check(): void {
+    const { conversation, end, fail } = this.#connection;
+    const now = Date.now();
+    this.#timer = undefined;
+    if (this.#silentAt <= now) end({ kind: "over", stopReason: "completed" });
+    else if (this.#stalledAt <= now)
+      fail(`The provider sent nothing for ${conversation.limits.agent.timeouts.idleMs} ms.`);
+    else this.#setTimer();
   }
 }

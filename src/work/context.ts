@@ -1,12 +1,13 @@
 // What each piece of work is given, besides its signal.
 import type { Agent } from "../agent/resolve.ts";
 import type { CommandOf, PeerCommand, SessionInput } from "../core/inputs.ts";
+import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import type { Draft, DraftOutlet } from "../model/draft.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
-import type { ClientChannel } from "../voice/client-channel.ts";
 import type { Transcript } from "./transcript.ts";
+import type { VoiceRun } from "./voice-run.ts";
 
 export interface WorkContext {
   /** Where another object's `sendToPeer` reaches this one. */
@@ -14,13 +15,11 @@ export interface WorkContext {
   readonly state: State;
   readonly limits: Limits;
   readonly transcript: Transcript;
-  /** The user's end of the active run, if that is a voice conversation. */
-  readonly clientChannel: ClientChannel;
   /** The agent for the session's context, or for the context that it had before the erasure with this seq. */
   loadAgent: (erased?: number) => Promise<LoadedAgent>;
+  /** The code that holds this voice conversation. It rejects if the agent has no `live` option. */
+  loadVoice: (run: ActiveRun) => Promise<VoiceRun>;
   dispatch: (input: SessionInput) => void;
-  /** Calls the listener after every decision, until the signal fires. */
-  afterSteps: (listener: () => void, signal: AbortSignal) => void;
   /** Makes this the reply in progress. With no `readers`, it is saved but not shown. */
   openDraft: (requestId: string, readers?: Pick<DraftOutlet, "runId" | "round" | "isPrivate">) => Draft;
   showProgress: (callId: string, progress: Json) => void;

@@ -1,13 +1,12 @@
 // From a piece of work and its signal to its result. Nothing that is thrown here escapes.
 import { isOpenCall } from "../core/calls/read.ts";
-import type { StepName, StepResult, VoiceEvent, WorkResult } from "../core/outcomes.ts";
-import type { ActiveRun } from "../core/runs/records.ts";
+import type { StepName, StepResult, WorkResult } from "../core/outcomes.ts";
 import type { Work } from "../core/wanted.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { clip } from "../protocol/json.ts";
 import { AgentFailure } from "./agents.ts";
 import { checkCall, decideRetry, type ReadyCall } from "./check.ts";
-import type { LoadedAgent, WorkContext } from "./context.ts";
+import type { WorkContext } from "./context.ts";
 import { cancel, execute, poll, start } from "./handlers.ts";
 import { MAX_REASON_CHARS } from "./hooks.ts";
 import { runJob } from "./jobs.ts";
@@ -22,15 +21,6 @@ export interface Performed {
   result: WorkResult;
   ready?: Ready;
 }
-
-/** Holds a voice conversation's connection. The code comes with the agent's `live` option. */
-export type Converse = (call: {
-  ctx: WorkContext;
-  agent: LoadedAgent;
-  run: ActiveRun;
-  key: string;
-  signal: AbortSignal;
-}) => Promise<VoiceEvent>;
 
 /** Log names never change, and these differ from the name of their work. */
 const LOG_NAMES: Partial<Record<Work["kind"], string>> = {
@@ -58,10 +48,8 @@ async function attempt(ctx: WorkContext, work: Work, signal: AbortSignal, ready?
     case "request":
       return { result: await request(ctx, work, expect(ready, "request"), signal) };
     case "voice": {
-      const agent = await ctx.loadAgent();
-      if (!agent.live) throw new Error("This agent has no `live` option. See belay-agents/live.");
-      const event = await (agent.live.converse as Converse)({ ...work, ctx, agent, signal });
-      return { result: { type: "voice", event } };
+      const voice = await ctx.loadVoice(work.run);
+      return { result: { type: "voice", event: await voice.connect(work, signal) } };
     }
     case "check":
       return checkCall(ctx, work.call, signal);

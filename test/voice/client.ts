@@ -8,7 +8,7 @@ import type { Setup } from "./worker.ts";
 
 type Message = Frame | LiveSignal;
 
-/** The user's end of a live socket. */
+/** The user's end of a voice conversation's socket. */
 export class VoiceClient {
   readonly messages: Message[] = [];
   readonly socket: WebSocket;
@@ -47,12 +47,12 @@ export class VoiceClient {
   }
 
   async closed() {
-    return until(() => this.closeCode, "the live socket to close");
+    return until(() => this.closeCode, "the voice socket to close");
   }
 }
 
 /** One Worker for a file's tests. The returned function starts a conversation with it. */
-export function useLiveWorker() {
+export function useVoiceWorker() {
   let worker: WorkerProcess;
   beforeAll(async () => {
     worker = await startWorker({ entry: "test/voice/worker.ts" });

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./client.ts";
+import { useVoiceWorker } from "./client.ts";
 import { type GoogleConnection, type OpenAiConnection, PROVIDERS } from "./realtime.ts";
 
-const start = useLiveWorker();
+const start = useVoiceWorker();
 
 describe.each(PROVIDERS)("with %s", (provider) => {
   test("audio passes both ways, and the run stores rounds and transcripts but no audio or key", async () => {
@@ -203,7 +203,7 @@ describe("the socket", () => {
   test("needs the send scope", async () => {
     const { session, mock, openClient } = await start("openai");
     expect(await openClient("live", await session.withToken({ scopes: ["read"] })).closed()).toBe(1006);
-    expect([await session.listRuns(), mock.dials]).toEqual([[], 0]);
+    expect([await session.listRuns(), mock.attempts]).toEqual([[], 0]);
   });
 
   test("answers a bad message and stays open", async () => {

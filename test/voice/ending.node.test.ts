@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./client.ts";
+import { useVoiceWorker } from "./client.ts";
 import { PROVIDERS } from "./realtime.ts";
 
-const start = useLiveWorker();
+const start = useVoiceWorker();
 
 describe.each(PROVIDERS)("with %s", (provider) => {
   test("a tool ends the conversation after its group, and again the next time", async () => {
@@ -85,7 +85,7 @@ describe.each(PROVIDERS)("with %s", (provider) => {
     await Promise.all([upstream.closed(), client.closed()]);
   });
 
-  test("a dropped provider socket is dialled again with the history, and a result still arrives", async () => {
+  test("a dropped provider socket is opened again with the history, and a result still arrives", async () => {
     const { session, mock, connect } = await start(provider);
     const { client, upstream } = await connect();
     upstream.transcribe("Find my order.").call("lookup").speak("Just a mo");
@@ -138,11 +138,11 @@ test("a socket that has fallen silent is given up, and what it says later is ign
 test.each([
   [503, 4],
   [401, 1],
-])("a provider that answers %i is dialled %i times, and the run ends as an error", async (status, dials) => {
+])("a provider that answers %i is tried %i times, and the run ends as an error", async (status, attempts) => {
   const { mock, openClient } = await start("openai");
   mock.refusesWith = status;
   const { result } = await openClient().sees("run.ended");
-  expect([result.error?.message, mock.dials]).toEqual([expect.stringContaining(String(status)), dials]);
+  expect([result.error?.message, mock.attempts]).toEqual([expect.stringContaining(String(status)), attempts]);
 });
 
 test("a client that comes back carries on, and one that stays away ends the conversation", async () => {
@@ -157,7 +157,14 @@ test("a client that comes back carries on, and one that stays away ends the conv
   back.socket.terminate();
   expect((await session.result("live")).stopReason).toBe("completed");
   await upstream.closed();
-  expect(mock.dials).toBe(1);
+  expect(mock.attempts).toBe(1);
+});
+
+test("a client that does not come back after a restart ends the conversation", async () => {
+  const { worker, session, connect } = await start("openai", { live: { awayMs: 300 } });
+  await connect();
+  await worker.restart();
+  expect((await session.result("live")).stopReason).toBe("completed");
 });
 
 test("a long silence ends the conversation", async () => {
@@ -182,5 +189,5 @@ test.each([
   await client.sees("round.replied");
   await session.setContext({ origin: mock.origin, provider: "openai", ...setup });
   upstream.say("Two.");
-  expect([(await client.sees("run.ended")).result.stopReason, mock.dials]).toEqual([stopReason, 1]);
+  expect([(await client.sees("run.ended")).result.stopReason, mock.attempts]).toEqual([stopReason, 1]);
 });

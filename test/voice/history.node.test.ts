@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { compatible } from "../model/dialects/chat.ts";
 import { google } from "../model/dialects/google.ts";
 import { Wire } from "../model/wire.ts";
-import { useLiveWorker } from "./client.ts";
+import { useVoiceWorker } from "./client.ts";
 
-const start = useLiveWorker();
+const start = useVoiceWorker();
 
 test("strict text providers take a conversation that began with a call and went on during it", async () => {
   const { connect, session, mock } = await start("openai");

@@ -279,7 +279,7 @@ export async function realtimeServer() {
     connections,
     /** What a real provider would have refused. */
     faults: [] as string[],
-    dials: 0,
+    attempts: 0,
     /** Set it to refuse connections with this status. */
     refusesWith: 0,
     /** The next connection, once it has been set up. */
@@ -294,7 +294,7 @@ export async function realtimeServer() {
     },
   };
   server.on("upgrade", (request, socket, head) => {
-    mock.dials++;
+    mock.attempts++;
     const key = request.headers.authorization ?? request.headers["x-goog-api-key"];
     const status = key ? mock.refusesWith : 401;
     if (status) return void socket.end(`HTTP/1.1 ${status} No\r\ncontent-length: 0\r\n\r\n`);

@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
-import type { RealtimeModel } from "../../src/voice/provider-connection.ts";
+import type { RealtimeModel } from "../../src/voice/provider-socket.ts";
 import { recap } from "../../src/voice/recap.ts";
 import type { WorkContext } from "../../src/work/context.ts";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./client.ts";
+import { useVoiceWorker } from "./client.ts";
 import { PROVIDERS } from "./realtime.ts";
 
-const start = useLiveWorker();
+const start = useVoiceWorker();
 
 describe("a new connection's instructions fit the provider's limit", () => {
   test.each([

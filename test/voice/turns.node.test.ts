@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./client.ts";
+import { useVoiceWorker } from "./client.ts";
 import type { GoogleConnection, OpenAiConnection } from "./realtime.ts";
 import type { Setup } from "./worker.ts";
 
-const start = useLiveWorker();
+const start = useVoiceWorker();
 
 async function openAi() {
   const started = await start("openai");
@@ -49,7 +49,7 @@ describe("a reply's bounds", () => {
     });
     upstream.speak("A long answer.").send({ serverContent: { generationComplete: true } });
     expect((await session.result("live")).partialMessage?.text).toBe("A long answer.");
-    expect(mock.dials).toBe(1);
+    expect(mock.attempts).toBe(1);
   });
 
   test("the calls of a reply that outlasts cancelRun never start", async () => {

@@ -1,11 +1,11 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import type { Connection } from "../../src/voice/conversation.ts";
+import type { ConversationContext } from "../../src/voice/context.ts";
 import { Watchdog } from "../../src/voice/watchdog.ts";
 import { until } from "../support/node.ts";
-import { useLiveWorker } from "./client.ts";
+import { useVoiceWorker } from "./client.ts";
 import { type OpenAiConnection, PROVIDERS } from "./realtime.ts";
 
-const start = useLiveWorker();
+const start = useVoiceWorker();
 
 describe("silence", () => {
   const live = { silenceMs: 1000 };
@@ -40,9 +40,9 @@ describe("silence", () => {
     onTestFinished(() => void vi.useRealTimers());
     const end = vi.fn();
     const limits = { agent: { timeouts: { idleMs: 60_000 } }, silenceMs: 10_000, awayMs: 15_000 };
-    const on = { limits, ctx: { clientChannel: {} }, signal: new AbortController().signal, end };
-    const activity = { expectsEvents: false, speakingSince: Date.now(), playsUntil: 0 };
-    new Watchdog(on as unknown as Connection, () => activity).someoneSpoke();
+    const conversation = { limits } as ConversationContext;
+    const watchdog = new Watchdog({ conversation, signal: new AbortController().signal, end, fail: end });
+    watchdog.update({ expectsEvents: false, speakingSince: Date.now(), playsUntil: 0 });
     vi.advanceTimersByTime(125_000);
     expect(end).not.toHaveBeenCalled();
     vi.advanceTimersByTime(5000);
@@ -77,7 +77,7 @@ describe("a stalled provider connection is opened again", () => {
     upstream.socket.pause();
     upstream.speak("Well").bargeIn();
     await mock.next();
-    expect(mock.dials).toBe(2);
+    expect(mock.attempts).toBe(2);
   });
 
   test("but not when google answers with an empty turn", async () => {
@@ -86,6 +86,6 @@ describe("a stalled provider connection is opened again", () => {
     client.send({ type: "text", text: "Say nothing." });
     await until(() => upstream.typed.length);
     upstream.finish();
-    expect([(await session.result("live")).stopReason, mock.dials]).toEqual(["completed", 1]);
+    expect([(await session.result("live")).stopReason, mock.attempts]).toEqual(["completed", 1]);
   });
 });

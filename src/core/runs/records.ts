@@ -40,6 +40,8 @@ export interface ActiveRun extends RunRecord {
   stop?: Cancel;
   /** The round that the stop waits for, since a voice conversation can have several open. */
   stopRound?: number;
+  /** A voice conversation's client has gone. The run ends unless it returns within the limit. */
+  away?: { since: number; limitMs: number };
   /** The rounds that `onMaxRounds` has added. */
   extraRounds: number;
   /** Characters of tool output shown so far in this run. */

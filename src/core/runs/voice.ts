@@ -3,9 +3,10 @@ import { Refusal } from "../../protocol/errors.ts";
 import { cutShort } from "../calls/lifecycle.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import type { Change } from "../change.ts";
-import type { Sender } from "../inputs.ts";
+import type { CommandOf, Sender } from "../inputs.ts";
 import type { ModelReply, VoiceEvent } from "../outcomes.ts";
 import { backoffMs } from "../retry.ts";
+import type { Head } from "../state.ts";
 import { chargeRequest, settleCharge } from "../usage/ledger.ts";
 import { endRun } from "./end.ts";
 import { send } from "./queue.ts";
@@ -35,6 +36,23 @@ export function startVoice(change: Change, { runId, caller, budget }: Sender): v
 export function hangUp(change: Change, runId: string): void {
   const run = change.head.active;
   if (run?.id === runId && run.kind === "voice") endConversation(change, run, "completed");
+}
+
+/** A new limit for a client that is already away counts from when it left. */
+export function setPresence({ head, now }: Change, { runId, awayMs }: CommandOf<"voicePresence">): void {
+  const run = head.active;
+  if (run?.id !== runId || run.kind !== "voice") return;
+  run.away = awayMs === undefined ? undefined : { since: run.away?.since ?? now, limitMs: awayMs };
+}
+
+/** When the conversation ends unless its client returns. */
+export function abandonedAt({ active }: Head): number | undefined {
+  return active?.away && active.away.since + active.away.limitMs;
+}
+
+export function endIfAbandoned(change: Change): void {
+  const { head, now } = change;
+  if (head.active && (abandonedAt(head) ?? Infinity) <= now) endConversation(change, head.active, "completed");
 }
 
 export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, event: VoiceEvent): void {

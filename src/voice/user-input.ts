@@ -1,12 +1,11 @@
-// What the user says, on its way to the provider and into each round's `heard`.
-import type { VoiceEvent } from "../core/outcomes.ts";
+// What the user says or types: its limits, and the round whose `heard` it joins.
 import { inputsOf, speechIn } from "../core/runs/read.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { BYTES_PER_MS, MAX_HEARD } from "../protocol/live.ts";
-import type { WorkContext } from "../work/context.ts";
+import type { ConnectionContext } from "./context.ts";
 
-/** Messages in one round. Each is stored with all those before it, so a bound on characters is not enough. */
-const MAX_TYPED = 20;
+/** In one round. Each message is stored with all those before it, so a bound on characters is not enough. */
+const MAX_TYPED_MESSAGES = 20;
 /** Audio may come in a burst after a stall, but no microphone outruns the clock for long. */
 const MAX_AHEAD_MS = 10_000;
 
@@ -16,16 +15,14 @@ interface Utterance {
   taken: number;
 }
 
-export class Hearing {
-  readonly #ctx: WorkContext;
-  readonly #tell: (news: VoiceEvent) => void;
+export class UserInput {
+  readonly #connection: ConnectionContext;
   readonly #utterances = new Map<string, Utterance>();
   #typed = { round: 0, count: 0 };
   #audioUntil = 0;
 
-  constructor(ctx: WorkContext, tell: (news: VoiceEvent) => void) {
-    this.#ctx = ctx;
-    this.#tell = tell;
+  constructor(connection: ConnectionContext) {
+    this.#connection = connection;
   }
 
   /** An utterance belongs to the round that is next when it is first known of. */
@@ -35,7 +32,7 @@ export class Hearing {
     return utterance;
   }
 
-  /** Stores what is new in a transcript, as far as there is room. False if nothing is new. */
+  /** Stores what is new in a transcript, as far as there is room. Returns false if nothing is new. */
   transcribed(itemId: string, transcript: string): boolean {
     const utterance = this.utterance(itemId);
     const { round, taken } = utterance;
@@ -43,27 +40,27 @@ export class Hearing {
     if (!more.trim()) return false;
     utterance.taken = transcript.length;
     const text = (taken ? more : `\n${more}`).slice(0, this.#room(round));
-    if (text) this.#tell({ kind: "heard", round, text });
+    if (text) this.#connection.report({ kind: "heard", round, text });
     return true;
   }
 
-  /** False if these words are refused, which the client is then told. */
-  admitsText(text: string): boolean {
+  /** Returns false if the text is refused, and sends the client the reason. */
+  acceptsText(text: string): boolean {
     const round = this.#nextRound;
     if (this.#typed.round !== round) this.#typed = { round, count: 0 };
     if (text.length >= this.#room(round)) {
       return this.#refuse("too_large", `Fewer than ${MAX_HEARD} characters can be said before one reply.`);
     }
-    if (++this.#typed.count <= MAX_TYPED) return true;
-    return this.#refuse("rate_limited", `${MAX_TYPED} messages can be typed before one reply. Wait for it.`);
+    if (++this.#typed.count <= MAX_TYPED_MESSAGES) return true;
+    return this.#refuse("rate_limited", `${MAX_TYPED_MESSAGES} messages can be typed before one reply. Wait for it.`);
   }
 
   typed(text: string): void {
-    this.#tell({ kind: "heard", round: this.#nextRound, text: `\n${text}` });
+    this.#connection.report({ kind: "heard", round: this.#nextRound, text: `\n${text}` });
   }
 
-  /** False if this audio is refused, which the client is then told. */
-  admitsAudio({ byteLength }: ArrayBuffer): boolean {
+  /** Returns false if the audio is refused, and sends the client the reason. */
+  acceptsAudio({ byteLength }: ArrayBuffer): boolean {
     const now = Date.now();
     const until = Math.max(this.#audioUntil, now) + byteLength / BYTES_PER_MS;
     if (until - now > MAX_AHEAD_MS) return this.#refuse("rate_limited", "Audio is coming faster than it plays.");
@@ -72,18 +69,18 @@ export class Hearing {
   }
 
   get #nextRound(): number {
-    return (this.#ctx.state.head.active?.rounds ?? 0) + 1;
+    return (this.#connection.ctx.state.head.active?.rounds ?? 0) + 1;
   }
 
   #room(round: number): number {
-    const { state } = this.#ctx;
+    const { state } = this.#connection.ctx;
     const run = state.head.active;
     const speech = run && speechIn(state, inputsOf(state, run, round));
     return Math.max(MAX_HEARD - (speech?.length ?? 0), 0);
   }
 
   #refuse(...reason: ConstructorParameters<typeof Refusal>): false {
-    this.#ctx.clientChannel.play({ type: "error", error: new Refusal(...reason).toJSON() });
+    this.#connection.conversation.client.send({ type: "error", error: new Refusal(...reason).toJSON() });
     return false;
   }
 }

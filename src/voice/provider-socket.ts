@@ -14,16 +14,20 @@ export interface ProviderSocket {
 
 export interface Listener {
   /** The events of one message. */
-  events: (events: ServerEvent[]) => void;
-  failed: (error: unknown) => void;
+  receive: (events: ServerEvent[]) => void;
+  fail: (error: unknown) => void;
 }
 
 /** Trying again would fail the same way. */
-export class LineRefused extends Error {}
+export class ConnectionRefused extends Error {}
 
-/** Opens the socket. Once the signal fires it is closed, and the listener hears nothing more. */
-export async function dial(model: RealtimeModel, listener: Listener, signal: AbortSignal): Promise<ProviderSocket> {
-  const socket = await open(model, signal);
+/** Opens the socket. Once the signal fires it is closed, and the listener is not called again. */
+export async function openProviderSocket(
+  model: RealtimeModel,
+  listener: Listener,
+  signal: AbortSignal,
+): Promise<ProviderSocket> {
+  const socket = await upgrade(model, signal);
   const close = (): void => socket.close(1000, "The conversation has ended.");
   socket.binaryType = "arraybuffer";
   socket.accept();
@@ -31,7 +35,7 @@ export async function dial(model: RealtimeModel, listener: Listener, signal: Abo
   signal.throwIfAborted();
   signal.addEventListener("abort", close);
 
-  const failed = (error: unknown): void => (signal.aborted ? undefined : listener.failed(error));
+  const fail = (error: unknown): void => (signal.aborted ? undefined : listener.fail(error));
   // Some adapters keep state between events, so each socket gets a parser of its own.
   const parse = model.createServerEventParser?.() ?? ((raw: unknown) => model.parseServerEvent(raw));
   socket.addEventListener("message", ({ data }) => {
@@ -40,15 +44,13 @@ export async function dial(model: RealtimeModel, listener: Listener, signal: Abo
       const raw: unknown = JSON.parse(typeof data === "string" ? data : new TextDecoder().decode(data as ArrayBuffer));
       const pong = model.getHealthCheckResponse?.(raw);
       if (pong) socket.send(JSON.stringify(pong));
-      listener.events([parse(raw)].flat());
+      listener.receive([parse(raw)].flat());
     } catch (error) {
-      failed(error);
+      fail(error);
     }
   });
-  socket.addEventListener("close", ({ code, reason }) =>
-    failed(new Error(`The provider hung up (${code}). ${reason}`)),
-  );
-  socket.addEventListener("error", () => failed(new Error("The provider's socket broke.")));
+  socket.addEventListener("close", ({ code, reason }) => fail(new Error(`The provider hung up (${code}). ${reason}`)));
+  socket.addEventListener("error", () => fail(new Error("The provider's socket broke.")));
 
   // Translating can be async, and the order must hold.
   let sending = Promise.resolve();
@@ -58,14 +60,14 @@ export async function dial(model: RealtimeModel, listener: Listener, signal: Abo
   };
   return {
     send: (event) => {
-      sending = sending.then(() => write(event)).catch(failed);
+      sending = sending.then(() => write(event)).catch(fail);
     },
   };
 }
 
-async function open(model: RealtimeModel, signal: AbortSignal): Promise<WebSocket> {
+async function upgrade(model: RealtimeModel, signal: AbortSignal): Promise<WebSocket> {
   const connection = await model.getServerWebSocketConfig?.();
-  if (!connection) throw new LineRefused("This realtime model offers no server-side WebSocket.");
+  if (!connection) throw new ConnectionRefused("This realtime model offers no server-side WebSocket.");
   const headers = new Headers({ ...connection.headers, upgrade: "websocket" });
   if (connection.protocols) headers.set("sec-websocket-protocol", connection.protocols.join(", "));
   // The signal only ends the handshake. An open socket is closed properly.
@@ -79,5 +81,5 @@ async function open(model: RealtimeModel, signal: AbortSignal): Promise<WebSocke
   await response.body?.cancel();
   const { status } = response;
   const message = `The provider answered ${status} in place of opening a socket.`;
-  throw status === 408 || status === 429 || status >= 500 ? new Error(message) : new LineRefused(message);
+  throw status === 408 || status === 429 || status >= 500 ? new Error(message) : new ConnectionRefused(message);
 }

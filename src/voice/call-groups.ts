@@ -5,18 +5,18 @@ import { roundOf } from "../core/runs/read.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import { wellFormed } from "../protocol/json.ts";
-import type { ClientEvent } from "./provider-connection.ts";
+import type { ClientEvent } from "./provider-socket.ts";
 import { textOf } from "../work/auxiliary.ts";
 
 /** The calls whose results the provider has yet to get, a group for each reply. Groups can overlap. */
-export class Groups {
+export class CallGroups {
   readonly #state: State;
   /** The provider's id of each call, by ours. A call from before this connection has none. */
   readonly #groups = new Set<Map<string, string | undefined>>();
 
   constructor(state: State, run: ActiveRun) {
     this.#state = state;
-    for (const round of unspokenRounds(state, run)) {
+    for (const round of roundsWithUnsentResults(state, run)) {
       this.add(roundOf(state, run, round).callIds.map((id) => [id, undefined]));
     }
   }
@@ -49,7 +49,7 @@ export class Groups {
 }
 
 /** The rounds whose results no stored reply can have known: their calls are open, or closed after the last one began. */
-function unspokenRounds(state: State, run: ActiveRun): Set<number> {
+function roundsWithUnsentResults(state: State, run: ActiveRun): Set<number> {
   const updatedAt = new Map<number, number>();
   let began = 0;
   let knownUpTo = 0;

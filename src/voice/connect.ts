@@ -1,0 +1,65 @@
+// The work of a voice conversation: one connection to the provider, from its signal to the event that ends it.
+import { tokensIn } from "../core/history/size.ts";
+import type { VoiceEvent } from "../core/outcomes.ts";
+import type { ActiveRun } from "../core/runs/records.ts";
+import { messageOf } from "../protocol/errors.ts";
+import { clip } from "../protocol/json.ts";
+import { SAMPLE_RATE } from "../protocol/live.ts";
+import type { WorkContext } from "../work/context.ts";
+import { instructionsAndTools } from "../work/prepare.ts";
+import { isSpent } from "../work/sub-agents.ts";
+import type { ConversationContext } from "./context.ts";
+import { settingsOf } from "./option.ts";
+import { ConnectionRefused, openProviderSocket, type SessionConfig } from "./provider-socket.ts";
+import { recap } from "./recap.ts";
+import { TurnTaking } from "./turn-taking.ts";
+
+const PCM = { type: "audio/pcm", rate: SAMPLE_RATE };
+
+export async function connect(
+  ctx: WorkContext,
+  conversation: ConversationContext,
+  { run, key }: { run: ActiveRun; key: string },
+  workSignal: AbortSignal,
+): Promise<VoiceEvent> {
+  const { agent } = conversation.limits;
+  const { model, config: chosen } = settingsOf(agent);
+  if (await isSpent(ctx, agent)) return { kind: "over", stopReason: "budget" };
+  const { instructions, tools: toolSet } = await instructionsAndTools(ctx, agent, run, workSignal);
+  const { byName: tools, specs } = toolSet;
+  const config: SessionConfig = {
+    outputModalities: ["audio"],
+    turnDetection: { type: "server-vad" },
+    inputAudioTranscription: {},
+    outputAudioTranscription: {},
+    ...chosen,
+    instructions: [instructions, recap(ctx, run, model, tokensIn([instructions, specs]))].filter(Boolean).join("\n\n"),
+    inputAudioFormat: PCM,
+    outputAudioFormat: PCM,
+    tools: specs.flatMap((tool) =>
+      tool.type === "function"
+        ? { type: tool.type, name: tool.name, description: tool.description, parameters: tool.inputSchema }
+        : [],
+    ),
+  };
+
+  const controller = new AbortController();
+  const { signal } = controller;
+  const ended = Promise.withResolvers<VoiceEvent>();
+  const report = (event: VoiceEvent): void => ctx.dispatch({ type: "voice", key, event });
+  const end = (event: VoiceEvent): void => {
+    ended.resolve(event);
+    controller.abort();
+  };
+  const fail = (error: unknown): void =>
+    end({ kind: "dropped", message: clip(messageOf(error), 2000), fatal: error instanceof ConnectionRefused });
+  workSignal.throwIfAborted();
+  workSignal.addEventListener("abort", () => fail(workSignal.reason));
+
+  const turns = new TurnTaking({ ctx, conversation, run, model, config, tools, signal, report, end, fail });
+  openProviderSocket(model, { receive: (events) => turns.receive(events), fail }, signal).then((socket) => {
+    turns.socket = socket;
+    socket.send({ type: model.capabilities?.startup ?? "session-update", config });
+  }, fail);
+  return ended.promise;
+}

@@ -1,0 +1,240 @@
+// Who speaks when, on one connection. The provider's events go to `decide`, and its decisions go back to the provider.
+import { convertToBase64 } from "@ai-sdk/provider-utils";
+import type { ActiveRun } from "../core/runs/records.ts";
+import { dig } from "../protocol/json.ts";
+import { isSpent } from "../work/sub-agents.ts";
+import { CallGroups } from "./call-groups.ts";
+import type { ClientChannel, FromClient } from "./client-channel.ts";
+import type { ConnectionContext } from "./context.ts";
+import { Playback } from "./playback.ts";
+import type { ClientEvent, ProviderSocket, ServerEvent } from "./provider-socket.ts";
+import { Replies, type ReplyEvent } from "./replies.ts";
+import { UserInput } from "./user-input.ts";
+import { Watchdog } from "./watchdog.ts";
+
+export class TurnTaking {
+  socket?: ProviderSocket;
+  readonly #connection: ConnectionContext;
+  readonly #client: ClientChannel;
+  readonly #replies: Replies;
+  readonly #groups: CallGroups;
+  readonly #playback: Playback;
+  readonly #input: UserInput;
+  readonly #watchdog: Watchdog;
+  #isReady = false;
+  #speakingSince?: number;
+  /** The provider has been sent something to answer, and has not been asked for a reply. */
+  #needsReply = false;
+  #isCheckingLimits = false;
+
+  constructor(connection: ConnectionContext) {
+    const { ctx, conversation, run } = connection;
+    this.#connection = connection;
+    this.#client = conversation.client;
+    this.#replies = new Replies(connection);
+    this.#groups = new CallGroups(ctx.state, run);
+    this.#playback = new Playback(this.#client);
+    this.#input = new UserInput(connection);
+    this.#watchdog = new Watchdog(connection);
+    conversation.onStateChange = () => this.#stateChanged();
+    this.#updateWatchdog();
+  }
+
+  /** The events of one message from the provider. */
+  receive(events: ServerEvent[]): void {
+    this.#watchdog.providerSent();
+    for (const event of events) if (!this.#connection.signal.aborted) this.#fromProvider(event);
+    // Google asks for a reply's calls in one message, and says nothing more until it has their results.
+    if (dig(events[0]?.raw, "toolCall")) this.#finishReply("completed");
+    this.#advance();
+  }
+
+  #stateChanged(): void {
+    const { conversation, signal, fail } = this.#connection;
+    if (signal.aborted) return;
+    conversation.refreshLimits().then(() => this.#updateWatchdog(), fail);
+    this.#advance();
+  }
+
+  #updateWatchdog(): void {
+    this.#watchdog.update({
+      expectsEvents: !this.#isReady || this.#replies.isAwaited,
+      speakingSince: this.#speakingSince,
+      playsUntil: this.#playback.endsAt,
+    });
+  }
+
+  #fromProvider(event: ServerEvent): void {
+    switch (event.type) {
+      case "session-created":
+      case "session-started":
+      case "session-updated":
+        return this.#becomeReady();
+      case "speech-started":
+        // Google sends this only to interrupt, and never says that the speech has stopped.
+        this.#speakingSince = event.itemId === undefined ? undefined : Date.now();
+        this.#replies.expect(false);
+        return this.#interrupt();
+      case "speech-stopped":
+        this.#speakingSince = undefined;
+        this.#watchdog.someoneSpoke();
+        // The provider answers speech without being asked.
+        this.#needsReply = false;
+        return this.#replies.expect(true);
+      case "audio-committed":
+        return void this.#input.utterance(event.itemId ?? "");
+      case "input-transcription-completed":
+        this.#replies.transcribed(event.usage);
+        if (this.#input.transcribed(event.itemId, event.transcript)) this.#watchdog.someoneSpoke();
+        return;
+      case "response-created":
+      case "audio-delta":
+      case "audio-transcript-delta":
+      case "text-delta":
+      case "function-call-arguments-delta":
+      case "function-call-arguments-done":
+        return this.#continueReply(event);
+      case "response-done":
+        this.#replies.done(event.responseId, event.usage);
+        if (event.status === "failed")
+          return this.#connection.fail(dig(event.raw, "response", "status_details", "error") ?? "A response failed.");
+        return this.#replies.isCurrent(event.responseId) ? this.#finishReply(event.status) : undefined;
+      case "custom":
+        this.#replies.used(event.usage);
+        if (event.rawType === "generationComplete") this.#replies.generated();
+        return this.#cancelCalls(dig(event.raw, "toolCallCancellation", "ids"));
+      case "error":
+        // The provider's own reply began first, and may know nothing of what we asked it to answer.
+        if (event.code === "conversation_already_has_active_response") this.#needsReply = true;
+        // Most are harmless, such as a cancel that came too late. One that matters also closes the socket.
+        if (!this.#isReady || dig(event.raw, "error", "param")?.toString().startsWith("session."))
+          this.#connection.fail(event);
+        return;
+      default:
+        return;
+    }
+  }
+
+  #becomeReady(): void {
+    if (this.#isReady) return;
+    this.#isReady = true;
+    if (this.#isUnanswered()) this.#sendText("[The line dropped and is back. Carry on from where you were.]");
+    this.#client.send({ type: "live.ready" });
+    this.#client.listen((message) => this.#fromClient(message), this.#connection.signal);
+  }
+
+  /** Whether an earlier connection left the user's words without a reply, or a reply unfinished. */
+  #isUnanswered(): boolean {
+    const { nextInputs, attempt } = this.#run;
+    return nextInputs !== undefined || attempt.announced === true;
+  }
+
+  #fromClient(message: FromClient): void {
+    if (message instanceof ArrayBuffer) {
+      // With a stop pending, more speech would only start another reply.
+      if (this.#run.stop || !this.#input.acceptsAudio(message)) return;
+      return this.#send({ type: "input-audio-append", audio: convertToBase64(new Uint8Array(message)) });
+    }
+    if (message.type === "played") return this.#send(...this.#playback.played(message.speech, message.ms));
+    if (message.type === "joined") {
+      this.#client.send({ type: "live.ready" });
+    } else {
+      if (!this.#input.acceptsText(message.text)) return;
+      this.#interrupt();
+      this.#input.typed(message.text);
+      if (!this.#run.stop) this.#sendText(message.text.toWellFormed());
+    }
+    // If the audio broke off in mid-speech, the provider never says that the speech has stopped.
+    this.#speakingSince = undefined;
+    this.#advance();
+  }
+
+  #sendText(text: string): void {
+    this.#send({ type: "conversation-item-create", item: { type: "text-message", role: "user", text } });
+    this.#needsReply = true;
+  }
+
+  #continueReply(event: ReplyEvent): void {
+    if (this.#replies.isOver(event.responseId)) return this.#replies.keepLate(event);
+    this.#watchdog.someoneSpoke();
+    if (!this.#replies.isCurrent(event.responseId)) {
+      // A reply that we asked for knows nothing of what was sent after the request.
+      if (!this.#replies.isRequested) this.#needsReply = false;
+      this.#replies.begin(event.responseId);
+      // The provider starts replies by itself, so one can begin that should not.
+      if (this.#run.stop) return this.#interrupt();
+      void this.#checkLimits();
+    }
+    if (event.type === "audio-delta") this.#playback.play(event.itemId, event.delta);
+    this.#replies.append(event);
+  }
+
+  /** Speaking over the agent ends its reply, and nothing else. */
+  #interrupt(): void {
+    this.#watchdog.someoneSpoke();
+    this.#playback.halt();
+    if (!this.#replies.isOpen) return;
+    this.#send({ type: "response-cancel" });
+    this.#replies.cancel();
+  }
+
+  #finishReply(status: string): void {
+    if (!this.#replies.isOpen) return;
+    this.#groups.add(this.#replies.finish(status));
+    if (this.#groups.isEmpty) void this.#checkLimits();
+  }
+
+  #cancelCalls(providerIds: unknown): void {
+    if (!Array.isArray(providerIds)) return;
+    for (const callId of this.#groups.withdraw(providerIds))
+      this.#connection.ctx.dispatch({ type: "cancelCall", callId });
+  }
+
+  /** Sends the results of each group that has finished, and then asks for one reply. */
+  #advance(): void {
+    this.#updateWatchdog();
+    if (!this.#isReady || this.#isCheckingLimits || this.#connection.signal.aborted || this.#run.stop) return;
+    const results = this.#groups.takeFinished();
+    if (!results.length && !this.#mayRequestReply()) return;
+    this.#isCheckingLimits = true;
+    // Google replies as soon as it has the results, so the limits are checked before they go.
+    void this.#checkLimits().then((allowed) => {
+      this.#isCheckingLimits = false;
+      if (!allowed) return;
+      this.#send(...results);
+      this.#needsReply ||= results.length > 0;
+      this.#watchdog.someoneSpoke();
+      if (this.#mayRequestReply()) {
+        this.#needsReply = false;
+        this.#replies.requested();
+        this.#send({ type: "response-create" });
+      }
+      this.#advance();
+    });
+  }
+
+  #mayRequestReply(): boolean {
+    return this.#needsReply && !this.#speakingSince && this.#replies.isIdle;
+  }
+
+  /** Ends the conversation if it has run out of budget or rounds. Returns whether another reply is allowed. */
+  async #checkLimits(): Promise<boolean> {
+    const { ctx, conversation, signal, end, fail } = this.#connection;
+    const spent = await conversation
+      .refreshLimits()
+      .then(() => isSpent(ctx, conversation.limits.agent))
+      .catch(fail);
+    if (signal.aborted) return false;
+    if (spent) end({ kind: "over", stopReason: "budget" });
+    else if (this.#run.rounds >= conversation.limits.maxRounds) end({ kind: "over", stopReason: "max_rounds" });
+    return !signal.aborted && !this.#run.stop;
+  }
+
+  get #run(): ActiveRun {
+    return this.#connection.ctx.state.head.active ?? this.#connection.run;
+  }
+
+  #send(...events: ClientEvent[]): void {
+    for (const event of events) this.socket?.send(event);
+  }
+}
