@@ -101,6 +101,7 @@ const LIMIT_RULES: Rules<Limits> = {
   jsonDepth: POSITIVE,
   queuedRuns: NOT_NEGATIVE,
   callsPerRound: POSITIVE,
+  connections: POSITIVE,
   outputBytes: POSITIVE,
   roundBytes: POSITIVE,
   shownChars: POSITIVE,

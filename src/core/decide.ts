@@ -1,8 +1,9 @@
 import type { Limits } from "../protocol/limits.ts";
 import { checked, recordApproval, retryDecided } from "./calls/approvals.ts";
-import { advanceCancels, cutShort, expireCalls } from "./calls/lifecycle.ts";
+import { cutShort, expireCalls } from "./calls/lifecycle.ts";
 import { answerQuestion, postResult } from "./calls/posted.ts";
 import { actionKey, unfinishedCalls } from "./calls/read.ts";
+import { assignSlots, releaseSlot } from "./calls/slots.ts";
 import { stepEnded } from "./calls/steps.ts";
 import { Change, type Changes } from "./change.ts";
 import { agentLoaded, cacheSource, setContext } from "./context.ts";
@@ -53,6 +54,10 @@ function apply(change: Change, input: SessionInput): void {
     case "cancelCall": {
       const call = change.get(`call/${input.callId}`);
       return call && cutShort(change, call, "cancelled");
+    }
+    case "releaseSlot": {
+      const call = change.get(`call/${input.callId}`);
+      return call && releaseSlot(change, call);
     }
     case "approval":
       return recordApproval(change, input);
@@ -129,7 +134,7 @@ function advance(change: Change): void {
   if (head.active) advanceRun(change, head.active);
   if (!head.active) startNext(change);
   if ((expiresAt(head) ?? Infinity) <= now) erase(change);
-  advanceCancels(change);
+  assignSlots(change);
   advanceJobs(change);
   advanceOutbox(change);
   finishErasures(change);

@@ -19,6 +19,7 @@ export type Command =
   | { type: "abort"; runId?: string; cancel: Cancel }
   | { type: "cancelRun"; runId: string; by: "tool" | "hook"; reason?: string; round?: number }
   | { type: "cancelCall"; callId: string }
+  | { type: "releaseSlot"; callId: string }
   | { type: "approval"; callId: string; decision: boolean | string; input?: Json; by: string; vouched: boolean }
   | { type: "postResult"; callId: string; result: { output: Output } | { error: string } }
   | { type: "answer"; callId: string; answer: Json }

@@ -1,5 +1,5 @@
 // What should be happening, as a function of the state alone.
-import { actionKey, actionOf, deadlineOf, isCutShort, isFinishing, unfinishedCalls } from "./calls/read.ts";
+import { actionKey, actionOf, deadlineOf, isQueued, isStopped, unfinishedCalls } from "./calls/read.ts";
 import type { CallRecord, PendingAction } from "./calls/records.ts";
 import { expiresAt } from "./erase.ts";
 import { currentJobs, jobKey } from "./jobs.ts";
@@ -45,18 +45,17 @@ function workOfRun(run: ActiveRun): Work[] {
 }
 
 function isWanted(call: CallRecord, action: PendingAction, now: number): boolean {
-  const isStopped = isCutShort(call) && !isFinishing(call);
   switch (action.kind) {
     case "check":
     case "retry":
-      return true;
+      return !isQueued(call);
     case "execute":
-      return !isStopped;
+      return !isStopped(call);
     case "start":
       // A `start` that is signalled might never return its handle, so it is signalled only if its tool asks for that.
-      return !isStopped || !call.traits.signalStart;
+      return !isStopped(call) || !call.traits.signalStart;
     case "poll":
-      return action.at <= now;
+      return !action.queued && action.at <= now;
     case "cancel":
       return isInFlight(action.retry);
   }
@@ -84,9 +83,12 @@ export function wakeAt(state: State, now: number): Wake | undefined {
   const step = head.active?.step;
   if (step?.kind === "backoff") wakeBy(step.until);
   else if (step && step.kind !== "calls") wakeBy(null);
-  for (const call of unfinishedCalls(state)) {
+  const calls = unfinishedCalls(state);
+  const slotIsAwaited = calls.some(isQueued);
+  for (const call of calls) {
     const action = actionOf(call);
     wakeBy(deadlineOf(call));
+    if (slotIsAwaited && action && "slotUntil" in action) wakeBy(action.slotUntil);
     // A poll in flight sets the alarm for the next poll, so a quick answer can leave the alarm as it is.
     if (action?.kind === "poll") wakeBy(action.at, Math.max(action.everyMs, now - action.at));
     else if (action) wakeBy(action.kind === "cancel" ? action.retry.nextAt : null);

@@ -21,6 +21,12 @@ export type Limits = {
    */
   callsPerRound: number;
   /**
+   * The most starts, polls and cancels of tasks, MCP calls and sub-agents in flight at once, with `finishOnStop`
+   * handlers. Starts leave one to the others. A call that waits its turn has not started. Other handlers never wait.
+   * @default 6, as many requests as Cloudflare lets wait for their headers
+   */
+  connections: number;
+  /**
    * The most bytes in one call's output. A larger one fails the call, with an error that says that it ran.
    * @default 8_388_608 (8 MiB)
    */
@@ -59,6 +65,7 @@ export const DEFAULT_LIMITS: Limits = {
   jsonDepth: 64,
   queuedRuns: 100,
   callsPerRound: 128,
+  connections: 6,
   outputBytes: 8 * MIB,
   roundBytes: 32 * MIB,
   shownChars: 100_000,

@@ -1,6 +1,7 @@
 // All that comes before a call starts. It leaves the call ready, so that nothing is awaited between the commit that
 // marks the call as running and the start of its handler.
 import { storable } from "../agent/resolve.ts";
+import { isAdmitted } from "../core/calls/read.ts";
 import type { CallRecord } from "../core/calls/records.ts";
 import { currentView } from "../core/calls/view.ts";
 import type { Check, GateVerdict, WorkResult } from "../core/outcomes.ts";
@@ -56,7 +57,9 @@ export async function decideRetry(ctx: WorkContext, call: CallRecord, signal: Ab
     const askHook = (inner: AbortSignal): unknown =>
       agent.retryCall?.(viewFor(ctx, call), hookContext(ctx, agent, call, inner));
     const again =
-      call.state.status === "failed" ? await withTimeout(HOOK_TIMEOUT_MS, signal, askHook) : traits.idempotent;
+      call.state.status === "failed"
+        ? isAdmitted(call) || (await withTimeout(HOOK_TIMEOUT_MS, signal, askHook))
+        : traits.idempotent;
     if (again !== true) return { result: decided };
     const passed = { traits, needsApproval: false, approvalMs: 0 };
     return {
@@ -99,7 +102,8 @@ async function review(ctx: WorkContext, call: CallRecord, ready: ReadyCall, sign
     const isDecided = approval !== undefined || gate?.verdict === "deny";
     const needsApproval =
       typeof asks === "function" && !isDecided
-        ? await withTimeout(HOOK_TIMEOUT_MS, signal, (inner) => asks(input, invocationOf(ctx, agent, call, inner)))
+        ? !isAdmitted(call) &&
+          (await withTimeout(HOOK_TIMEOUT_MS, signal, (inner) => asks(input, invocationOf(ctx, agent, call, inner))))
         : asks;
     const approvalMs = storable(agent.timeouts.approvalMs);
     return { gate, traits: traitsOf(tool), needsApproval: Boolean(needsApproval), approvalMs };

@@ -8,6 +8,7 @@ import type { RunRecord } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import { copy, type Json, toJson } from "../protocol/json.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
+import { RELEASE_SLOT, type SlotHolder } from "../tools/slot.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 import { hookContext, runFinder, withLazy } from "./hooks.ts";
 import { promptOf } from "./prompt.ts";
@@ -27,7 +28,7 @@ export function invocationOf(
   agent: LoadedAgent,
   call: CallRecord,
   signal: AbortSignal,
-): ToolInvocation & AiSdkOptions {
+): ToolInvocation & AiSdkOptions & SlotHolder {
   const ownRun = runFinder(ctx.state, call);
   const invocation = Object.assign(hookContext(ctx, agent, call, signal, "tool"), {
     callId: call.id,
@@ -38,6 +39,7 @@ export function invocationOf(
       if (progress !== undefined) ctx.showProgress(call.id, progress);
     },
     resultToken: () => ctx.resultToken(call.id, call.traits.timeoutMs + TOKEN_GRACE_MS),
+    [RELEASE_SLOT]: () => ctx.dispatch({ type: "releaseSlot", callId: call.id }),
     toolCallId: call.id,
     abortSignal: signal,
   });

@@ -5,6 +5,7 @@ import { loadAgent } from "./agent.ts";
 import { Disk } from "./disk.ts";
 import { settled } from "./globals.ts";
 import { post } from "./network.ts";
+import { Connections } from "./connections.ts";
 import { Monitor } from "./monitor.ts";
 import type { World } from "./world.ts";
 
@@ -23,6 +24,7 @@ export class SimObject {
   readonly name: string;
   readonly disk = new Disk();
   readonly monitor: Monitor;
+  readonly connections = new Connections(this);
   readonly timers = new Set<Timer>();
   /** Each is called once, at the next crash. */
   readonly crashListeners = new Set<() => void>();
@@ -104,6 +106,7 @@ export class SimObject {
     this.#open(how === "after" ? outputs : random.calm ? 0 : random.below(outputs));
     this.runtime = undefined;
     this.timers.clear();
+    this.connections.clear();
     for (const listener of this.crashListeners) listener();
     this.crashListeners.clear();
     this.monitor.crashed();
@@ -120,7 +123,7 @@ export class SimObject {
   #wake() {
     const runtime = new Runtime({
       name: this.name,
-      limits: DEFAULT_LIMITS,
+      limits: { ...DEFAULT_LIMITS, connections: this.world.setup.connections ?? DEFAULT_LIMITS.connections },
       storage: this.disk,
       alarm: this.disk.alarm,
       apiKey: undefined,

@@ -15,6 +15,7 @@ const SITUATIONS = [
   "denied",
   "not_started",
   "retried",
+  ...["execute", "start", "poll", "cancel"].map((step) => `${step} took the last connection`),
   "started again",
   "retracted",
   "partial after a restart",

@@ -32,6 +32,7 @@ function setup(random: Random): Setup {
     cancelsFail: random.percent(4),
     cancelNeedsHandle: random.percent(30),
     longValues: random.percent(40),
+    connections: random.percent(25) ? random.oneOf([1, 2, 3]) : undefined,
     ...(random.percent(10) && historySetup(random)),
   };
 }

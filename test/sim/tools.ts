@@ -14,7 +14,11 @@ const inputSchema = jsonSchema({ type: "object" }, { validate: (value) => ({ suc
 export function toolFor(object: SimObject, name: ToolName) {
   const { has, givesImage, ...options } = TOOL_KINDS[name]!;
   const steps = Object.fromEntries(
-    has.map((step) => [step, (input: unknown, call: ToolInvocation) => STEPS[step](object, input, call)]),
+    has.map((step) => [
+      step,
+      (input: unknown, call: ToolInvocation) =>
+        object.connections.use(step, call, name, () => STEPS[step](object, input, call)),
+    ]),
   );
   if (givesImage && object.world.setup.files) Object.assign(options, { toModelOutput: outputWithImage });
   return { description: name, inputSchema, timeoutMs: TIMEOUT_MS, pollIntervalMs: 2000, ...options, ...steps };

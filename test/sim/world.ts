@@ -14,6 +14,8 @@ export interface Setup {
   tools: ToolName[];
   /** The tools that a reply calls. `depth` is 0 for the session, and 1 for its sub-agent. */
   callsFor: (depth: number, round: number) => string[];
+  /** `limits.connections`, where it is low enough for calls to wait. */
+  connections?: number;
   gate?: boolean;
   retryCall?: boolean;
   onEvent?: boolean;

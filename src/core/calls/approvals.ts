@@ -9,7 +9,7 @@ import { MAX_RESTARTS } from "../retry.ts";
 import { isWindingDown } from "../runs/read.ts";
 import { chargeGate } from "../usage/ledger.ts";
 import { begin, giveUp, newCheck } from "./lifecycle.ts";
-import { actionKey, actionOf, awaitedCalls, namedCall } from "./read.ts";
+import { actionKey, actionOf, awaitedCalls, isQueued, namedCall } from "./read.ts";
 import type { CallRecord, CallState, CheckAction, RetryAction, Review } from "./records.ts";
 import { moveTo, save, storeError } from "./save.ts";
 
@@ -75,6 +75,7 @@ export function outdateChecks(change: Change): void {
 
 /** Begins a check anew. One that is cut too often ends the call, which then fails with `why` if it never started. */
 export function restartCheck(change: Change, call: CallRecord, action: CheckAction | RetryAction, why: string): void {
+  if (isQueued(call)) return;
   const again = { ...action, contextId: change.head.contextId, restartCount: action.restartCount + 1 };
   if (again.restartCount < MAX_RESTARTS) moveTo(change, call, { ...call.state, action: again } as CallState);
   else if (action.kind === "retry") giveUp(change, call);

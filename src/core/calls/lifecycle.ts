@@ -2,7 +2,7 @@
 import type { Change } from "../change.ts";
 import type { NewCall } from "../outcomes.ts";
 import type { Ref } from "../ref.ts";
-import { afterFailure, beginIfDue, newRetry } from "../retry.ts";
+import { afterFailure, newRetry } from "../retry.ts";
 import { isWindingDown } from "../runs/read.ts";
 import type { ActiveRun } from "../runs/records.ts";
 import { totalsOf } from "../usage/ledger.ts";
@@ -17,6 +17,7 @@ import type {
   ToolTraits,
 } from "./records.ts";
 import { moveTo, save, storeError } from "./save.ts";
+import { slotExpiry, waitForSlot } from "./slots.ts";
 
 type CutShortCall = CallRecord<CutShortState>;
 
@@ -44,8 +45,12 @@ export function newCheck({ head }: Change): CheckAction {
   return { kind: "check", contextId: head.contextId, restartCount: 0 };
 }
 
-/** Starts a call's work. It is stored as started first, so a restart never finds work that it does not know of. */
+/**
+ * Starts a call's work, unless it must wait for a slot. It is stored as started first, so a restart never finds work
+ * that it does not know of.
+ */
 export function begin(change: Change, before: CallRecord, traits: ToolTraits): void {
+  if (waitForSlot(change, before, traits)) return;
   const call = { ...before, traits, starts: before.starts + 1, answer: undefined };
   // Work that was lost and starts again has only the time that is left.
   const deadline = deadlineOf(before) ?? change.now + traits.timeoutMs;
@@ -55,13 +60,15 @@ export function begin(change: Change, before: CallRecord, traits: ToolTraits): v
     for (const totals of totalsOf(change, call.runId)) totals.unknown++;
   }
   const kind = traits.kind === "handler" ? "execute" : "start";
+  const slotUntil = slotExpiry(change, call, deadline);
   if (traits.kind === "posted") moveTo(change, call, { status: "waiting", deadline });
-  else moveTo(change, call, { status: "running", deadline, action: { kind } });
+  else moveTo(change, call, { status: "running", deadline, action: { kind, slotUntil } });
 }
 
 /** A `start` that has yet to return. It is left to finish when a posted result closes its call. */
 export function startInFlight(call: CallRecord): HandlerAction | undefined {
-  return actionOf(call)?.kind === "start" ? { kind: "start" } : undefined;
+  const action = actionOf(call);
+  return action?.kind === "start" ? action : undefined;
 }
 
 /** The work has failed. An open call fails, and may be retried. One that was cut short is known to have stopped. */
@@ -131,7 +138,7 @@ export function resolveSettlement(change: Change, call: CutShortCall): void {
   else settle(change, call, { state: "unknown" });
 }
 
-/** The cancel is sent at once, and retried until it is delivered. */
+/** The cancel is sent as soon as it has a slot, and retried until it is delivered. */
 export function requestCancel(change: Change, call: CutShortCall): void {
   const { action } = call.state;
   const retry = { ...newRetry(), count: action?.kind === "cancel" ? action.retry.count : 0 };
@@ -156,14 +163,6 @@ export function expireCalls(change: Change): void {
     if ((deadlineOf(call) ?? Infinity) > change.now) continue;
     if (isCutShort(call)) resolveSettlement(change, { ...call, state: { ...call.state, deadline: undefined } });
     else cutShort(change, call, "timed_out");
-  }
-}
-
-export function advanceCancels(change: Change): void {
-  for (const call of unfinishedCalls(change)) {
-    if (!isCutShort(call) || call.state.action?.kind !== "cancel") continue;
-    const retry = beginIfDue(call.state.action.retry, change.now);
-    if (retry !== call.state.action.retry) moveTo(change, call, { ...call.state, action: { kind: "cancel", retry } });
   }
 }
 

@@ -41,6 +41,23 @@ export function isFinishing(call: CallRecord): boolean {
   return !!call.traits.finishOnStop && settlementOf(call) === "pending" && deadlineOf(call) !== undefined;
 }
 
+/** Whether the call has closed, and its work is to stop. */
+export function isStopped(call: CallRecord): boolean {
+  return isCutShort(call) && !isFinishing(call);
+}
+
+/** Whether the call is ready to start, and waits for a slot. */
+export function isQueued(call: CallRecord): boolean {
+  const action = actionOf(call);
+  return !!action && "queuedAt" in action && action.queuedAt !== undefined;
+}
+
+/** Whether the call has passed its check under the current context, and now has the slot that it waited for. */
+export function isAdmitted(call: CallRecord): boolean {
+  const action = actionOf(call);
+  return !!action && "hasSlot" in action && !call.review?.outdated;
+}
+
 export function actionOf(call: CallRecord): PendingAction | undefined {
   return fieldOf(call, "action");
 }

@@ -109,6 +109,10 @@ export interface CheckAction {
   /** The context that it runs under. Its outcome counts under no other. */
   contextId: number;
   restartCount: number;
+  /** The call has passed, and has waited for a slot since this time. Nothing runs meanwhile. */
+  queuedAt?: number;
+  /** The call has passed and has been given its slot, so the check only makes it ready again. */
+  hasSlot?: true;
 }
 
 /** Decides whether a call that failed, or whose work was lost, starts again. */
@@ -118,6 +122,8 @@ export interface RetryAction extends Omit<CheckAction, "kind"> {
 
 export interface HandlerAction {
   kind: "execute" | "start";
+  /** It holds a slot until this time, at the latest. */
+  slotUntil?: number;
 }
 
 export interface PollAction {
@@ -126,6 +132,8 @@ export interface PollAction {
   everyMs: number;
   /** Polls in a row that threw. */
   failures: number;
+  /** When it is due, it waits to be given a slot. */
+  queued?: true;
 }
 
 export interface CancelAction {

@@ -9,6 +9,7 @@ import { TASKS_EXTENSION_ID } from "@modelcontextprotocol/client/ext/tasks";
 import * as z from "zod";
 import { messageOf } from "../../protocol/errors.ts";
 import type { ToolInvocation } from "../invocation.ts";
+import { RELEASE_SLOT, type SlotHolder } from "../slot.ts";
 import type { TaskStep } from "../tool.ts";
 import { awaitInput, type InputRequiredHandle } from "./input-required.ts";
 import type { McpToolInfo } from "./options.ts";
@@ -37,6 +38,8 @@ type CallRequest = Pick<InputRequiredHandle, "input"> & Partial<Pick<InputRequir
 const IDEMPOTENCY_KEY = "belay/idempotencyKey";
 /** How long a stopped call's connection is kept for its cancellation to get through. */
 const CANCEL_MS = 5000;
+/** Giving up a slot takes a write, which an answer that comes this soon after its headers is spared. */
+const QUICK_ANSWER_MS = 100;
 
 export function taskModeOf(
   tool: McpToolInfo,
@@ -56,7 +59,7 @@ export async function sendCall(
   connection: McpConnection,
   config: CallConfig,
   request: CallRequest,
-  call: ToolInvocation,
+  call: ToolInvocation & SlotHolder,
 ): Promise<SendStep> {
   const stopped = (): SendStep => ({ status: "failed", error: messageOf(call.signal.reason) });
   if (call.signal.aborted) return stopped();
@@ -78,6 +81,10 @@ export async function sendCall(
     _meta: { [IDEMPOTENCY_KEY]: call.idempotencyKey },
   };
   const options = { signal: cancel.signal, timeout: config.requestMs, onprogress };
+  let release: ReturnType<typeof setTimeout> | undefined;
+  connection.transport.onstream = () => {
+    release ??= setTimeout(() => call[RELEASE_SLOT]?.(), QUICK_ANSWER_MS);
+  };
   call.signal.addEventListener("abort", onStop);
   try {
     return await (connection.link.era === "modern"
@@ -92,6 +99,8 @@ export async function sendCall(
   } finally {
     call.signal.removeEventListener("abort", onStop);
     clearTimeout(timer ?? null);
+    connection.transport.onstream = undefined;
+    clearTimeout(release ?? null);
   }
 }
 

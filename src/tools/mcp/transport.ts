@@ -1,5 +1,6 @@
 import {
   type JSONRPCMessage,
+  type JSONRPCRequest,
   type RequestId,
   StreamableHTTPClientTransport,
   type StreamableHTTPClientTransportOptions,
@@ -14,6 +15,8 @@ import {
 export class StepTransport implements Transport {
   onmessage?: Transport["onmessage"];
   onclose?: () => void;
+  /** A request's headers have come, and its answer is to follow on the stream. */
+  onstream?: () => void;
   readonly hasPerRequestStream = true;
   /** Never `undefined`, which would make the client shake hands again with a server that keeps no sessions. */
   readonly sessionId: string;
@@ -25,6 +28,8 @@ export class StepTransport implements Transport {
    */
   readonly #base = 1 + Math.floor(Math.random() * 2 ** 30);
   readonly #unanswered = new Set<RequestId | undefined>();
+  /** The requests that wait for their headers. */
+  readonly #waiting = new Map<RequestId, AbortController>();
   #cancellation?: Promise<void>;
 
   constructor(url: URL, options: StreamableHTTPClientTransportOptions) {
@@ -52,15 +57,12 @@ export class StepTransport implements Transport {
     if ("id" in message) {
       const id = this.#base + Number(message.id);
       const meta = params?._meta?.progressToken === undefined ? {} : { _meta: { ...params._meta, progressToken: id } };
-      // The client would wait out its timeout for a stream that has ended for good.
-      const onRequestStreamEnd = (): void => {
-        if (this.#unanswered.has(id)) void this.close();
-      };
-      this.#unanswered.add(id);
-      return this.#http.send({ ...message, id, params: { ...params, ...meta } }, { ...options, onRequestStreamEnd });
+      return this.#request({ ...message, id, params: { ...params, ...meta } }, options);
     }
     if (message.method !== "notifications/cancelled") return this.#http.send(message, options);
     const requestId = this.#base + Number(params?.requestId);
+    // The request may still be in the platform's queue, and would then reach the server only after the stop.
+    this.#waiting.get(requestId)?.abort();
     this.#cancellation = this.#http.send({ ...message, params: { ...params, requestId } }, options);
     return this.#cancellation;
   }
@@ -73,6 +75,24 @@ export class StepTransport implements Transport {
         () => false,
       ) ?? true
     );
+  }
+
+  async #request(message: JSONRPCRequest, options?: TransportSendOptions): Promise<void> {
+    const { id } = message;
+    // The client would wait out its timeout for a stream that has ended for good.
+    const onRequestStreamEnd = (): void => {
+      if (this.#unanswered.has(id)) void this.close();
+    };
+    const withdraw = new AbortController();
+    const requestSignal = options?.requestSignal ?? withdraw.signal;
+    this.#unanswered.add(id);
+    this.#waiting.set(id, withdraw);
+    try {
+      await this.#http.send(message, { ...options, requestSignal, onRequestStreamEnd });
+    } finally {
+      this.#waiting.delete(id);
+    }
+    if (this.#unanswered.has(id)) this.onstream?.();
   }
 
   #receive(message: JSONRPCMessage): void {
