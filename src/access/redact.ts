@@ -142,7 +142,7 @@ function plainResult(result: AgentResult): AgentResult {
   const { rounds, cutOffRound, partialMessage } = result;
   return {
     ...resultOutline(result),
-    ...pick(result, ["text", "heard"]),
+    ...pick(result, ["text", "heard", "leftOut"]),
     rounds: rounds.map(plainRound),
     cutOffRound: cutOffRound && plainRound(cutOffRound),
     partialMessage: partialMessage && pick(partialMessage, ["text"]),

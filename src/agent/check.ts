@@ -52,6 +52,10 @@ const MODEL_SETTING_RULES: Record<string, Rule> = {
 
 export const AGENT_RULES: Rules<AgentOptions> = {
   model: { ...MODEL, accepts: (model) => MODEL.accepts(model) && dig(model, "specificationVersion") === "v4" },
+  fallbackModels: orOff({
+    expected: `an array, each of whose items is ${MODEL.expected}`,
+    accepts: (models) => Array.isArray(models) && models.every(MODEL.accepts),
+  }),
   instructions: orOff(either(STRING, FUNCTION)),
   tools: orOff({ ...OBJECT, expected: "an object of tools by name" }),
   toolSources: {

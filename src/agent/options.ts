@@ -61,6 +61,11 @@ export interface Live {
 export interface AgentOptions {
   /** The model that replies: any AI SDK `LanguageModelV4`. */
   model: LanguageModelV4;
+  /**
+   * The models to ask, in order, when a request fails for a reason other than its prompt, such as an outage or a rate
+   * limit. A run stays on the model that answered, and the next run starts with `model`.
+   */
+  fallbackModels?: LanguageModelV4[];
   /** The system prompt, or a function that gives it before each model request. */
   instructions?: string | ((hook: HookContext) => Awaitable<string>);
   /** The tools by name: from `tool`, `task`, `subAgent`, the AI SDK's `tool`, or a provider. */

@@ -52,9 +52,9 @@ export function isSubAgent(tool: Definition): tool is Definition & SubAgent {
  * A sub-agent's own options, over those that it inherits. The settings of a model are inherited only with the model.
  */
 export function inherit(parent: AgentOptions, own: OwnOptions, instructions: string | undefined): AgentOptions {
-  const { contextWindow, modelSettings, describeImages, settleUsage } = parent;
+  const { fallbackModels, contextWindow, modelSettings, describeImages, settleUsage } = parent;
   return {
-    ...(!own.model && { contextWindow, modelSettings, describeImages, settleUsage }),
+    ...(!own.model && { fallbackModels, contextWindow, modelSettings, describeImages, settleUsage }),
     ...own,
     model: own.model ?? parent.model,
     instructions: own.instructions ?? instructions,

@@ -1,9 +1,8 @@
 // How each kind of work can end.
 import type { Json } from "../protocol/json.ts";
-import type { AgentResult, Call, Usage } from "../protocol/shapes.ts";
+import type { Call, Usage } from "../protocol/shapes.ts";
 import type { ToolTraits } from "./calls/records.ts";
 import type { ToolOutput } from "./history/messages.ts";
-import type { Position } from "./history/records.ts";
 import type { ConsumerName } from "./outbox/records.ts";
 import type { ModelRequest, ReplyRecord } from "./runs/records.ts";
 
@@ -30,9 +29,10 @@ export type WorkResult =
 export type NextStep =
   /** `seq` is the session's when the prompt was built. */
   | { kind: "request"; request: ModelRequest; seq?: number }
-  | { kind: "trim"; to: Position }
+  /** The provider has refused the prompt and every repair of it. `models` is as in a request's purpose. */
+  | { kind: "beyondRepair"; models?: number }
   | { kind: "extend"; rounds: number }
-  | { kind: "end"; stopReason: "max_rounds" | "budget" | "error"; error?: AgentResult["error"] };
+  | { kind: "end"; stopReason: "max_rounds" | "budget" };
 
 /** What happens on a voice conversation's connection. The last two end that connection. */
 export type VoiceEvent =
@@ -60,6 +60,8 @@ export interface Failure {
   /** `invalid` is a refusal of the prompt's content. */
   kind: "transient" | "too_long" | "invalid" | "fatal";
   message: string;
+  /** The HTTP status, if the provider gave one. */
+  status?: number;
   retryAfterMs?: number;
   /** It was refused before anything was generated, so it cost nothing. */
   free?: boolean;

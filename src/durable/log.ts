@@ -9,9 +9,10 @@ type Fields = Record<string, string | number | undefined>;
 export function logEvent(sessionId: string, event: EventRecord): void {
   const line = { belay: event.type, sessionId, runId: event.runId };
   if ("ending" in event) {
-    const { stopReason, cancel, error, usage } = event.ending;
+    const { stopReason, cancel, error, usage, leftOut = [] } = event.ending;
     const { inputTokens, outputTokens } = usage;
     const rounds = event.run.rounds.filter((round) => !round.cut).length;
+    for (const { what, entryId } of leftOut) log({ ...line, belay: "prompt.left_out", what, entryId });
     log({ ...line, stopReason, by: cancel?.by, code: error?.code, rounds, inputTokens, outputTokens });
   } else if ("snapshot" in event && !isOpen(event.snapshot)) {
     const { id, status, settlement } = event.snapshot;

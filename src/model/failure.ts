@@ -4,7 +4,7 @@ import { messageOf } from "../protocol/errors.ts";
 import { clip, count, dig } from "../protocol/json.ts";
 import { asName } from "./values.ts";
 
-/** Providers share no code for this. A wrong match costs a session its older turns, so each phrase is a narrow one. */
+/** Providers share no code for this. A match only has trimming tried sooner, so the list need not be complete. */
 const TOO_LONG =
   /context.(length|window|size|limit)|(prompt|input) is too long|too many input tokens|maximum prompt length|(input|prompt) token count|input tokens exceed|model token limit|reduce the length of the messages|request.too.large/i;
 /** Some servers refuse a file with a 500, and Workers AI's provider with a bare error. */
@@ -23,7 +23,7 @@ export function failureOf(error: unknown, streaming: boolean): Failure {
   const status = statusOf(error);
   const kind = kindOf(error, message, status, streaming);
   const free = !streaming && (status !== undefined || isLocal(error) || kind === "invalid" || kind === "too_long");
-  return { kind, message, retryAfterMs: retryAfter(error), free };
+  return { kind, message, status, retryAfterMs: retryAfter(error), free };
 }
 
 function kindOf(error: unknown, message: string, status: number | undefined, streaming: boolean): Failure["kind"] {
@@ -36,12 +36,13 @@ function kindOf(error: unknown, message: string, status: number | undefined, str
   if (status === 408 || status === 429) return "transient";
   if (status === 401 || status === 402 || status === 409) return "fatal";
 
-  const said = [message, dig(error, "code"), dig(error, "type")].filter((word) => typeof word === "string").join(" ");
+  const said = [message, dig(error, "code"), dig(error, "type"), dig(error, "responseBody")]
+    .filter((word) => typeof word === "string")
+    .join(" ");
   if (status === 413 || TOO_LONG.test(said)) return "too_long";
   if (BAD_FILE.test(message)) return "invalid";
-  // A 403 or 404 is also how a file's URL, or an item that has expired, is refused.
-  if (status !== undefined)
-    return status >= 500 ? "transient" : [400, 403, 404, 415, 422].includes(status) ? "invalid" : "fatal";
+  // Any other 4xx may be about the prompt. A 403 or 404 is also how a file's URL, or an expired item, is refused.
+  if (status !== undefined) return status >= 500 ? "transient" : "invalid";
   if (said.includes("invalid_request")) return "invalid";
   return dig(error, "isRetryable") === false && !APICallError.isInstance(error) ? "fatal" : "transient";
 }

@@ -88,6 +88,8 @@ export type StoredEvent = Flat<
       generationId?: string;
       /** What this one request used. */
       usage: Usage;
+      /** While `usage` is incomplete, the tokens and US dollars that budgets add to it. Needs the `inspect` scope. */
+      estimate?: { tokens: number; cost: number };
     })
   | (Stored & {
       /** The run has ended. */
@@ -170,6 +172,7 @@ export const StoredEvent: z.ZodType<StoredEvent> = schemaFor<StoredEvent>()(
       model: z.string(),
       generationId: z.string().optional(),
       usage: Usage,
+      estimate: z.object({ tokens: z.number(), cost: z.number() }).optional(),
     }),
     z.object({ type: z.literal("run.ended"), ...stored, result: AgentResult }),
   ]),

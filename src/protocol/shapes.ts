@@ -368,6 +368,28 @@ type AsJson<T> = JSONValue extends T
     ? never
     : { [Key in keyof T]: AsJson<T[Key]> };
 
+/** Something that prompts began to leave out during a run. The stored history still has it. */
+export type LeftOut = {
+  /**
+   * - `turns`: all that comes before the entry, and perhaps its first rounds, since the conversation is too long.
+   * - `text`: the entry's input or a tool's answer in it, which the provider refused or which is larger than the window.
+   * - `file`: one of the entry's files.
+   * - `provider_data`: signatures, reasoning and the like from earlier replies.
+   */
+  what: "turns" | "text" | "file" | "provider_data";
+  /** The id of the run or message. */
+  entryId?: string;
+  /** The file's type. */
+  mediaType?: string;
+};
+export const LeftOut: z.ZodType<LeftOut, LeftOut> = schemaFor<LeftOut>()(
+  z.object({
+    what: z.enum(["turns", "text", "file", "provider_data"]),
+    entryId: z.string().optional(),
+    mediaType: z.string().optional(),
+  }),
+);
+
 /** How a run ended. It is written once, and reads the same for ever. */
 export type AgentResult = {
   /** The run's id. */
@@ -398,6 +420,8 @@ export type AgentResult = {
   };
   /** The provider's id for the reply that was cut, with which its usage can be looked up. */
   cutOffGenerationId?: string;
+  /** What this run's prompts had to leave out, beyond what earlier runs' prompts did. */
+  leftOut?: LeftOut[];
   /** In a voice conversation, the user's last words, if no complete reply followed them. */
   heard?: string;
   /**
@@ -421,6 +445,7 @@ export const AgentResult: z.ZodType<AgentResult, AgentResult> = schemaFor<AgentR
     cutOffRound: Round.optional(),
     partialMessage: z.object({ text: z.string(), reasoning: z.string().optional() }).optional(),
     cutOffGenerationId: z.string().optional(),
+    leftOut: z.array(LeftOut).optional(),
     heard: z.string().optional(),
     history: z.array(z.unknown() as z.ZodType<AsJson<ModelMessage>, AsJson<ModelMessage>>),
     usage: Usage,

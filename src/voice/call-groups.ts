@@ -6,7 +6,7 @@ import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import { wellFormed } from "../protocol/json.ts";
 import type { ClientEvent } from "./provider-socket.ts";
-import { textOf } from "../work/auxiliary.ts";
+import { textOf } from "../work/prompt.ts";
 
 /** The calls whose results the provider has yet to get, a group for each reply. Groups can overlap. */
 export class CallGroups {

@@ -2,7 +2,7 @@ import { summaryOf } from "../core/history/tree.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { RealtimeModel } from "./provider-socket.ts";
 import { clip } from "../protocol/json.ts";
-import { textOf } from "../work/auxiliary.ts";
+import { textOf } from "../work/prompt.ts";
 import { MAX_PROMPT, tokensIn } from "../core/history/size.ts";
 import type { WorkContext } from "../work/context.ts";
 

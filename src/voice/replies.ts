@@ -188,7 +188,7 @@ export class Replies {
   #request(model: string): ModelRequest {
     const { agent } = this.#connection.conversation.limits;
     const { provider } = this.#connection.model;
-    const purpose = { kind: "reply", refusable: false } as const;
+    const purpose = { kind: "reply" } as const;
     return { id: randomId(), purpose, provider, model, tokens: this.#tokens, price: agent.prices?.[model] };
   }
 }

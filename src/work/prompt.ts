@@ -4,18 +4,18 @@ import { fileAt } from "../core/history/files.ts";
 import {
   type AssistantPart,
   type FilePart,
+  mapFiles,
   type Message,
   textMessage,
   type TextPart,
 } from "../core/history/messages.ts";
+import { fileMark, isImage } from "../core/history/omissions.ts";
 import type { Position } from "../core/history/records.ts";
 import type { MeasuredSegment } from "../core/history/size.ts";
 import type { State } from "../core/state.ts";
-import { copy } from "../protocol/json.ts";
+import { clip, copy } from "../protocol/json.ts";
 
 interface FileOptions {
-  /** The files of entries above this depth are left out. */
-  filesFrom: number;
   /** Images go as their descriptions. */
   describesImages: boolean;
 }
@@ -28,8 +28,7 @@ export function promptOf(state: State, segments: MeasuredSegment[], options: Fil
       const isDescribed = options.describesImages && isImage(file);
       const text = isDescribed ? state.get(`description/${imageKeyOf(segment, file)}`) : undefined;
       if (text) return { type: "text", text: `[An image, described: ${text.toWellFormed()}]` };
-      if (text === undefined && segment.depth >= options.filesFrom) return withData(state, file);
-      return { type: "text", text: `[A file (${file.mediaType}) that cannot be shown.]` };
+      return text === undefined ? withData(state, file) : fileMark(file);
     };
     // A message without a file already has the form that a prompt needs.
     for (const message of copy(segment.messages)) {
@@ -37,10 +36,6 @@ export function promptOf(state: State, segments: MeasuredSegment[], options: Fil
     }
   }
   return alternateRoles(prompt) as LanguageModelV4Prompt;
-}
-
-export function isImage(file: FilePart): boolean {
-  return file.mediaType.startsWith("image");
 }
 
 /** Names an image by its place on the branch, since a URL that is sent again may show something else. */
@@ -56,19 +51,6 @@ export function withData(state: State, file: FilePart): LanguageModelV4FilePart 
   const extension = file.mediaType === "image/*" && /\.(png|jpe?g|gif|webp)$/.exec(url.pathname.toLowerCase())?.[1];
   const mediaType = extension ? `image/${extension.replace("jpg", "jpeg")}` : file.mediaType;
   return { ...file, mediaType, data: { type: "url", url } };
-}
-
-function mapFiles(message: Message, attach: (file: FilePart) => TextPart | LanguageModelV4FilePart): unknown {
-  const map = (part: AssistantPart): unknown => {
-    if (part.type === "file") return attach(part);
-    if (part.type === "reasoning-file") {
-      const attached = attach({ ...part, type: "file" });
-      return attached.type === "file" ? { ...attached, type: part.type } : attached;
-    }
-    if (part.type !== "tool-result" || part.output.type !== "content") return part;
-    return { ...part, output: { ...part.output, value: part.output.value.map(map) } };
-  };
-  return { ...message, content: message.content.map(map) };
 }
 
 /**
@@ -88,4 +70,15 @@ function alternateRoles(messages: Message[]): Message[] {
     alternating.push(message);
   }
   return alternating;
+}
+
+/** A part as plain words, for a reader that takes no calls or files. */
+export function textOf(part: AssistantPart): string {
+  if (part.type === "text") return part.text;
+  if (part.type === "file") return `[A file: ${part.filename ?? part.mediaType}]`;
+  if (part.type === "tool-call") return `[Called ${part.toolName} with ${clip(JSON.stringify(part.input), 2000)}]`;
+  if (part.type !== "tool-result") return "";
+  const { output } = part;
+  const value = output.type === "execution-denied" ? output.reason : output.value;
+  return `[${part.toolName} answered: ${clip(JSON.stringify(value ?? null), 4000)}]`;
 }

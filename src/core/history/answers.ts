@@ -19,6 +19,17 @@ export function answerOf(state: State, call: CallSnapshot): ToolOutput {
   return { type: "error-text", value: whyNoOutput(call, deref(state, call.error)) + subAgentEffects(state, call) };
 }
 
+/** An answer with a mark in place of all that a tool or a person wrote. It still says whether the call ran. */
+export function answerWithoutContent(answer: ToolOutput, mark: string): ToolOutput {
+  const text = answer.type === "text" || answer.type === "error-text" ? answer.value : "";
+  const outcome = /^The tool call (was|never|timed|is)\b[a-z, ]{1,80}\./.exec(text)?.[0];
+  const failed = answer.type.startsWith("error");
+  return {
+    type: failed ? "error-text" : "text",
+    value: `${outcome ?? `The tool call ${failed ? "failed" : "ran"}.`} ${mark}`,
+  };
+}
+
 function outputOf(state: State, { shown, truncated, forModel }: StoredOutput): ToolOutput {
   if (forModel) return deref(state, forModel);
   const value = deref(state, shown);

@@ -1,6 +1,7 @@
 // A branch as a model reads it.
 import { wellFormed } from "../../protocol/json.ts";
 import type { State } from "../state.ts";
+import { withOmissions } from "./omissions.ts";
 import type { Window } from "./records.ts";
 import type { Audience } from "./replies.ts";
 import { entrySegments } from "./segments.ts";
@@ -62,7 +63,11 @@ function buildEntry(
   };
   const firstRound = depth === window.depth ? Math.max(window.round, 1) : 1;
   const segments = entrySegments(state, entry, audience, firstRound);
-  const built = { parentId, depth, segments: segments.map((each) => measure(state, wellFormed(each), audience.plain)) };
+  const built = {
+    parentId,
+    depth,
+    segments: segments.map((each) => measure(state, wellFormed(withOmissions(each, window)))),
+  };
   if (entry.ended) cache.entries.set(id, built);
   return built;
 }

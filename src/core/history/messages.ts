@@ -91,3 +91,17 @@ function hasValidOptions({ providerOptions = {} }: Record<string, unknown>): boo
 function isOptionalText(value: unknown): boolean {
   return value === undefined || typeof value === "string";
 }
+
+/** The message with each of its files, those in tools' results too, replaced by what `replace` gives for it. */
+export function mapFiles(message: Message, replace: (file: FilePart) => { type: "text" | "file" }): unknown {
+  const map = (part: AssistantPart): unknown => {
+    if (part.type === "file") return replace(part);
+    if (part.type === "reasoning-file") {
+      const replaced = replace({ ...part, type: "file" });
+      return replaced.type === "file" ? { ...replaced, type: part.type } : replaced;
+    }
+    if (part.type !== "tool-result" || part.output.type !== "content") return part;
+    return { ...part, output: { ...part.output, value: part.output.value.map(map) } };
+  };
+  return { ...message, content: message.content.map(map) };
+}

@@ -1,4 +1,5 @@
 // The history is a tree of entries. A branch is the path from a root to one entry, and is all that a model reads.
+import type { LeftOut } from "../../protocol/shapes.ts";
 import type { Ref } from "../ref.ts";
 
 /** An entry's place in the tree. A run gets one when it starts. */
@@ -17,12 +18,44 @@ export interface Position {
   round: number;
 }
 
-/** Where prompts start, and what stands in for all that comes before. */
+/** Where prompts start, what stands in for all that comes before, and what they leave out of the rest. */
 export interface Window extends Position {
-  /** The key of the summary of what is left out. */
-  summary?: `summary${string}`;
-  /** The provider refused a prompt, so entries above this depth go without their files and provider metadata. */
+  summary?: Summary;
+  /** Entries above this depth go without their signatures, reasoning and other data of a provider's own. */
   plainBefore?: number;
+  /** Files from before this place are left out. */
+  filesFrom?: Position;
+  /** Images from before this place are left out. */
+  imagesFrom?: Position;
+  /** The keys of single files and messages that are left out. */
+  omitted?: string[];
+}
+
+export interface Summary {
+  /** The key of its text. Absent while no summary has succeeded. */
+  key?: `summary${string}`;
+  /** It covers all that comes before this place. That is before the window's start while a summary is still due. */
+  upTo: Position;
+  /** The runs in a row in which the next summary has failed. */
+  failures?: number;
+  /** The latest of those in a row in which the provider refused the request. */
+  refusals?: number;
+}
+
+/** A window that a request tries. It is stored only once the provider has taken a prompt with it. */
+export interface Trial {
+  window: Window;
+  /** What it leaves out that the stored window does not. */
+  leftOut: LeftOut[];
+}
+
+/** The provider's first refusal of a round's prompt. */
+export interface Refusal {
+  /** What the provider seems to mean. It orders the repairs. */
+  kind: "too_long" | "not_found" | "filtered" | "other";
+  message: string;
+  /** How many prompts it has refused in this round. The next request tries that many repairs down the list. */
+  count: number;
 }
 
 /** Something that the model reads just before a round's reply, other than the run's own input. */

@@ -18,6 +18,18 @@ export interface Audience {
   plain?: boolean;
 }
 
+export interface RoundMessages {
+  /** The number of the first round that the messages are from. */
+  round: number;
+  messages: Message[];
+  /** They hold a reply, so the provider took the prompt that led to it. */
+  hasReply?: boolean;
+  /** The audience wrote that reply. */
+  isOwnReply?: boolean;
+  /** They hold the answer to a call that was cut short, which can have changed since a model read it. */
+  hasSettlement?: boolean;
+}
+
 type ReadRound = Omit<RoundSnapshot, "reply"> & { reply: ReplyRecord };
 
 /** Rounds that are kept or left out together, because a provider's own tool is called in one and answers in a later one. */
@@ -34,7 +46,7 @@ export function replyMessages(
   rounds: RoundSnapshot[],
   audience: Audience,
   hasEnded: boolean,
-): { round: number; messages: Message[] }[] {
+): RoundMessages[] {
   const read = rounds.map((round) => ({ ...round, reply: deref(state, round.reply) }));
   return groupRounds(read, hasEnded).map((group) => {
     // Signed parts are valid only together: if one must be dropped, drop them all.
@@ -42,6 +54,11 @@ export function replyMessages(
     const signed = group.paired && !audience.plain && group.rounds.every(isOwn);
     return {
       round: group.first,
+      hasReply: group.rounds.some(({ reply }) => reply.finishReason !== "content-filter"),
+      isOwnReply: group.rounds.some(({ reply }) => audience.wrote(reply)),
+      hasSettlement: group.rounds.some(({ calls }) =>
+        calls.some((call) => call.settlement && (call.output ?? call.error)),
+      ),
       messages: group.rounds.flatMap((round) => roundMessages(state, round, audience, signed)),
     };
   });

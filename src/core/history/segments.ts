@@ -7,12 +7,16 @@ import type { State } from "../state.ts";
 import { inputMessages, roundInputMessages } from "./inputs.ts";
 import { type Message, type ResultPart, textMessage } from "./messages.ts";
 import type { Position } from "./records.ts";
-import { type Audience, replyMessages } from "./replies.ts";
+import { type Audience, replyMessages, type RoundMessages } from "./replies.ts";
 import type { Entry } from "./tree.ts";
 
 /** Messages that are kept or left out together, so that a call never loses its answer. */
-export interface Segment extends Position {
-  messages: Message[];
+export interface Segment extends Position, RoundMessages {
+  entryId: string;
+  /** Its run ended because the provider refused the prompt. */
+  wasRefused?: boolean;
+  /** It only says how its run ended. */
+  isEnding?: boolean;
 }
 
 /** An entry's input, its rounds from `firstRound` on, and how it ended if that was not with an answer. */
@@ -20,9 +24,12 @@ export function entrySegments(state: State, entry: Entry, audience: Audience, fi
   const { depth } = entry.node;
   const run = runSnapshotOf(state, entry, firstRound);
   const ending = [...roundInputMessages(state, run.nextInputs), ...endingMessages(state, entry)];
-  return [...exchangeOf(state, run, audience, !!entry.ended), { round: entry.rounds + 1, messages: ending }]
+  return [
+    ...exchangeOf(state, run, audience, !!entry.ended),
+    { round: entry.rounds + 1, messages: ending, isEnding: !run.nextInputs },
+  ]
     .filter(({ messages }) => messages.length)
-    .map((segment) => ({ ...segment, depth }));
+    .map((segment) => ({ ...segment, depth, entryId: entry.id, wasRefused: entry.wasRefused }));
 }
 
 /** A result's `history`: the run's input and complete rounds, as they stood when it ended. */
@@ -35,7 +42,7 @@ export function resultMessages(state: State, run: RunSnapshot): AgentResult["his
   ) as AgentResult["history"];
 }
 
-function exchangeOf(state: State, run: RunSnapshot, audience: Audience, hasEnded: boolean): Omit<Segment, "depth">[] {
+function exchangeOf(state: State, run: RunSnapshot, audience: Audience, hasEnded: boolean): RoundMessages[] {
   const input = { round: 0, messages: inputMessages(inputOf(state, run), audience.plain) };
   return [input, ...replyMessages(state, run.rounds, audience, hasEnded)];
 }

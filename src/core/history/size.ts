@@ -16,8 +16,8 @@ export interface Size {
 export interface MeasuredSegment extends Segment {
   size: Size;
   files: FilePart[];
-  /** It holds files or a provider's own data, which that provider may refuse, now or once they have expired. */
-  refusable: boolean;
+  /** It holds a provider's own data, such as signatures, which that provider may refuse once they have expired. */
+  hasProviderData: boolean;
 }
 
 export const EMPTY_SIZE: Size = { tokens: 0, bytes: 0, segments: 0 };
@@ -47,7 +47,7 @@ export function fits({ tokens, bytes, segments }: Size, room: Size, share = 1): 
   return tokens <= room.tokens * share && bytes <= room.bytes * share && segments <= room.segments * share;
 }
 
-export function measure(state: State, segment: Segment, plain = false): MeasuredSegment {
+export function measure(state: State, segment: Segment): MeasuredSegment {
   const files = segment.messages.flatMap(filesIn);
   const size = { tokens: 0, bytes: 0, segments: 1 };
   let hasProviderData = false;
@@ -64,7 +64,7 @@ export function measure(state: State, segment: Segment, plain = false): Measured
     size.bytes += bytes;
     size.tokens += file.mediaType.startsWith("text/") ? Math.ceil((bytes * 0.75) / CHARS_PER_TOKEN) : TOKENS_PER_FILE;
   }
-  return { ...segment, size, files, refusable: !plain && (hasProviderData || files.length > 0) };
+  return { ...segment, size, files, hasProviderData };
 }
 
 function filesIn({ content }: Message): FilePart[] {

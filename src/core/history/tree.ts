@@ -24,6 +24,7 @@ export function growBranch(change: Change, id: string): TreeNode {
   return { parentId: parent?.id, depth: depth + 1, window: { ...window } };
 }
 
-export function summaryOf(state: State, { summary }: Window): string | undefined {
-  return summary && state.get(summary);
+/** The summary for prompts with this window. One that was written for a window which was never kept is not needed. */
+export function summaryOf(state: State, { summary, depth }: Window): string | undefined {
+  return depth > 0 && summary?.key ? state.get(summary.key) : undefined;
 }

@@ -18,10 +18,23 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
   const request = requestOf(run);
   if (request) chargeRequest(change, run.id, request, draftOf(change, request));
 
-  const { step, steps, stop, stopRound, extraRounds, shownChars, errorChars, attempt, ...record } = run;
+  const {
+    step,
+    steps,
+    stop,
+    stopRound,
+    extraRounds,
+    shownChars,
+    errorChars,
+    modelIndex,
+    summaryFailed,
+    leftOut,
+    attempt,
+    ...record
+  } = run;
   change.head.active = undefined;
   const cutRounds = cutCalls.map((call) => call.round);
-  storeEnding(change, record, { ...ending, ...(request && partialOf(change, request)) }, cutRounds);
+  storeEnding(change, record, { ...ending, leftOut, ...(request && partialOf(change, request)) }, cutRounds);
 }
 
 export function endUnstarted(change: Change, run: RunRecord, cancel: Cancel): void {

@@ -1,9 +1,9 @@
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { Allowance, Price } from "../../protocol/billing.ts";
-import type { AgentResult, Caller, Cancel, Round, Source, Usage } from "../../protocol/shapes.ts";
+import type { AgentResult, Caller, Cancel, LeftOut, Round, Source, Usage } from "../../protocol/shapes.ts";
 import type { CallSnapshot } from "../calls/records.ts";
 import type { AssistantPart } from "../history/messages.ts";
-import type { Position, RoundInput, TreeNode } from "../history/records.ts";
+import type { Position, Refusal, RoundInput, TreeNode, Trial } from "../history/records.ts";
 import type { Ref } from "../ref.ts";
 import type { UsageTotals } from "../usage/records.ts";
 
@@ -27,6 +27,8 @@ export interface RunRecord {
   /** The inputs of the round that has no reply yet. */
   nextInputs?: RoundInput[];
   totals: UsageTotals;
+  /** It ended because the provider refused its prompt. */
+  wasRefused?: true;
   /** `seq` is that of its `run.ended`, from which its result is built. */
   ended?: { seq: number; stopReason: AgentResult["stopReason"] };
 }
@@ -48,6 +50,11 @@ export interface ActiveRun extends RunRecord {
   shownChars?: number;
   /** Characters of tool errors kept so far in this run. */
   errorChars?: number;
+  /** Which of the agent's models it asks: 0 for the first, and then each fallback. */
+  modelIndex?: number;
+  /** A summary has failed, and is not asked for again in this run. */
+  summaryFailed?: true;
+  leftOut?: LeftOut[];
   attempt: RoundAttempt;
 }
 
@@ -63,21 +70,29 @@ export type RunStep =
 export interface RoundAttempt {
   /** Its `round.started` has been stored. */
   announced?: true;
+  /** Failures in a row of an auxiliary request, or of a voice conversation's connection. */
   failures: number;
   restartCount: number;
   outputBytes: number;
-  /** The provider refused a prompt of this size as too long. */
-  tooLong?: { tokens: number; message: string };
-  /** The provider refused the prompt for what it held, so earlier entries go as plain text. */
-  plain?: true;
+  refusal?: Refusal;
+  /** How often each of the agent's models has failed, and when it may be asked again. */
+  models?: { count: number; nextAt: number }[];
 }
+
+export interface ReplyPurpose {
+  kind: "reply";
+  /** How many models the round can fall back among, if more than one. */
+  models?: number;
+  trial?: Trial;
+  /** The prompt holds text of an earlier run that the provider refused. */
+  holdsRefusedText?: true;
+}
+
+export type AuxiliaryPurpose = { kind: "summary"; upTo: Position } | { kind: "image"; imageKey: string };
 
 export interface ModelRequest {
   id: string;
-  purpose:
-    | { kind: "reply"; refusable: boolean }
-    | { kind: "summary"; upTo: Position }
-    | { kind: "image"; imageKey: string };
+  purpose: ReplyPurpose | AuxiliaryPurpose;
   provider: string;
   model: string;
   /** An estimate of the prompt's tokens. */

@@ -1,79 +1,136 @@
 // A model request, from being prepared to its reply, its failure, or a restart that cuts it.
+import { sameJson } from "../../protocol/json.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import type { Change } from "../change.ts";
+import type { Refusal, Trial } from "../history/records.ts";
 import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
-import { backoffMs, MAX_RESTARTS } from "../retry.ts";
+import { MAX_RESTARTS } from "../retry.ts";
 import { chargeRequest } from "../usage/ledger.ts";
+import { auxiliaryFailed, auxiliaryReplied } from "./auxiliary.ts";
 import { draftOf, endRun, partialOf } from "./end.ts";
+import { allowsFallback, fallBack } from "./fallback.ts";
 import { requestOf } from "./read.ts";
-import type { ActiveRun, ModelRequest } from "./records.ts";
+import type { ActiveRun, ModelRequest, ReplyPurpose } from "./records.ts";
 import { announceRound, recordRound, retractRound, takeStep } from "./rounds.ts";
-import { replyView } from "./view.ts";
 
-const MAX_TRIES = 3;
-/** A provider that asks for a longer wait is tried sooner, since someone is waiting for the reply. */
-const MAX_RETRY_AFTER_MS = 300_000;
+const FILTERED = "The provider's content filter stopped the reply.";
+const FREE = { usage: { inputTokens: 0, outputTokens: 0, complete: true } };
+/** A result lists no more than this of what was left out. */
+const MAX_LEFT_OUT = 100;
 
 export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
   change.head.traits ??= {};
   switch (next.kind) {
     case "end":
-      return endRun(change, run, { stopReason: next.stopReason, error: next.error });
+      return endRun(change, run, { stopReason: next.stopReason });
     case "extend":
       run.extraRounds += next.rounds;
-      return takeStep(run, { kind: "prepare" });
-    case "trim":
-      Object.assign(run.node.window, next.to);
       return takeStep(run, { kind: "prepare" });
     case "request":
       // A call may have settled since the prompt was built, and the model must not read what is no longer true.
       if ((next.seq ?? change.head.seq) !== change.head.seq) return takeStep(run, { kind: "prepare" });
       if (next.request.purpose.kind === "reply") announceRound(change, run);
       return takeStep(run, { kind: "request", request: next.request });
+    case "beyondRepair":
+      return beyondRepair(change, run, next.models);
   }
 }
 
 export function replied(change: Change, run: ActiveRun, request: ModelRequest, reply: ModelReply): void {
+  const { purpose } = request;
   const usage = chargeRequest(change, run.id, request, { ...draftOf(change, request), ...reply });
-  if (request.purpose.kind !== "reply") return finishAuxiliary(change, run, request, replyView(reply).text);
+  if (purpose.kind !== "reply") return auxiliaryReplied(change, run, purpose, reply);
+  const isFiltered = reply.finishReason === "content-filter";
+  // Some providers answer a prompt that they refuse with an empty reply. An earlier run's text must not fail this one.
+  if (isFiltered && purpose.holdsRefusedText && !run.stop) {
+    refused(run, { kind: "filtered", message: FILTERED });
+    return retractIfShown(change, run, request);
+  }
 
-  if (run.attempt.plain) run.node.window.plainBefore = run.node.depth;
+  if (purpose.trial && !isFiltered) keepTrial(run, purpose.trial);
   takeStep(run, { kind: "calls" });
   const calls = recordRound(change, run, request, { ...reply, usage });
   if (reply.finishReason === "length") {
     endRun(change, run, { stopReason: "length" });
-  } else if (reply.finishReason === "content-filter") {
-    const error = { code: "content_filter", message: "The provider's content filter stopped the reply." };
-    endRun(change, run, { stopReason: "error", error });
+  } else if (isFiltered) {
+    run.wasRefused = true;
+    endRun(change, run, { stopReason: "error", error: { code: "content_filter", message: FILTERED } });
   } else if (!calls && !reply.paused) {
     endRun(change, run, { stopReason: "completed" });
   }
 }
 
-export function requestFailed(change: Change, run: ActiveRun, request: ModelRequest, failure: Failure): void {
-  const { attempt } = run;
-  const { purpose } = request;
-  const { kind, message, retryAfterMs, free } = failure;
-  const draft = draftOf(change, request);
-  chargeRequest(change, run.id, request, free ? { usage: { inputTokens: 0, outputTokens: 0, complete: true } } : draft);
-  takeStep(run, { kind: "prepare" });
-  const retries = kind === "transient" && ++attempt.failures < MAX_TRIES;
-  if (purpose.kind !== "reply" && !retries) return finishAuxiliary(change, run, request, "");
+/** The provider has taken a prompt with this window, so later prompts start from it. */
+function keepTrial(run: ActiveRun, { window, leftOut }: Trial): void {
+  run.node.window = window;
+  // The latest move of the window includes the earlier ones.
+  const moves = leftOut.some(({ what }) => what === "turns");
+  const earlier = (run.leftOut ?? []).filter(
+    (old) => !(moves && old.what === "turns") && !(old.what !== "file" && leftOut.some((item) => sameJson(item, old))),
+  );
+  run.leftOut = [...earlier, ...leftOut].slice(-MAX_LEFT_OUT);
+}
 
+export function requestFailed(change: Change, run: ActiveRun, request: ModelRequest, failure: Failure): void {
+  const { purpose } = request;
+  chargeRequest(change, run.id, request, failure.free ? FREE : draftOf(change, request));
+  if (purpose.kind !== "reply") return auxiliaryFailed(change, run, purpose, failure);
+
+  // The request has been charged, and must no longer count as in flight when the run ends.
+  takeStep(run, { kind: "prepare" });
   const partial = partialOf(change, request);
-  if (retries) {
-    const waitMs = Math.min(retryAfterMs ?? backoffMs(attempt.failures) / 2, MAX_RETRY_AFTER_MS);
-    takeStep(run, { kind: "backoff", until: change.now + Math.ceil(waitMs) });
-  } else if (kind === "too_long") {
-    attempt.tooLong = { tokens: request.tokens, message };
-  } else if (kind === "invalid" && purpose.kind === "reply" && purpose.refusable) {
-    // A file that the model cannot take, or a signature that has expired, would otherwise fail every later turn.
-    attempt.plain = true;
-  } else {
-    return endRun(change, run, { stopReason: "error", error: { code: "model_error", message }, ...partial });
+  // A provider that has begun its reply has taken the prompt.
+  if (failure.kind === "too_long" || (failure.kind === "invalid" && !partial.partialMessage)) {
+    refused(run, { kind: refusalKindOf(failure), message: failure.message });
+  } else if (!allowsFallback(failure) || !tryAgain(change, run, purpose.models, failure)) {
+    return endRun(change, run, {
+      stopReason: "error",
+      error: { code: "model_error", message: failure.message },
+      ...partial,
+    });
   }
   if (run.stop) endRun(change, run, { stopReason: "cancelled", cancel: run.stop, ...partial });
-  else if (purpose.kind === "reply" && draft?.chars) retractRound(change, run);
+  else retractIfShown(change, run, request);
+}
+
+function refusalKindOf({ kind, status }: Failure): Refusal["kind"] {
+  if (status === 404) return "not_found";
+  // A 413 is about the request's bytes, and a file is a likelier cause of that than the conversation's length.
+  return kind === "too_long" && status !== 413 ? "too_long" : "other";
+}
+
+/** The next request tries the next repair. The first refusal decides their order, and is the error if none works. */
+function refused(run: ActiveRun, refusal: Pick<Refusal, "kind" | "message">): void {
+  const first = run.attempt.refusal ?? { ...refusal, count: 0 };
+  run.attempt.refusal = { ...first, count: first.count + 1 };
+  takeStep(run, { kind: "prepare" });
+}
+
+/** No repair is left to try. A 404 may then be about the model itself, and any other refusal is about the prompt. */
+function beyondRepair(change: Change, run: ActiveRun, models: ReplyPurpose["models"]): void {
+  const { kind, message = "" } = run.attempt.refusal ?? {};
+  if (kind === "not_found" && tryAgain(change, run, models, { kind: "invalid" })) return;
+  if (kind !== "not_found") run.wasRefused = true;
+  endRun(change, run, {
+    stopReason: "error",
+    error: { code: kind === "filtered" ? "content_filter" : "model_error", message },
+  });
+}
+
+/** Has the round asked for again, of another model if there is one. Returns false if no model has a try left. */
+function tryAgain(
+  change: Change,
+  run: ActiveRun,
+  models = 1,
+  failure: Pick<Failure, "kind" | "retryAfterMs">,
+): boolean {
+  const until = fallBack(run, models, failure, change.now);
+  if (until !== undefined) takeStep(run, { kind: "backoff", until });
+  return until !== undefined;
+}
+
+function retractIfShown(change: Change, run: ActiveRun, request: ModelRequest): void {
+  if (draftOf(change, request)?.chars) retractRound(change, run);
 }
 
 /** A restart has cut whatever the run was doing. */
@@ -95,16 +152,4 @@ export function runRestarted(change: Change, run: ActiveRun): void {
 export function dropReply(change: Change, run: ActiveRun, request: ModelRequest): void {
   chargeRequest(change, run.id, request, draftOf(change, request));
   if (request.purpose.kind === "reply") retractRound(change, run);
-}
-
-/** A summary or an image's description has come, or has failed and left no text. The run goes on either way. */
-function finishAuxiliary(change: Change, run: ActiveRun, { purpose }: ModelRequest, text: string): void {
-  const { window } = run.node;
-  if (purpose.kind === "image") change.put(`description/${purpose.imageKey}`, text.trim());
-  if (purpose.kind === "summary") {
-    Object.assign(window, purpose.upTo);
-    if (text.trim()) change.put((window.summary = `summary/${run.number}`), text.trim());
-  }
-  run.attempt.failures = 0;
-  takeStep(run, { kind: "prepare" });
 }

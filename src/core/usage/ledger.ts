@@ -57,7 +57,8 @@ export function recordCharge(change: Change, charge: Charge): void {
     add(totals, charge, 1);
   }
   if (earlier || !usage.complete) change.put(`charge/${id}`, usage.complete ? undefined : charge);
-  change.emit({ type: "usage.recorded", runId, id, provider, model, generationId, usage });
+  const estimate = usage.complete ? undefined : budgetedExtra(charge);
+  change.emit({ type: "usage.recorded", runId, id, provider, model, generationId, usage, estimate });
 }
 
 export function chargeGate(change: Change, runId: string, cost: number): void {
@@ -77,13 +78,20 @@ function estimateRest(usage: Usage, promptTokens: number, replyChars: number, pr
   return { tokens: inputTokens + outputTokens, cost: costOf({ inputTokens, outputTokens }, price) };
 }
 
-function add(totals: UsageTotals, { usage, estimate }: Charge, sign: 1 | -1): void {
+/** What budgets add to a charge's usage: its estimate, and the assumed price of tokens that have no known cost. */
+function budgetedExtra({ usage, estimate }: Charge): Estimate {
+  const unpriced = usage.cost === undefined ? costOf(usage, ASSUMED_PRICE) : 0;
+  return { tokens: estimate?.tokens ?? 0, cost: addRounded(unpriced, estimate?.cost ?? 0) };
+}
+
+function add(totals: UsageTotals, charge: Charge, sign: 1 | -1): void {
+  const { usage } = charge;
   for (const name of COUNTS) {
     const count = usage[name];
     if (count !== undefined) totals.usage[name] = addRounded(totals.usage[name] ?? 0, sign * count);
   }
   if (!usage.complete) totals.unknown += sign;
-  totals.estimate.tokens += sign * (estimate?.tokens ?? 0);
-  const unpriced = usage.cost === undefined ? costOf(usage, ASSUMED_PRICE) : 0;
-  totals.estimate.cost = addRounded(totals.estimate.cost, sign * (unpriced + (estimate?.cost ?? 0)));
+  const extra = budgetedExtra(charge);
+  totals.estimate.tokens += sign * extra.tokens;
+  totals.estimate.cost = addRounded(totals.estimate.cost, sign * extra.cost);
 }

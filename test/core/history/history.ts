@@ -69,7 +69,7 @@ export function writeHistory(turns: number, text = "Words. ".repeat(20)) {
   const storage = new CountingStorage();
   const journal = new Journal(storage, "long");
   const step = (input: SessionInput) => journal.commit(decide(journal, [input], 0, DEFAULT_LIMITS));
-  const purpose = { kind: "reply", refusable: false } as const;
+  const purpose = { kind: "reply" } as const;
   const request = { id: "request", purpose, provider: "mock", model: "mock", tokens: 100 };
   const usage = { inputTokens: 100, outputTokens: 10, complete: true };
   const reply = { calls: [], usage, finishReason: "stop", timeToFirstChunkMs: 0, durationMs: 0 };

@@ -17,8 +17,11 @@ export function upgradeHead(
   const records = new Map(kept.calls.map((id) => [`call/${id}`, upgradeRecord(`call/${id}`, read(`call/${id}`))]));
 
   // The session's one window becomes its leaf's. Earlier entries start with the whole branch, and no summary.
-  const summary = read("summary") === undefined ? undefined : "summary";
-  const window: Window = { depth: start.turn, round: start.round, plainBefore: start.plainBefore, summary };
+  const position = { depth: start.turn, round: start.round };
+  const summary = read("summary") === undefined ? undefined : ({ key: "summary", upTo: position } as const);
+  const { plainBefore } = start;
+  const filesFrom = plainBefore === undefined ? undefined : { depth: plainBefore, round: 0 };
+  const window: Window = { ...position, summary, plainBefore, filesFrom };
   if (lastStarted !== undefined && !active) {
     records.set(`run/${lastStarted}`, upgradeRun(read(`run/${lastStarted}`) as old.Run, window));
   }
@@ -64,7 +67,7 @@ function upgradeActiveRun(run: old.ActiveRun, window: Window): ActiveRun {
     node: { parentId: run.startedAfter, depth: run.turn, window },
     step: upgradeStep(run.step),
     // What the provider had refused in this round is not kept. It refuses that again, at no cost.
-    attempt: { announced, failures, outputBytes, restartCount: cuts },
+    attempt: { announced, failures, models: [{ count: failures, nextAt: 0 }], outputBytes, restartCount: cuts },
     steps,
     stop,
     stopRound,
@@ -80,7 +83,7 @@ function upgradeStep(step: old.ActiveRun["step"]): RunStep {
 }
 
 function upgradeRequest({ purpose, ...kept }: old.ModelRequest): ModelRequest {
-  if (purpose.kind === "reply") return { ...kept, purpose };
+  if (purpose.kind === "reply") return { ...kept, purpose: { kind: "reply" } };
   if (purpose.kind === "image") return { ...kept, purpose: { kind: "image", imageKey: purpose.sighting } };
   return { ...kept, purpose: { kind: "summary", upTo: { depth: purpose.upTo.turn, round: purpose.upTo.round } } };
 }

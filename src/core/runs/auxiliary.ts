@@ -1,0 +1,51 @@
+// What becomes of a request on the way to a reply: a summary, or an image's description. The run goes on either way.
+import type { Change } from "../change.ts";
+import type { Failure, ModelReply } from "../outcomes.ts";
+import { MAX_TRIES, retryDelayMs } from "./fallback.ts";
+import type { ActiveRun, AuxiliaryPurpose } from "./records.ts";
+import { takeStep } from "./rounds.ts";
+import { replyView } from "./view.ts";
+
+/** Turns whose summary is refused in this many runs in a row are given up, or they would hold up every later summary. */
+const MAX_SUMMARY_REFUSALS = 3;
+
+export function auxiliaryReplied(change: Change, run: ActiveRun, purpose: AuxiliaryPurpose, reply: ModelReply): void {
+  const text = replyView(reply).text.trim();
+  if (purpose.kind === "image") {
+    change.put(`description/${purpose.imageKey}`, text);
+  } else if (text && reply.finishReason !== "length" && reply.finishReason !== "content-filter") {
+    const key = `summary/${run.number}` as const;
+    change.put(key, text);
+    run.node.window.summary = { key, upTo: purpose.upTo };
+  } else {
+    summaryFailed(run, purpose, reply.finishReason === "content-filter");
+  }
+  goOn(run);
+}
+
+export function auxiliaryFailed(change: Change, run: ActiveRun, purpose: AuxiliaryPurpose, failure: Failure): void {
+  if (failure.kind === "transient" && ++run.attempt.failures < MAX_TRIES) {
+    return takeStep(run, { kind: "backoff", until: change.now + retryDelayMs(run.attempt.failures, failure) });
+  }
+  if (purpose.kind === "image") change.put(`description/${purpose.imageKey}`, "");
+  else
+    summaryFailed(run, purpose, failure.kind === "too_long" || (failure.kind === "invalid" && failure.status !== 404));
+  goOn(run);
+}
+
+/** The last good summary stays, and a later run tries these turns again. */
+function summaryFailed(run: ActiveRun, { upTo }: AuxiliaryPurpose & { kind: "summary" }, wasRefused: boolean): void {
+  const { window } = run.node;
+  const summary = window.summary ?? { upTo: { depth: window.depth, round: window.round } };
+  const refusals = wasRefused ? (summary.refusals ?? 0) + 1 : undefined;
+  const givesUp = refusals === MAX_SUMMARY_REFUSALS;
+  window.summary = givesUp
+    ? { key: summary.key, upTo }
+    : { ...summary, failures: (summary.failures ?? 0) + 1, refusals };
+  run.summaryFailed = true;
+}
+
+function goOn(run: ActiveRun): void {
+  run.attempt.failures = 0;
+  takeStep(run, { kind: "prepare" });
+}

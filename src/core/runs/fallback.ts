@@ -1,0 +1,47 @@
+// Which of an agent's models a round asks, when some fail for a reason other than the prompt.
+import type { Failure } from "../outcomes.ts";
+import { backoffMs } from "../retry.ts";
+import type { ActiveRun } from "./records.ts";
+
+/** The most requests to one model in one round that may fail. */
+export const MAX_TRIES = 3;
+/** A provider that asks for a longer wait is tried sooner, since someone is waiting for the reply. */
+const MAX_RETRY_AFTER_MS = 300_000;
+/** A wrong key, an empty account or an unknown model will be no different a second later. */
+const LASTING_STATUSES = [401, 402, 404];
+
+export function retryDelayMs(failures: number, { retryAfterMs }: Pick<Failure, "retryAfterMs">): number {
+  return Math.ceil(Math.min(retryAfterMs ?? backoffMs(failures) / 2, MAX_RETRY_AFTER_MS));
+}
+
+/** Whether another model might answer where this one did not. */
+export function allowsFallback({ kind, status = 0 }: Pick<Failure, "kind" | "status">): boolean {
+  return kind === "transient" || LASTING_STATUSES.includes(status);
+}
+
+/**
+ * Records that the run's model has failed, and turns to the one of `count` models that can be asked soonest: at once if
+ * one has not failed yet. Returns when that is, or nothing if none has a try left.
+ */
+export function fallBack(
+  run: ActiveRun,
+  count: number,
+  failure: Pick<Failure, "kind" | "retryAfterMs">,
+  now: number,
+): number | undefined {
+  const { attempt, modelIndex = 0 } = run;
+  const retries = Array.from({ length: count }, (_, index) => attempt.models?.[index] ?? { count: 0, nextAt: 0 });
+  const failures = failure.kind === "transient" ? (retries[modelIndex]?.count ?? 0) + 1 : MAX_TRIES;
+  retries[modelIndex] = { count: failures, nextAt: now + retryDelayMs(failures, failure) };
+  attempt.models = retries;
+
+  const [next] = retries
+    .map((retry, index) => ({ index, ...retry }))
+    .filter((model) => model.count < MAX_TRIES)
+    .sort((a, b) => a.nextAt - b.nextAt);
+  if (!next) return undefined;
+  // What one model refuses says nothing about what another will take.
+  if (next.index !== modelIndex) attempt.refusal = undefined;
+  run.modelIndex = next.index;
+  return next.nextAt;
+}
