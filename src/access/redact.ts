@@ -4,6 +4,8 @@ import type { Frame } from "../protocol/frames.ts";
 import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts";
 import type { Grant } from "./grant.ts";
 
+type Reply = Pick<Round, "text" | "sources" | "files" | "finishReason">;
+
 const USAGE = [
   "inputTokens",
   "outputTokens",
@@ -21,14 +23,11 @@ const CALL = [
   "error",
   "progress",
   "question",
-  "approval",
   "client",
-  "settlement",
   "moreChildren",
 ] as const;
-const REPLY = ["text", "sources", "files", "finishReason"] as const;
+const APPROVAL = ["approved", "by", "at", "reason", "originalInput"] as const;
 const ROUND = [
-  ...REPLY,
   "number",
   "heard",
   "generationId",
@@ -38,7 +37,7 @@ const ROUND = [
   "reasoningMs",
   "durationMs",
 ] as const;
-const RESULT_OUTLINE = ["runId", "stopReason", "cancel", "cutOffGenerationId"] as const;
+const RESULT_OUTLINE = ["runId", "stopReason", "cutOffGenerationId"] as const;
 const RUN_OUTLINE = ["id", "seq", "status"] as const;
 const EVENT = ["type", "seq", "at", "runId"] as const;
 const IN_PART = ["type", "runId", "round", "part"] as const;
@@ -57,7 +56,8 @@ export function callFor(grant: Grant, call: Call): Call {
   // A token for one call's result belongs to the service that does that call's work.
   if (grant.scopes.includes("read") || grant.callId !== undefined) return plainCall(call);
   // A token that may decide or answer, but not read, sees what it has decided, and nothing that came of the call.
-  return { ...callOutline(call), ...(!call.private && pick(call, ["input", "approval"])) };
+  const approval = call.approval && pick(call.approval, APPROVAL);
+  return { ...callOutline(call), ...(!call.private && { input: call.input, approval }) };
 }
 
 export function runFor(grant: Grant, run: Run): Run {
@@ -94,7 +94,7 @@ export function frameFor(grant: Grant, frame: Frame): Frame | undefined {
     case "round.retracted":
       return pick(frame, [...EVENT, "round"]);
     case "round.replied":
-      return pick(frame, [...EVENT, "round", ...REPLY]);
+      return { ...pick(frame, [...EVENT, "round"]), ...plainReply(frame) };
     case "call.updated":
     case "call.settled":
       return { ...pick(frame, [...EVENT, "round"]), call: plainCall(frame.call) };
@@ -115,11 +115,26 @@ function callOutline(call: Call): Call {
 }
 
 function plainCall(call: Call): Call {
-  return call.private ? callOutline(call) : { ...pick(call, CALL), children: call.children?.map(plainCall) };
+  if (call.private) return callOutline(call);
+  return {
+    ...pick(call, CALL),
+    approval: call.approval && pick(call.approval, APPROVAL),
+    settlement: call.settlement && pick(call.settlement, ["state", "output"]),
+    children: call.children?.map(plainCall),
+  };
+}
+
+function plainReply(reply: Reply): Reply {
+  return {
+    ...pick(reply, ["text", "finishReason"]),
+    sources: reply.sources?.map((source) => pick(source, ["url", "title"])),
+    files: reply.files?.map((file) => pick(file, ["url", "mediaType"])),
+  };
 }
 
 function plainRound(round: Round): Round {
-  return { ...pick(round, ROUND), calls: round.calls.map(plainCall), usage: plainUsage(round.usage) };
+  const calls = round.calls.map(plainCall);
+  return { ...pick(round, ROUND), ...plainReply(round), calls, usage: plainUsage(round.usage) };
 }
 
 /** The type says that every result has `history` and `gateCost`, which released programs rely on. */
@@ -130,6 +145,7 @@ function resultOutline(result: AgentResult): AgentResult {
   };
   const outline: Omit<AgentResult, "history" | "gateCost"> = {
     ...pick(result, RESULT_OUTLINE),
+    cancel: result.cancel && pick(result.cancel, ["by", "when", "reason"]),
     error,
     text: "",
     rounds: [],

@@ -1,10 +1,18 @@
 import { DEFAULT_SCOPES, type Grant, KEY_GRANT } from "../access/grant.ts";
 import { readToken, sameSecret, type Secrets, secretsOf, signToken } from "../access/tokens.ts";
 import { type IssuedToken, TokenBody, validate } from "../protocol/commands.ts";
-import { Refusal } from "../protocol/errors.ts";
+import { messageOf, Refusal } from "../protocol/errors.ts";
+import { ANYTHING, checkOptions, orOff, type Rules, STRING, STRINGS } from "../protocol/options.ts";
 import type { Authorization } from "./options.ts";
 
 export const SUBPROTOCOL = "belay";
+
+const AUTHORIZATION_RULES: Rules<Authorization> = {
+  subject: STRING,
+  claims: ANYTHING,
+  scopes: STRINGS,
+  expiresAt: orOff({ expected: "a Date", accepts: (value) => value instanceof Date, aliases: ["expires"] }),
+};
 
 export function configuredSecrets(env: unknown): Secrets & { current: string } {
   const { current, previous } = secretsOf(env);
@@ -34,10 +42,17 @@ export async function grantOf(request: Request, env: unknown, binding: string): 
   return grant;
 }
 
-export function grantFrom({ subject, claims = {}, scopes = DEFAULT_SCOPES, expiresAt }: Authorization): Grant {
+export function grantFrom(authorization: Authorization): Grant {
+  const { subject, claims = {}, scopes = DEFAULT_SCOPES, expiresAt } = authorization;
   // Anything else that is truthy, such as a `Response`, is a mistake that must not let the request in.
   if (typeof subject !== "string" || !Array.isArray(scopes)) {
     throw new Refusal("not_configured", "authorize must return { subject, claims?, scopes? }, or nothing.");
+  }
+  try {
+    // An ignored `scope` or `expires` would grant more than was meant.
+    checkOptions({ ...authorization }, AUTHORIZATION_RULES, "What authorize returned: ");
+  } catch (error) {
+    throw new Refusal("not_configured", messageOf(error));
   }
   if (expiresAt && !(expiresAt.getTime() > Date.now())) throw unauthorized();
   return { caller: { id: subject, claims }, scopes, expiresAt: expiresAt?.getTime() };
