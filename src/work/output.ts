@@ -68,7 +68,10 @@ function partOf(item: ContentItem): ContentPart | never[] {
   if (item.type === "file") return { ...item, data: dataOf(item.data) };
   const data = "data" in item ? item.data : "url" in item ? item.url : undefined;
   const mediaType = ("mediaType" in item && item.mediaType) || "image/*";
-  return data === undefined ? [] : { type: "file", data, mediaType };
+  if (data !== undefined) return { type: "file", data, mediaType };
+  // A part that only names something at one provider is left out. Anything else is a mistake, and may hold the output.
+  if (/^(custom$|file-|image-)/.test(item.type)) return [];
+  throw new TypeError("toModelOutput returned content with a part of an unknown type.");
 }
 
 /** The type of the first value in the output whose contents JSON leaves out, such as a `Map` or a `Response`. */
@@ -79,9 +82,17 @@ function lostInJson(output: unknown): string | undefined {
   const fields = Object.values(output);
   const isPlain = ["Object", "Array", "String", "Number", "Boolean"].includes(type);
   if (type === "Error" || (!isPlain && !fields.length)) return type;
+  if (type === "Object" && !fields.length && hasGetters(output)) return "class instance";
   for (const field of fields) {
     const lost = isRecord(field) && lostInJson(field);
     if (lost) return lost;
   }
   return undefined;
+}
+
+/** A class that keeps its data private, and shows it through getters, which JSON does not call. */
+function hasGetters(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  const members = Object.entries(Object.getOwnPropertyDescriptors(prototype ?? {}));
+  return members.some(([name, member]) => name !== "__proto__" && member.get !== undefined);
 }
