@@ -5,7 +5,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { build } from "esbuild";
+import { build, type Plugin } from "esbuild";
 import { API_KEY, SessionClient, type WorkerConnection } from "./session-client.ts";
 import { SocketReader } from "./reader.ts";
 
@@ -21,7 +21,7 @@ export function packageSources(): Record<string, string> {
 }
 
 /** Bundles a Worker, given by its path from the repository's root. It may import "belay-agents". */
-export async function bundle(entry: string): Promise<string> {
+export async function bundle(entry: string, plugins: Plugin[] = []): Promise<string> {
   const { outputFiles } = await build({
     entryPoints: [resolve(ROOT, entry)],
     bundle: true,
@@ -30,6 +30,7 @@ export async function bundle(entry: string): Promise<string> {
     conditions: ["workerd", "worker", "browser"],
     external: ["cloudflare:*", "node:*"],
     alias: packageSources(),
+    plugins,
     logLevel: "error",
   });
   return outputFiles[0]!.text;

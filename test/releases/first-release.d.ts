@@ -1,0 +1,4 @@
+declare module "first-release" {
+  export * from "belay-agents";
+  export * from "belay-agents/live";
+}

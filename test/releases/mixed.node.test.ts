@@ -1,0 +1,148 @@
+// A deploy runs neighbouring releases side by side for some minutes, and so does a rollback.
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { until } from "../support/node.ts";
+import { LONG_TEXT, PIXEL } from "./agent.ts";
+import { type Deployment, startDeployment } from "./deployment.ts";
+
+let deployment: Deployment;
+beforeAll(async () => void (deployment = await startDeployment()));
+afterAll(() => deployment.dispose());
+
+const MIXES = [
+  ["first", "today"],
+  ["today", "first"],
+] as const;
+
+function newSession(via?: "socket") {
+  const session = deployment.worker.session(undefined, via);
+  onTestFinished(() => session.disconnect());
+  return session;
+}
+
+const formatOf = async (name: string) => JSON.parse((await deployment.stored(name)).rows.head!).format;
+
+describe.each(MIXES)("the %s Worker with the %s object", (worker, sessions) => {
+  beforeAll(() => deployment.set({ worker, sessions, subAgents: sessions }));
+
+  test.each([undefined, "socket"] as const)("does every operation, with readers attached (%s)", async (via) => {
+    const session = newSession(via);
+    await session.setContext({});
+    const user = await session.withToken({ scopes: ["read", "send", "stop", "respond", "approve"] });
+    const readers = [await user.socket(), await user.events()];
+    const run = await user.send("Call refund, page, job, launch");
+    await user.decide(await user.call(run, "refund", "awaiting_approval"), { decision: true });
+    await user.submitResult(await user.call(run, "page", "waiting"), { output: "blue" });
+    const job = await user.call(run, "job", "waiting");
+    await user.request("POST", `/calls/${job.id}/answer`, { answer: "red" });
+    expect(await user.cancelToolCall(await user.call(run, "launch", "waiting"))).toEqual({ cancelled: true });
+
+    const result = await user.result(run);
+    expect(JSON.parse(result.text)).toEqual(["refunded A-1", "blue", '["job-1","red"]', expect.any(String)]);
+    for (const reader of readers) expect((await reader.sees("run.ended")).result).toEqual(result);
+    expect(result.history).toBeUndefined();
+    expect((await user.getCall(job)).output).toEqual(["job-1", "red"]);
+    expect(await formatOf(session.id)).toBe(sessions === "first" ? 1 : 2);
+
+    const streamed = await user.sendStreaming([{ type: "image", image: PIXEL }]);
+    await streamed.closed();
+    expect(streamed.types.at(-1)).toBe("run.ended");
+    expect((await user.request("GET", "/files/2-0")).headers.get("content-type")).toBe("image/png");
+    await user.send("Call page");
+    expect(await user.abort()).toMatchObject([{ result: { stopReason: "cancelled" } }]);
+    expect(await user.listRuns()).toHaveLength(3);
+    await session.destroy();
+    for (const reader of readers) await reader.sees("reset");
+  });
+
+  test("stops a run whose chat user has moved on", async () => {
+    const session = newSession();
+    const say = async (id: string, text: string) => {
+      const messages = [{ id, role: "user", parts: [{ type: "text", text }] }];
+      return (await session.request("POST", "/chat", { id: "chat", trigger: "submit-message", messages })).text();
+    };
+    expect(await say("one", "Call refund")).toContain("tool-approval-request");
+    expect(await say("two", "Never mind")).toContain("Answer to: Never mind");
+    expect((await session.listRuns()).map(({ result }) => result?.stopReason)).toEqual(["completed", "cancelled"]);
+  });
+
+  test("admits guests, and goes on counting them after the counter's own deploy", async () => {
+    const address = worker === "first" ? "192.0.2.1" : "192.0.2.2";
+    const headers = { origin: "https://shop.example", "cf-connecting-ip": address };
+    const join = () => fetch(`${deployment.worker.origin}/v1/guests`, { method: "POST", headers });
+    const { sessionId, token } = (await (await join()).json()) as { sessionId: string; token: string };
+    const guest = deployment.worker.session(sessionId).as(token);
+    expect((await guest.result(await guest.send("Hello"))).text).toBe("Answer to: Hello");
+
+    await deployment.deploy(worker);
+    await deployment.restart("/guests");
+    expect([(await join()).status, (await join()).status]).toEqual([200, 429]);
+  });
+});
+
+describe.each(MIXES)("the %s parent with the %s sub-agent", (sessions, subAgents) => {
+  async function delegate() {
+    await deployment.set({ worker: "today", sessions, subAgents });
+    const session = newSession();
+    const run = await session.send("Call helper");
+    await session.call(run, "text", "completed");
+    const refund = await session.call(run, "refund", "awaiting_approval");
+    const child = `/${(await session.call(run, "helper", "waiting")).id}`;
+    expect([await formatOf(session.id), await formatOf(child)]).toEqual(sessions === "first" ? [1, 2] : [2, 1]);
+    return { session, run, refund, child };
+  }
+
+  test.each(["no deploy", "the end of the deploy"])("gets its calls, answer and usage across %s", async (what) => {
+    const { session, run, refund, child } = await delegate();
+    if (what !== "no deploy") {
+      await deployment.deploy("today");
+      await deployment.restart(sessions === "first" ? session.id : child);
+    }
+    await session.decide(refund, { decision: true });
+    const { rounds, usage } = await session.result(run);
+    const children = [
+      { tool: "text", status: "completed" },
+      { tool: "refund", output: "refunded A-1" },
+    ];
+    expect(rounds[0]?.calls).toMatchObject([{ status: "completed", children }]);
+    expect(usage).toMatchObject({ inputTokens: 400, outputTokens: 40, complete: true });
+    expect((await session.getCall(rounds[0]!.calls[0]!.children![0]!)).output).toBe(LONG_TEXT);
+  });
+
+  test("stops it, and erases it", async () => {
+    const { session, run, child } = await delegate();
+    await session.abort();
+    await session.call(run, "helper", "settled stopped");
+    await session.call(run, "refund", "not_started");
+    await session.destroy();
+    await until(async () => !JSON.stringify(await deployment.stored(child)).includes("A-1"), "the sub-agent's erasure");
+  });
+});
+
+test("a rollback opens a session that was only read, and refuses one that was written until the next deploy", async () => {
+  const session = newSession();
+  const switchTo = async (release: "first" | "today") => {
+    await deployment.deploy(release);
+    await deployment.restart(session.id);
+  };
+  await switchTo("first");
+  const run = await session.send("Call refund");
+  const refund = await session.call(run, "refund", "awaiting_approval");
+  await switchTo("today");
+  const runs = await session.listRuns();
+  await switchTo("first");
+  expect(await session.listRuns()).toEqual(runs);
+
+  await switchTo("today");
+  const queued = await session.send("Thanks");
+  const stored = await deployment.stored(session.id);
+  await switchTo("first");
+  for (const attempt of [() => session.getSession(), () => session.abort(), () => session.destroy()]) {
+    await expect(attempt()).rejects.toMatchObject({ status: 503, code: "not_configured" });
+  }
+  expect(await deployment.stored(session.id)).toEqual(stored);
+
+  await switchTo("today");
+  await session.decide(refund, { decision: true });
+  expect((await session.result(run)).text).toBe('["refunded A-1"]');
+  expect((await session.result(queued)).text).toBe("Answer to: Thanks");
+});
