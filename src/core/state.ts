@@ -1,4 +1,5 @@
 // The stored format. A change to what a field means, or a new kind of pending work, needs a new FORMAT and a migration.
+import type { FileContent } from "../protocol/files/read.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Caller, Cancel } from "../protocol/shapes.ts";
 import type { CallRecord } from "./calls/records.ts";
@@ -35,7 +36,7 @@ export interface Records {
   /** What a call's truncated output does not show. */
   [output: `output/${string}`]: Json;
   /** Only a reader with `inspect` may download a hidden file. */
-  [file: `file/${string}`]: { mediaType: string; base64: string; hidden?: true };
+  [file: `file/${string}`]: FileContent & { hidden?: true };
   /** A summary of the start of a branch. A window names the one that applies. */
   [summary: `summary${string}`]: string;
   /** An image put into words, by its image key. */

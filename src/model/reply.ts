@@ -1,7 +1,7 @@
 // A finished draft as parts to store. Every value from the provider is checked on the way.
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { ReplyPart } from "../core/runs/records.ts";
-import { dataOf } from "../protocol/file-data.ts";
+import { dataOf } from "../protocol/files/tagged-data.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Draft, StreamingPart, WholePart } from "./draft.ts";
 import { withFields } from "./parts.ts";

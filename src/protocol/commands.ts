@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Refusal } from "./errors.ts";
-import { dataOf } from "./file-data.ts";
+import { dataOf } from "./files/tagged-data.ts";
 import type { Json } from "./json.ts";
 import { schemaFor } from "./schema-for.ts";
 import { AnyJson, Call, Caller, Id, InputPart, Run, type RunInput, type SentCaller, SessionInfo } from "./shapes.ts";

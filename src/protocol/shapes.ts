@@ -36,7 +36,9 @@ export const Caller: z.ZodType<Caller, SentCaller> = z.strictObject({
 
 type ProviderOptions = Record<string, Record<string, Json>>;
 const providerOptions = z.record(z.string(), z.record(z.string(), AnyJson)).optional();
-const mediaType = z.string().regex(/^[\w.+-]+(\/[\w.+*-]+)?(;[ -~]*)?$/, "Expected a media type such as image/png");
+const mediaType = z
+  .string()
+  .regex(/^( *[\w.+-]+(\/[\w.+*-]+)? *(;[ -~]*)?)?$/, "Expected a media type such as image/png");
 
 /** One part of a message. Once it is stored, inline data reads as a link to the file. */
 export type InputPart =

@@ -4,7 +4,7 @@ import type { CallRecord } from "../core/calls/records.ts";
 import { type ContentPart, isToolOutput, type ToolOutput } from "../core/history/messages.ts";
 import type { StepResult } from "../core/outcomes.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { dataOf } from "../protocol/file-data.ts";
+import { dataOf } from "../protocol/files/tagged-data.ts";
 import { isRecord, type Json, toJson } from "../protocol/json.ts";
 import { type Definition, parseInput } from "../tools/definition.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";

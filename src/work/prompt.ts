@@ -13,6 +13,7 @@ import { fileMark, isImage } from "../core/history/omissions.ts";
 import type { Position } from "../core/history/records.ts";
 import type { MeasuredSegment } from "../core/history/size.ts";
 import type { State } from "../core/state.ts";
+import { forModel } from "../protocol/files/read.ts";
 import { clip, copy } from "../protocol/json.ts";
 
 interface FileOptions {
@@ -45,7 +46,10 @@ export function imageKeyOf({ depth, round }: Position, image: FilePart): string 
 
 export function withData(state: State, file: FilePart): LanguageModelV4FilePart {
   const stored = fileAt(state, file.data);
-  if (stored) return { ...file, data: { type: "data", data: stored.base64 } };
+  if (stored) {
+    const { mediaType, base64 } = forModel(stored, file.filename);
+    return { ...file, mediaType, data: { type: "data", data: base64 } };
+  }
   const url = new URL(file.data);
   // Google takes a URL only with its exact type.
   const extension = file.mediaType === "image/*" && /\.(png|jpe?g|gif|webp)$/.exec(url.pathname.toLowerCase())?.[1];

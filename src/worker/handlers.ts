@@ -1,8 +1,8 @@
 // Each handler turns a request into an operation, which the session's Durable Object carries out.
-import { convertBase64ToUint8Array } from "@ai-sdk/provider-utils";
 import { permit } from "../access/grant.ts";
 import type { OperationName } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
+import { decodeBase64 } from "../protocol/files/base64.ts";
 import { SUBPROTOCOL, subprotocolsOf } from "./authenticate.ts";
 import { asObject } from "./body.ts";
 import { cursor, numberIn, pageIn } from "./query.ts";
@@ -55,7 +55,7 @@ export async function getFile(request: SessionRequest): Promise<Response> {
     "x-content-type-options": "nosniff",
     "cache-control": "private, no-store",
   };
-  return new Response(convertBase64ToUint8Array(base64), { headers });
+  return new Response(decodeBase64(base64), { headers });
 }
 
 export function events(request: SessionRequest): Promise<Response> {

@@ -75,7 +75,7 @@ function fitForModel(change: Change, call: CallRecord, output: ToolOutput, room:
   const value = output.value.map((part, index): ContentPart => {
     if (part.type === "text") return { ...part, text: fit(part.text) };
     const file = storeFile(change, `${call.id}-${index}`, part, call.private);
-    return file ?? { type: "text", text: "[A file that cannot be read.]" };
+    return file.part ?? { type: "text", text: `[A file that cannot be read. ${file.problem}.]` };
   });
   return { ...output, value };
 }

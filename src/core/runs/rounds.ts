@@ -55,7 +55,7 @@ export function recordRound(change: Change, run: ActiveRun, request: ModelReques
   const parts = given.parts.flatMap((part, index): ReplyPart | never[] => {
     if (part.type === "call") return calls.length ? part : [];
     if (part.type !== "file" && part.type !== "reasoning-file") return part;
-    return storeFile(change, `${request.id}-${index}`, part, part.type === "reasoning-file" || undefined) ?? [];
+    return storeFile(change, `${request.id}-${index}`, part, part.type === "reasoning-file" || undefined).part ?? [];
   });
   const round = ++run.rounds;
   const reply = change.store({ ...facts, number: round, provider: request.provider, model: request.model, parts });

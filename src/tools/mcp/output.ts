@@ -1,5 +1,6 @@
 import type { ToolResultOutput } from "@ai-sdk/provider-utils";
 import { type ContentBlock, specTypeSchemas } from "@modelcontextprotocol/client";
+import { readFile } from "../../protocol/files/read.ts";
 import { sameJson } from "../../protocol/json.ts";
 
 /** The output of an MCP call. */
@@ -58,7 +59,8 @@ function partOf(block: ContentBlock): OutputPart {
 }
 
 function media(data: string, mediaType: string, label: string): OutputPart {
-  if (READABLE_IMAGE.test(mediaType)) return { type: "file", mediaType, data: { type: "data", data } };
+  const realType = readFile({ data, mediaType }).content?.mediaType ?? mediaType;
+  if (READABLE_IMAGE.test(realType)) return { type: "file", mediaType: realType, data: { type: "data", data } };
   return text(`[${label}: ${mediaType}, not shown]`);
 }
 
