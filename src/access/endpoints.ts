@@ -2,12 +2,14 @@
 // A deploy runs Workers and objects of neighbouring releases side by side, so paths and fields are only ever added.
 import type { OperationName } from "../protocol/commands.ts";
 import { type ErrorBody, Refusal } from "../protocol/errors.ts";
-import { isRecord } from "../protocol/json.ts";
+import type { Placement } from "../protocol/placement.ts";
+import { platformCauseOf } from "../protocol/platform-errors.ts";
 import type { Grant } from "./grant.ts";
 
 export const INTERNAL_ORIGIN = "https://belay.invalid";
 /** A WebSocket upgrade has no body, so its request goes in this header. */
 export const UPGRADE_HEADER = "belay-knock";
+const SENDER_HEADER = "belay-sender";
 /** An operation's answer carries these, which tell the Worker what the object understands. */
 export const VERSION_HEADERS = { "belay-version": "2" };
 
@@ -33,26 +35,37 @@ export function isFirstRelease(response: Response): boolean {
   return !response.headers.has("belay-version");
 }
 
-export function namespaceOf(env: unknown, binding: string): DurableObjectNamespace {
-  const namespace = isRecord(env) && env[binding];
-  if (isRecord(namespace) && "getByName" in namespace) return namespace as unknown as DurableObjectNamespace;
-  throw new Refusal("not_configured", `No Durable Object is bound as ${binding}. Add the binding to wrangler.toml.`);
+/** What the sender of an internal request says about itself. The first release says nothing. */
+export interface SenderInfo {
+  /** How it reached the object, which is how the object reaches its sub-agents. */
+  placement?: Placement;
+  /** The request's place in its chain of subrequests, if it comes from another object. */
+  depth?: number;
 }
 
+export function senderOf(request: Request): SenderInfo {
+  return JSON.parse(request.headers.get(SENDER_HEADER) ?? "{}") as SenderInfo;
+}
+
+/** Calls an internal endpoint. `sessionId` is only for the log. */
 export async function callSession<Endpoint extends keyof EndpointRequests>(
   stub: Fetcher,
   endpoint: Endpoint,
   body: EndpointRequests[Endpoint],
+  { sessionId, ...sender }: SenderInfo & { sessionId?: string },
 ): Promise<Response> {
   const json = JSON.stringify(body);
+  const headers = { [SENDER_HEADER]: JSON.stringify(sender) };
   const init: RequestInit =
     endpoint === "socket" || endpoint === "live"
-      ? { headers: { upgrade: "websocket", [UPGRADE_HEADER]: encodeURIComponent(json) } }
-      : { method: "POST", body: body === null ? undefined : json };
+      ? { headers: { ...headers, upgrade: "websocket", [UPGRADE_HEADER]: encodeURIComponent(json) } }
+      : { method: "POST", headers, body: body === null ? undefined : json };
   try {
     return await stub.fetch(`${INTERNAL_ORIGIN}/${endpoint}`, init);
-  } catch {
-    throw new Refusal("unavailable", "The session restarted or is overloaded. Try again; name the runId to be safe.");
+  } catch (error) {
+    console.warn(JSON.stringify({ belay: "session.unreachable", sessionId, endpoint, cause: platformCauseOf(error) }));
+    const message = "The session restarted or is overloaded. Try again; name the runId to be safe.";
+    throw new Refusal("unavailable", message, { cause: error });
   }
 }
 

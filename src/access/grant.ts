@@ -20,7 +20,11 @@ export interface Grant {
   budget?: Allowance;
   /** It was issued to a visitor with no login, who may renew it. */
   guest?: true;
+  /** The most that a guest's session may hold. A token from the first release names none. */
+  storedBytes?: number;
 }
+
+export const GUEST_STORED_BYTES: number = 20 * 1024 * 1024;
 
 export const KEY_GRANT: Grant = { key: true, caller: { id: "key", claims: {} }, scopes: Scope.options };
 

@@ -18,6 +18,7 @@ const Payload = z.object({
   call: z.string().optional(),
   budget: z.object({ tokens: z.number().optional(), cost: z.number().optional() }).optional(),
   guest: z.literal(true).optional(),
+  storedBytes: z.number().optional(),
 });
 
 export interface Secrets {
@@ -41,7 +42,7 @@ export function secretsOf(env: unknown): Secrets {
 }
 
 export async function signToken(
-  { binding, sessionId, caller, scopes, callId, expiresAt, budget, guest }: TokenGrant,
+  { binding, sessionId, caller, scopes, callId, expiresAt, budget, guest, storedBytes }: TokenGrant,
   secret: string,
 ): Promise<string> {
   const payload: z.infer<typeof Payload> = {
@@ -55,6 +56,7 @@ export async function signToken(
     call: callId,
     budget,
     guest,
+    storedBytes,
   };
   return sign(payload, await keyOf(secret), "HS256");
 }
@@ -70,8 +72,17 @@ export async function readToken(
       secret && (await verify(token, await keyOf(secret), { alg: "HS256", exp: false }).catch(() => null));
     const { data } = Payload.safeParse(verified);
     if (!data || (data.aud !== binding && data.call === undefined)) continue;
-    const { sid: sessionId, sub: id, claims, scopes, call: callId, exp, budget, guest } = data;
-    return { sessionId, caller: { id, claims }, scopes, callId, expiresAt: Math.round(exp * 1000), budget, guest };
+    const { sid: sessionId, sub: id, claims, scopes, call: callId, exp, budget, guest, storedBytes } = data;
+    return {
+      sessionId,
+      caller: { id, claims },
+      scopes,
+      callId,
+      expiresAt: Math.round(exp * 1000),
+      budget,
+      guest,
+      storedBytes,
+    };
   }
   return undefined;
 }

@@ -1,6 +1,7 @@
 // The stored format. A change to what a field means, or a new kind of pending work, needs a new FORMAT and a migration.
 import type { FileContent } from "../protocol/files/read.ts";
 import type { Json } from "../protocol/json.ts";
+import type { Placement } from "../protocol/placement.ts";
 import type { Caller, Cancel } from "../protocol/shapes.ts";
 import type { CallRecord } from "./calls/records.ts";
 import type { EventRecord } from "./events.ts";
@@ -82,6 +83,8 @@ export interface Head {
   erasures: number[];
   /** Set in a sub-agent's object. */
   lineage?: Lineage;
+  /** How this object was reached, and so how it reaches its sub-agents. */
+  placement?: Placement;
 }
 
 /** What `decide` must know of an agent, whose definition it never reads. */

@@ -1,5 +1,11 @@
 // The internal endpoints, through which a Worker, a parent or a sub-agent reaches a session's object.
-import { type EndpointRequests, INTERNAL_ORIGIN, UPGRADE_HEADER, VERSION_HEADERS } from "../access/endpoints.ts";
+import {
+  type EndpointRequests,
+  INTERNAL_ORIGIN,
+  senderOf,
+  UPGRADE_HEADER,
+  VERSION_HEADERS,
+} from "../access/endpoints.ts";
 import { permit } from "../access/grant.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { PeerMessage } from "../work/context.ts";
@@ -23,6 +29,7 @@ export async function serveEndpoint(request: Request, storage: Storage, open: ()
 }
 
 async function serveSession(request: Request, { runtime, sockets }: OpenSession): Promise<Response> {
+  if (request.url.startsWith(`${INTERNAL_ORIGIN}/`)) noteSender(runtime, request);
   // A visitor's request that an app forwards as it is has another origin, and so cannot bring its own grant.
   switch (request.url) {
     case `${INTERNAL_ORIGIN}/verb`: {
@@ -54,6 +61,13 @@ async function serveSession(request: Request, { runtime, sockets }: OpenSession)
     default:
       throw new Refusal("not_found", "A session's object serves no routes. Use createWorker(), or its RPC methods.");
   }
+}
+
+function noteSender({ state, depth }: Runtime, request: Request): void {
+  const sender = senderOf(request);
+  if (sender.placement) state.place(sender.placement);
+  if (request.url === `${INTERNAL_ORIGIN}/peer`) depth.receivedFromPeer(sender.depth);
+  else depth.received(sender.depth);
 }
 
 function inHeader<Endpoint extends keyof EndpointRequests>(request: Request): EndpointRequests[Endpoint] {

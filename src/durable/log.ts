@@ -2,6 +2,7 @@
 import type { EventRecord } from "../core/events.ts";
 import { isOpen } from "../protocol/calls.ts";
 import { dig } from "../protocol/json.ts";
+import { platformCauseOf } from "../protocol/platform-errors.ts";
 
 type Fields = Record<string, string | number | undefined>;
 
@@ -21,7 +22,9 @@ export function logEvent(sessionId: string, event: EventRecord): void {
 }
 
 export function logWarning(sessionId: string, event: string, fields: Fields, error?: unknown): void {
-  console.warn(JSON.stringify({ belay: event, sessionId, ...fields, error: nameOf(error) }));
+  console.warn(
+    JSON.stringify({ belay: event, sessionId, ...fields, error: nameOf(error), cause: platformCauseOf(error) }),
+  );
 }
 
 /** User code can throw anything, even a value that throws when it is read. */

@@ -17,6 +17,7 @@ import type { Awaitable } from "../tools/tool.ts";
 import { checkEditedInput, convertPostedOutput } from "../work/posted.ts";
 import { randomId } from "../work/ids.ts";
 import { deliverStop } from "../work/sub-agents.ts";
+import { checkGuestStorage } from "./guest-storage.ts";
 import type { Runtime } from "./runtime.ts";
 
 const MAX_WAIT_SECONDS = 600;
@@ -50,10 +51,11 @@ export async function runOperation<Name extends OperationName>(
     }
     permit(grant, name, sent);
     const args = validate(OPERATIONS[name].args, sent) as Args<Name>;
+    checkGuestStorage(runtime, grant, name, args);
     const holder = "callId" in args && holderOf(runtime.state, args.callId);
     if (holder) {
       await deliverStop(runtime, holder);
-      return (await runtime.platform.post(childName(holder), "verb", { grant, verb: name, args })) as Answer<Name>;
+      return (await runtime.post(childName(holder), "verb", { grant, verb: name, args })) as Answer<Name>;
     }
     // Only a read wakes the session first. A command wakes it by itself, and so is decided before the restart is.
     if (/^(get|list)/.test(name)) runtime.wake();

@@ -1,5 +1,6 @@
 // Cloudflare's APIs in the shape that the runtime takes.
-import { callSession, namespaceOf, readAnswer } from "../access/endpoints.ts";
+import { callSession, readAnswer } from "../access/endpoints.ts";
+import { stubOf } from "../access/stubs.ts";
 import { secretsOf } from "../access/tokens.ts";
 import type { AgentFactory } from "../agent/options.ts";
 import { isChildName } from "../core/sub-agents/names.ts";
@@ -25,14 +26,19 @@ export async function platformOf<Env>(
   return {
     name,
     address: ctx.id.toString(),
+    jurisdiction: ctx.id.jurisdiction as Platform["jurisdiction"],
     limits,
     storage: storageOf(ctx.storage),
     alarm: (await ctx.storage.getAlarm()) ?? Infinity,
     apiKey: secretsOf(env).current,
     factory: (session) => factory(env, session),
     setAlarm: alarmOf(ctx.storage),
-    post: async (address, endpoint, body) =>
-      readAnswer(await callSession(stubOf(namespaceOf(env, binding), address), endpoint, body)),
+    storedBytes: () => ctx.storage.sql.databaseSize,
+    post: async (address, endpoint, body, sender) => {
+      // A sub-agent is reached by its name, and a parent by its id, since a root may have no name.
+      const object = isChildName(address) ? { name: address } : { id: address };
+      return readAnswer(await callSession(stubOf(env, binding, object, sender.placement), endpoint, body, sender));
+    },
     crash: (error) => {
       logWarning(name, "session.crashed", { at: error instanceof Error ? placeOf(error) : undefined }, error);
       ctx.abort("The session could not store a step, and restarts.");
@@ -63,11 +69,6 @@ function alarmOf(storage: DurableObjectStorage): Platform["setAlarm"] {
     if (at === Infinity) removal = setTimeout(() => void storage.deleteAlarm(), 0);
     else void storage.setAlarm(at);
   };
-}
-
-/** A sub-agent is reached by its name, and a parent by its id, since a root may have no name. */
-function stubOf(namespace: DurableObjectNamespace, address: string): DurableObjectStub {
-  return isChildName(address) ? namespace.getByName(address) : namespace.get(namespace.idFromString(address));
 }
 
 /** Where an error was thrown, without its message. */

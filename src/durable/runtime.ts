@@ -1,3 +1,4 @@
+import type { SenderInfo } from "../access/endpoints.ts";
 import { signToken } from "../access/tokens.ts";
 import type { AgentOptions } from "../agent/options.ts";
 import { isOpenCall, unfinishedCalls } from "../core/calls/read.ts";
@@ -18,6 +19,7 @@ import { perform } from "../work/perform.ts";
 import { Transcript } from "../work/transcript.ts";
 import { VoiceLoader } from "../work/voice-loader.ts";
 import type { VoiceRun } from "../work/voice-run.ts";
+import { RequestDepth } from "./depth.ts";
 import { Engine, type Host } from "./engine.ts";
 import { logEvent, logWarning } from "./log.ts";
 import { Readers } from "./readers/readers.ts";
@@ -29,13 +31,21 @@ export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
   name: string;
   /** Where `post` reaches this object, if not by its name. */
   address?: string;
+  jurisdiction?: DurableObjectJurisdiction;
   storage: Storage;
+  /** The size of all that the object stores. Only guests need it. */
+  storedBytes?: () => number;
   /** The time that the alarm is set for, or `Infinity`. */
   alarm: number;
   apiKey: string | undefined;
   factory: (session: { sessionId: string; context: Json | undefined }) => Awaitable<AgentOptions>;
   /** Posts to an internal endpoint of another session's object, and returns its answer. */
-  post: (address: string, endpoint: "peer" | "verb", body: unknown) => Promise<unknown>;
+  post: (
+    address: string,
+    endpoint: "peer" | "verb",
+    body: unknown,
+    sender: SenderInfo & { sessionId: string },
+  ) => Promise<unknown>;
 }
 
 /** One session while its object is awake. It connects the engine to the real work and the real readers. */
@@ -49,6 +59,7 @@ export class Runtime implements WorkContext {
   readonly transcript: Transcript;
   /** The latest progress of each running handler, by call. It is never stored. */
   readonly progress: Map<string, Json> = new Map();
+  readonly depth: RequestDepth = new RequestDepth(() => this.wake());
   readonly #agents: AgentLoader;
   readonly #voice = new VoiceLoader(this);
   /** The reply in progress. Readers do not see that of a summary or an image's description. */
@@ -60,6 +71,7 @@ export class Runtime implements WorkContext {
     this.address = platform.address ?? platform.name;
     this.limits = limits;
     this.state = new Journal(platform.storage, platform.name, () => this.#reply?.draft.record());
+    this.state.place({ jurisdiction: platform.jurisdiction });
     this.#agents = new AgentLoader(this, (context) => platform.factory({ sessionId: this.#sessionId, context }));
     this.transcript = new Transcript(this.state);
     this.readers = new Readers(this.state, limits, () => this.#framesInProgress());
@@ -69,7 +81,7 @@ export class Runtime implements WorkContext {
       setAlarm,
       crash,
       now: () => Date.now(),
-      deadline: () => this.readers.expire(),
+      deadline: () => Math.min(this.readers.expire(), this.depth.alarmAt),
       publish: (changes) => this.#publish(changes),
       perform: (work, signal, ready) => perform(this, work, signal, ready),
     };
@@ -83,6 +95,11 @@ export class Runtime implements WorkContext {
   /** Resumes what a restart has cut, and does what is overdue. */
   wake(): void {
     this.dispatch({ type: "tick" });
+  }
+
+  alarmRang(): void {
+    this.depth.alarmRang();
+    this.engine.alarmRang();
   }
 
   loadAgent(erased?: number): Promise<LoadedAgent> {
@@ -117,8 +134,14 @@ export class Runtime implements WorkContext {
     return signToken({ sessionId: this.#sessionId, callId, caller, scopes: [], expiresAt: Date.now() + ttlMs }, apiKey);
   }
 
+  /** Posts to a parent's or a sub-agent's object, and returns its answer. */
+  post(address: string, endpoint: "peer" | "verb", body: unknown): Promise<unknown> {
+    const sender = { sessionId: this.#sessionId, placement: this.state.head.placement };
+    return this.depth.send((depth) => this.platform.post(address, endpoint, body, { ...sender, depth }));
+  }
+
   sendToPeer(address: string, message: PeerMessage): Promise<PeerAnswer> {
-    return this.platform.post(address, "peer", message) as Promise<PeerAnswer>;
+    return this.post(address, "peer", message) as Promise<PeerAnswer>;
   }
 
   readonly warn: WorkContext["warn"] = (event, fields, error) => logWarning(this.#sessionId, event, fields, error);

@@ -145,7 +145,7 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
   }
 
   override alarm(): void {
-    this.#open().runtime.engine.alarmRang();
+    this.#open().runtime.alarmRang();
   }
 
   override webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): Promise<void> {

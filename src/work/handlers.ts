@@ -2,11 +2,12 @@
 import { storable } from "../agent/resolve.ts";
 import { isSubAgent } from "../agent/sub-agent.ts";
 import { fieldOf } from "../core/calls/read.ts";
-import type { CallRecord } from "../core/calls/records.ts";
+import type { CallRecord, ToolTraits } from "../core/calls/records.ts";
 import type { StepName, StepResult } from "../core/outcomes.ts";
 import { deref } from "../core/read.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { copy, count, dig, isRecord, type Json, toJson } from "../protocol/json.ts";
+import { platformCauseOf } from "../protocol/platform-errors.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
 import type { TaskStep } from "../tools/tool.ts";
 import { type ReadyCall, toolIsGone } from "./check.ts";
@@ -16,6 +17,9 @@ import { finishedWith, type ToolCall } from "./output.ts";
 import { adoptChild, PEER_TIMEOUT_MS } from "./sub-agents.ts";
 import { withTimeout } from "./timeout.ts";
 import { findTool } from "./tool-set.ts";
+
+/** A sub-agent's start may have to wait for an alarm, which can be this late. */
+const LATE_ALARM_MS = 60_000;
 
 export async function execute(
   ctx: WorkContext,
@@ -35,6 +39,8 @@ export async function execute(
       for await (output of values) invocation.progress(output);
     }
   } catch (error) {
+    // A handler's own errors are part of the conversation, but the platform's are for whoever runs the Worker.
+    if (platformCauseOf(error)) ctx.warn("execute.failed", { runId: call.runId, callId: call.id }, error);
     return failedWith(error, signal);
   }
   return finishedWith(ctx, toolCall, output);
@@ -104,7 +110,7 @@ async function runStep(
   run: (invocation: ToolInvocation) => unknown,
 ): Promise<StepResult> {
   const { agent, call } = toolCall;
-  const ms = agent.timeouts.stepMs + (from === "start" && call.traits.signalStart ? call.traits.timeoutMs : 0);
+  const ms = agent.timeouts.stepMs + (from === "start" ? extraStartMs(call.traits) : 0);
   let isOverdue = false;
   const attempt = async (inner: AbortSignal): Promise<StepResult> => {
     const returned = await run(invocationOf(ctx, agent, call, inner));
@@ -119,6 +125,11 @@ async function runStep(
   } finally {
     isOverdue = true;
   }
+}
+
+function extraStartMs({ kind, signalStart, timeoutMs }: ToolTraits): number {
+  if (kind === "agent") return LATE_ALARM_MS;
+  return signalStart ? timeoutMs : 0;
 }
 
 async function readStep(

@@ -40,7 +40,11 @@ export async function request(
     ctx.warn("request.warning", { runId: run.id, requestId: id, ...warning });
   const end = await streamReply({ model, options, timeouts: agent.timeouts, cache, onWarning }, draft, signal);
   if ("failure" in end) {
-    ctx.warn("request.failed", { runId: run.id, requestId: id, kind: end.failure.kind, status: end.failure.status });
+    ctx.warn(
+      "request.failed",
+      { runId: run.id, requestId: id, kind: end.failure.kind, status: end.failure.status },
+      end.failure,
+    );
     return { type: "requestFailed", failure: end.failure };
   }
   return { type: "replied", reply: replyOf(ctx, tools, draft, end) };

@@ -1,10 +1,12 @@
 // Sessions for the visitors of a site that has no back end to authenticate them.
-import { callSession, GUEST_COUNTER, namespaceOf, readAnswer, refusalResponse } from "../access/endpoints.ts";
-import { DEFAULT_SCOPES } from "../access/grant.ts";
+import { callSession, GUEST_COUNTER, readAnswer, refusalResponse } from "../access/endpoints.ts";
+import { DEFAULT_SCOPES, GUEST_STORED_BYTES } from "../access/grant.ts";
+import { stubOf } from "../access/stubs.ts";
 import { readToken, type Secrets, signToken } from "../access/tokens.ts";
 import * as z from "zod";
 import { IssuedToken, Scope } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
+import type { Placement } from "../protocol/placement.ts";
 import { configuredSecrets, credentialOf } from "./authenticate.ts";
 import type { GuestOptions } from "./options.ts";
 
@@ -18,6 +20,7 @@ const GuestSettings = z.strictObject({
   scopes: z.array(Scope).default(DEFAULT_SCOPES),
   // There is always a token budget, because a cost budget cannot limit a model with no known price.
   budget: z.strictObject({ tokens: positive.default(200_000), cost: positive.default(1) }).prefault({}),
+  storedBytes: allowance.default(GUEST_STORED_BYTES),
   perHour: allowance.default(20),
   perDay: allowance.default(500),
   rateLimiter: z.custom<RateLimit>().optional(),
@@ -35,6 +38,7 @@ export async function issueGuestToken(
   env: unknown,
   binding: string,
   options: GuestOptions | boolean | undefined,
+  placement: Placement,
 ): Promise<Response> {
   if (!options) throw new Refusal("not_found", "Guest sessions are off. Turn them on with createWorker({ guests }).");
   const settings = settingsOf(options === true ? {} : options);
@@ -45,7 +49,8 @@ export async function issueGuestToken(
   }
 
   const renews = request.headers.has("authorization");
-  const seconds = renews ? 0 : await admitGuest(request, namespaceOf(env, binding), secrets.current, settings);
+  const counter = stubOf(env, binding, { name: GUEST_COUNTER }, placement);
+  const seconds = renews ? 0 : await admitGuest(request, counter, secrets.current, settings);
   if (seconds) {
     const response = refusalResponse(new Refusal("rate_limited", "Too many new guest sessions. Try again later."));
     response.headers.set("retry-after", String(seconds));
@@ -57,7 +62,7 @@ export async function issueGuestToken(
   const expiresAt = Date.now() + ttlSeconds * 1000;
   const caller = { id: sessionId, claims: { guest: true } };
   const token = await signToken(
-    { guest: true, binding, sessionId, caller, scopes, budget, expiresAt },
+    { guest: true, binding, sessionId, caller, scopes, budget, storedBytes: finite(settings.storedBytes), expiresAt },
     secrets.current,
   );
   const guest: z.infer<typeof Guest> = { sessionId, token, expiresAt: new Date(expiresAt).toISOString() };
@@ -85,7 +90,7 @@ async function sessionToRenew(
 /** Counts a new session for this visitor and returns 0, or returns the seconds to wait if a limit is reached. */
 async function admitGuest(
   request: Request,
-  namespace: DurableObjectNamespace,
+  counter: DurableObjectStub,
   secret: string,
   { rateLimiter, perHour, perDay }: GuestSettings,
 ): Promise<number> {
@@ -93,11 +98,13 @@ async function admitGuest(
   // The binding does not say how long to wait, and its longest period is a minute.
   if (rateLimiter && !(await rateLimiter.limit({ key: visitor })).success) return 60;
   if (perHour === Infinity && perDay === Infinity) return 0;
-  // JSON has no Infinity.
-  const limits = { perHour: Math.min(perHour, Number.MAX_VALUE), perDay: Math.min(perDay, Number.MAX_VALUE) };
-  return (await readAnswer(
-    await callSession(namespace.getByName(GUEST_COUNTER), "admit", { visitor, ...limits }),
-  )) as number;
+  const limits = { perHour: finite(perHour), perDay: finite(perDay) };
+  return (await readAnswer(await callSession(counter, "admit", { visitor, ...limits }, {}))) as number;
+}
+
+/** JSON has no Infinity. */
+function finite(limit: number): number {
+  return Math.min(limit, Number.MAX_SAFE_INTEGER);
 }
 
 /** A keyed hash of the visitor's network, so that no address is stored. */

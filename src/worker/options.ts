@@ -2,6 +2,7 @@ import type { Allowance } from "../protocol/billing.ts";
 import type { Scope } from "../protocol/commands.ts";
 import type { Json } from "../protocol/json.ts";
 import { BOOLEAN, checkOptions, either, FUNCTION, OBJECT, orOff, type Rules, STRING } from "../protocol/options.ts";
+import type { Placement } from "../protocol/placement.ts";
 
 /** Who an app's own login says that a request is from, and what they may do in this session. */
 export interface Authorization {
@@ -37,6 +38,11 @@ export interface GuestOptions {
    */
   budget?: Allowance;
   /**
+   * The most bytes that a guest's session may hold. What would pass it is refused with a 413.
+   * @default 20_971_520 (20 MiB)
+   */
+  storedBytes?: number;
+  /**
    * The most new sessions in an hour from one IP address.
    * @default 20
    */
@@ -61,7 +67,7 @@ export interface GuestOptions {
 }
 
 /** The options of `createWorker`. */
-export interface WorkerOptions<Env> {
+export interface WorkerOptions<Env> extends Placement {
   /**
    * The name of the sessions' Durable Object binding. Give `defineAgent` the same one.
    * @default "SESSION"
@@ -95,11 +101,18 @@ export interface WorkerOptions<Env> {
 
 const RULES: Rules<WorkerOptions<unknown>> = {
   binding: STRING,
+  // Cloudflare judges the values, and adds new ones. An empty one would quietly mean anywhere.
+  jurisdiction: { expected: 'a jurisdiction, such as "eu"', accepts: isPlaceName },
+  locationHint: { expected: 'a region, such as "weur"', accepts: isPlaceName },
   origins: either({ expected: "an array of origins", accepts: Array.isArray }, FUNCTION),
   // What is inside is checked with each request, since a function may give it.
   guests: orOff(either(BOOLEAN, either(OBJECT, FUNCTION))),
   authorize: { ...orOff(FUNCTION), aliases: ["authenticate"] },
 };
+
+function isPlaceName(value: unknown): boolean {
+  return typeof value === "string" && /^[a-z][a-z\d-]*$/.test(value);
+}
 
 /** Throws an error that names an option that is misspelt or of the wrong type. */
 export function checkWorkerOptions(options: unknown): void {

@@ -1,6 +1,7 @@
 import type { Context } from "hono";
-import { callSession, type EndpointRequests, namespaceOf, readAnswer } from "../access/endpoints.ts";
+import { callSession, type EndpointRequests, readAnswer } from "../access/endpoints.ts";
 import type { Grant } from "../access/grant.ts";
+import { stubOf } from "../access/stubs.ts";
 import { type Answer, validate, type OperationName } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Limits } from "../protocol/limits.ts";
@@ -31,9 +32,12 @@ const Path = z.object({ sessionId: Id });
 export function sessionAuthenticator<Env>({
   binding = "SESSION",
   authorize,
+  jurisdiction,
+  locationHint,
 }: WorkerOptions<Env>): (c: Context) => Promise<SessionRequest> {
   // The limits are the agent's, and the same for all its objects, so they are asked for once.
   let limits: Limits | undefined;
+  const placement = { jurisdiction, locationHint };
 
   return async (c) => {
     const request = c.req.raw;
@@ -49,16 +53,17 @@ export function sessionAuthenticator<Env>({
     if ((grant.sessionId ?? sessionId) !== sessionId)
       throw new Refusal("forbidden", "This token is for another session.");
 
-    const stub = namespaceOf(env, binding).getByName(sessionId);
+    const stub = stubOf(env, binding, { name: sessionId }, placement);
+    const post: SessionRequest["callSession"] = (endpoint, body) =>
+      callSession(stub, endpoint, body, { sessionId, placement });
     return {
       c,
       sessionId,
       grant,
-      body: async () =>
-        readBody(request, (limits ??= (await readAnswer(await callSession(stub, "limits", null))) as Limits)),
-      callSession: (endpoint, body) => callSession(stub, endpoint, body),
+      body: async () => readBody(request, (limits ??= (await readAnswer(await post("limits", null))) as Limits)),
+      callSession: post,
       call: async (operation, args) =>
-        (await readAnswer(await callSession(stub, "verb", { grant, verb: operation, args }))) as never,
+        (await readAnswer(await post("verb", { grant, verb: operation, args }))) as never,
     };
   };
 }

@@ -37,7 +37,7 @@ export function createWorker<Env extends object = Cloudflare.Env>(
     return Response.json(token, { headers: { "cache-control": "no-store" } });
   });
   on("POST", "/v1/guests", async (c) =>
-    issueGuestToken(c.req.raw, c.env, binding, typeof guests === "function" ? guests(c.env as Env) : guests),
+    issueGuestToken(c.req.raw, c.env, binding, typeof guests === "function" ? guests(c.env as Env) : guests, options),
   );
   on("GET", "/v1/openapi.json", async (c) => Response.json(describeApi(c.req.url)));
   for (const { method, path, handle } of Object.values(ROUTES))

@@ -77,3 +77,35 @@ test("whatever fails is logged by its ids and its kind, and no content is", asyn
   session.agent = {};
   await until(async () => (await session.passTime(60_000), (await session.alarm()) === null));
 });
+
+test.each([
+  ["depth", new Error("Subrequest depth limit exceeded. This request recursed through Workers too many times.")],
+  ["subrequests", new Error("Too many subrequests by single Worker invocation.")],
+  ["quota", new Error("Exceeded allowed rows written in Durable Objects free tier.")],
+  ["overloaded", Object.assign(new Error("A secret that Cloudflare may one day say."), { overloaded: true })],
+  ["memory", new Error("Durable Object's isolate exceeded its memory limit and was reset.")],
+  ["deploy", new Error("Durable Object reset because its code was updated.")],
+  ["reset", Object.assign(new Error("secret"), { durableObjectReset: true })],
+  [undefined, new Error("secret")],
+])("an object that cannot be reached is logged with the cause %s", async (cause, error) => {
+  const SESSION = { getByName: () => ({ fetch: () => Promise.reject(error) }) };
+  const { session } = start({}, { env: { SESSION } });
+  const logs = logsOf(session);
+  await expect(session.getSession()).rejects.toMatchObject({ code: "unavailable" });
+  expect(logs.lines()).toEqual([{ belay: "session.unreachable", sessionId: session.id, endpoint: "verb", cause }]);
+});
+
+test("a platform's error is named when a handler, a task or a model request meets it", async () => {
+  const error = new Error("Too many subrequests.");
+  const exhausted = () => Promise.reject(new Error("secret", { cause: error }));
+  const tools = { look: manualTool({ execute: exhausted }), job: manualTask({ start: exhausted, cancel: undefined }) };
+  const { session, model } = start({ tools });
+  const logs = logsOf(session);
+  await session.send();
+  (await model.next()).call("look", "job");
+  (await model.next()).refuse(error);
+  for (const event of ["execute.failed", "start.failed", "request.failed"]) {
+    expect(await logs.sees(event)).toMatchObject({ cause: "subrequests" });
+  }
+  expect(logs.text().join()).not.toContain("secret");
+});

@@ -6,10 +6,17 @@ import { Refusal } from "../../src/protocol/errors.ts";
 import { toJson } from "../../src/protocol/json.ts";
 import { receiveFromPeer } from "../../src/work/sub-agents.ts";
 import type { PeerMessage } from "../../src/work/context.ts";
+import { must } from "./must.ts";
 import type { SimObject } from "./object.ts";
 
-export function post(from: SimObject, name: string, endpoint: "peer" | "verb", body: unknown) {
+/** The platform allows 16, and the rest is left to an app's own Workers. */
+const MAX_DEPTH = 11;
+
+export function post(from: SimObject, name: string, endpoint: "peer" | "verb", body: unknown, statedDepth?: number) {
   const { world, runtime: sender } = from;
+  const depth = from.depth + 1;
+  must(depth <= MAX_DEPTH, `A chain of messages is never ${depth} deep`);
+  if (depth === MAX_DEPTH) world.reached("the deepest message");
   const message = toJson(body) as unknown as PeerMessage & EndpointRequests["verb"];
   const what = endpoint === "peer" ? message.type : message.verb;
   const { promise, resolve, reject } = Promise.withResolvers<unknown>();
@@ -28,6 +35,8 @@ export function post(from: SimObject, name: string, endpoint: "peer" | "verb", b
         back("is answered", settle);
       });
     to.crashListeners.add(broken);
+    to.depth = depth;
+    runtime.depth.receivedFromPeer(statedDepth);
     (endpoint === "peer"
       ? receiveFromPeer(runtime, message)
       : runOperation(runtime, message.grant, message.verb, message.args)

@@ -30,6 +30,8 @@ export class SimObject {
   readonly crashListeners = new Set<() => void>();
   /** Absent while the object sleeps. */
   runtime?: Runtime;
+  /** How deep the newest request that it has received is, in its chain of subrequests. */
+  depth = 0;
   #outputGate: { run: () => void; isOutput: boolean }[] = [];
   /** Where each turn began whose writes are not yet safe. */
   #turns: { writes: number; gate: number }[] = [];
@@ -54,9 +56,10 @@ export class SimObject {
   }
 
   fireAlarm() {
-    return this.turn("the alarm fires", ({ engine }) => {
+    return this.turn("the alarm fires", (runtime) => {
       this.disk.setAlarm(Infinity);
-      engine.alarmRang();
+      this.depth = 1;
+      runtime.alarmRang();
     });
   }
 
@@ -121,6 +124,7 @@ export class SimObject {
   }
 
   #wake() {
+    this.depth = 2;
     const runtime = new Runtime({
       name: this.name,
       limits: { ...DEFAULT_LIMITS, connections: this.world.setup.connections ?? DEFAULT_LIMITS.connections },
@@ -129,7 +133,7 @@ export class SimObject {
       apiKey: undefined,
       factory: () => loadAgent(this),
       setAlarm: (at) => this.disk.setAlarm(at),
-      post: (name, endpoint, body) => post(this, name, endpoint, body),
+      post: (name, endpoint, body, { depth }) => post(this, name, endpoint, body, depth),
       crash: (error) => this.fail(error),
     });
     const send = (json: string) => this.record(() => this.monitor.see(json));

@@ -25,6 +25,7 @@ const SITUATIONS = [
   "context changed while a gate decided",
   "onEvent after an erasure",
   "a call with children",
+  "the deepest message",
   ...["whole turns", "inside a turn", "after a refusal"].map((how) => `trimmed ${how}`),
   "summarised",
   ...["summary", "description"].flatMap((purpose) =>

@@ -1,8 +1,9 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, test } from "vitest";
+import { signToken } from "../../src/access/tokens.ts";
 import type { GuestOptions } from "../../src/worker/options.ts";
-import { API_KEY, manualTask, start, type TestSession } from "../support/index.ts";
+import { API_KEY, manualTask, manualTool, start, type TestSession } from "../support/index.ts";
 import { declarations } from "../support/worker.ts";
 
 const SHOP = "https://shop.example";
@@ -152,5 +153,63 @@ describe("the rate limit", () => {
     expect((await from("192.0.2.1")).status).toBe(200);
     expect((await from("192.0.2.1")).status).toBe(429);
     expect((await from("192.0.2.2")).status).toBe(200);
+  });
+});
+
+describe("stored bytes", () => {
+  const FULL = { code: "too_large", message: expect.stringContaining("guests.storedBytes") };
+  const text = (length: number) => "x".repeat(length);
+
+  test("a guest who is past the budget cannot store without end, even in small messages", async () => {
+    const { model, join, enter } = await open({ storedBytes: 60_000, budget: { tokens: 1 } });
+    const guest = enter(await join());
+    await guest.send("Hi", { runId: "first" });
+    (await model.next()).say("Hello");
+    const sendMany = async () => {
+      for (let sent = 0; sent < 200; sent++) await guest.result(await guest.send("Hi"));
+    };
+    await expect(sendMany()).rejects.toMatchObject(FULL);
+    await expect(guest.abort({ runId: "never sent" })).rejects.toMatchObject(FULL);
+    expect(await guest.send("Hi", { runId: "first" })).toMatchObject({ status: "ended" });
+  });
+
+  test("files, results and edited inputs count, and a guest with no room can still decide and stop", async () => {
+    const tools = {
+      ask: manualTool({ execute: undefined }),
+      pay: manualTool({ needsApproval: true, approver: "user" }),
+    };
+    const { model, join, enter } = await open({ storedBytes: 200_000 }, { tools });
+    const guest = enter(await join());
+    const file = { type: "file", mediaType: "application/pdf", data: text(120_000) } as const;
+    const run = await guest.send([file]);
+    (await model.next()).call("ask", "pay");
+    const [ask, pay] = [await guest.call(run, "ask", "waiting"), await guest.call(run, "pay", "awaiting_approval")];
+
+    await expect(guest.send([file])).rejects.toMatchObject(FULL);
+    await expect(guest.submitResult(ask, { output: text(120_000) })).rejects.toMatchObject(FULL);
+    await expect(guest.decide(pay, { decision: true, input: { note: text(120_000) } })).rejects.toMatchObject(FULL);
+    // The app's own key has no ceiling.
+    await guest.as(API_KEY).setContext(text(200_000));
+    expect(await guest.decide(pay, { decision: false })).toMatchObject({ status: "denied" });
+    expect(await guest.abort({ runId: run.id })).toMatchObject([{ status: "ended" }]);
+
+    await guest.as(API_KEY).destroy();
+    await guest.abort({ runId: (await guest.send([file])).id });
+  });
+
+  test("a token from the first release gets the default", async () => {
+    const { join, enter } = await open();
+    const { sessionId } = await join();
+    const grant = {
+      binding: "SESSION",
+      sessionId,
+      caller: { id: sessionId, claims: {} },
+      expiresAt: Date.now() + 60_000,
+    };
+    const token = await signToken({ ...grant, guest: true, scopes: ["send", "read"], budget: { tokens: 0 } }, API_KEY);
+    const guest = enter({ sessionId, token, expiresAt: "" });
+    const file = { type: "file", mediaType: "application/pdf", data: text(8_000_000) } as const;
+    for (const _ of [1, 2]) await guest.result(await guest.send([file]));
+    await expect(guest.send([file])).rejects.toMatchObject(FULL);
   });
 });

@@ -9,6 +9,7 @@ import { CLOSE } from "../../protocol/frames.ts";
 import { Id } from "../../protocol/shapes.ts";
 import { randomId } from "../../work/ids.ts";
 import type { VoiceClient } from "../../work/voice-run.ts";
+import { checkGuestStorage } from "../guest-storage.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Subscription } from "./reader.ts";
 
@@ -33,6 +34,7 @@ export async function acceptVoiceSocket(runtime: Runtime, request: EndpointReque
 async function join(runtime: Runtime, socket: WebSocket, request: EndpointRequests["live"]): Promise<void> {
   const { grant } = request;
   const runId = validate(Id.optional(), request.runId) ?? randomId();
+  checkGuestStorage(runtime, grant, "startVoice", { runId });
   runtime.dispatch({ type: "startVoice", runId, caller: grant.caller, budget: grant.budget });
   const client = followRun(runtime, socket, { grant, runId });
   // The alarm may now have a token's expiry to keep.

@@ -3,6 +3,7 @@ import { emptyHead } from "../../core/erase.ts";
 import type { EventRecord } from "../../core/events.ts";
 import type { DraftRecord } from "../../core/runs/records.ts";
 import type { Head, Records, State } from "../../core/state.ts";
+import type { Placement } from "../../protocol/placement.ts";
 import { RowCache } from "./cache.ts";
 import { ChunkedStore, type Storage } from "./chunked-store.ts";
 import { upgradeHead, upgradeRecord } from "./migrations.ts";
@@ -59,6 +60,20 @@ export class Journal implements State {
   /** This write holds back no output, and so may be lost. A draft is never deleted: the next one overwrites it. */
   saveDraft(draft: DraftRecord): void {
     this.#store.write("draft", JSON.stringify(draft), { unconfirmed: true });
+  }
+
+  /** Notes how the object was reached. It is stored with the next change to the head, so that a read writes nothing. */
+  place({ jurisdiction, locationHint }: Placement): void {
+    const { placement: known = {}, jobs } = this.head;
+    // Sub-agents that were made outside the jurisdiction, by the first release, must stay within reach.
+    const hasChildren = (): boolean => jobs.some(({ kind }) => kind === "eraseChild") || this.keys("child/").length > 0;
+    const placement = {
+      jurisdiction: known.jurisdiction ?? (jurisdiction && !hasChildren() ? jurisdiction : undefined),
+      locationHint: known.locationHint ?? locationHint,
+    };
+    if (placement.jurisdiction === known.jurisdiction && placement.locationHint === known.locationHint) return;
+    this.head = { ...this.head, placement };
+    this.#headJson = JSON.stringify(this.head);
   }
 
   /** One transaction. The platform holds back all output until it is safe. A decision that changes nothing writes nothing. */
