@@ -1,4 +1,5 @@
 // How each stored session comes about. The agent's services are down throughout, so what needs them stays pending.
+import assert from "node:assert/strict";
 import { WebSocket } from "ws";
 import { type Features, LONG_TEXT, PIXEL } from "../../../releases/agent.ts";
 import type { Deployment } from "../../../releases/deployment.ts";
@@ -56,8 +57,8 @@ export const SCENES: Record<string, Scene> = {
     async play(session, deployment) {
       await talkAtLength(session, 5);
       await session.result(await session.send([{ type: "image", image: PIXEL }]));
-      await session.result(await session.send("Refuse files"));
-      await stores(deployment, session, /"plainBefore":7/);
+      // It completes only once the image is left out, which the window then remembers.
+      assert.equal((await session.result(await session.send("Refuse files"))).stopReason, "completed");
       await stores(deployment, session, /^"They spoke of foxes."$/);
     },
   },
