@@ -39,7 +39,8 @@ export async function startDeployment() {
     /** Objects that are running keep their release until they restart. */
     deploy: (release: ReleaseName) => set({ worker: release, sessions: release, subAgents: release }),
     /** What the agent's code has done in this session. */
-    logOf: async (id: string) => (await set({})).log.flatMap((line) => line.split(`${id}: `)[1] ?? []),
+    logOf: async (id: string) =>
+      (await set({})).log.flatMap((line) => (line.startsWith(`${id}: `) ? line.slice(id.length + 2) : [])),
     stored: onObject("read"),
     plant: onObject("plant"),
     restart: onObject("restart"),

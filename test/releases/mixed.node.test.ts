@@ -1,6 +1,7 @@
 // A deploy runs neighbouring releases side by side for some minutes, and so does a rollback.
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { until } from "../support/node.ts";
+import { VoiceClient } from "../voice/client.ts";
 import { LONG_TEXT, PIXEL } from "./agent.ts";
 import { type Deployment, startDeployment } from "./deployment.ts";
 
@@ -21,7 +22,7 @@ function newSession(via?: "socket") {
 
 const formatOf = async (name: string) => JSON.parse((await deployment.stored(name)).rows.head!).format;
 
-describe.each(MIXES)("the %s Worker with the %s object", (worker, sessions) => {
+describe.each(MIXES)("Worker: %s, object: %s", (worker, sessions) => {
   beforeAll(() => deployment.set({ worker, sessions, subAgents: sessions }));
 
   test.each([undefined, "socket"] as const)("does every operation, with readers attached (%s)", async (via) => {
@@ -65,6 +66,17 @@ describe.each(MIXES)("the %s Worker with the %s object", (worker, sessions) => {
     expect((await session.listRuns()).map(({ result }) => result?.stopReason)).toEqual(["completed", "cancelled"]);
   });
 
+  test("holds a voice conversation", async () => {
+    const session = newSession();
+    const client = new VoiceClient(deployment.worker.origin, session, "voice");
+    const provider = await deployment.realtime.next();
+    await client.sees("live.ready");
+    provider.transcribe("Hello").say("Welcome.");
+    await client.sees("round.replied");
+    client.send({ type: "end" });
+    expect((await session.result("voice")).rounds).toMatchObject([{ heard: "Hello", text: "Welcome." }]);
+  });
+
   test("admits guests, and goes on counting them after the counter's own deploy", async () => {
     const address = worker === "first" ? "192.0.2.1" : "192.0.2.2";
     const headers = { origin: "https://shop.example", "cf-connecting-ip": address };
@@ -79,7 +91,7 @@ describe.each(MIXES)("the %s Worker with the %s object", (worker, sessions) => {
   });
 });
 
-describe.each(MIXES)("the %s parent with the %s sub-agent", (sessions, subAgents) => {
+describe.each(MIXES)("parent: %s, sub-agent: %s", (sessions, subAgents) => {
   async function delegate() {
     await deployment.set({ worker: "today", sessions, subAgents });
     const session = newSession();

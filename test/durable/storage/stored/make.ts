@@ -38,4 +38,5 @@ try {
 const format = release === "first" ? 1 : FORMAT;
 // A line for each session keeps the file small.
 const lines = Object.entries(fixture).map((entry) => entry.map((part) => JSON.stringify(part)).join(": "));
-writeFileSync(`${import.meta.dirname}/sessions-${format}.json`, `{\n${lines.join(",\n")}\n}\n`);
+const flag = release === "first" ? "wx" : "w";
+writeFileSync(`${import.meta.dirname}/sessions-${format}.json`, `{\n${lines.join(",\n")}\n}\n`, { flag });
