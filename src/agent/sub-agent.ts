@@ -28,7 +28,7 @@ export interface SubAgent extends ToolOptions<SubAgentInput> {
 
 const RULES: Rules<CallOptions & OwnOptions> = { ...TOOL_OPTION_RULES, ...AGENT_RULES };
 
-const NotBlank = z.string().regex(/\S/, "Must not be empty");
+const NotBlank = z.string().refine((text) => text.trim() !== "", "Must not be empty");
 const Task = z.object({ task: NotBlank.describe("The whole task. The sub-agent sees nothing else.") });
 const TaskWithInstructions = Task.extend({ instructions: z.string().describe("How it should work.").optional() });
 

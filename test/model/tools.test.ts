@@ -84,6 +84,8 @@ describe("a portable schema", () => {
     ["a tuple", { items: [{ const: 1 }, true], additionalItems: false }, { items: { anyOf: [{ const: 1 }, {}] } }],
     ["older drafts", { id: "a", required: true, minimum: 1, exclusiveMinimum: true }, { minimum: 1 }],
     ["malformed keywords", { type: "int", enum: [], description: null, pattern: "(", anyOf: {} }, {}],
+    ["an open-ended pattern", { description: "Id", pattern: "^a" }, { description: "Id\nMust match /^a/." }],
+    ["nothing of an anchored pattern", { pattern: "^a+$" }, { pattern: "^a+$" }],
     ["a reference to nowhere", { $ref: "#/$defs/missing", title: "A" }, { title: "A" }],
     ["an undescribed field", object({}, { required: ["b", "b"] }), object({ b: {} }, { required: ["b"] })],
     ["a lone surrogate", { description: "\ud800" }, { description: "\ufffd" }],

@@ -25,7 +25,7 @@ export function repairKeywords(given: unknown, mapRef: RefMapper): Schema {
   const entries = Object.entries(given).map(([name, value]) => [name, repairKeyword(name, value, repair, mapRef)]);
   const schema: Schema = Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 
-  const { type, items, prefixItems, properties, required, propertyNames } = schema;
+  const { type, items, prefixItems, properties, required, propertyNames, pattern } = schema;
   // Anthropic refuses the older form of a tuple, and OpenAI and Google refuse an array with no `items`.
   if (Array.isArray(items) || (!items && [type].flat().includes("array"))) {
     schema.items = anyOf((items ?? prefixItems ?? []) as Schema[]);
@@ -38,6 +38,13 @@ export function repairKeywords(given: unknown, mapRef: RefMapper): Schema {
   }
   // OpenAI's package throws for any other type.
   if (isObject(propertyNames) && (propertyNames.type ?? "string") !== "string") delete schema.propertyNames;
+  // llama.cpp refuses a pattern that is not anchored at both ends, whichever API it is reached by.
+  if (typeof pattern === "string" && !(pattern.startsWith("^") && pattern.endsWith("$"))) {
+    schema.description = [schema.description as string | undefined, `Must match /${pattern}/.`]
+      .filter(Boolean)
+      .join("\n");
+    delete schema.pattern;
+  }
   return schema;
 }
 
