@@ -38,13 +38,14 @@ export default defineConfig({
         test: {
           name: "workerd",
           include: ["test/**/*.test.ts"],
-          exclude: [...onNode, "test/browser/**", "test/package/**"],
+          exclude: [...onNode, "test/browser/**", "test/package/**", "test/real-server/**"],
           // Starting workerd and loading the modules takes longer than most files' tests.
           isolate: false,
         },
       },
       { extends: true, test: { name: "node", include: onNode, exclude: ["test/browser/**"] } },
       { extends: true, test: { name: "browser", include: ["test/browser/**/*.test.ts"], fileParallelism: false } },
+      { extends: true, test: { name: "real-server", include: ["test/real-server/*.test.ts"] } },
       {
         extends: true,
         test: { name: "package", include: ["test/package/*.test.ts"], testTimeout: 240_000, hookTimeout: 240_000 },
