@@ -63,6 +63,8 @@ export interface Failure {
   /** The HTTP status, if the provider gave one. */
   status?: number;
   retryAfterMs?: number;
+  /** It is transient by its looks, but some servers refuse a prompt in the same way. */
+  mayBeRefusal?: boolean;
   /** It was refused before anything was generated, so it cost nothing. */
   free?: boolean;
 }

@@ -23,7 +23,8 @@ export function failureOf(error: unknown, streaming: boolean): Failure {
   const status = statusOf(error);
   const kind = kindOf(error, message, status, streaming);
   const free = !streaming && (status !== undefined || isLocal(error) || kind === "invalid" || kind === "too_long");
-  return { kind, message, status, retryAfterMs: retryAfter(error), free };
+  const mayBeRefusal = status === 500 || (status === undefined && streaming && !(error instanceof BrokenStream));
+  return { kind, message, status, retryAfterMs: retryAfter(error), free, mayBeRefusal };
 }
 
 function kindOf(error: unknown, message: string, status: number | undefined, streaming: boolean): Failure["kind"] {
@@ -34,7 +35,7 @@ function kindOf(error: unknown, message: string, status: number | undefined, str
   // OpenAI's 429 for a prompt that is larger than a whole minute's allowance. No wait would help.
   if (message.includes("tokens must be reduced")) return "too_long";
   if (status === 408 || status === 429) return "transient";
-  if (status === 401 || status === 402 || status === 409) return "fatal";
+  if (status === 401 || status === 402) return "fatal";
 
   const said = [message, dig(error, "code"), dig(error, "type"), dig(error, "responseBody")]
     .filter((word) => typeof word === "string")

@@ -115,11 +115,13 @@ describe("options on an input's part", () => {
     expect(wire.last).toContain('"detail":"low"');
   });
 
-  test("fail only their own turn if they are wrong", async () => {
-    const { turn, goOn } = startOn(anthropic);
+  test("are left out if they are wrong", async () => {
+    const { wire, turn, goOn } = startOn(anthropic);
     const providerOptions = { anthropic: { citations: "yes" } };
-    const result = await turn([{ type: "file", data: PNG, mediaType: "application/pdf", providerOptions }]);
-    expect(result.error?.message).toContain("anthropic provider options");
+    wire.say({ text: "Read" });
+    const result = await turn([{ type: "file", data: "JVBERi0x", mediaType: "application/pdf", providerOptions }]);
+    expect(result).toMatchObject({ text: "Read", leftOut: [{ what: "provider_data" }] });
+    expect(wire.last).toContain("JVBERi0x");
     await goOn();
   });
 });
@@ -153,18 +155,19 @@ describe("Workers AI through its binding", () => {
   test("is asked again when it is out of capacity, and not when the model is unknown", async () => {
     const { wire, turn } = startOn(binding);
     wire
+      .refuse(400)
       .refuse(429)
-      .play([{ response: "Cold" }, "[DONE]"])
-      .refuse(400);
-    expect([await turn(), await turn()]).toMatchObject([{ text: "Cold" }, { error: { message: "5007: Refused" } }]);
+      .play([{ response: "Cold" }, "[DONE]"]);
+    expect([await turn(), await turn()]).toMatchObject([{ error: { message: "5007: Refused" } }, { text: "Cold" }]);
   });
 
   test.each([
     { type: "image", image: "http://127.0.0.1:1/cat.png" },
-    { type: "file", data: PNG, mediaType: "application/pdf" },
+    { type: "file", data: "JVBERi0x", mediaType: "application/pdf" },
   ] as const)("goes on after a $type that its package cannot send", async (part) => {
-    const { turn, goOn } = startOn(binding);
-    expect((await turn([part])).stopReason).toBe("error");
+    const { wire, turn, goOn } = startOn(binding);
+    wire.play([{ response: "Cold" }, "[DONE]"]);
+    expect(await turn([part])).toMatchObject({ text: "Cold", leftOut: [{ what: "file" }] });
     expect(await goOn()).toContain("cannot be shown");
   });
 });

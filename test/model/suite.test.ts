@@ -184,12 +184,15 @@ describe.each(DIALECTS)("$name", (dialect) => {
     expect(wire.requests[1]!.at - wire.requests[0]!.at).toBeGreaterThanOrEqual(3000);
   });
 
-  test("does not repeat a request that is at fault", async () => {
-    const { wire, turn } = startOn(dialect);
+  test("does not repeat a request that is at fault, if it has nothing to leave out", async () => {
     const refused = { stopReason: "error", error: { message: expect.stringContaining("Not so") } };
-    wire.refuse(401, "Not so").refuse(400, "Not so");
-    expect([await turn(), await turn()]).toMatchObject([refused, refused]);
+    for (const status of [400, 401]) {
+      const { wire, turn } = startOn(dialect);
+      wire.refuse(status, "Not so");
+      expect(await turn()).toMatchObject(refused);
+    }
     if (!has("stream errors")) return;
+    const { wire, turn } = startOn(dialect);
     wire.play([...wire.events([TEXT]), dialect.error(400, "Not so")]);
     expect(await turn()).toMatchObject({ ...refused, partialMessage: { text: "Shown." } });
   });
@@ -204,9 +207,9 @@ describe.each(DIALECTS)("$name", (dialect) => {
 
   test("sends an image, and goes on without one that is refused", async () => {
     const { wire, turn, goOn } = startOn(dialect);
-    wire.refuse(400, "Could not process image").refuse(400, "Could not process image");
-    expect((await turn([{ type: "image", image: PNG }])).stopReason).toBe("error");
-    expect(wire.last).toContain(PNG);
+    wire.refuse(400, "Could not process image").refuse(400, "Could not process image").say(TEXT);
+    expect((await turn([{ type: "image", image: PNG }])).leftOut).toMatchObject([{ what: "file" }]);
+    expect(wire.requests.map(({ json }) => json.includes(PNG))).toEqual([true, true, false]);
     expect(await goOn()).toContain("cannot be shown");
   });
 

@@ -21,6 +21,7 @@ export function loadAgent(object: SimObject) {
     const { contextWindow, describeImages } = world.setup;
     return {
       model: modelFor(object, "main"),
+      fallbackModels: world.setup.fallback ? [modelFor(object, "fallback")] : undefined,
       tools: toolsFor(object, 0),
       maxRounds: 3,
       timeouts: TIMEOUTS,

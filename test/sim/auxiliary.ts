@@ -2,14 +2,19 @@
 import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { must } from "./must.ts";
 
+type Turn = { id: string };
+
+export type Why = "too long" | "invalid" | "unauthorized" | "other";
+
 /** How the provider says what became of a request. A request that a stop or a crash cuts has neither outcome. */
 export interface Outcome {
   finished: (text: string) => void;
-  failed: (why: "too long" | "invalid" | "other") => void;
+  failed: (why: Why) => void;
 }
 
 /** The unique words that start inputs and replies. */
 const MARKERS = /(input|task|word)-\w+\./g;
+export const MARK = "[This text was left out";
 const SUMMARY = /(summary-\d+\.)+/;
 
 /** The unique word that a text starts with. */
@@ -21,18 +26,24 @@ export function markerOf(text: string) {
 export class AuxiliaryRequests {
   /** For each whole summary, the markers of all that it was written from, earlier summaries included. */
   readonly #summaries = new Map<string, Set<string>>();
-  readonly #inFailedSummary = new Set<string>();
+  /** The latest run in which a summary failed. */
+  #failedIn?: Turn;
   /** By the image's base64. */
   readonly descriptions = new Map<string, string>();
   readonly failedDescriptions = new Set<string>();
 
-  summarizing(prompt: LanguageModelV4Prompt): Outcome {
+  summarizing(prompt: LanguageModelV4Prompt, run: Turn): Outcome {
     const text = JSON.stringify(prompt);
-    const read = text.match(MARKERS) ?? [];
+    const read = [...(text.match(MARKERS) ?? []), ...(text.includes(MARK) ? [MARK] : [])];
     const covered = new Set([...this.#coveredBy(text), ...read]);
+    let written = "";
     return {
-      finished: (summary) => this.#summaries.set(summary, covered),
-      failed: () => read.forEach((marker) => this.#inFailedSummary.add(marker)),
+      finished: (summary) => this.#summaries.set((written = summary), covered),
+      // One that was cut by the token limit finishes, and then fails.
+      failed: () => {
+        this.#summaries.delete(written);
+        this.#failedIn = run;
+      },
     };
   }
 
@@ -47,17 +58,14 @@ export class AuxiliaryRequests {
     };
   }
 
-  /** `leftOut` is the inputs and replies that a prompt lacks. Returns whether a failed summary lost any of them. */
-  checkSummary(summary: string, leftOut: string[]) {
+  /** `leftOut` is the inputs and replies that a prompt of this run lacks. Returns whether any still waits for its summary. */
+  checkSummary(summary: string, leftOut: string[], run: Turn) {
     const covered = this.#coveredBy(summary);
-    const lost = leftOut.map(markerOf).filter((marker) => !covered.has(marker));
-    for (const marker of lost) must(this.#mayBeLost(marker), `The summary covers ${marker}, which was left out`);
-    return lost.length > 0;
-  }
-
-  /** When a summary fails, its turns are left out without one. */
-  #mayBeLost(marker: string) {
-    return this.#inFailedSummary.has(marker);
+    // What has a mark in its place is summarised as that mark.
+    if (covered.has(MARK)) return false;
+    const [missing] = leftOut.map(markerOf).filter((marker) => !covered.has(marker));
+    must(!missing || this.#failedIn === run, `The summary covers ${missing}, unless one has failed in this very run`);
+    return !!missing;
   }
 
   #coveredBy(text: string) {

@@ -5,7 +5,7 @@ import {
   type LanguageModelV4StreamPart as Part,
   type LanguageModelV4StreamResult,
 } from "@ai-sdk/provider";
-import type { Outcome } from "./auxiliary.ts";
+import type { Outcome, Why } from "./auxiliary.ts";
 import type { SimObject } from "./object.ts";
 import type { Purpose, SeenRun } from "./monitor.ts";
 import { IDLE_MS } from "./tool-kinds.ts";
@@ -29,7 +29,9 @@ interface ModelRequest {
   outcome: Outcome;
 }
 
-export function modelFor(object: SimObject, modelId: "main" | "summarizer" | "vision"): LanguageModelV4 {
+const REASONS = { 400: "invalid", 401: "unauthorized", 503: "other" } as const;
+
+export function modelFor(object: SimObject, modelId: "main" | "fallback" | "summarizer" | "vision"): LanguageModelV4 {
   const { world, monitor } = object;
   return {
     specificationVersion: "v4",
@@ -42,26 +44,37 @@ export function modelFor(object: SimObject, modelId: "main" | "summarizer" | "vi
       // The agent has no instructions, so only a request for a summary has a system message.
       const purpose = modelId === "vision" ? "description" : prompt[0]?.role === "system" ? "summary" : "reply";
       return world.request(object, `the model, for a ${purpose},`, () => {
-        const { run, outcome } = monitor.requested(purpose, prompt, signal);
+        const { run, outcome } = monitor.requested(purpose, modelId, prompt, signal);
         const request = { purpose, run, signal, outcome } as const;
         if (purpose !== "reply") watchAuxiliary(object, request);
+        else watchReply(object, request);
         return () => {
-          const { providerLimit } = world.setup;
+          const { providerLimit, flagged, fallback } = world.setup;
           if (purpose === "reply" && providerLimit && tokensIn(prompt) > providerLimit)
             throw refusal(object, request, 400, "too long");
-          const status = world.random.weighted({ 200: purpose === "reply" ? 30 : 15, 400: 1, 503: 2 });
+          if (flagged && JSON.stringify(prompt).includes(flagged)) throw refusal(object, request, 400, "invalid");
+          const odds = { 400: flagged ? 0 : 2, 401: fallback ? 1 : 0, 503: fallback ? 6 : 2 };
+          const status = world.random.weighted({ 200: purpose === "reply" ? 30 : 15, ...odds });
           if (status === "200") return streamFor(object, request);
-          throw refusal(object, request, Number(status), status === "400" ? "invalid" : "other");
+          throw refusal(object, request, Number(status), REASONS[status]);
         };
       });
     },
   };
 }
 
-function refusal(object: SimObject, request: ModelRequest, statusCode: number, why: Parameters<Outcome["failed"]>[0]) {
+function refusal(object: SimObject, request: ModelRequest, statusCode: number, why: Why) {
   if (!request.signal.aborted) object.record(() => request.outcome.failed(why));
-  const message = why === "too long" ? "The prompt is too long" : "Refused";
+  const message = why === "too long" ? "The prompt is too long" : `Refused with ${statusCode}`;
   return new APICallError({ statusCode, message, url: "sim", requestBodyValues: undefined });
+}
+
+/** A reply that is cut off after this long may have timed out, which counts as its model's failure. */
+function watchReply(object: SimObject, { signal }: ModelRequest) {
+  const began = object.world.now;
+  signal.addEventListener("abort", () => {
+    if (object.world.now - began >= IDLE_MS) object.record(() => object.monitor.conversation.tries.mayHaveFailed());
+  });
 }
 
 /** Tells a request that timed out, which has failed, from one that a stop or a crash cut. */
@@ -108,6 +121,7 @@ function streamFor(object: SimObject, { purpose, run, signal, outcome }: ModelRe
     object.record(() => {
       bill.finished = true;
       outcome.finished(text);
+      if (purpose === "summary" && unified === "length") outcome.failed("other");
     });
     stream.send({ type: "finish", finishReason: { unified, raw: unified }, usage }, undefined);
   };

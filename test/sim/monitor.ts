@@ -117,7 +117,12 @@ export class Monitor {
   }
 
   /** A model request has left the object. Returns the run that it is for, and where to report its outcome. */
-  requested(purpose: Purpose, prompt: LanguageModelV4Prompt, signal: AbortSignal): { run: SeenRun; outcome: Outcome } {
+  requested(
+    purpose: Purpose,
+    model: string,
+    prompt: LanguageModelV4Prompt,
+    signal: AbortSignal,
+  ): { run: SeenRun; outcome: Outcome } {
     const run = this.active;
     must(run && !run.stop, "No model request is made after a stop");
     must(!run.shown, "Shown text is retracted before its round is asked for again");
@@ -127,8 +132,8 @@ export class Monitor {
     const { auxiliary } = conversation;
     const outcome =
       purpose === "reply"
-        ? conversation.replying(prompt)
-        : auxiliary[purpose === "summary" ? "summarizing" : "describing"](prompt);
+        ? conversation.replying(prompt, model)
+        : auxiliary[purpose === "summary" ? "summarizing" : "describing"](prompt, run);
     let isFinished = false;
     this.#signals.push({ signal, what: "A model request", unwanted: () => run.result && !isFinished });
     const finished = (text: string) => {
@@ -269,9 +274,11 @@ export class Monitor {
       must(event.text === run.shown, "A reply is what readers were sent");
       run.shown = "";
     } else if (event.type === "usage.recorded") {
+      must(!!event.estimate === !event.usage.complete, "A charge has an estimate if, and only if, it is incomplete");
       run.charges.set(event.id, event);
     } else if (event.type === "run.ended") {
       checkResult(this.object.world, run, event.result);
+      this.conversation.ended(run, event.result);
       run.result = event.result;
       if (this.active === run) this.active = undefined;
     } else if ("call" in event) {

@@ -1,13 +1,14 @@
 // The rules for what the model reads, judged against the conversation that readers were sent.
 import type { LanguageModelV4Prompt, LanguageModelV4ToolResultPart } from "@ai-sdk/provider";
 import { sameJson } from "../../src/protocol/json.ts";
-import type { Call } from "../../src/protocol/shapes.ts";
+import type { AgentResult, Call } from "../../src/protocol/shapes.ts";
 import { findPromptProblem } from "../../src/testing/check-prompt.ts";
-import { AuxiliaryRequests, type Outcome } from "./auxiliary.ts";
+import { AuxiliaryRequests, MARK, type Outcome } from "./auxiliary.ts";
 import { outputOf } from "./calls.ts";
 import { fileFor, fileIn, textOf } from "./files.ts";
 import type { SeenCall, SeenRun } from "./monitor.ts";
 import { must } from "./must.ts";
+import { Tries } from "./tries.ts";
 import type { World } from "./world.ts";
 
 /** Where a prompt starts: the index of its first turn, and how many of that turn's rounds it leaves out. */
@@ -19,6 +20,17 @@ interface WindowStart {
 /** A part that stands where a file was sent. */
 type FileSlot = { type: string; text?: string; data?: unknown } | undefined;
 
+/** What one prompt for a reply held. */
+interface Sent {
+  run: SeenRun;
+  round: number;
+  model: string;
+  prompt: LanguageModelV4Prompt;
+  start: WindowStart;
+  /** The texts, calls and files that had a mark in their place. */
+  marked: string[];
+}
+
 const UNFINISHED = "[This turn";
 const PHRASES: Partial<Record<Call["status"], string>> = { not_started: "never started", denied: "was denied" };
 
@@ -28,41 +40,74 @@ export class Conversation {
   readonly turns: SeenRun[] = [];
   readonly auxiliary = new AuxiliaryRequests();
   readonly #world: World;
-  #start: WindowStart = { turn: 0, skipped: 0 };
-  /** The turn that the previous prompt was for. */
-  #previousTurn = 0;
-  /** The latest prompt that the provider refused as too long. */
-  #tooLong?: { run: SeenRun; prompt: LanguageModelV4Prompt };
-  /** Files of the turns before this one may be left out, since the provider refused a prompt that held them. */
-  #plainBefore = 0;
+  tries: Tries;
+  /** The latest prompt, and the latest that led to a reply. */
+  #latest?: Sent;
+  #taken?: Sent;
+  /** All that has had a mark in its place in a prompt that led to a reply, and in the prompt that is being checked. */
+  readonly #marked = new Set<string>();
+  #marking: string[] = [];
+  #tooLong?: LanguageModelV4Prompt;
 
   constructor(world: World) {
     this.#world = world;
+    this.tries = new Tries(world);
   }
 
   /** Checks the prompt for the next reply of the latest turn. */
-  replying(prompt: LanguageModelV4Prompt): Outcome {
+  replying(prompt: LanguageModelV4Prompt, model: string): Outcome {
     const fault = findPromptProblem(prompt);
     must(!fault, `A prompt is well formed: ${fault}`);
-    const turn = this.turns.length - 1;
-    const run = this.turns[turn]!;
+    const run = this.turns.at(-1)!;
+    this.#catchUp(run);
+    const { tries } = this;
+    tries.asked(model);
     must(
-      this.#tooLong?.run !== run || !sameJson(this.#tooLong.prompt, prompt),
+      this.#latest?.model !== model || !sameJson(this.#tooLong, prompt),
       "A prompt that was refused as too long is not sent again",
     );
+    this.#marking = [];
     const start = this.#checkTexts(prompt);
     this.#checkWindow(prompt, start);
     this.#checkAnswers(prompt, start);
     this.#checkSummary(prompt, start);
-    this.#start = start;
-    this.#previousTurn = turn;
+    this.#latest = { run, round: run.replies.length + 1, model, prompt, start, marked: this.#marking };
     return {
       finished: () => {},
       failed: (why) => {
-        if (why === "too long") this.#tooLong = { run, prompt };
-        if (why === "invalid") this.#plainBefore = turn;
+        this.#tooLong = why === "too long" ? prompt : undefined;
+        tries.failed(model, why);
       },
     };
+  }
+
+  ended(run: SeenRun, { error, leftOut, history }: AgentResult) {
+    const { flagged } = this.#world.setup;
+    must(!leftOut || run.replies.length, "A run that had no reply has left nothing out");
+    if (!flagged || error?.message !== "Refused with 400") return;
+    const isOwn = [run.input, history].some((part) => JSON.stringify(part).includes(flagged));
+    must(isOwn, "Refused text fails its own run and no later one");
+  }
+
+  /** Learns whether the latest prompt led to a reply, and starts a new round's tries if one has begun. */
+  #catchUp(run: SeenRun) {
+    const latest = this.#latest;
+    const wasTaken = latest && latest.run.replies.length >= latest.round;
+    if (wasTaken) {
+      this.#taken = latest;
+      for (const each of latest.marked) this.#marked.add(each);
+    }
+    if (latest?.run === run && !wasTaken) return;
+    this.tries = new Tries(this.#world, latest?.run === run ? latest.model : undefined);
+    this.#tooLong = undefined;
+  }
+
+  /** A repair that no reply followed is not stored, so a new mark needs a refusal in this very round. */
+  #checkMark(what: string, isText = true) {
+    const mayBeOversized = isText && this.#world.setup.contextWindow;
+    must(this.#marked.has(what) || this.tries.refusals || mayBeOversized, `${what} is left out only after a refusal`);
+    this.#marking.push(what);
+    if (isText && this.tries.refusals) this.#world.reached("refused text left out");
   }
 
   /** The inputs, replies and endings must be the end of the conversation, after the input of their first turn. */
@@ -81,30 +126,34 @@ export class Conversation {
         else if (!isRuntimeText(part.text)) texts.push(part.text);
       }
     }
-    const turn = this.turns.findIndex(({ input }) => textOf(input) === texts[0]);
-    must(turn >= 0, "A prompt starts with the input of a run that started");
-    const whole = this.turns.slice(turn).flatMap(textsOf);
-    const skipped = whole.length - texts.length;
-    must(
-      skipped >= 0 && skipped <= this.turns[turn]!.replies.length && sameJson(whole.toSpliced(1, skipped), texts),
-      () => `A prompt is the end of the conversation ${JSON.stringify(whole)}, and not ${JSON.stringify(texts)}`,
-    );
-    this.turns.forEach(({ input }, index) => {
-      const file = index >= turn && fileIn(input);
-      if (file) this.#checkFile(slots.get(textOf(input)), fileFor(textOf(input)), file.mediaType, index);
+    const [match] = this.turns
+      .flatMap(({ replies }, turn) => {
+        const whole = this.turns.slice(turn).flatMap(textsOf);
+        const skipped = whole.length - texts.length;
+        const kept = whole.toSpliced(1, skipped);
+        const isSame = kept.every((text, index) => text === texts[index] || texts[index]?.startsWith(MARK));
+        return skipped >= 0 && skipped <= replies.length && isSame ? { turn, skipped, kept } : [];
+      })
+      .slice(-1);
+    must(match, () => `A prompt is the end of the conversation, and not ${JSON.stringify(texts)}`);
+    const { turn, skipped, kept } = match;
+    for (const [index, text] of kept.entries()) if (text !== texts[index]) this.#checkMark(text);
+    must(texts.includes(textOf(this.turns.at(-1)!.input)), "A run's own input is never left out");
+    this.turns.forEach(({ input }) => {
+      const file = slots.has(textOf(input)) && fileIn(input);
+      if (file) this.#checkFile(slots.get(textOf(input)), fileFor(textOf(input)), file.mediaType);
     });
     return { turn, skipped };
   }
 
   #checkWindow(prompt: LanguageModelV4Prompt, { turn, skipped }: WindowStart) {
     const world = this.#world;
-    const { contextWindow, summarize } = world.setup;
-    const movedBy = turn - this.#start.turn || skipped - this.#start.skipped;
-    must(movedBy >= 0, "The window never moves back");
-    if (movedBy) {
-      must(contextWindow || this.#tooLong, "The window moves only for contextWindow, or a prompt that was too long");
-      // A summary reads as much as fits in its own request, which may end inside any turn.
-      must(!skipped || summarize || turn >= this.#previousTurn - 1, "Only the latest two turns are cut in part");
+    const { contextWindow } = world.setup;
+    const taken = this.#taken;
+    const movedBy = turn - (taken?.start.turn ?? 0) || skipped - (taken?.start.skipped ?? 0);
+    must(movedBy >= 0 || this.#mayBeOversized(taken!.prompt), "The window moves back only after an oversized prompt");
+    if (movedBy > 0) {
+      must(contextWindow || this.tries.refusals, "The window moves only for contextWindow, or after a refusal");
       world.reached(skipped ? "trimmed inside a turn" : "trimmed whole turns");
       if (!contextWindow) world.reached("trimmed after a refusal");
     }
@@ -114,6 +163,13 @@ export class Conversation {
       if (current.replies.length - skipped <= 1) return;
     }
     must(!contextWindow || tokensIn(prompt) <= contextWindow, "A prompt fits the window if anything more can go");
+  }
+
+  /** What is larger than the window pushes earlier turns out of one prompt. This never counts less than the runtime. */
+  #mayBeOversized(prompt: LanguageModelV4Prompt) {
+    const json = JSON.stringify(prompt);
+    const tokens = json.length / 4 + tokensIn(prompt) + (/described|cannot be shown/.test(json) ? 1500 : 0);
+    return tokens > (this.#world.setup.contextWindow ?? Infinity);
   }
 
   #checkAnswers(prompt: LanguageModelV4Prompt, start: WindowStart) {
@@ -127,27 +183,28 @@ export class Conversation {
     calls.forEach((call, index) => this.#checkAnswer(call, answers[index] as LanguageModelV4ToolResultPart));
   }
 
-  #checkAnswer({ view, kind, run }: SeenCall, { output }: LanguageModelV4ToolResultPart) {
+  #checkAnswer({ view, kind }: SeenCall, { output }: LanguageModelV4ToolResultPart) {
     const real = outputOf(view);
     const phrase = view.settlement ? "may have taken effect" : (PHRASES[view.status] ?? `Error: ${view.error}`);
     const expected = JSON.stringify(real ?? phrase).slice(1, -1);
     const answer = JSON.stringify(output);
+    if (answer.includes(MARK)) {
+      must(real === undefined || answer.includes("The tool call ran."), "A mark still says that its call ran");
+      return this.#checkMark(view.id);
+    }
     must(answer.includes(expected), () => `The model reads "${expected}" for ${view.id}, and not ${answer}`);
     if (real === undefined || !this.#world.setup.files || !kind.givesImage) return;
     must(output.type === "content", "The model reads what toModelOutput gave");
-    this.#checkFile(output.value[1], fileFor(String(real)), "image/png", this.turns.indexOf(run));
+    this.#checkFile(output.value[1], fileFor(String(real)), "image/png");
     this.#world.reached("a tool's file in a prompt");
   }
 
-  #checkFile(slot: FileSlot, base64: string, mediaType: string, turn: number) {
+  #checkFile(slot: FileSlot, base64: string, mediaType: string) {
     const world = this.#world;
     const isDescribed = world.setup.describeImages && mediaType.startsWith("image/");
     if (slot?.text?.includes("cannot be shown")) {
       const hasFailed = isDescribed && this.auxiliary.failedDescriptions.has(base64);
-      must(
-        hasFailed || turn < this.#plainBefore,
-        "A file is left out only if it was refused or could not be described",
-      );
+      if (!hasFailed) this.#checkMark(base64, false);
       world.reached(hasFailed ? "a description failed" : "a refused file left out");
     } else if (isDescribed) {
       const description = this.auxiliary.descriptions.get(base64);
@@ -160,11 +217,14 @@ export class Conversation {
     }
   }
 
-  #checkSummary([first]: LanguageModelV4Prompt, { turn, skipped }: WindowStart) {
-    if (!this.#world.setup.summarize) return;
+  #checkSummary(prompt: LanguageModelV4Prompt, { turn, skipped }: WindowStart) {
+    if (!this.#world.setup.summarize || this.#mayBeOversized(prompt)) return;
     const earlier = this.turns.slice(0, turn).flatMap(({ input, replies }) => [textOf(input), ...replies]);
     const leftOut = [...earlier, ...this.turns[turn]!.replies.slice(0, skipped)];
-    const hasLost = this.auxiliary.checkSummary(JSON.stringify(first), leftOut);
+    // Once a summary has been refused, it skips the runs that were refused too.
+    const refused = this.turns.filter(({ result }) => result?.error).flatMap(textsOf);
+    const due = leftOut.filter((text) => !refused.includes(text));
+    const hasLost = this.auxiliary.checkSummary(JSON.stringify(prompt[0]), due, this.turns.at(-1)!);
     if (leftOut.length) this.#world.reached(hasLost ? "a summary failed" : "summarised");
   }
 }
@@ -178,9 +238,9 @@ export function tokensIn(value: unknown): number {
   return type === "file" ? 1500 : tokensIn(content ?? text ?? input ?? task ?? output ?? inner);
 }
 
-/** What the runtime adds to a prompt, such as a summary, starts with a bracket. */
+/** What the runtime adds to a prompt, such as a summary, starts with a bracket. A mark stands for a text. */
 function isRuntimeText(text: string) {
-  return text.startsWith("[");
+  return text.startsWith("[") && !text.startsWith(MARK);
 }
 
 function textsOf({ input, replies, result }: SeenRun) {

@@ -35,6 +35,8 @@ const SITUATIONS = [
   "a file in a prompt",
   "a tool's file in a prompt",
   "a refused file left out",
+  "refused text left out",
+  "fell back",
   "a file downloaded",
   "a file erased",
 ];

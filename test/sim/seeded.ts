@@ -7,6 +7,9 @@ import { TOOL_NAMES } from "./tool-kinds.ts";
 import type { Viewer } from "./viewer.ts";
 import type { Setup, World } from "./world.ts";
 
+/** A user's input, or a tool's output. */
+const FLAGGED = ["input-r1.", "input-r2.", "job-"];
+
 export function seeded(seed: number): Schedule {
   return { name: `Seed ${seed}`, seed, setup, faults };
 }
@@ -33,7 +36,8 @@ function setup(random: Random): Setup {
     cancelNeedsHandle: random.percent(30),
     longValues: random.percent(40),
     connections: random.percent(25) ? random.oneOf([1, 2, 3]) : undefined,
-    ...(random.percent(10) && historySetup(random)),
+    fallback: random.percent(15),
+    ...(random.percent(10) ? historySetup(random) : random.percent(3) && { flagged: random.oneOf(FLAGGED) }),
   };
 }
 
@@ -92,7 +96,7 @@ async function faults(world: World, viewer: Viewer) {
   world.crashIn = () => (random.percent(crashes) ? random.oneOf(CRASHES) : undefined);
 
   // Trimming and old files need a conversation of several turns.
-  const runs = setup.files || setup.contextWindow || setup.providerLimit ? 2 + random.below(3) : 1;
+  const runs = setup.files || setup.contextWindow || setup.providerLimit || setup.flagged ? 2 + random.below(3) : 1;
   while (sent < runs) await send(world, `r${++sent}`);
   const length = (3 + random.below(12)) * (setup.tools.includes("subAgent") ? 3 : runs) * (random.percent(3) ? 5 : 1);
   for (let move = 0; move < length; move++) await moves[random.weighted(weights)]();

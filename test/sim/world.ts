@@ -30,6 +30,10 @@ export interface Setup {
   contextWindow?: number;
   /** The provider refuses a prompt of more tokens than this. */
   providerLimit?: number;
+  /** The provider refuses a prompt that holds this text, in words that do not say why, and refuses no other. */
+  flagged?: string;
+  /** The agent has a fallback model. */
+  fallback?: boolean;
   summarize?: "with the same model" | "with another model";
   /** Some inputs and some tools' outputs come with a file. */
   files?: boolean;

@@ -1,15 +1,36 @@
 // What a window leaves out of the segments that it holds. A short mark stands in each place.
+import type { LeftOut } from "../../protocol/shapes.ts";
 import { answerWithoutContent } from "./answers.ts";
-import { type AssistantPart, type FilePart, mapFiles, type Message, type TextPart } from "./messages.ts";
+import {
+  type AssistantPart,
+  type FilePart,
+  mapFiles,
+  type Message,
+  type ResultPart,
+  type TextPart,
+} from "./messages.ts";
 import type { Position, Window } from "./records.ts";
 import type { Segment } from "./segments.ts";
-import { isBefore } from "./window.ts";
+import type { MeasuredSegment } from "./size.ts";
+import { isBefore, isLeftOut } from "./window.ts";
+
+/** A change to a window. Its `omitted` is added to the window's, and its other fields replace the window's. */
+export interface Repair extends Partial<Window> {
+  leftOut: LeftOut[];
+  /** A lower limit on the reply, for one request. */
+  maxOutputTokens?: number;
+}
 
 const MARK = "[This text was left out, because it could not be sent to the model.]";
 
 /** The key under which a window omits the messages of one role in a segment. */
 export function messagesKey({ depth, round }: Position, role: Message["role"]): string {
   return `${depth}/${round}/${role}`;
+}
+
+/** The key under which a window omits one of a segment's answers. */
+export function answerKey({ depth, round }: Position, index: number): string {
+  return `${depth}/${round}/answer/${index}`;
 }
 
 /** The key under which a window omits one file. The end of a link or URL is enough to tell a segment's files apart. */
@@ -25,22 +46,67 @@ export function fileMark(file: FilePart): TextPart {
   return { type: "text", text: `[A file (${file.mediaType}) that cannot be shown.]` };
 }
 
-/** The window with these keys omitted too. Keys from before its start are forgotten, so the list stays short. */
-export function omitting(window: Window, keys: string[]): Window {
-  const omitted = [...new Set([...(window.omitted ?? []), ...keys])].filter((key) => parseInt(key) >= window.depth);
-  return { ...window, omitted: omitted.length ? omitted : undefined };
+/** All of these repairs as one. A later start replaces an earlier one. */
+export function combine(...repairs: Repair[]): Repair {
+  const items = repairs.flatMap(({ leftOut }) => leftOut);
+  const merged: Repair = Object.assign({}, ...repairs);
+  return { ...merged, omitted: repairs.flatMap(({ omitted = [] }) => omitted), leftOut: withoutRepeats(items) };
 }
 
-export function withOmissions(segment: Segment, { omitted = [], filesFrom, imagesFrom }: Window): Segment {
-  if (!omitted.length && !filesFrom && !imagesFrom) return segment;
-  const isOmitted = (file: FilePart): boolean =>
-    omitted.includes(fileKey(segment, file)) ||
+/** Keeps every file, the last move of the window, which includes the earlier ones, and one of all else. */
+export function withoutRepeats(items: LeftOut[]): LeftOut[] {
+  const keyOf = (item: LeftOut): unknown =>
+    item.what === "file" ? item : item.what === "text" ? `text/${item.entryId}` : item.what;
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}
+
+export function repaired(window: Window, { leftOut, maxOutputTokens, omitted = [], ...fields }: Repair): Window {
+  const keys = [...new Set([...(window.omitted ?? []), ...omitted])].sort();
+  return { ...window, ...fields, omitted: keys.length ? keys : undefined };
+}
+
+/** The window without the keys that neither a prompt nor a summary will need again, so that the list stays short. */
+export function withoutOldKeys(window: Window): Window {
+  const from = Math.min(window.depth, window.summary?.upTo.depth ?? Infinity);
+  const omitted = window.omitted?.filter((key) => parseInt(key) >= from);
+  return { ...window, omitted: omitted?.length ? omitted : undefined };
+}
+
+/** What a window makes of these segments. Two windows with the same effect give the same prompt. */
+export function effectOf(window: Window, segments: MeasuredSegment[]): string {
+  const kept = segments.filter((segment) => !isLeftOut(segment, window));
+  const effects = kept.map((segment) => {
+    const keys = window.omitted?.filter((key) => key.startsWith(`${segment.depth}/${segment.round}/`)) ?? [];
+    const marks = keys.filter((key) => !key.includes("/file/"));
+    const isReplaced = marks.some((key) => /\/(user|tool)$/.test(key));
+    const files = segment.files.map((file) => isReplaced || omitsFile(window, segment, file));
+    return [marks, files, segment.hasProviderData && segment.depth < (window.plainBefore ?? 0)];
+  });
+  return JSON.stringify([window.summary?.key, effects]);
+}
+
+function omitsFile({ omitted, filesFrom, imagesFrom }: Window, segment: Position, file: FilePart): boolean {
+  return (
+    !!omitted?.includes(fileKey(segment, file)) ||
     (!!filesFrom && isBefore(segment, filesFrom)) ||
-    (!!imagesFrom && isImage(file) && isBefore(segment, imagesFrom));
+    (!!imagesFrom && isImage(file) && isBefore(segment, imagesFrom))
+  );
+}
+
+export function withOmissions(segment: Segment, window: Window): Segment {
+  const { omitted = [], filesFrom, imagesFrom } = window;
+  if (!omitted.length && !filesFrom && !imagesFrom) return segment;
+  const isOmitted = (file: FilePart): boolean => omitsFile(window, segment, file);
+  let answers = 0;
+  const withoutAnswers = (message: Message): Message => {
+    if (message.role !== "tool") return message;
+    const isMarked = (): boolean => omitted.includes(answerKey(segment, answers++));
+    return { ...message, content: message.content.map((part) => (isMarked() ? markedAnswer(part) : part)) };
+  };
   const messages = segment.messages.map((message) =>
     omitted.includes(messagesKey(segment, message.role))
       ? markInPlaceOf(message)
-      : (mapFiles(message, (file) => (isOmitted(file) ? fileMark(file) : file)) as Message),
+      : (mapFiles(withoutAnswers(message), (file) => (isOmitted(file) ? fileMark(file) : file)) as Message),
   );
   return { ...segment, messages };
 }
@@ -52,13 +118,14 @@ function markInPlaceOf(message: Message): Message {
     case "user":
       return { role: "user", content: [mark] };
     case "tool":
-      return {
-        role: "tool",
-        content: message.content.map((part) => ({ ...part, output: answerWithoutContent(part.output, MARK) })),
-      };
+      return { role: "tool", content: message.content.map(markedAnswer) };
     case "assistant":
       return { role: "assistant", content: [mark, ...message.content.flatMap(callWithoutInput)] };
   }
+}
+
+function markedAnswer(part: ResultPart): ResultPart {
+  return { ...part, output: answerWithoutContent(part.output, MARK) };
 }
 
 function callWithoutInput(part: AssistantPart): AssistantPart[] {

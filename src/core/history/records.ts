@@ -51,8 +51,8 @@ export interface Trial {
 
 /** The provider's first refusal of a round's prompt. */
 export interface Refusal {
-  /** What the provider seems to mean. It orders the repairs. */
-  kind: "too_long" | "not_found" | "filtered" | "other";
+  /** What the provider seems to mean. It orders the repairs. `too_long` is about tokens, and `too_large` about bytes. */
+  kind: "too_long" | "too_large" | "not_found" | "filtered" | "server_error" | "other";
   message: string;
   /** How many prompts it has refused in this round. The next request tries that many repairs down the list. */
   count: number;

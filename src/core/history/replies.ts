@@ -26,8 +26,8 @@ export interface RoundMessages {
   hasReply?: boolean;
   /** The audience wrote that reply. */
   isOwnReply?: boolean;
-  /** They hold the answer to a call that was cut short, which can have changed since a model read it. */
-  hasSettlement?: boolean;
+  /** Which of their answers are to calls that were cut short, and so can have changed since a model read them. */
+  settledAnswers?: number[];
 }
 
 type ReadRound = Omit<RoundSnapshot, "reply"> & { reply: ReplyRecord };
@@ -56,9 +56,9 @@ export function replyMessages(
       round: group.first,
       hasReply: group.rounds.some(({ reply }) => reply.finishReason !== "content-filter"),
       isOwnReply: group.rounds.some(({ reply }) => audience.wrote(reply)),
-      hasSettlement: group.rounds.some(({ calls }) =>
-        calls.some((call) => call.settlement && (call.output ?? call.error)),
-      ),
+      settledAnswers: group.rounds
+        .flatMap(({ calls }) => calls)
+        .flatMap((call, index) => (call.settlement && (call.output ?? call.error) ? index : [])),
       messages: group.rounds.flatMap((round) => roundMessages(state, round, audience, signed)),
     };
   });

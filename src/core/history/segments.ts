@@ -17,6 +17,8 @@ export interface Segment extends Position, RoundMessages {
   wasRefused?: boolean;
   /** It only says how its run ended. */
   isEnding?: boolean;
+  /** It holds the text of a reply that was cut. */
+  hasPartial?: boolean;
 }
 
 /** An entry's input, its rounds from `firstRound` on, and how it ended if that was not with an answer. */
@@ -24,9 +26,10 @@ export function entrySegments(state: State, entry: Entry, audience: Audience, fi
   const { depth } = entry.node;
   const run = runSnapshotOf(state, entry, firstRound);
   const ending = [...roundInputMessages(state, run.nextInputs), ...endingMessages(state, entry)];
+  const hasPartial = ending.length > 0 && !!endingOf(state, entry)?.partialMessage?.text;
   return [
     ...exchangeOf(state, run, audience, !!entry.ended),
-    { round: entry.rounds + 1, messages: ending, isEnding: !run.nextInputs },
+    { round: entry.rounds + 1, messages: ending, isEnding: !run.nextInputs, hasPartial },
   ]
     .filter(({ messages }) => messages.length)
     .map((segment) => ({ ...segment, depth, entryId: entry.id, wasRefused: entry.wasRefused }));

@@ -42,6 +42,14 @@ export function totalOf(segments: readonly { size: Size }[], start = EMPTY_SIZE)
   return total;
 }
 
+/** The index of the segment with the last reply, or 0. All that comes before it was in a prompt that was accepted. */
+export function lastReplyIn(segments: readonly Segment[]): number {
+  return Math.max(
+    segments.findLastIndex((segment) => segment.hasReply),
+    0,
+  );
+}
+
 /** Whether the size fits in this share of the room. */
 export function fits({ tokens, bytes, segments }: Size, room: Size, share = 1): boolean {
   return tokens <= room.tokens * share && bytes <= room.bytes * share && segments <= room.segments * share;

@@ -1,45 +1,108 @@
-// Making a window fit the room that a prompt has.
-import { messagesKey, omitting } from "./omissions.ts";
-import type { Trial, Window } from "./records.ts";
-import { type MeasuredSegment, type Size, totalOf } from "./size.ts";
-import { isLeftOut, nextStart } from "./window.ts";
+// Repairs that make a prompt shorter.
+import type { Usage } from "../../protocol/shapes.ts";
+import { deref } from "../read.ts";
+import { findRun } from "../runs/read.ts";
+import type { RunRecord } from "../runs/records.ts";
+import type { State } from "../state.ts";
+import { combine, messagesKey, type Repair } from "./omissions.ts";
+import type { Position, Window } from "./records.ts";
+import { lastReplyIn, MAX_PROMPT, type MeasuredSegment, type Size, tokensIn, totalOf } from "./size.ts";
+import { isBefore, isLeftOut, nextStart } from "./window.ts";
 
-/** The window with a later start, and the tokens that it keeps. Returns nothing if no more can be left out. */
-export function trimmed(
-  window: Window,
-  segments: MeasuredSegment[],
-  room: Size,
-): (Trial & { tokens: number }) | undefined {
+/** The shares of a refused prompt that are kept, one after another. */
+const SHARES = [1 / 2, 1 / 4, 1 / 16, 1 / 64, 0];
+/** A reply that is cut after fewer tokens than this had no room at all. */
+const FEW_TOKENS = 16;
+/** No model's window is smaller than this. */
+const MIN_WINDOW_TOKENS = 1000;
+
+/** A later start, for a prompt that has outgrown its room. Returns nothing if no more can be left out. */
+export function trimmed(segments: MeasuredSegment[], room: Size): Repair | undefined {
   const start = nextStart(segments, room);
-  if (!start) return undefined;
-  const kept = segments.filter((segment) => !isLeftOut(segment, start));
-  return {
-    window: omitting({ ...window, ...start }, []),
-    leftOut: [{ what: "turns", entryId: kept[0]?.entryId }],
-    tokens: totalOf(kept).tokens,
-  };
+  return start && startingAt(segments, start);
+}
+
+/**
+ * Ever later starts for a prompt that was refused. The `mild` ones keep the last reply and all that follows it, so if
+ * one of them works, the cause was not in what is new. Unless the provider has said that the prompt is too long, the
+ * size is ruled out once a prompt is as small as one that it took.
+ */
+export function shorterWindows(segments: MeasuredSegment[], isTooLong: boolean): { mild: Repair[]; deep: Repair[] } {
+  const { tokens, bytes } = totalOf(segments);
+  const replied = lastReplyIn(segments);
+  const taken = segments[replied]?.isOwnReply && !isTooLong ? totalOf(segments.slice(0, replied)).tokens : 0;
+  const latestMild = latestStartWith(segments, replied);
+
+  const mild: Position[] = [];
+  const deep: Position[] = [];
+  for (const share of SHARES) {
+    // `nextStart` keeps half of the room that it is given.
+    const room = { ...MAX_PROMPT, tokens: tokens * share * 2, bytes: bytes * share * 2 || MAX_PROMPT.bytes };
+    const start = nextStart(segments, room);
+    if (!start) continue;
+    const isDeep = isBefore(latestMild, start);
+    const mildStart = isDeep ? latestMild : start;
+    if (segments.some((segment) => isLeftOut(segment, mildStart))) mild.push(mildStart);
+    if (totalOf(keptFrom(segments, mildStart)).tokens <= taken) break;
+    if (isDeep) deep.push(start);
+    if (totalOf(keptFrom(segments, start)).tokens <= taken) break;
+  }
+  const repairs = (starts: Position[]): Repair[] => starts.map((start) => startingAt(segments, start));
+  return { mild: repairs(mild), deep: repairs(deep) };
+}
+
+/** The latest start that keeps this segment. Only the latest two entries may lose their first rounds. */
+function latestStartWith(segments: MeasuredSegment[], index: number): Position {
+  const { depth = 0, round = 0 } = segments[index] ?? {};
+  return { depth, round: depth >= (segments.at(-1)?.depth ?? 0) - 1 ? round : 0 };
+}
+
+function keptFrom(segments: MeasuredSegment[], start: Position): MeasuredSegment[] {
+  return segments.filter((segment) => !isLeftOut(segment, start));
+}
+
+function startingAt(segments: MeasuredSegment[], start: Position): Repair {
+  return { ...start, leftOut: [{ what: "turns", entryId: keptFrom(segments, start)[0]?.entryId }] };
+}
+
+/** Every prompt holds the current entry's input and its latest round, however large. */
+export function isNeeded(segment: Position, segments: Position[]): boolean {
+  const last = segments.at(-1);
+  return segment === last || (segment.depth === last?.depth && segment.round === 0);
 }
 
 /**
  * An input or a round's answers can be larger than the whole window. Moving the window past them would cost all that
  * came before, so once the model has had its chance to read them, a mark takes their place.
  */
-export function withoutOversized(window: Window, segments: MeasuredSegment[], maxTokens: number): Trial | undefined {
-  const current = segments.at(-1)?.depth;
-  const isNeeded = (segment: MeasuredSegment): boolean =>
-    segment === segments.at(-1) || (segment.depth === current && segment.round === 0);
-  const oversized = segments.filter((segment) => segment.size.tokens > maxTokens && !isNeeded(segment));
-  const unmarked = oversized.flatMap((segment) => {
-    const roles = segment.messages.flatMap(({ role }) => (role === "assistant" ? [] : role));
-    const keys = roles.map((role) => messagesKey(segment, role)).filter((key) => !window.omitted?.includes(key));
-    return keys.length ? { entryId: segment.entryId, keys } : [];
-  });
-  if (!unmarked.length) return undefined;
-  return {
-    window: omitting(
-      window,
-      unmarked.flatMap(({ keys }) => keys),
-    ),
-    leftOut: unmarked.map(({ entryId }) => ({ what: "text", entryId })),
-  };
+export function withoutOversized(window: Window, segments: MeasuredSegment[], maxTokens: number): Repair {
+  const oversized = segments.filter((segment) => segment.size.tokens > maxTokens && !isNeeded(segment, segments));
+  return combine(
+    ...oversized.map((segment): Repair => {
+      const large = segment.messages.filter((each) => each.role !== "assistant" || tokensIn(each) > maxTokens);
+      const keys = large.map(({ role }) => messagesKey(segment, role));
+      const omitted = keys.filter((key) => !window.omitted?.includes(key));
+      return { omitted, leftOut: omitted.length ? [{ what: "text", entryId: segment.entryId }] : [] };
+    }),
+  );
+}
+
+/**
+ * Some providers never refuse a prompt that nearly fills the window, and cut its reply instead. It shows when the last
+ * two runs were both cut, and the second lost the room that its longer prompt took. `maxOutputTokens` cuts both alike.
+ */
+export function hasFilledWindow(state: State, run: RunRecord, maxOutputTokens = Infinity): boolean {
+  const previous = run.rounds ? undefined : findRun(state, run.node?.parentId);
+  const second = usageIfCut(state, previous);
+  const first = second && usageIfCut(state, findRun(state, previous?.node?.parentId));
+  if (!first || !second || second.inputTokens + second.outputTokens < MIN_WINDOW_TOKENS) return false;
+  const growth = second.inputTokens - first.inputTokens;
+  const hadNoRoom = second.outputTokens < Math.min(FEW_TOKENS, maxOutputTokens / 2);
+  return growth > 0 && (hadNoRoom || first.outputTokens - second.outputTokens >= growth / 2);
+}
+
+function usageIfCut(state: State, run: RunRecord | undefined): Usage | undefined {
+  const round = run?.ended?.stopReason === "length" ? state.get(`round/${run.number}/${run.rounds}`) : undefined;
+  const usage = round && deref(state, round.reply).usage;
+  return usage?.complete ? usage : undefined;
 }

@@ -7,7 +7,7 @@ import { takeStep } from "./rounds.ts";
 import { replyView } from "./view.ts";
 
 /** Turns whose summary is refused in this many runs in a row are given up, or they would hold up every later summary. */
-const MAX_SUMMARY_REFUSALS = 3;
+const MAX_SUMMARY_REFUSALS = 6;
 
 export function auxiliaryReplied(change: Change, run: ActiveRun, purpose: AuxiliaryPurpose, reply: ModelReply): void {
   const text = replyView(reply).text.trim();

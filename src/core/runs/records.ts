@@ -27,7 +27,7 @@ export interface RunRecord {
   /** The inputs of the round that has no reply yet. */
   nextInputs?: RoundInput[];
   totals: UsageTotals;
-  /** It ended because the provider refused its prompt. */
+  /** It ended because the provider refused its prompt, or failed in a way that can mean that. */
   wasRefused?: true;
   /** `seq` is that of its `run.ended`, from which its result is built. */
   ended?: { seq: number; stopReason: AgentResult["stopReason"] };
@@ -84,8 +84,8 @@ export interface ReplyPurpose {
   /** How many models the round can fall back among, if more than one. */
   models?: number;
   trial?: Trial;
-  /** The prompt holds text of an earlier run that the provider refused. */
-  holdsRefusedText?: true;
+  /** The prompt holds what a content filter may object to, besides the run's own text: new content, or refused content. */
+  suspects?: "new" | "refused";
 }
 
 export type AuxiliaryPurpose = { kind: "summary"; upTo: Position } | { kind: "image"; imageKey: string };

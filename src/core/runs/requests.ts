@@ -1,7 +1,7 @@
 // A model request, from being prepared to its reply, its failure, or a restart that cuts it.
-import { sameJson } from "../../protocol/json.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import type { Change } from "../change.ts";
+import { withoutOldKeys, withoutRepeats } from "../history/omissions.ts";
 import type { Refusal, Trial } from "../history/records.ts";
 import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
 import { MAX_RESTARTS } from "../retry.ts";
@@ -42,7 +42,9 @@ export function replied(change: Change, run: ActiveRun, request: ModelRequest, r
   if (purpose.kind !== "reply") return auxiliaryReplied(change, run, purpose, reply);
   const isFiltered = reply.finishReason === "content-filter";
   // Some providers answer a prompt that they refuse with an empty reply. An earlier run's text must not fail this one.
-  if (isFiltered && purpose.holdsRefusedText && !run.stop) {
+  const isEmpty = !reply.calls.length && !reply.parts.some((part) => "text" in part && part.text);
+  const isRefusal = purpose.suspects === "refused" || (isEmpty && !!(purpose.suspects ?? run.attempt.refusal));
+  if (isFiltered && isRefusal && !run.stop) {
     refused(run, { kind: "filtered", message: FILTERED });
     return retractIfShown(change, run, request);
   }
@@ -62,13 +64,8 @@ export function replied(change: Change, run: ActiveRun, request: ModelRequest, r
 
 /** The provider has taken a prompt with this window, so later prompts start from it. */
 function keepTrial(run: ActiveRun, { window, leftOut }: Trial): void {
-  run.node.window = window;
-  // The latest move of the window includes the earlier ones.
-  const moves = leftOut.some(({ what }) => what === "turns");
-  const earlier = (run.leftOut ?? []).filter(
-    (old) => !(moves && old.what === "turns") && !(old.what !== "file" && leftOut.some((item) => sameJson(item, old))),
-  );
-  run.leftOut = [...earlier, ...leftOut].slice(-MAX_LEFT_OUT);
+  run.node.window = withoutOldKeys(window);
+  run.leftOut = withoutRepeats([...(run.leftOut ?? []), ...leftOut]).slice(-MAX_LEFT_OUT);
 }
 
 export function requestFailed(change: Change, run: ActiveRun, request: ModelRequest, failure: Failure): void {
@@ -79,10 +76,15 @@ export function requestFailed(change: Change, run: ActiveRun, request: ModelRequ
   // The request has been charged, and must no longer count as in flight when the run ends.
   takeStep(run, { kind: "prepare" });
   const partial = partialOf(change, request);
-  // A provider that has begun its reply has taken the prompt.
-  if (failure.kind === "too_long" || (failure.kind === "invalid" && !partial.partialMessage)) {
+  // A provider that has begun its reply has taken the prompt, unless it stops every reply to text that it has refused.
+  const wasTaken = !!partial.partialMessage && purpose.suspects !== "refused";
+  const mayBeRefusal = failure.kind === "transient" && !!failure.mayBeRefusal && !wasTaken;
+  if (failure.kind === "too_long" || (failure.kind === "invalid" && !wasTaken)) {
     refused(run, { kind: refusalKindOf(failure), message: failure.message });
-  } else if (!allowsFallback(failure) || !tryAgain(change, run, purpose.models, failure)) {
+  } else if (allowsFallback(failure) && tryAgain(change, run, purpose.models, failure)) {
+    if (mayBeRefusal) serverFailed(run, failure);
+  } else {
+    if (mayBeRefusal || failure.kind === "invalid") run.wasRefused = true;
     return endRun(change, run, {
       stopReason: "error",
       error: { code: "model_error", message: failure.message },
@@ -95,22 +97,31 @@ export function requestFailed(change: Change, run: ActiveRun, request: ModelRequ
 
 function refusalKindOf({ kind, status }: Failure): Refusal["kind"] {
   if (status === 404) return "not_found";
-  // A 413 is about the request's bytes, and a file is a likelier cause of that than the conversation's length.
-  return kind === "too_long" && status !== 413 ? "too_long" : "other";
+  if (status === 413) return "too_large";
+  return kind === "too_long" ? kind : "other";
 }
 
 /** The next request tries the next repair. The first refusal decides their order, and is the error if none works. */
 function refused(run: ActiveRun, refusal: Pick<Refusal, "kind" | "message">): void {
-  const first = run.attempt.refusal ?? { ...refusal, count: 0 };
-  run.attempt.refusal = { ...first, count: first.count + 1 };
+  const earlier = run.attempt.refusal;
+  run.attempt.refusal =
+    earlier && earlier.kind !== "server_error" ? { ...earlier, count: earlier.count + 1 } : { ...refusal, count: 1 };
   takeStep(run, { kind: "prepare" });
+}
+
+/** The retry that is due may try a repair too. A failure in the midst of other repairs only has the same one sent again. */
+function serverFailed({ attempt, modelIndex = 0 }: ActiveRun, { message }: Failure): void {
+  const count = attempt.models?.[modelIndex]?.count;
+  if (count && (attempt.refusal?.kind ?? "server_error") === "server_error") {
+    attempt.refusal = { kind: "server_error", message, count };
+  }
 }
 
 /** No repair is left to try. A 404 may then be about the model itself, and any other refusal is about the prompt. */
 function beyondRepair(change: Change, run: ActiveRun, models: ReplyPurpose["models"]): void {
   const { kind, message = "" } = run.attempt.refusal ?? {};
   if (kind === "not_found" && tryAgain(change, run, models, { kind: "invalid" })) return;
-  if (kind !== "not_found") run.wasRefused = true;
+  run.wasRefused = true;
   endRun(change, run, {
     stopReason: "error",
     error: { code: kind === "filtered" ? "content_filter" : "model_error", message },

@@ -22,36 +22,6 @@ test("a file's data may come in the AI SDK's tagged forms", async () => {
   expect(content).toMatchObject([{ data: { data: "aGk=" } }, { data: { data: "w6k=" } }, { data: { url } }]);
 });
 
-describe("a file that the model refuses", () => {
-  test("fails its own turn and no later one, and later files still go", async () => {
-    const { session, model, send, addTurns } = startLongSession();
-    const refused = await send(image());
-    (await model.next()).refuse(400, "Could not process image");
-    expect((await session.result(refused)).stopReason).toBe("error");
-
-    const next = await send(image(OTHER_PNG));
-    (await model.next()).refuse(400, "Could not process image");
-    (await model.next()).say("A cat");
-    expect((await session.result(next)).text).toBe("A cat");
-
-    await session.restart();
-    const { json } = await addTurns();
-    expect(json).toContain(OTHER_PNG);
-    expect(json).not.toContain(PNG);
-  });
-
-  test("is kept if the refusal turns out to be about something else", async () => {
-    const { session, model, send, addTurns } = startLongSession();
-    await send(image());
-    (await model.next()).say("A cat");
-    const run = await send();
-    (await model.next()).refuse(400, "Bad temperature");
-    (await model.next()).refuse(400, "Bad temperature");
-    expect((await session.result(run)).error?.message).toBe("Bad temperature");
-    expect((await addTurns()).json).toContain(PNG);
-  });
-});
-
 describe("describeImages", () => {
   function startBlind() {
     const eyes = mockModel({ modelId: "eyes" });

@@ -1,0 +1,92 @@
+// Repairs that put a mark in place of text. Each list goes from the least loss to the most.
+import type { Message } from "./messages.ts";
+import { answerKey, combine, messagesKey, type Repair } from "./omissions.ts";
+import { lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";
+
+type Role = Message["role"];
+
+/** How far back unread text is suspect, unless its run was refused. An import can hold thousands of unread messages. */
+const MAX_SEGMENTS = 10;
+/** The most answers that are left out one at a time, to find the one that is refused. */
+const MAX_SINGLE_ANSWERS = 4;
+/** What a user or a tool wrote is far more often refused than what the model wrote itself. */
+const ROLE_SETS: Role[][] = [
+  ["user", "tool"],
+  ["user", "assistant"],
+  ["user", "tool", "assistant"],
+];
+
+/** Without the text of earlier entries that no accepted prompt has held. */
+export function unread(segments: MeasuredSegment[]): Repair[] {
+  return marksFor(unreadIn(segments));
+}
+
+/** Without the unread text of runs that were refused. */
+export function ofRefusedRuns(segments: MeasuredSegment[]): Repair[] {
+  return marksFor(unreadIn(segments).filter((segment) => segment.wasRefused));
+}
+
+/** Without unread text that is most of the prompt. */
+export function huge(segments: MeasuredSegment[]): Repair[] {
+  const half = totalOf(segments).tokens / 2;
+  return marksFor(unreadIn(segments).filter((segment) => segment.size.tokens > half));
+}
+
+/** Without the answers that a settlement has changed, which can be anywhere on the branch. */
+export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
+  const answers = segments
+    .flatMap((segment) => segment.settledAnswers?.map((index) => without(segment, [answerKey(segment, index)])) ?? [])
+    .slice(-MAX_SEGMENTS)
+    .reverse();
+  return answers.length ? [...answers.slice(0, MAX_SINGLE_ANSWERS), combine(...answers)] : [];
+}
+
+/** Without what the model itself wrote last: an earlier run's answer, or the part of one that was cut. */
+export function ofLastReply(segments: MeasuredSegment[]): Repair[] {
+  const replies = sinceLastReply(segments).filter((segment) => segment.hasReply || segment.hasPartial);
+  const marks = replies.slice(-MAX_SEGMENTS).map((segment) => withoutRoles(segment, ["assistant"]));
+  return marks.length ? [combine(...marks)] : [];
+}
+
+/** The segments of earlier entries, from the one with the last reply on. */
+function sinceLastReply(segments: MeasuredSegment[]): MeasuredSegment[] {
+  const current = segments.at(-1)?.depth;
+  return segments.slice(lastReplyIn(segments)).filter(({ depth }) => depth !== current);
+}
+
+function unreadIn(segments: MeasuredSegment[]): MeasuredSegment[] {
+  return sinceLastReply(segments).filter((segment, index, { length }) => {
+    if (segment.isEnding && !segment.hasPartial) return false;
+    // The answer that ended a run is no likelier a cause than any other text.
+    const isAnswer = newRolesOf(segment).every((role) => role === "assistant");
+    return segment.wasRefused || (!isAnswer && index >= length - MAX_SEGMENTS);
+  });
+}
+
+/** What a user said before a reply was in the prompt that led to that reply. */
+function newRolesOf({ messages, hasReply }: MeasuredSegment): Role[] {
+  return [...new Set(messages.map(({ role }) => role))].filter((role) => !hasReply || role !== "user");
+}
+
+function marksFor(suspects: MeasuredSegment[]): Repair[] {
+  const marks = (roles: Role[]): Repair => combine(...suspects.map((segment) => withoutRoles(segment, roles)));
+  const answers = suspects.flatMap((segment) =>
+    segment.messages
+      .flatMap(({ role, content }) => (role === "tool" ? content : []))
+      .map((_, index) => combine(marks(["user"]), without(segment, [answerKey(segment, index)]))),
+  );
+  const singles = answers.length > 1 && answers.length <= MAX_SINGLE_ANSWERS ? answers : [];
+  return [...singles, ...ROLE_SETS.map(marks)].filter(({ leftOut }) => leftOut.length);
+}
+
+function withoutRoles(segment: MeasuredSegment, roles: Role[]): Repair {
+  const present = newRolesOf(segment).filter((role) => roles.includes(role));
+  return without(
+    segment,
+    present.map((role) => messagesKey(segment, role)),
+  );
+}
+
+function without({ entryId }: MeasuredSegment, omitted: string[]): Repair {
+  return { omitted, leftOut: omitted.length ? [{ what: "text", entryId }] : [] };
+}
