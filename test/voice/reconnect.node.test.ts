@@ -37,7 +37,7 @@ test("a long summary takes half of a recap at most", () => {
   const ctx = { state: new Map([["summary", "要".repeat(20_000)]]), transcript: { read: () => [{ messages }] } };
   const text = recap(
     ctx as unknown as WorkContext,
-    { node: { window: { summary: "summary" } } } as never,
+    { node: { window: { depth: 1, summary: { key: "summary" } } } } as never,
     {} as RealtimeModel,
     0,
   );

@@ -95,7 +95,7 @@ describe.concurrent("plain calls in 2026-07-28", () => {
   });
 
   test("the server judges its own input, unless an override has a schema", async () => {
-    const at = { type: "string", format: "date-time", pattern: "^\\d+\\-" };
+    const at = { type: "string", format: "date-time", pattern: "^\\d+\\-$" };
     const inputSchema = { type: "object", properties: { at } };
     const overrides = { checked: { inputSchema: { required: ["sku"] } } };
     const { session, wire } = await shopWith({ overrides });
