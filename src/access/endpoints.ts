@@ -47,8 +47,11 @@ export function senderOf(request: Request): SenderInfo {
   return JSON.parse(request.headers.get(SENDER_HEADER) ?? "{}") as SenderInfo;
 }
 
-/** Calls an internal endpoint. `sessionId` is only for the log. */
-export async function callSession<Endpoint extends keyof EndpointRequests>(
+/**
+ * Calls an internal endpoint. `sessionId` is only for the log. This is not an async function, which would hold a large
+ * body in memory, twice, until the answer came.
+ */
+export function callSession<Endpoint extends keyof EndpointRequests>(
   stub: Fetcher,
   endpoint: Endpoint,
   body: EndpointRequests[Endpoint],
@@ -60,12 +63,15 @@ export async function callSession<Endpoint extends keyof EndpointRequests>(
     endpoint === "socket" || endpoint === "live"
       ? { headers: { ...headers, upgrade: "websocket", [UPGRADE_HEADER]: encodeURIComponent(json) } }
       : { method: "POST", headers, body: body === null ? undefined : json };
-  try {
-    return await stub.fetch(`${INTERNAL_ORIGIN}/${endpoint}`, init);
-  } catch (error) {
+  const refuse = (error: unknown): never => {
     console.warn(JSON.stringify({ belay: "session.unreachable", sessionId, endpoint, cause: platformCauseOf(error) }));
     const message = "The session restarted or is overloaded. Try again; name the runId to be safe.";
     throw new Refusal("unavailable", message, { cause: error });
+  };
+  try {
+    return stub.fetch(`${INTERNAL_ORIGIN}/${endpoint}`, init).catch(refuse);
+  } catch (error) {
+    return Promise.reject(error).catch(refuse);
   }
 }
 

@@ -15,6 +15,7 @@ import type { Limits } from "../protocol/limits.ts";
 import type { Awaitable } from "../tools/tool.ts";
 import { AgentLoader } from "../work/agents.ts";
 import type { LoadedAgent, PeerAnswer, PeerMessage, WorkContext } from "../work/context.ts";
+import { endTurn } from "../work/large-requests.ts";
 import { perform } from "../work/perform.ts";
 import { Transcript } from "../work/transcript.ts";
 import { VoiceLoader } from "../work/voice-loader.ts";
@@ -152,6 +153,9 @@ export class Runtime implements WorkContext {
 
   #publish(changes: Changes): void {
     if (!changes.head.active) this.#reply = undefined;
+    // The turn for a large request is taken while it is prepared, and lasts until its reply has ended.
+    const step = changes.head.active?.step.kind;
+    if (step !== "prepare" && step !== "request") endTurn(this.address);
     if (changes.wipes) this.transcript.clear();
     this.readers.publishAll(changes);
     for (const frame of changes.frames) {

@@ -1,5 +1,6 @@
 // Which request a run makes next: its reply, or first a summary or an image's description that the prompt needs.
 import type { LanguageModelV4, LanguageModelV4Prompt } from "@ai-sdk/provider";
+import { fileAt } from "../core/history/files.ts";
 import { isImage } from "../core/history/omissions.ts";
 import type { Window } from "../core/history/records.ts";
 import { suspectsIn } from "../core/history/repairs.ts";
@@ -61,6 +62,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
       tools: tools.specs.length ? tools.specs : undefined,
     },
     tokens: totalOf(segments).tokens + tokensIn(opening) + tools.tokens,
+    bytes: totalOf(segments).bytes,
     tools: tools.byName,
     seq: state.head.seq,
   };
@@ -87,5 +89,12 @@ function planDescription(
   const prompt: LanguageModelV4Prompt = [
     { role: "user", content: [{ type: "text", text: DESCRIBE }, withData(state, next.image)] },
   ];
-  return { purpose: { kind: "image", imageKey: next.imageKey }, model, options: { prompt }, tokens: TOKENS_PER_FILE };
+  const bytes = fileAt(state, next.image.data)?.base64.length;
+  return {
+    purpose: { kind: "image", imageKey: next.imageKey },
+    model,
+    options: { prompt },
+    tokens: TOKENS_PER_FILE,
+    bytes,
+  };
 }

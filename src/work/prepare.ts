@@ -6,6 +6,7 @@ import { AgentFailure } from "./agents.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 import { hookContext, principalOf } from "./hooks.ts";
 import { randomId } from "./ids.ts";
+import { isLarge, waitForTurn } from "./large-requests.ts";
 import { planRequest, type RoundSetup } from "./plan.ts";
 import type { ReadyRequest } from "./request.ts";
 import { isSpent } from "./sub-agents.ts";
@@ -22,7 +23,8 @@ export async function prepare(
   const plan =
     (await checkLimits(ctx, agent, run, signal)) ?? planRequest(ctx, run, await setUpRound(ctx, agent, run, signal));
   if ("kind" in plan) return { result: { type: "prepared", next: plan } };
-  const { purpose, tokens, model, seq } = plan;
+  const { purpose, tokens, model, seq, bytes = 0 } = plan;
+  if (isLarge(bytes)) await waitForTurn(ctx.address, bytes, signal);
   const price = agent.prices?.[model.modelId];
   const request = { id: randomId(), purpose, provider: model.provider, model: model.modelId, tokens, price };
   return {

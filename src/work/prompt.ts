@@ -16,6 +16,9 @@ import type { State } from "../core/state.ts";
 import { forModel } from "../protocol/files/read.ts";
 import { clip, copy } from "../protocol/json.ts";
 
+/** A larger file stays in storage until it is used. */
+const MAX_HELD_CHARS = 256 * 1024;
+
 interface FileOptions {
   /** Images go as their descriptions. */
   describesImages: boolean;
@@ -48,13 +51,31 @@ export function withData(state: State, file: FilePart): LanguageModelV4FilePart 
   const stored = fileAt(state, file.data);
   if (stored) {
     const { mediaType, base64 } = forModel(stored, file.filename);
-    return { ...file, mediaType, data: { type: "data", data: base64 } };
+    const data = base64.length > MAX_HELD_CHARS ? readOnUse(state, file) : ({ type: "data", data: base64 } as const);
+    return { ...file, mediaType, data };
   }
   const url = new URL(file.data);
   // Google takes a URL only with its exact type.
   const extension = file.mediaType === "image/*" && /\.(png|jpe?g|gif|webp)$/.exec(url.pathname.toLowerCase())?.[1];
   const mediaType = extension ? `image/${extension.replace("jpg", "jpeg")}` : file.mediaType;
   return { ...file, mediaType, data: { type: "url", url } };
+}
+
+/** A provider copies each file into its request's body. The prompt need not hold another copy for the whole reply. */
+function readOnUse(state: State, file: FilePart): { type: "data"; data: string } {
+  const { erasedSeq } = state.head;
+  let replaced: string | undefined;
+  return {
+    type: "data",
+    get data() {
+      // After an erasure, the same link may name another conversation's file.
+      const stored = replaced === undefined && state.head.erasedSeq === erasedSeq && fileAt(state, file.data);
+      return stored ? forModel(stored, file.filename).base64 : (replaced ?? "");
+    },
+    set data(value) {
+      replaced = value;
+    },
+  };
 }
 
 /**

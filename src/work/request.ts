@@ -18,6 +18,8 @@ export interface RequestPlan extends Pick<ModelRequest, "purpose" | "tokens"> {
   model: LanguageModelV4;
   options: LanguageModelV4CallOptions;
   tools?: ToolsByName;
+  /** The size of the files in its prompt. */
+  bytes?: number;
   /** The session's seq when the prompt was built. */
   seq?: number;
 }

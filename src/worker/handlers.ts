@@ -14,9 +14,9 @@ export async function send(request: SessionRequest): Promise<Response> {
   const streams = c.req.header("accept")?.includes("text/event-stream");
   permit(grant, "send");
   if (wait !== undefined) permit(grant, "getRun");
-  const body = asObject(await request.body());
-  if (streams) return request.callSession("events", { grant, send: body });
-  const run = await request.call("send", body);
+  // The body has no variable, which would keep its files in memory until the answer came.
+  if (streams) return request.callSession("events", { grant, send: asObject(await request.body()) });
+  const run = await request.call("send", asObject(await request.body()));
   return wait === undefined ? c.json(run as object, 202) : relay(request, "getRun", { runId: run.id, wait });
 }
 

@@ -62,8 +62,7 @@ export function sessionAuthenticator<Env>({
       grant,
       body: async () => readBody(request, (limits ??= (await readAnswer(await post("limits", null))) as Limits)),
       callSession: post,
-      call: async (operation, args) =>
-        (await readAnswer(await post("verb", { grant, verb: operation, args }))) as never,
+      call: (operation, args) => post("verb", { grant, verb: operation, args }).then(readAnswer) as never,
     };
   };
 }

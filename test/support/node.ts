@@ -1,4 +1,4 @@
-import { fork, type ChildProcess } from "node:child_process";
+import { execFileSync, fork, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer, type RequestListener } from "node:http";
@@ -95,6 +95,15 @@ export class WorkerProcess {
       child.once("message", ready);
       child.once("exit", () => fail(new Error(`The Worker did not start:\n${this.output}`)));
     });
+  }
+
+  /** The memory that workerd has in use, inside and outside its heap. */
+  residentBytes() {
+    const rows = execFileSync("ps", ["-A", "-o", "ppid=,rss="], { encoding: "utf8" }).trim().split("\n");
+    const [, kib] = rows
+      .map((row) => row.trim().split(/\s+/).map(Number))
+      .find(([parent]) => parent === this.#child?.pid)!;
+    return kib! * 1024;
   }
 
   /** SIGKILL: nothing gets to clean up. */

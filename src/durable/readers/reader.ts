@@ -1,8 +1,11 @@
 import type { Grant } from "../../access/grant.ts";
 import { frameFor, seesAll } from "../../access/redact.ts";
+import type { EventRecord } from "../../core/events.ts";
 import type { State } from "../../core/state.ts";
 import { eventView } from "../../core/views.ts";
 import { CLOSE, type Frame } from "../../protocol/frames.ts";
+import type { Limits } from "../../protocol/limits.ts";
+import type { SharedFrames } from "./shared-frames.ts";
 
 /** Where a reader's frames go: a socket or an event stream. */
 export interface FrameSink {
@@ -22,6 +25,7 @@ export interface Subscription {
 export interface ReaderSource {
   state: State;
   unsentBytes: number;
+  shared: SharedFrames;
   /** The reply in progress, and the latest progress of each call. */
   framesInProgress: () => Frame[];
   closed: (reader: Reader) => void;
@@ -32,10 +36,20 @@ export type Encoded = Map<boolean, string | undefined>;
 
 /** How long a reader may stay too far behind. */
 const BEHIND_MS = 1000;
-/** How long to wait before sending more of a backlog. */
-const PAUSE_MS = 20;
+/** The longest wait before sending more of a backlog. */
+const MAX_PAUSE_MS = 50;
 /** A reader that takes nothing of its backlog for this long is gone. */
 const STUCK_MS = 30_000;
+/** The same, while it holds memory that other readers may be waiting for. */
+const CROWDED_STUCK_MS = 2000;
+
+/** What any reader may have waiting, however many readers there are. */
+export const SMALL_BACKLOG: number = 64 * 1024;
+
+/** What all of a session's readers together may have waiting beyond that. One more frame may pass it. */
+export function sharedBytes({ unsentBytes }: Limits): number {
+  return Math.max(3 * unsentBytes, 16 * SMALL_BACKLOG);
+}
 
 /** One client's place in the journal. */
 export class Reader {
@@ -46,6 +60,8 @@ export class Reader {
   /** The seq that it has been sent up to. Set only while it is catching up. */
   #cursor?: number;
   #timer?: ReturnType<typeof setTimeout>;
+  /** It has been sent the end of the run that it follows. */
+  #hasEnded = false;
   #closed = false;
 
   constructor(sink: FrameSink, { grant, runId }: Subscription, source: ReaderSource) {
@@ -61,7 +77,7 @@ export class Reader {
     const stale = after > seq || (after > 0 && after < erasedSeq);
     if (stale && !this.#runId) this.#send({ type: "reset" });
     this.#cursor = stale ? 0 : after;
-    this.#catchUp(0);
+    this.#catchUp();
   }
 
   push(frame: Frame, encoded: Encoded): void {
@@ -82,6 +98,7 @@ export class Reader {
     if (this.#closed) return;
     this.#closed = true;
     if (this.#timer !== undefined) clearTimeout(this.#timer);
+    this.#source.shared.release(this);
     this.#source.closed(this);
     this.#sink.close(code, reason);
   }
@@ -92,22 +109,41 @@ export class Reader {
   }
 
   /** A long backlog goes out only as fast as it is taken, so it never sits in memory. */
-  #catchUp(stuckMs: number): void {
-    const { state, unsentBytes, framesInProgress } = this.#source;
+  #catchUp(stuck?: { since: number; unsent: number }): void {
+    const { state, shared, framesInProgress } = this.#source;
+    this.#timer = undefined;
     while (this.#cursor !== undefined && !this.#closed) {
-      if (this.#sink.unsent() > unsentBytes / 4) {
-        if (stuckMs >= STUCK_MS) return this.close(CLOSE.behind, "The reader took nothing for too long.");
-        this.#timer = setTimeout(() => this.#catchUp(stuckMs + PAUSE_MS), PAUSE_MS);
-        return;
+      const unsent = this.#sink.unsent();
+      if (unsent <= SMALL_BACKLOG) shared.release(this);
+      if (unsent > SMALL_BACKLOG || shared.isFull) {
+        return this.#pause(stuck && stuck.unsent <= unsent ? stuck : { since: Date.now(), unsent });
       }
-      stuckMs = 0;
+      if (this.#hasEnded) return this.close(1000, "The run has ended.");
+      stuck = undefined;
       const page = state.eventsAfter(Math.max(this.#cursor, state.head.erasedSeq));
       this.#cursor = page.at(-1)?.seq;
       // A row can hold the ends of a whole queue, so only those that this reader follows are built.
-      for (const event of page) if (this.#follows(event.runId)) this.#send(eventView(state, event));
+      for (const event of page) if (this.#follows(event.runId)) this.#replay(event);
       if (!page.length) for (const frame of framesInProgress()) this.#send(frame);
     }
-    this.#timer = undefined;
+  }
+
+  #pause(stuck: { since: number; unsent: number }): void {
+    const stuckMs = Date.now() - stuck.since;
+    const isInTheWay = stuck.unsent > SMALL_BACKLOG && this.#source.shared.isFull;
+    if (stuckMs >= (isInTheWay ? CROWDED_STUCK_MS : STUCK_MS)) {
+      return this.close(CLOSE.behind, "The reader took nothing for too long.");
+    }
+    this.#timer = setTimeout(() => this.#catchUp(stuck), Math.min(1 + stuckMs, MAX_PAUSE_MS));
+  }
+
+  #replay(event: EventRecord): void {
+    if (this.#hasEnded || this.closeIfExpired()) return;
+    const { state, shared } = this.#source;
+    const encode = (): string | undefined => JSON.stringify(frameFor(this.grant, eventView(state, event)));
+    const json = shared.hold(this, `${event.seq}/${seesAll(this.grant)}`, encode);
+    if (json) this.#sink.send(json, event.seq);
+    this.#hasEnded = !!this.#runId && event.type === "run.ended";
   }
 
   #watchBacklog(): void {

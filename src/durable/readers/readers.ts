@@ -3,7 +3,8 @@ import type { State } from "../../core/state.ts";
 import { eventView } from "../../core/views.ts";
 import { CLOSE, type Frame } from "../../protocol/frames.ts";
 import type { Limits } from "../../protocol/limits.ts";
-import { type Encoded, type FrameSink, Reader, type ReaderSource, type Subscription } from "./reader.ts";
+import { type Encoded, type FrameSink, Reader, type ReaderSource, sharedBytes, type Subscription } from "./reader.ts";
+import { SharedFrames } from "./shared-frames.ts";
 
 /** Everyone who is listening to the session. */
 export class Readers {
@@ -18,6 +19,7 @@ export class Readers {
     this.#source = {
       state,
       unsentBytes: limits.unsentBytes,
+      shared: new SharedFrames(sharedBytes(limits)),
       framesInProgress,
       closed: (reader) => this.#all.delete(reader),
     };

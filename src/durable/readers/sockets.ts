@@ -2,7 +2,8 @@ import type { Grant } from "../../access/grant.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { SocketAnswer } from "../../protocol/frames.ts";
 import { byteLength, checkDepth, isRecord, parseJson, tooLarge } from "../../protocol/json.ts";
-import type { Reader } from "./reader.ts";
+import { type Reader, sharedBytes } from "./reader.ts";
+import { SocketAllowance, SocketSink } from "./socket-sink.ts";
 import type { Runtime } from "../runtime.ts";
 import { runOperation } from "../operations.ts";
 
@@ -18,11 +19,13 @@ interface Attachment {
 export class Sockets {
   readonly #ctx: DurableObjectState;
   readonly #runtime: Runtime;
+  readonly #allowance: SocketAllowance;
   readonly #readers = new WeakMap<WebSocket, Reader>();
 
   constructor(ctx: DurableObjectState, runtime: Runtime) {
     this.#ctx = ctx;
     this.#runtime = runtime;
+    this.#allowance = new SocketAllowance(sharedBytes(runtime.limits));
     // Nothing is stored while the object sleeps, so those that slept with it have missed nothing.
     const sleepers = ctx
       .getWebSockets()
@@ -76,14 +79,8 @@ export class Sockets {
   }
 
   #join(socket: WebSocket, grant: Grant): Reader {
-    const reader = this.#runtime.readers.add(
-      {
-        send: (json) => ignoringClosed(() => socket.send(json)),
-        unsent: () => socket.bufferedAmount,
-        close: (code, reason) => ignoringClosed(() => socket.close(code, reason)),
-      },
-      { grant },
-    );
+    const sink = new SocketSink(socket, this.#allowance, (code, reason) => reader.close(code, reason));
+    const reader: Reader = this.#runtime.readers.add(sink, { grant });
     this.#readers.set(socket, reader);
     return reader;
   }
@@ -97,12 +94,4 @@ function isMessageId(id: unknown): id is SocketAnswer["id"] {
 function leadingId(text: string): SocketAnswer["id"] {
   const [, string, number] = /^\s*\{\s*"id"\s*:\s*(?:"([^"\\]*)"|(\d+)\s*,)/.exec(text.slice(0, 250)) ?? [];
   return string ?? (number === undefined ? null : Number(number));
-}
-
-function ignoringClosed(use: () => void): void {
-  try {
-    use();
-  } catch {
-    // The client has gone, and its close event is on the way.
-  }
 }
