@@ -8,6 +8,7 @@ export type { AgentOptions } from "./agent/options.ts";
 export type { AgentSession } from "./durable/session.ts";
 export type { Scope } from "./protocol/commands.ts";
 export type { Frame, StoredEvent } from "./protocol/frames.ts";
+export type { Entry, Message } from "./protocol/history.ts";
 export type { Json } from "./protocol/json.ts";
 export type { AgentResult, Call, Round, Run, Usage } from "./protocol/shapes.ts";
 export type { HookContext, ToolInvocation } from "./tools/invocation.ts";

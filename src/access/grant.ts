@@ -45,12 +45,19 @@ const SCOPES: Record<OperationName, Scope[]> = {
   getSession: ["read"],
   setContext: [],
   destroy: ["delete"],
+  getHistory: ["read"],
+  select: ["send"],
+  getMessages: ["inspect"],
+  appendMessages: ["send", "operate"],
+  setFeedback: ["respond"],
+  handOff: ["operate"],
+  endHandoff: ["operate"],
 };
 
 /** Checks what can be told from the request alone. */
 export function permit(grant: Grant, operation: OperationName, args?: unknown): void {
   if (grant.key) return;
-  const { callId, caller, ifBusy } = isRecord(args) ? args : {};
+  const { callId, caller, ifBusy, outputSchema, by, messages } = isRecord(args) ? args : {};
   if (grant.callId !== undefined) {
     if (operation === "submitResult" && callId === grant.callId) return;
     throw new Refusal("forbidden", "This token only posts the result of one call.");
@@ -58,6 +65,26 @@ export function permit(grant: Grant, operation: OperationName, args?: unknown): 
   demand(grant, SCOPES[operation], "This");
   if (operation === "send" && caller !== undefined) demand(grant, [], "Naming a caller");
   if (operation === "send" && ifBusy === "interrupt") demand(grant, ["stop"], "Interrupting");
+  if (operation === "send" && outputSchema !== undefined) demand(grant, ["operate"], "Asking for a typed answer");
+  if (operation === "decide" && by !== undefined) demand(grant, [], "Naming who decided");
+  if (operation === "getMessages") demand(grant, ["read"], "This");
+  const index = operation === "appendMessages" && Array.isArray(messages) ? messages.findIndex(needsOperate) : -1;
+  if (index >= 0) demand(grant, ["operate"], `messages.${index}: Another role than user, an author or a time`);
+}
+
+/** The key has every scope, also when a Worker of an earlier release has listed fewer. */
+export function hasScope(grant: Grant, scope: Scope): boolean {
+  return !!grant.key || grant.scopes.includes(scope);
+}
+
+/** Whether a message is one that a user may append for themselves. */
+export function isUsersOwn({ role, author, at }: { role?: unknown; author?: unknown; at?: unknown }): boolean {
+  return role === "user" && author === undefined && at === undefined;
+}
+
+/** What is no message at all is left for validation to refuse, with a clearer error. */
+function needsOperate(message: unknown): boolean {
+  return isRecord(message) && message.role !== undefined && !isUsersOwn(message);
 }
 
 /** Checks what depends on the call. */

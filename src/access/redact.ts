@@ -1,5 +1,6 @@
 // What a caller without `inspect`, or without `read`, may see. Every answer and frame passes through here.
 // Only the fields that are listed get through, so a new field is hidden until someone adds it.
+import type { Message } from "../protocol/history.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts";
 import type { Grant } from "./grant.ts";
@@ -24,6 +25,7 @@ const CALL = [
   "progress",
   "question",
   "client",
+  "readOnly",
   "moreChildren",
 ] as const;
 const APPROVAL = ["approved", "by", "at", "reason", "originalInput"] as const;
@@ -37,8 +39,9 @@ const ROUND = [
   "reasoningMs",
   "durationMs",
 ] as const;
-const RESULT_OUTLINE = ["runId", "stopReason", "cutOffGenerationId"] as const;
-const RUN_OUTLINE = ["id", "seq", "status"] as const;
+const RESULT_OUTLINE = ["runId", "stopReason", "cutOffGenerationId", "joined", "handedOff"] as const;
+const RUN_OUTLINE = ["id", "seq", "status", "createdAt", "endedAt"] as const;
+const RUN = ["input", "callerId", "metadata", "replaces", "priorEffects", "steering", "feedback"] as const;
 const EVENT = ["type", "seq", "at", "runId"] as const;
 const IN_PART = ["type", "runId", "round", "part"] as const;
 
@@ -62,12 +65,29 @@ export function callFor(grant: Grant, call: Call): Call {
 
 export function runFor(grant: Grant, run: Run): Run {
   if (seesAll(grant)) return run;
-  const { input, calls, usage, result } = run;
+  const { calls, usage, result } = run;
   const outline = { ...pick(run, RUN_OUTLINE), usage: plainUsage(usage) };
   // A token that may send or stop, but not read, is told only where the run stands.
   if (!grant.scopes.includes("read"))
     return { ...outline, input: "", calls: [], result: result && resultOutline(result) };
-  return { ...outline, input, calls: calls.map(plainCall), result: result && plainResult(result) };
+  return { ...outline, ...pick(run, RUN), calls: calls.map(plainCall), result: result && plainResult(result) };
+}
+
+/** Only a user's or an assistant's text and files are shown. A note and a tool's results keep only their place. */
+export function messageFor(grant: Grant, message: Message): Message {
+  if (seesAll(grant)) return message;
+  if (message.role === "note" || message.role === "tool")
+    return { ...pick(message, ["id", "at"]), role: message.role, content: [] };
+  const { content } = message;
+  const parts =
+    typeof content === "string"
+      ? content
+      : content.flatMap((part): object | never[] => {
+          if (part.type === "text") return pick(part, ["type", "text"]);
+          if (part.type === "image") return pick(part, ["type", "image", "mediaType"]);
+          return part.type === "file" ? pick(part, ["type", "data", "mediaType", "filename"]) : [];
+        });
+  return { ...pick(message, ["id", "role", "author", "at", "metadata"]), content: parts } as Message;
 }
 
 /** Returns nothing for a frame that is hidden whole. */
@@ -85,8 +105,18 @@ export function frameFor(grant: Grant, frame: Frame): Frame | undefined {
     case "reset":
       return pick(frame, ["type"]);
     case "run.queued":
-      return pick(frame, [...EVENT, "input", "live"]);
+      return pick(frame, [...EVENT, "input", "live", "callerId", "metadata", "replaces"]);
     case "run.started":
+      return pick(frame, [...EVENT, "parentId", "priorEffects"]);
+    case "run.feedback":
+      return pick(frame, [...EVENT, "feedback"]);
+    case "message.appended":
+      return { ...pick(frame, EVENT), message: messageFor(grant, frame.message) };
+    case "history.selected":
+      return pick(frame, [...EVENT, "leafId"]);
+    case "handoff.started":
+      return pick(frame, [...EVENT, "handoff"]);
+    case "handoff.ended":
       return pick(frame, EVENT);
     case "run.heard":
       return pick(frame, [...EVENT, "round", "text"]);
@@ -158,7 +188,7 @@ function plainResult(result: AgentResult): AgentResult {
   const { rounds, cutOffRound, partialMessage } = result;
   return {
     ...resultOutline(result),
-    ...pick(result, ["text", "heard", "leftOut"]),
+    ...pick(result, ["text", "heard", "leftOut", "output"]),
     rounds: rounds.map(plainRound),
     cutOffRound: cutOffRound && plainRound(cutOffRound),
     partialMessage: partialMessage && pick(partialMessage, ["text"]),

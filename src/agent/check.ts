@@ -15,9 +15,10 @@ import {
   type Rule,
   type Rules,
   STRING,
+  STRINGS,
 } from "../protocol/options.ts";
 import { checkBilling } from "./billing.ts";
-import type { AgentOptions, Timeouts } from "./options.ts";
+import type { AgentOptions, RoundOptions, Timeouts } from "./options.ts";
 
 const HOOK = orOff(FUNCTION);
 
@@ -78,6 +79,7 @@ export const AGENT_RULES: Rules<AgentOptions> = {
   gate: HOOK,
   retryCall: HOOK,
   onMaxRounds: HOOK,
+  prepareRound: HOOK,
   onEvent: HOOK,
   settleUsage: HOOK,
   describeImages: orOff(MODEL),
@@ -100,6 +102,17 @@ export function checkAgent(options: AgentOptions): void {
   checkBilling(options);
 }
 
+const ROUND_RULES: Rules<RoundOptions> = {
+  model: AGENT_RULES.model,
+  activeTools: { ...STRINGS, aliases: ["tools"] },
+  modelSettings: AGENT_RULES.modelSettings,
+};
+
+/** Checks what `prepareRound` has returned. */
+export function checkRoundOptions(options: RoundOptions): void {
+  checkOptions(options, ROUND_RULES);
+}
+
 const LIMIT_RULES: Rules<Limits> = {
   requestBytes: POSITIVE,
   jsonDepth: POSITIVE,
@@ -119,5 +132,5 @@ export function checkAgentClass(factory: unknown, settings: unknown): void {
   if (typeof factory !== "function") {
     throw new TypeError("defineAgent: Expected a function that returns the agent's options.");
   }
-  checkOptions(settings, { binding: STRING, limits: objectOf(LIMIT_RULES) }, "defineAgent: ");
+  checkOptions(settings, { binding: STRING, onInput: HOOK, limits: objectOf(LIMIT_RULES) }, "defineAgent: ");
 }

@@ -55,6 +55,16 @@ export interface Live {
   converse: (call: never) => Promise<unknown>;
 }
 
+/** What `prepareRound` may choose for one round. Whatever it leaves out is the agent's own. */
+export interface RoundOptions {
+  /** Takes the place of the agent's `model`. Its `fallbackModels` stay. */
+  model?: LanguageModelV4;
+  /** The names of the tools that the model is offered. A call to any other fails like one to an unknown tool. */
+  activeTools?: string[];
+  /** Merged over the agent's `modelSettings`. */
+  modelSettings?: AgentOptions["modelSettings"];
+}
+
 /**
  * What an agent is made of. An option that is misspelt or has the wrong type ends the run with an error that names it.
  */
@@ -131,6 +141,13 @@ export interface AgentOptions {
   retryCall?: (call: Call, hook: HookContext) => Awaitable<boolean | undefined>;
   /** Asked when a run has used all its rounds. Return how many more it may have, or nothing to end it. */
   onMaxRounds?: (hook: HookContext) => Awaitable<number | undefined | void>;
+  /** Chooses the model, the tools or the settings of one round. A throw ends the run as `error`. */
+  prepareRound?: (
+    hook: HookContext & {
+      /** The number of the round, counted from 1 in each run. */
+      round: number;
+    },
+  ) => Awaitable<RoundOptions | null | undefined | void>;
   /** Gets every stored event, in order and at least once. If it throws, the event is delivered again later. */
   onEvent?: (event: StoredEvent, hook: HookContext) => unknown;
   /**

@@ -1,5 +1,9 @@
+import type { JSONSchema7 } from "@ai-sdk/provider";
+import { asSchema, type FlexibleSchema } from "@ai-sdk/provider-utils";
 import * as z from "zod";
 import { checkOptions, type Rules } from "../protocol/options.ts";
+import { type Json, toJson } from "../protocol/json.ts";
+import { OutputSchema } from "../protocol/output-schema.ts";
 import { TOOL_OPTION_RULES } from "../tools/check.ts";
 import type { Definition } from "../tools/definition.ts";
 import type { ToolOptions } from "../tools/tool.ts";
@@ -16,17 +20,26 @@ export interface SubAgentInput {
 
 type CallOptions = Pick<
   ToolOptions<SubAgentInput>,
-  "description" | "needsApproval" | "approver" | "private" | "timeoutMs"
->;
+  "description" | "needsApproval" | "approver" | "private" | "readOnly" | "timeoutMs"
+> & {
+  /** Zod, a Standard Schema or JSON Schema that its answer must fit. The call's output is then that answer, parsed. */
+  outputSchema?: FlexibleSchema<unknown> | JSONSchema7;
+};
 type OwnOptions = Partial<Omit<AgentOptions, "retention" | "live">>;
 
 /** What `subAgent()` returns. Put it in an agent's `tools`. */
 export interface SubAgent extends ToolOptions<SubAgentInput> {
   /** The sub-agent's own options. */
   agent: OwnOptions;
+  /** Its `outputSchema`, as JSON Schema. */
+  answerSchema?: Record<string, Json>;
 }
 
-const RULES: Rules<CallOptions & OwnOptions> = { ...TOOL_OPTION_RULES, ...AGENT_RULES };
+const RULES: Rules<CallOptions & OwnOptions> = {
+  ...TOOL_OPTION_RULES,
+  ...AGENT_RULES,
+  outputSchema: TOOL_OPTION_RULES.inputSchema,
+};
 
 const NotBlank = z.string().refine((text) => text.trim() !== "", "Must not be empty");
 const Task = z.object({ task: NotBlank.describe("The whole task. The sub-agent sees nothing else.") });
@@ -39,9 +52,39 @@ const TaskWithInstructions = Task.extend({ instructions: z.string().describe("Ho
  */
 export function subAgent(options: CallOptions & OwnOptions): SubAgent {
   checkOptions(options, RULES, "subAgent: ");
-  const { description, needsApproval, approver, private: isPrivate, timeoutMs, ...agent } = options;
+  const {
+    description,
+    needsApproval,
+    approver,
+    private: isPrivate,
+    readOnly,
+    timeoutMs,
+    outputSchema,
+    ...agent
+  } = options;
   const inputSchema = agent.instructions === undefined ? TaskWithInstructions : Task;
-  return { description, needsApproval, approver, private: isPrivate, timeoutMs, inputSchema, agent };
+  const answerSchema = outputSchema && asJsonSchema(outputSchema);
+  return {
+    description,
+    needsApproval,
+    approver,
+    private: isPrivate,
+    readOnly,
+    timeoutMs,
+    inputSchema,
+    answerSchema,
+    agent,
+  };
+}
+
+function asJsonSchema(given: NonNullable<CallOptions["outputSchema"]>): Record<string, Json> {
+  const isBare = typeof given === "object" && !("~standard" in given) && !("jsonSchema" in given);
+  const schema = isBare ? given : asSchema(given as FlexibleSchema<unknown>).jsonSchema;
+  const { data, error } = OutputSchema.safeParse(schema instanceof Promise ? undefined : toJson(schema));
+  if (data) return data;
+  throw new TypeError(
+    `subAgent: ${["outputSchema", ...(error.issues[0]?.path ?? [])].join(".")}: ${error.issues[0]?.message}`,
+  );
 }
 
 export function isSubAgent(tool: Definition): tool is Definition & SubAgent {

@@ -8,16 +8,22 @@ import { stepEnded } from "./calls/steps.ts";
 import { Change, type Changes } from "./change.ts";
 import { agentLoaded, cacheSource, setContext } from "./context.ts";
 import { erase, expiresAt, finishErasures } from "./erase.ts";
+import { handOffAfterRound, handOffNow } from "./handoff/request.ts";
+import { endHandoff } from "./handoff/state.ts";
+import { append } from "./history/append.ts";
+import { select } from "./history/rewind.ts";
 import type { SessionInput } from "./inputs.ts";
 import { advanceJobs, endJob } from "./jobs.ts";
 import { advanceOutbox, delivered } from "./outbox/outbox.ts";
 import type { OutcomeOf } from "./outcomes.ts";
 import { restarted } from "./restart.ts";
 import { endRun } from "./runs/end.ts";
-import { send, startNext } from "./runs/queue.ts";
+import { setFeedback } from "./runs/feedback.ts";
+import { advanceQueue } from "./runs/queue.ts";
 import { findRun, stepKey } from "./runs/read.ts";
 import { prepared, replied, requestFailed } from "./runs/requests.ts";
 import { advanceRun } from "./runs/rounds.ts";
+import { send } from "./runs/send.ts";
 import { abort, stop } from "./runs/stop.ts";
 import { endIfAbandoned, hangUp, onVoiceEvent, setPresence, startVoice } from "./runs/voice.ts";
 import type { State } from "./state.ts";
@@ -65,6 +71,18 @@ function apply(change: Change, input: SessionInput): void {
       return postResult(change, input);
     case "answer":
       return answerQuestion(change, input);
+    case "append":
+      return append(change, input);
+    case "select":
+      return select(change, input.entryId);
+    case "feedback":
+      return setFeedback(change, input);
+    case "handOff":
+      return handOffNow(change, input.by, input.reason);
+    case "handOffAfterRound":
+      return handOffAfterRound(change, input.reason, input.round);
+    case "endHandoff":
+      return endHandoff(change);
     case "setContext":
       return setContext(change, input.context);
     case "agentLoaded":
@@ -72,6 +90,7 @@ function apply(change: Change, input: SessionInput): void {
     case "cacheSource":
       return cacheSource(change, input);
     case "destroy":
+      if (input.forever) change.head.closed = true;
       return erase(change);
     case "adopt":
       return adopt(change, input);
@@ -132,7 +151,7 @@ function advance(change: Change): void {
   expireCalls(change);
   endIfAbandoned(change);
   if (head.active) advanceRun(change, head.active);
-  if (!head.active) startNext(change);
+  advanceQueue(change);
   if ((expiresAt(head) ?? Infinity) <= now) erase(change);
   assignSlots(change);
   advanceJobs(change);

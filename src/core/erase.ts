@@ -1,3 +1,4 @@
+import { Refusal } from "../protocol/errors.ts";
 import { unfinishedCalls, withoutContent } from "./calls/read.ts";
 import type { Change } from "./change.ts";
 import { addJob } from "./jobs.ts";
@@ -13,9 +14,19 @@ export function emptyHead(name: string): Head {
   return { ...lasting, ...emptyConversation() };
 }
 
-function emptyConversation(): Pick<Head, "queue" | "calls" | "runs" | "totals" | "lastSent" | "leafId" | "usedAt"> {
-  const unset = { lastSent: undefined, leafId: undefined, usedAt: undefined };
+function emptyConversation(): Pick<Head, "queue" | "calls" | "runs" | "totals"> {
+  const unset = {
+    lastSent: undefined,
+    lastStarted: undefined,
+    leafId: undefined,
+    handoff: undefined,
+    usedAt: undefined,
+  };
   return { queue: [], calls: [], runs: 0, totals: emptyTotals(), ...unset };
+}
+
+export function refuseIfClosed({ closed }: Head): void {
+  if (closed) throw new Refusal("gone", "This session was erased for ever, and its id cannot be used again.");
 }
 
 /** When `retention` erases the session. One that has a run in progress is in use. */

@@ -1,5 +1,6 @@
 import type { StoredEvent } from "../protocol/frames.ts";
 import type { CallSnapshot } from "./calls/records.ts";
+import type { AppendedMessage } from "./history/messages.ts";
 import type { Ref } from "./ref.ts";
 import type { ReplyRecord, RunEnding, RunSnapshot } from "./runs/records.ts";
 
@@ -16,4 +17,5 @@ type CompactEvent =
   | { type: "run.heard"; round: number; speech: Ref<string> }
   | { type: "round.replied"; round: number; reply: Ref<ReplyRecord> }
   | { type: "call.updated" | "call.settled"; round: number; snapshot: CallSnapshot }
+  | { type: "message.appended"; appended: AppendedMessage }
   | { type: "run.ended"; ending: RunEnding; run: RunSnapshot };

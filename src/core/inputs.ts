@@ -2,6 +2,7 @@ import type { Allowance } from "../protocol/billing.ts";
 import type { Scope } from "../protocol/commands.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Caller, Cancel, RunInput } from "../protocol/shapes.ts";
+import type { AppendedMessage } from "./history/messages.ts";
 import type { Outcome, Output } from "./outcomes.ts";
 import type { AgentTraits } from "./state.ts";
 import type { Lineage, Report } from "./sub-agents/records.ts";
@@ -23,6 +24,13 @@ export type Command =
   | { type: "approval"; callId: string; decision: boolean | string; input?: Json; by: string; vouched: boolean }
   | { type: "postResult"; callId: string; result: { output: Output } | { error: string } }
   | { type: "answer"; callId: string; answer: Json }
+  | { type: "append"; messages: { message: AppendedMessage & { id: string }; fingerprint: string }[] }
+  | { type: "select"; entryId: string }
+  | { type: "feedback"; runId: string; rating: "up" | "down" | null; comment?: string; by: string }
+  | { type: "handOff"; by: string; reason?: string }
+  /** A handler's `handOff`. `round` is that of its call, if the call's run is still active. */
+  | { type: "handOffAfterRound"; reason?: string; round?: number }
+  | { type: "endHandoff" }
   | { type: "setContext"; context: Json }
   | { type: "agentLoaded"; traits: AgentTraits }
   | { type: "cacheSource"; source: string; contextId: number; value: Json }
@@ -30,8 +38,18 @@ export type Command =
 
 export interface SendCommand extends Sender {
   type: "send";
-  input: RunInput;
-  ifBusy: "queue" | "reject" | "interrupt";
+  /** Absent to take the input of the entry that it replaces. */
+  input?: RunInput;
+  ifBusy: "queue" | "reject" | "interrupt" | "steer";
+  metadata?: Json;
+  replaces?: string;
+  /** The caller may replace other callers' entries too. */
+  replacesAny?: boolean;
+  outputSchema?: Record<string, Json>;
+  /** The fingerprint of the input as it was sent, if `onInput` has replaced it. */
+  sentAs?: string;
+  /** A stop that came while its input was being screened. */
+  stoppedBy?: Cancel;
   /**
    * The scopes of a chat's user, who may send a new message instead of answering. If the active run only waits for
    * what these scopes can answer, it is stopped.
@@ -41,9 +59,18 @@ export interface SendCommand extends Sender {
 
 /** What passes between a parent's object and a sub-agent's. They may run neighbouring releases, so names never change. */
 export type PeerCommand =
-  | { type: "adopt"; lineage: Lineage; context?: Json; caller: Caller; task: string; stop?: Cancel["when"] }
+  | {
+      type: "adopt";
+      lineage: Lineage;
+      context?: Json;
+      caller: Caller;
+      task: string;
+      metadata?: Json;
+      outputSchema?: Record<string, Json>;
+      stop?: Cancel["when"];
+    }
   | { type: "reported"; callId: string; report: Report }
-  | { type: "destroy" };
+  | { type: "destroy"; forever?: boolean };
 
 export interface Sender {
   runId: string;

@@ -28,6 +28,11 @@ export function loadAgent(change: Change): void {
   addJob(change, "load", String(head.contextId));
 }
 
+/** Events have been stored with no model request. The agent may have an `onEvent` that must get them, or a `retention`. */
+export function loadAgentIfUnknown(change: Change): void {
+  if (!change.head.traits) loadAgent(change);
+}
+
 export function advanceJobs({ head, now }: Change): void {
   for (const job of currentJobs(head)) job.retry = beginIfDue(job.retry, now);
 }

@@ -48,6 +48,8 @@ export interface ModelReply extends Omit<ReplyRecord, "number" | "provider" | "m
   calls: NewCall[];
   /** The provider paused a long turn, and wants the reply sent back. */
   paused?: boolean;
+  /** Why its text does not fit the run's `outputSchema`, if it does not. */
+  fault?: string;
 }
 
 export interface NewCall extends Pick<Call, "id" | "tool" | "input" | "private"> {

@@ -2,9 +2,10 @@
 import type { FileContent } from "../protocol/files/read.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Placement } from "../protocol/placement.ts";
-import type { Caller, Cancel } from "../protocol/shapes.ts";
+import type { Caller, Cancel, Handoff } from "../protocol/shapes.ts";
 import type { CallRecord } from "./calls/records.ts";
 import type { EventRecord } from "./events.ts";
+import type { MessageRecord, Path } from "./history/records.ts";
 import type { Outbox } from "./outbox/records.ts";
 import type { Retry } from "./retry.ts";
 import type { ActiveRun, DraftRecord, RoundRecord, RunRecord } from "./runs/records.ts";
@@ -31,6 +32,11 @@ export interface Records {
   overtaken: { runId: string; cancel: Cancel }[];
   /** A run that is queued or has ended. The active one is in the head. */
   [run: `run/${string}`]: RunRecord;
+  [message: `message/${string}`]: MessageRecord;
+  /** The ids of a batch of messages that waits in the queue, by its number. */
+  [batch: `batch/${number}`]: string[];
+  /** The paths of the history, by their numbers. Absent until it first forks. */
+  paths: Path[];
   /** By the run's number and its own. */
   [round: `round/${number}/${number}`]: RoundRecord;
   [call: `call/${string}`]: CallRecord;
@@ -62,14 +68,17 @@ export interface Head {
   /** When the session last changed. Absent while it holds nothing. */
   usedAt?: number;
   active?: ActiveRun;
-  queue: string[];
+  /** What waits for the active run, in order: runs by their ids, and batches of messages with the length of their JSON. */
+  queue: (string | { batch: number; chars: number })[];
   /** The calls that are open, or closed with something still to do or to learn. */
   calls: string[];
   jobs: Job[];
   outbox: Outbox;
-  /** How many runs have been sent. */
+  /** How many runs and batches have been taken. */
   runs: number;
   lastSent?: string;
+  /** The run that started last, on whichever branch. */
+  lastStarted?: string;
   /** The entry that the current branch ends in. While a run is active, it is that run. */
   leafId?: string;
   totals: UsageTotals;
@@ -81,6 +90,9 @@ export interface Head {
   erasedSeq: number;
   /** The erasures whose `erased/` record is still needed, oldest first. */
   erasures: number[];
+  handoff?: Handoff;
+  /** The session was erased for ever, and takes no more writes. */
+  closed?: true;
   /** Set in a sub-agent's object. */
   lineage?: Lineage;
   /** How this object was reached, and so how it reaches its sub-agents. */

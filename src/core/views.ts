@@ -1,6 +1,7 @@
 import type { StoredEvent } from "../protocol/frames.ts";
 import { callView } from "./calls/view.ts";
 import type { EventRecord } from "./events.ts";
+import { messageView } from "./history/appended.ts";
 import { deref } from "./read.ts";
 import { replyView, resultView } from "./runs/view.ts";
 import type { State } from "./state.ts";
@@ -26,6 +27,7 @@ export function eventView(state: State, record: EventRecord): StoredEvent {
   if ("snapshot" in event) {
     return { type: event.type, runId, round: event.round, call: callView(state, event.snapshot, "changed"), seq, at };
   }
+  if ("appended" in event) return { type: event.type, runId, message: messageView(event.appended), seq, at };
   if ("ending" in event) return { type: event.type, runId, result: resultView(state, event), seq, at };
   return event;
 }

@@ -11,7 +11,7 @@ import { Refusal } from "../protocol/errors.ts";
 import type { PeerMessage } from "../work/context.ts";
 import { receiveFromPeer } from "../work/sub-agents.ts";
 import { admitGuest } from "./guest-limiter.ts";
-import { runOperation } from "./operations.ts";
+import { runOperation } from "./operations/run.ts";
 import { eventStream } from "./readers/event-stream.ts";
 import type { Sockets } from "./readers/sockets.ts";
 import { acceptVoiceSocket } from "./readers/voice-socket.ts";

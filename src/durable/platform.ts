@@ -2,6 +2,7 @@
 import { callSession, readAnswer } from "../access/endpoints.ts";
 import { stubOf } from "../access/stubs.ts";
 import { secretsOf } from "../access/tokens.ts";
+import type { OnInput } from "../agent/on-input.ts";
 import type { AgentFactory } from "../agent/options.ts";
 import { isChildName } from "../core/sub-agents/names.ts";
 import type { Limits } from "../protocol/limits.ts";
@@ -14,6 +15,7 @@ export interface AgentDefinition<Env> {
   factory: AgentFactory<Env>;
   binding: string;
   limits: Limits;
+  onInput?: OnInput<Env>;
 }
 
 export async function platformOf<Env>(
@@ -21,7 +23,7 @@ export async function platformOf<Env>(
   env: Env,
   definition: AgentDefinition<Env>,
 ): Promise<Platform> {
-  const { factory, binding, limits } = definition;
+  const { factory, onInput, binding, limits } = definition;
   const name = ctx.id.name ?? ctx.id.toString();
   return {
     name,
@@ -32,6 +34,7 @@ export async function platformOf<Env>(
     alarm: (await ctx.storage.getAlarm()) ?? Infinity,
     apiKey: secretsOf(env).current,
     factory: (session) => factory(env, session),
+    onInput: onInput ? (input, hook) => onInput(input, Object.assign(hook, { env })) : undefined,
     setAlarm: alarmOf(ctx.storage),
     storedBytes: () => ctx.storage.sql.databaseSize,
     post: async (address, endpoint, body, sender) => {

@@ -24,6 +24,7 @@ import { RequestDepth } from "./depth.ts";
 import { Engine, type Host } from "./engine.ts";
 import { logEvent, logWarning } from "./log.ts";
 import { Readers } from "./readers/readers.ts";
+import { type InputHook, Screener } from "./screening.ts";
 import type { Storage } from "./storage/chunked-store.ts";
 import { Journal } from "./storage/journal.ts";
 
@@ -40,6 +41,7 @@ export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
   alarm: number;
   apiKey: string | undefined;
   factory: (session: { sessionId: string; context: Json | undefined }) => Awaitable<AgentOptions>;
+  onInput?: InputHook;
   /** Posts to an internal endpoint of another session's object, and returns its answer. */
   post: (
     address: string,
@@ -58,6 +60,8 @@ export class Runtime implements WorkContext {
   readonly engine: Engine;
   readonly readers: Readers;
   readonly transcript: Transcript;
+  /** Present if the agent has an `onInput`. */
+  readonly screener?: Screener;
   /** The latest progress of each running handler, by call. It is never stored. */
   readonly progress: Map<string, Json> = new Map();
   readonly depth: RequestDepth = new RequestDepth(() => this.wake());
@@ -75,6 +79,7 @@ export class Runtime implements WorkContext {
     this.state.place({ jurisdiction: platform.jurisdiction });
     this.#agents = new AgentLoader(this, (context) => platform.factory({ sessionId: this.#sessionId, context }));
     this.transcript = new Transcript(this.state);
+    this.screener = platform.onInput && new Screener(this, platform.onInput);
     this.readers = new Readers(this.state, limits, () => this.#framesInProgress());
     const host: Host = {
       journal: this.state,

@@ -2,6 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import { GUEST_COUNTER, refusalResponse } from "../access/endpoints.ts";
 import { KEY_GRANT } from "../access/grant.ts";
 import { checkAgentClass } from "../agent/check.ts";
+import type { OnInput } from "../agent/on-input.ts";
 import type { AgentFactory } from "../agent/options.ts";
 import type {
   AbortBody,
@@ -11,20 +12,29 @@ import type {
   ListQuery,
   ResultBody,
   SendBody,
+  DestroyQuery,
+  FeedbackBody,
+  HandoffBody,
+  HistoryQuery,
+  MessagesQuery,
+  RegenerateBody,
+  SelectBody,
   OperationName,
 } from "../protocol/commands.ts";
 import { messageOf, Refusal } from "../protocol/errors.ts";
 import { byteLength, checkDepth, type Json, tooLarge } from "../protocol/json.ts";
 import { DEFAULT_LIMITS, type Limits } from "../protocol/limits.ts";
-import type { Call, Run, SessionInfo } from "../protocol/shapes.ts";
+import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
+import type { MessagesBody } from "../protocol/sent-messages.ts";
+import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
 import { type OpenSession, serveEndpoint } from "./endpoints.ts";
-import { runOperation } from "./operations.ts";
+import { runOperation } from "./operations/run.ts";
 import { type AgentDefinition, platformOf, storageOf } from "./platform.ts";
 import { Sockets } from "./readers/sockets.ts";
 import { Runtime } from "./runtime.ts";
 
 /** What holds for every session of an agent, and is known before its factory runs. */
-export interface AgentSettings {
+export interface AgentSettings<Env = Cloudflare.Env> {
   /**
    * The name of this class's Durable Object binding, through which a session reaches its sub-agents.
    * @default "SESSION"
@@ -32,6 +42,11 @@ export interface AgentSettings {
   binding?: string;
   /** Changes the limits on requests, queues, outputs and readers. Each one that is left out keeps its default. */
   limits?: Partial<Limits>;
+  /**
+   * Screens each input of a user before it is stored, on every transport. A refusal is a 422 with its text. A throw,
+   * or 30 seconds with no answer, is a 503. Either way nothing is stored, and no model reads the input.
+   */
+  onInput?: OnInput<Env>;
 }
 
 /**
@@ -40,12 +55,12 @@ export interface AgentSettings {
  */
 export function defineAgent<Env = Cloudflare.Env>(
   factory: AgentFactory<Env>,
-  settings: AgentSettings = {},
+  settings: AgentSettings<NoInfer<Env>> = {},
 ): new (ctx: DurableObjectState, env: Env) => AgentSession<Env> {
   checkAgentClass(factory, settings);
-  const { binding = "SESSION", limits = {} } = settings;
+  const { binding = "SESSION", limits = {}, onInput } = settings;
   const given = Object.entries(limits).filter(([, value]) => value !== undefined);
-  const definition = { factory, binding, limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(given) } };
+  const definition = { factory, onInput, binding, limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(given) } };
   return class extends AgentSession<Env> {
     constructor(ctx: DurableObjectState, env: Env) {
       super(ctx, env, definition);
@@ -76,7 +91,7 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
   }
 
   /** Sends an input, and answers at once with its run. */
-  send(body: SendBody): Promise<Run> {
+  send(body: SendBody | RegenerateBody): Promise<Run> {
     return this.#call("send", body);
   }
 
@@ -130,9 +145,44 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
     await this.#call("setContext", { context });
   }
 
+  /** Reads the entries of the current branch, newest first. */
+  getHistory(query: HistoryQuery = {}): Promise<HistoryPage> {
+    return this.#call("getHistory", query);
+  }
+
+  /** Switches to the branch that ends in the newest entry at or below this one. */
+  select({ id }: SelectBody): Promise<{ leafId: string }> {
+    return this.#call("select", { entryId: id });
+  }
+
+  /** Reads the current branch as messages, oldest first, in the form that `appendMessages` takes. */
+  getMessages(query: MessagesQuery = {}): Promise<MessagesPage> {
+    return this.#call("getMessages", query);
+  }
+
+  /** Adds messages to the branch with no model request. During a run, they wait their turn. */
+  appendMessages(body: MessagesBody): Promise<{ ids: string[] }> {
+    return this.#call("appendMessages", body);
+  }
+
+  /** Rates a run, or with a rating of null removes its feedback. */
+  setFeedback(runId: string, body: FeedbackBody): Promise<Run> {
+    return this.#call("setFeedback", { ...body, runId });
+  }
+
+  /** Stops the active run, and hands the conversation to a person. No model is asked until `endHandoff`. */
+  handOff(body: HandoffBody = {}): Promise<{ handoff: Handoff }> {
+    return this.#call("handOff", body);
+  }
+
+  /** Hands the conversation back to the agent. */
+  async endHandoff(): Promise<void> {
+    await this.#call("endHandoff", {});
+  }
+
   /** Stops everything, and erases the session. */
-  async destroy(): Promise<void> {
-    await this.#call("destroy", {});
+  async destroy(query: DestroyQuery = {}): Promise<void> {
+    await this.#call("destroy", query);
   }
 
   override async fetch(request: Request): Promise<Response> {

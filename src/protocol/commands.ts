@@ -1,39 +1,12 @@
 import * as z from "zod";
 import { Refusal } from "./errors.ts";
-import { dataOf } from "./files/tagged-data.ts";
+import { HistoryPage, MessagesPage } from "./history.ts";
 import type { Json } from "./json.ts";
+import { OutputSchema } from "./output-schema.ts";
 import { schemaFor } from "./schema-for.ts";
-import { AnyJson, Call, Caller, Id, InputPart, Run, type RunInput, type SentCaller, SessionInfo } from "./shapes.ts";
-
-/** As an `InputPart`, but a file's data may also be in one of the AI SDK's tagged forms. */
-type SentPart =
-  | Exclude<InputPart, { type: "file" }>
-  | {
-      /** A file, such as a PDF. */
-      type: "file";
-      /** Base64, a data URL or an http(s) URL, as a string or in a tagged form. */
-      data: string | { type: "data"; data: string } | { type: "url"; url: string } | { type: "text"; text: string };
-      /** Such as `application/pdf`. */
-      mediaType: string;
-      /** The name under which the model gets the file. */
-      filename?: string;
-      /** Passed to the model's provider, by provider name. */
-      providerOptions?: InputPart["providerOptions"];
-    };
-
-/** The AI SDK's other way to give a file's data. It is stored as the plain one. */
-const TaggedData = z.discriminatedUnion("type", [
-  z.strictObject({ type: z.literal("data"), data: z.string() }),
-  z.strictObject({ type: z.literal("url"), url: z.string() }),
-  z.strictObject({ type: z.literal("text"), text: z.string() }),
-]);
-const [text, image, file] = InputPart.options;
-const data = z.union([z.string(), TaggedData.transform(dataOf)], "Expected base64 or a URL");
-const SentPart = z.discriminatedUnion("type", [text, image, file.extend({ data })]);
-const SentInput = z.union([z.string(), z.array(SentPart)], "Expected a string or an array of content parts");
-
-const isBlank = (input: RunInput): boolean =>
-  typeof input === "string" ? !input.trim() : input.every((part) => part.type === "text" && !part.text.trim());
+import { Metadata, NotBlankInput, type SentPart } from "./sent-input.ts";
+import { MessagesBody } from "./sent-messages.ts";
+import { AnyJson, Call, Caller, Handoff, Id, Run, type SentCaller, SessionInfo } from "./shapes.ts";
 
 /** Starts a run. */
 export type SendBody = {
@@ -45,25 +18,52 @@ export type SendBody = {
    */
   runId?: string;
   /**
-   * What to do if a run is active: wait behind it, be refused with a 409, or stop it. `interrupt` needs the `stop`
-   * scope.
+   * What to do if a run is active: wait behind it, be refused with a 409, stop it, or join it just before its next
+   * model request. `interrupt` needs the `stop` scope. `steer` joins only a run of the same caller, and otherwise waits.
    * @default "queue"
    */
-  ifBusy?: "queue" | "reject" | "interrupt";
+  ifBusy?: "queue" | "reject" | "interrupt" | "steer";
   /**
    * Who the run is sent for. Only the API key and RPC may name a caller.
    * @default The token's subject and claims, or `{ id: "key" }`
    */
   caller?: SentCaller;
+  /** Any JSON of the app's own, up to 16 KiB. The run keeps it, and hooks and handlers get it. */
+  metadata?: Json;
+  /**
+   * The id of a run that has started, or of a user's message. The new run starts beside it, as another version of it.
+   * Without the `operate` scope it must be the caller's own.
+   */
+  replaces?: string;
+  /** A JSON Schema that the answer must fit. The answer is then in `result.output`. Needs the `operate` scope. */
+  outputSchema?: Record<string, Json>;
 };
-export const SendBody = schemaFor<SendBody>()(
-  z.strictObject({
-    input: SentInput.refine((input) => !isBlank(input), "Must not be empty"),
+
+/** A send that asks for another answer to the input of the entry that it replaces. */
+export type RegenerateBody = Omit<SendBody, "input" | "replaces"> & {
+  /** The id of a run that has started, or of a user's message. */
+  replaces: string;
+  input?: undefined;
+};
+
+export const SendBody = z
+  .strictObject({
+    input: NotBlankInput.optional(),
     runId: Id.optional(),
-    ifBusy: z.enum(["queue", "reject", "interrupt"]).optional(),
+    ifBusy: z.enum(["queue", "reject", "interrupt", "steer"]).optional(),
     caller: Caller.optional(),
-  }),
-);
+    metadata: Metadata.optional(),
+    replaces: Id.optional(),
+    outputSchema: OutputSchema.optional(),
+  })
+  .refine(({ input, replaces }) => (input ?? replaces) !== undefined, {
+    path: ["input"],
+    error: "Expected a string or an array of content parts",
+  })
+  .refine(({ ifBusy, replaces, outputSchema }) => ifBusy !== "steer" || (replaces ?? outputSchema) === undefined, {
+    path: ["ifBusy"],
+    error: "A steering message can have neither replaces nor outputSchema",
+  });
 
 /** Stops runs. */
 export type AbortBody = {
@@ -97,11 +97,17 @@ export type DecideBody = {
   decision: boolean | string;
   /** With an approval, replaces the model's input. It must fit the tool's schema, and goes through the gate again. */
   input?: Json;
+  /**
+   * Who decided, for the call's record. Only the API key and RPC may name someone.
+   * @default The caller's id
+   */
+  by?: string;
 };
 export const DecideBody = schemaFor<DecideBody>()(
   z.strictObject({
     decision: z.union([z.boolean(), z.string().max(10_000)], "Expected true, false or a string"),
     input: AnyJson.optional(),
+    by: Id.optional(),
   }),
 );
 
@@ -142,6 +148,65 @@ export const ListQuery = schemaFor<ListQuery>()(
   z.strictObject({ before: Id.optional(), limit: z.int().min(1).optional() }),
 );
 
+/** The query of `GET /history`. */
+export type HistoryQuery = {
+  /** The id of the oldest entry that was already read. */
+  before?: string;
+  /**
+   * How many entries, 100 at most.
+   * @default 20
+   */
+  limit?: number;
+};
+
+/** The query of `GET /messages`. */
+export type MessagesQuery = {
+  /** The id of the newest message that was already read. */
+  after?: string;
+  /**
+   * How many messages, 1,000 at most. A page holds more rather than part a call from its result.
+   * @default 100
+   */
+  limit?: number;
+};
+const MessagesQuery = schemaFor<MessagesQuery>()(
+  z.strictObject({ after: Id.optional(), limit: z.int().min(1).optional() }),
+);
+
+/** The body of `POST /history/select`. */
+export type SelectBody = {
+  /** Any entry. The newest entry at or below it becomes the end of the branch. */
+  id: string;
+};
+export const SelectBody = schemaFor<SelectBody>()(z.strictObject({ id: Id }));
+
+/** The body of `PUT /runs/:runId/feedback`. */
+export type FeedbackBody = {
+  /** Thumbs up or down, or null to remove the feedback. */
+  rating: "up" | "down" | null;
+  /** Up to 10,000 characters. */
+  comment?: string;
+};
+export const FeedbackBody = schemaFor<FeedbackBody>()(
+  z.strictObject({ rating: z.enum(["up", "down"]).nullable(), comment: z.string().max(10_000).optional() }),
+);
+
+/** The body of `POST /handoff`. */
+export type HandoffBody = {
+  /** Why a person is needed. Everyone who can read the session sees it. */
+  reason?: string;
+};
+export const HandoffBody = schemaFor<HandoffBody>()(z.strictObject({ reason: z.string().max(2000).optional() }));
+
+/** The query of `DELETE /`. */
+export type DestroyQuery = {
+  /**
+   * Also closes the session's id for good: every later write is a 410.
+   * @default false
+   */
+  forever?: boolean;
+};
+
 /**
  * Something that a token may do.
  * - `read`: read runs, calls and events.
@@ -151,9 +216,12 @@ export const ListQuery = schemaFor<ListQuery>()(
  * - `approve`: decide any call.
  * - `inspect`: see reasoning, costs, verdicts, history, errors' causes and private calls.
  * - `delete`: erase the session.
+ * - `operate`: for an app's staff and back end. Append any message, replace anyone's, hand off, and ask for a typed answer.
  */
-export type Scope = "read" | "send" | "stop" | "respond" | "approve" | "inspect" | "delete";
-export const Scope = schemaFor<Scope>()(z.enum(["read", "send", "stop", "respond", "approve", "inspect", "delete"]));
+export type Scope = "read" | "send" | "stop" | "respond" | "approve" | "inspect" | "delete" | "operate";
+export const Scope = schemaFor<Scope>()(
+  z.enum(["read", "send", "stop", "respond", "approve", "inspect", "delete", "operate"]),
+);
 
 /** Asks for a token that opens one session. */
 export type TokenBody = {
@@ -222,10 +290,23 @@ export const OPERATIONS = {
   getFile: { args: z.strictObject({ fileId: Id }), answer: z.object({ mediaType: z.string(), base64: z.string() }) },
   getSession: { args: NoArgs, answer: SessionInfo },
   setContext: { args: z.strictObject({ context: AnyJson }), answer: z.null() },
-  destroy: { args: NoArgs, answer: z.null() },
+  destroy: { args: z.strictObject({ forever: z.boolean().optional() }), answer: z.null() },
+  getHistory: { args: ListQuery, answer: HistoryPage },
+  // Not `id`, which on a socket is the command's own.
+  select: { args: z.strictObject({ entryId: Id }), answer: z.object({ leafId: z.string() }) },
+  getMessages: { args: MessagesQuery, answer: MessagesPage },
+  appendMessages: { args: MessagesBody, answer: z.object({ ids: z.array(z.string()) }) },
+  setFeedback: { args: FeedbackBody.extend({ runId: Id }), answer: Run },
+  handOff: { args: HandoffBody, answer: z.object({ handoff: Handoff }) },
+  endHandoff: { args: NoArgs, answer: z.null() },
 };
 
 export type OperationName = keyof typeof OPERATIONS;
+/** Whether an operation only reads. */
+export function isRead(name: string): boolean {
+  return /^(get|list)/.test(name);
+}
+
 export type Args<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]["args"]>;
 export type Answer<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]["answer"]>;
 

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import type { ErrorBody } from "./errors.ts";
+import { Message } from "./history.ts";
 import type { Json } from "./json.ts";
 import { schemaFor } from "./schema-for.ts";
-import { AgentResult, AnyJson, Call, Round, RunInput, Usage } from "./shapes.ts";
+import { AgentResult, AnyJson, Call, Feedback, Handoff, Round, RunInput, Usage } from "./shapes.ts";
 
 /** The fields of every stored event. */
 type Stored = {
@@ -33,10 +34,48 @@ export type StoredEvent = Flat<
       input: RunInput;
       /** Set if the run is a voice conversation. */
       live?: true;
+      /** The id of the caller who sent it. */
+      callerId?: string;
+      /** What it was sent with. */
+      metadata?: Json;
+      /** The entry that it will start beside. */
+      replaces?: string;
     })
   | (Stored & {
       /** The run has left the queue. */
       type: "run.started";
+      /** Set if it replaces an entry: the branch now ends in this entry and the run, or with null, in the run alone. */
+      parentId?: string | null;
+      /** The ids of the calls on other branches that the model is told of. */
+      priorEffects?: string[];
+    })
+  | (Stored & {
+      /** Someone has rated the run, or taken their rating back. */
+      type: "run.feedback";
+      /** The run's feedback as it now stands. */
+      feedback: Feedback | null;
+    })
+  | (Stored & {
+      /** A message has become the last entry of the branch. `runId` is empty. */
+      type: "message.appended";
+      /** The message, with its `id` and `at`. */
+      message: Message;
+    })
+  | (Stored & {
+      /** The session has switched to another branch. `runId` is empty. */
+      type: "history.selected";
+      /** The entry that the branch now ends in. */
+      leafId: string;
+    })
+  | (Stored & {
+      /** The conversation has been handed to a person. `runId` is empty. */
+      type: "handoff.started";
+      /** Who handed it off, when and why. */
+      handoff: Handoff;
+    })
+  | (Stored & {
+      /** The conversation has been handed back to the agent. `runId` is empty. */
+      type: "handoff.ended";
     })
   | (Stored &
       InRound & {
@@ -151,8 +190,26 @@ const inRound = { runId: z.string(), round: z.number() };
 
 export const StoredEvent: z.ZodType<StoredEvent> = schemaFor<StoredEvent>()(
   z.discriminatedUnion("type", [
-    z.object({ type: z.literal("run.queued"), ...stored, input: RunInput, live: z.literal(true).optional() }),
-    z.object({ type: z.literal("run.started"), ...stored }),
+    z.object({
+      type: z.literal("run.queued"),
+      ...stored,
+      input: RunInput,
+      live: z.literal(true).optional(),
+      callerId: z.string().optional(),
+      metadata: AnyJson.optional(),
+      replaces: z.string().optional(),
+    }),
+    z.object({
+      type: z.literal("run.started"),
+      ...stored,
+      parentId: z.string().nullable().optional(),
+      priorEffects: z.array(z.string()).optional(),
+    }),
+    z.object({ type: z.literal("run.feedback"), ...stored, feedback: Feedback.nullable() }),
+    z.object({ type: z.literal("message.appended"), ...stored, message: Message }),
+    z.object({ type: z.literal("history.selected"), ...stored, leafId: z.string() }),
+    z.object({ type: z.literal("handoff.started"), ...stored, handoff: Handoff }),
+    z.object({ type: z.literal("handoff.ended"), ...stored }),
     z.object({ type: z.literal("run.heard"), ...stored, ...inRound, text: z.string() }),
     z.object({ type: z.literal("round.started"), ...stored, ...inRound }),
     z.object({ type: z.literal("round.retracted"), ...stored, ...inRound }),

@@ -196,6 +196,8 @@ export type Call = {
   client?: true;
   /** Without the `inspect` scope, a private call has only `id`, `tool`, `status`, `approver` and `settlement.state`. */
   private?: true;
+  /** Its tool is marked `readOnly`, so the call has had no effect. */
+  readOnly?: true;
   /** What became of the work, if the call was cut short. It can change after the run has ended. */
   settlement?: Settlement;
   /** A sub-agent's calls. Their ids work on this session's routes. */
@@ -243,6 +245,7 @@ export const Call: z.ZodType<Call, Call> = schemaFor<Call>()(
       .optional(),
     client: z.literal(true).optional(),
     private: z.literal(true).optional(),
+    readOnly: z.literal(true).optional(),
     settlement: Settlement.optional(),
     get children(): z.ZodOptional<z.ZodArray<z.ZodType<Call, Call>>> {
       return z.array(Call).optional();
@@ -364,7 +367,7 @@ export const Cancel: z.ZodType<Cancel, Cancel> = schemaFor<Cancel>()(
 );
 
 /** An AI SDK type, narrowed to JSON. A type with `unknown` in it would make its RPC method return `never`. */
-type AsJson<T> = JSONValue extends T
+export type AsJson<T> = JSONValue extends T
   ? Json
   : T extends URL | ArrayBuffer | Uint8Array
     ? never
@@ -424,6 +427,12 @@ export type AgentResult = {
   cutOffGenerationId?: string;
   /** What this run's prompts had to leave out, beyond what earlier runs' prompts did. */
   leftOut?: LeftOut[];
+  /** For a run that was sent with an `outputSchema`: its answer, parsed and checked. */
+  output?: Json;
+  /** It was a steering message, and this round of that run was the first to read it. */
+  joined?: { runId: string; round: number };
+  /** The conversation was handed to a person, so its input was stored and no model was asked. */
+  handedOff?: true;
   /** In a voice conversation, the user's last words, if no complete reply followed them. */
   heard?: string;
   /**
@@ -448,11 +457,42 @@ export const AgentResult: z.ZodType<AgentResult, AgentResult> = schemaFor<AgentR
     partialMessage: z.object({ text: z.string(), reasoning: z.string().optional() }).optional(),
     cutOffGenerationId: z.string().optional(),
     leftOut: z.array(LeftOut).optional(),
+    output: AnyJson.optional(),
+    joined: z.object({ runId: z.string(), round: z.number() }).optional(),
+    handedOff: z.literal(true).optional(),
     heard: z.string().optional(),
     history: z.array(z.unknown() as z.ZodType<AsJson<ModelMessage>, AsJson<ModelMessage>>),
     usage: Usage,
     gateCost: z.number(),
   }),
+);
+
+/** What someone thought of a run. */
+export type Feedback = {
+  /** Thumbs up or down. */
+  rating: "up" | "down";
+  /** What they wrote, if anything. */
+  comment?: string;
+  /** The id of the caller who gave it. */
+  by: string;
+  /** When, as an ISO time. */
+  at: string;
+};
+export const Feedback: z.ZodType<Feedback, Feedback> = schemaFor<Feedback>()(
+  z.object({ rating: z.enum(["up", "down"]), comment: z.string().optional(), by: z.string(), at: z.string() }),
+);
+
+/** A conversation that a person has taken over. */
+export type Handoff = {
+  /** The id of the caller who handed it off, or `tool` if a handler did. */
+  by: string;
+  /** When, as an ISO time. */
+  at: string;
+  /** Why, if they said. */
+  reason?: string;
+};
+export const Handoff: z.ZodType<Handoff, Handoff> = schemaFor<Handoff>()(
+  z.object({ by: z.string(), at: z.string(), reason: z.string().optional() }),
 );
 
 /** One input, and all that the agent does about it. */
@@ -471,6 +511,22 @@ export type Run = {
   usage: Usage;
   /** How it ended, or null until then. */
   result: AgentResult | null;
+  /** When it was sent, as an ISO time. */
+  createdAt?: string;
+  /** When it ended, as an ISO time. */
+  endedAt?: string;
+  /** The id of the caller who sent it. */
+  callerId?: string;
+  /** What it was sent with. It comes from the sender, so it proves nothing. */
+  metadata?: Json;
+  /** The entry that it was sent to replace. */
+  replaces?: string;
+  /** The ids of the calls on other branches that the model was told of when this run started, oldest first. */
+  priorEffects?: string[];
+  /** The steering messages that joined it. `round` is the round whose request first read each. */
+  steering?: { runId: string; round: number; input: RunInput; metadata?: Json }[];
+  /** The latest feedback on it. */
+  feedback?: Feedback;
 };
 export const Run: z.ZodType<Run, Run> = schemaFor<Run>()(
   z.object({
@@ -481,6 +537,16 @@ export const Run: z.ZodType<Run, Run> = schemaFor<Run>()(
     calls: z.array(Call),
     usage: Usage,
     result: AgentResult.nullable(),
+    createdAt: z.string().optional(),
+    endedAt: z.string().optional(),
+    callerId: z.string().optional(),
+    metadata: AnyJson.optional(),
+    replaces: z.string().optional(),
+    priorEffects: z.array(z.string()).optional(),
+    steering: z
+      .array(z.object({ runId: z.string(), round: z.number(), input: RunInput, metadata: AnyJson.optional() }))
+      .optional(),
+    feedback: Feedback.optional(),
   }),
 );
 
@@ -494,8 +560,10 @@ export type SessionInfo = {
   run: Run | null;
   /** The runs that wait behind it, in order. */
   queue: Run[];
-  /** What all its runs have used. */
+  /** What all its runs have used, on every branch. */
   usage: Usage;
+  /** Set while the conversation is handed to a person. */
+  handoff?: Handoff;
 };
 export const SessionInfo: z.ZodType<SessionInfo, SessionInfo> = schemaFor<SessionInfo>()(
   z.object({
@@ -504,5 +572,6 @@ export const SessionInfo: z.ZodType<SessionInfo, SessionInfo> = schemaFor<Sessio
     run: Run.nullable(),
     queue: z.array(Run),
     usage: Usage,
+    handoff: Handoff.optional(),
   }),
 );

@@ -6,6 +6,8 @@ export interface TestInvocation extends ToolInvocation {
   progressed: unknown[];
   /** Set by the handler's first `cancelRun`. */
   cancelled: { reason: string | undefined } | undefined;
+  /** Set by the handler's first `handOff`. */
+  handedOff?: { reason: string | undefined };
 }
 
 /**
@@ -24,6 +26,7 @@ export function testInvocation(overrides: Partial<ToolInvocation> = {}): TestInv
     cancelled: undefined,
     progress: (value) => void call.progressed.push(value),
     cancelRun: (reason) => void (call.cancelled ??= { reason }),
+    handOff: (reason) => void (call.handedOff ??= { reason }),
     resultToken: () => Promise.resolve("test-result-token"),
     ...overrides,
   };

@@ -4,7 +4,7 @@ import type { EndpointRequests } from "../access/endpoints.ts";
 import type { AgentOptions } from "../agent/options.ts";
 import { Runtime } from "../durable/runtime.ts";
 import type { Storage } from "../durable/storage/chunked-store.ts";
-import { runOperation } from "../durable/operations.ts";
+import { runOperation } from "../durable/operations/run.ts";
 import type { Answer, OperationName } from "../protocol/commands.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { toJson } from "../protocol/json.ts";

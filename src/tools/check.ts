@@ -25,6 +25,7 @@ export const TOOL_OPTION_RULES: Rules<ToolOptions<unknown>> = {
   // A lazy schema is a function, and so are some Standard Schemas.
   inputSchema: { ...either(OBJECT, FUNCTION), expected: "a Zod schema, a Standard Schema or a JSON Schema" },
   idempotent: FLAG,
+  readOnly: FLAG,
   needsApproval: { ...orOff(either(BOOLEAN, FUNCTION)), aliases: ["requiresApproval", "approvalRequired"] },
   approver: orOff({ expected: '"user"', accepts: (value) => value === "user" }),
   finishOnStop: FLAG,

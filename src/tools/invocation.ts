@@ -13,6 +13,8 @@ export interface HookContext {
   context: Json | undefined;
   /** Who sent the run. */
   caller: Caller;
+  /** What the run was sent with. It comes from the sender, so it proves nothing. */
+  metadata?: Json;
   /** Ends the run as `cancelled` once its current round has finished. */
   cancelRun: (reason?: string) => void;
 }
@@ -27,6 +29,8 @@ export interface ToolInvocation extends HookContext {
   answer?: Json;
   /** Shows readers how far the work has come. The value may be any JSON. */
   progress: (value: unknown) => void;
+  /** Hands the conversation to a person. The run ends as `cancelled` once its current round has finished. */
+  handOff: (reason?: string) => void;
   /** Makes a token for a webhook. It opens only this call's result route, until a week after the call's timeout. */
   resultToken: () => Promise<string>;
 }

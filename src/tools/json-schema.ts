@@ -3,7 +3,7 @@ import { dereference, type Schema, validate } from "@cfworker/json-schema";
 import type { Json } from "../protocol/json.ts";
 
 /** Gives what is wrong with an input, or "" for none. A rule that cannot be judged refuses nothing, and the others still hold. */
-export function createValidator(given: object): (input: Json) => string {
+export function createValidator(given: object, rootName = "input"): (input: Json) => string {
   const { root, lookup } = dereferenceCopy(given);
   const parts = [...new Set(Object.values(lookup))].filter((part) => typeof part === "object");
   for (const part of parts) modernise(part, lookup);
@@ -11,7 +11,7 @@ export function createValidator(given: object): (input: Json) => string {
   parts.forEach(allowNull);
   return (input) =>
     validate(input, root, "2020-12", lookup, false)
-      .errors.map(({ instanceLocation, error }) => `${instanceLocation.slice(2) || "input"}: ${error}`)
+      .errors.map(({ instanceLocation, error }) => `${instanceLocation.slice(2) || rootName}: ${error}`)
       .join(" ");
 }
 

@@ -21,6 +21,11 @@ export interface ToolOptions<Input, Output = unknown> {
    */
   idempotent?: boolean;
   /**
+   * The tool only reads. That implies `idempotent`, and after an edit the model is not told that the call ran.
+   * @default false
+   */
+  readOnly?: boolean;
+  /**
    * Makes each call wait until a person approves it. A function decides that for each call.
    * @default false
    */

@@ -7,12 +7,12 @@ import { currentView } from "../core/calls/view.ts";
 import type { Check, GateVerdict, WorkResult } from "../core/outcomes.ts";
 import { deref } from "../core/read.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { clip, copy, count } from "../protocol/json.ts";
+import { copy, count } from "../protocol/json.ts";
 import type { Call } from "../protocol/shapes.ts";
 import { type Definition, parseInput } from "../tools/definition.ts";
 import { AgentFailure } from "./agents.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
-import { hookContext, MAX_REASON_CHARS } from "./hooks.ts";
+import { hookContext, reasonOf } from "./hooks.ts";
 import { invocationOf } from "./invocation.ts";
 import { HOOK_TIMEOUT_MS, withTimeout } from "./timeout.ts";
 import { findTool, traitsOf } from "./tool-set.ts";
@@ -131,7 +131,7 @@ async function askGate(
     if (!["allow", "deny", "ask"].includes(verdict)) throw new Error('Expected { verdict: "allow", "deny" or "ask" }.');
     return {
       verdict,
-      reason: typeof reason === "string" ? clip(reason, MAX_REASON_CHARS) : undefined,
+      reason: reasonOf(reason),
       cost: count(cost),
     };
   } catch (error) {

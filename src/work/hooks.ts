@@ -1,9 +1,9 @@
 // What a user's hooks get as their last argument. All of it is a copy, so their code cannot change what is stored.
 import { sessionIdOf } from "../core/read.ts";
-import { findRun } from "../core/runs/read.ts";
+import { findRun, queuedEventOf } from "../core/runs/read.ts";
 import type { RunRecord } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
-import { clip, copy } from "../protocol/json.ts";
+import { clip, copy, type Json } from "../protocol/json.ts";
 import type { Caller } from "../protocol/shapes.ts";
 import type { HookContext } from "../tools/invocation.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
@@ -43,12 +43,24 @@ export function hookContext(
 ): HookContext {
   const { runId, round } = who;
   const ownRun = runFinder(ctx.state, who);
-  const cancelRun = (given?: unknown): void => {
-    const reason = typeof given === "string" ? clip(given, MAX_REASON_CHARS) : undefined;
-    if (ownRun()) ctx.dispatch({ type: "cancelRun", runId, round, by, reason });
+  const cancelRun = (reason?: unknown): void => {
+    if (ownRun()) ctx.dispatch({ type: "cancelRun", runId, round, by, reason: reasonOf(reason) });
+  };
+  const metadata = (): Json | undefined => {
+    const run = ownRun();
+    return run && copy(queuedEventOf(ctx.state, run).metadata);
   };
   const hook = { signal, runId, sessionId: sessionIdOf(ctx.state.head), caller: copy(who.caller), cancelRun };
-  return withLazy(hook, "context", () => copy(agent.context));
+  return withLazy(
+    withLazy(hook, "context", () => copy(agent.context)),
+    "metadata",
+    metadata,
+  );
+}
+
+/** What is kept of a reason that a user's code gives. */
+export function reasonOf(given: unknown): string | undefined {
+  return typeof given === "string" ? clip(given, MAX_REASON_CHARS) : undefined;
 }
 
 /** Adds a property whose value is made on first use. It can be large, and most code never reads it. */

@@ -10,7 +10,7 @@ import { copy, type Json, toJson } from "../protocol/json.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
 import { RELEASE_SLOT, type SlotHolder } from "../tools/slot.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
-import { hookContext, runFinder, withLazy } from "./hooks.ts";
+import { hookContext, reasonOf, runFinder, withLazy } from "./hooks.ts";
 import { promptOf } from "./prompt.ts";
 
 /** What an AI SDK tool expects of its second argument. */
@@ -40,6 +40,15 @@ export function invocationOf(
     },
     resultToken: () => ctx.resultToken(call.id, call.traits.timeoutMs + TOKEN_GRACE_MS),
     [RELEASE_SLOT]: () => ctx.dispatch({ type: "releaseSlot", callId: call.id }),
+    handOff: (reason?: unknown) => {
+      const run = ownRun();
+      if (run)
+        ctx.dispatch({
+          type: "handOffAfterRound",
+          reason: reasonOf(reason),
+          round: run.ended ? undefined : call.round,
+        });
+    },
     toolCallId: call.id,
     abortSignal: signal,
   });
@@ -57,7 +66,7 @@ function messagesBefore(
   const { depth, window } = run.node;
   const segments = readBranch(state, { leafId: run.id, window, model, maxSize: MAX_PROMPT });
   const earlier = segments.filter((segment) => isBefore(segment, { depth, round }));
-  return promptOf(state, earlier, { describesImages: false });
+  return promptOf(state, earlier, { describesImages: false, model });
 }
 
 /** Progress is only a courtesy, so a value that is too large or is not JSON is dropped, and fails nothing. */

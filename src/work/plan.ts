@@ -46,7 +46,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
   if (auxiliary) return auxiliary;
 
   const opening = openingOf(state, setup, window);
-  const prompt = opening.concat(promptOf(state, segments, { describesImages: !!agent.describeImages }));
+  const prompt = opening.concat(promptOf(state, segments, { describesImages: !!agent.describeImages, model }));
   return {
     purpose: {
       kind: "reply",

@@ -1,7 +1,8 @@
 // All that comes before a model request: the run's limits, the instructions and tools, and a prompt that fits.
 import type { NextStep, WorkResult } from "../core/outcomes.ts";
+import { deref } from "../core/read.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
-import { count } from "../protocol/json.ts";
+import { copy, count } from "../protocol/json.ts";
 import { AgentFailure } from "./agents.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 import { hookContext, principalOf } from "./hooks.ts";
@@ -9,6 +10,7 @@ import { randomId } from "./ids.ts";
 import { isLarge, waitForTurn } from "./large-requests.ts";
 import { planRequest, type RoundSetup } from "./plan.ts";
 import type { ReadyRequest } from "./request.ts";
+import { mergeSettings, onlyActive, roundOptionsOf } from "./round-options.ts";
 import { isSpent } from "./sub-agents.ts";
 import { HOOK_TIMEOUT_MS, withTimeout } from "./timeout.ts";
 import { type ToolSet, toolSetOf } from "./tool-set.ts";
@@ -74,10 +76,23 @@ async function setUpRound(
   run: ActiveRun,
   signal: AbortSignal,
 ): Promise<RoundSetup> {
-  const { instructions, tools } = await instructionsAndTools(ctx, agent, run, signal);
+  const [{ instructions, tools }, round] = await Promise.all([
+    instructionsAndTools(ctx, agent, run, signal),
+    roundOptionsOf(ctx, agent, run, signal),
+  ]);
   signal.throwIfAborted();
-  const models = [agent.model, ...(agent.fallbackModels || [])];
+  const first = round.model ?? agent.model;
+  const models = [first, ...(agent.fallbackModels || [])];
   // A deploy may have removed the model that the run had fallen back to.
-  const model = models[run.modelIndex ?? 0] ?? agent.model;
-  return { agent, model, models: models.length, instructions, tools, settings: agent.modelSettings };
+  const model = models[run.modelIndex ?? 0] ?? first;
+  const schema = run.formatRefused ? undefined : copy(deref(ctx.state, run.outputSchema));
+  const settings = mergeSettings(agent.modelSettings, round.modelSettings);
+  return {
+    agent,
+    model,
+    models: models.length,
+    instructions,
+    tools: onlyActive(tools, round.activeTools),
+    settings: schema ? { ...settings, responseFormat: { type: "json", schema } } : settings,
+  };
 }

@@ -6,6 +6,7 @@ import {
   type FilePart,
   mapFiles,
   type Message,
+  NO_REPLY,
   textMessage,
   type TextPart,
 } from "../core/history/messages.ts";
@@ -19,13 +20,17 @@ import { clip, copy } from "../protocol/json.ts";
 /** A larger file stays in storage until it is used. */
 const MAX_HELD_CHARS = 256 * 1024;
 
-interface FileOptions {
+interface PromptOptions {
   /** Images go as their descriptions. */
   describesImages: boolean;
+  model: { provider: string; modelId?: string };
 }
 
+/** These models refuse a user's message that comes straight after a call's answer, as a steering message does. */
+const NEEDS_REPLY_AFTER_ANSWER = /(mi[sx]|code|dev|mini|magi|pix|vox)s?tral/i;
+
 /** The prompt is a copy, since a provider's middleware or a tool may change it. */
-export function promptOf(state: State, segments: MeasuredSegment[], options: FileOptions): LanguageModelV4Prompt {
+export function promptOf(state: State, segments: MeasuredSegment[], options: PromptOptions): LanguageModelV4Prompt {
   const prompt: Message[] = [];
   for (const segment of segments) {
     const attach = (file: FilePart): TextPart | LanguageModelV4FilePart => {
@@ -39,7 +44,8 @@ export function promptOf(state: State, segments: MeasuredSegment[], options: Fil
       prompt.push(segment.files.length ? (mapFiles(message, attach) as Message) : message);
     }
   }
-  return alternateRoles(prompt) as LanguageModelV4Prompt;
+  const { provider, modelId } = options.model;
+  return alternateRoles(prompt, NEEDS_REPLY_AFTER_ANSWER.test(`${provider} ${modelId}`)) as LanguageModelV4Prompt;
 }
 
 /** Names an image by its place on the branch, since a URL that is sent again may show something else. */
@@ -80,9 +86,9 @@ function readOnUse(state: State, file: FilePart): { type: "data"; data: string }
 
 /**
  * In a voice conversation either side may speak at any time, and a text reply may be empty. But Gemini takes a call
- * only after a user's message or an answer, and Mistral's models refuse an input that comes straight after an answer.
+ * only after a user's message or an answer.
  */
-function alternateRoles(messages: Message[]): Message[] {
+function alternateRoles(messages: Message[], needsReplyAfterAnswer: boolean): Message[] {
   const alternating: Message[] = [];
   for (const message of messages) {
     const last = alternating.at(-1);
@@ -91,7 +97,9 @@ function alternateRoles(messages: Message[]): Message[] {
       continue;
     }
     if (!last && message.role !== "user") alternating.push(textMessage("user", "[No message.]"));
-    if (last?.role === "tool" && message.role === "user") alternating.push(textMessage("assistant", "[No reply.]"));
+    if (needsReplyAfterAnswer && last?.role === "tool" && message.role === "user") {
+      alternating.push(textMessage("assistant", NO_REPLY));
+    }
     alternating.push(message);
   }
   return alternating;

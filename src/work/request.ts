@@ -2,13 +2,17 @@
 import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import type { ModelReply, NewCall, WorkResult } from "../core/outcomes.ts";
 import type { ActiveRun, ModelRequest } from "../core/runs/records.ts";
+import { deref } from "../core/read.ts";
+import { replyView } from "../core/runs/view.ts";
 import { idPrefix } from "../core/sub-agents/names.ts";
 import type { Draft } from "../model/draft.ts";
 import { type AskedCall, partsOf } from "../model/reply.ts";
 import { type Finish, streamReply } from "../model/request.ts";
 import type { Warning } from "../model/warnings.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { checkDepth } from "../protocol/json.ts";
+import { checkDepth, type Json, toJson } from "../protocol/json.ts";
+import { parseAnswer } from "../protocol/output-schema.ts";
+import { createValidator } from "../tools/json-schema.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 import { randomId } from "./ids.ts";
 import type { ToolsByName } from "./tool-set.ts";
@@ -49,7 +53,21 @@ export async function request(
     );
     return { type: "requestFailed", failure: end.failure };
   }
-  return { type: "replied", reply: replyOf(ctx, tools, draft, end) };
+  const reply = replyOf(ctx, tools, draft, end);
+  const schema = deref(ctx.state, run.outputSchema);
+  const isAnswer = schema && purpose.kind === "reply" && !reply.calls.length;
+  return { type: "replied", reply: isAnswer ? { ...reply, fault: faultIn(replyView(reply).text, schema) } : reply };
+}
+
+/** Why a final reply does not fit its schema, or nothing if it does. */
+function faultIn(text: string, schema: object): string | undefined {
+  let answer: Json;
+  try {
+    answer = toJson(parseAnswer(text));
+  } catch (error) {
+    return `It is not JSON. ${messageOf(error)}`;
+  }
+  return createValidator(schema, "answer")(answer) || undefined;
 }
 
 export function replyOf(ctx: WorkContext, tools: ToolsByName, draft: Draft, end: Finish): ModelReply {

@@ -1,4 +1,5 @@
 // What passes between a sub-agent's object and its parent's.
+import { queuedEventOf } from "../core/runs/read.ts";
 import type { Agent } from "../agent/resolve.ts";
 import { isOpenCall } from "../core/calls/read.ts";
 import type { CallRecord } from "../core/calls/records.ts";
@@ -11,6 +12,7 @@ import { isOverBudget } from "../core/usage/budget.ts";
 import { dig } from "../protocol/json.ts";
 import type { TaskStep } from "../tools/tool.ts";
 import type { PeerAnswer, PeerMessage, WorkContext } from "./context.ts";
+import { runFinder } from "./hooks.ts";
 
 export const PEER_TIMEOUT_MS = 30_000;
 const MAX_TRIES = 3;
@@ -29,7 +31,14 @@ export async function adoptChild(ctx: WorkContext, call: CallRecord): Promise<Ta
     private: call.private,
     takesChanges: true,
   };
-  const run = { context: state.get("context"), caller: call.caller, task: String(dig(input, "task")) };
+  const own = runFinder(state, call)();
+  const run = {
+    context: state.get("context"),
+    caller: call.caller,
+    task: String(dig(input, "task")),
+    metadata: own && queuedEventOf(state, own).metadata,
+    outputSchema: call.traits.outputSchema,
+  };
   await sendWithRetry(ctx, childName(call.id), { type: "adopt", lineage, ...run, stop: stopFor(state, call) });
   return { status: "pending" };
 }

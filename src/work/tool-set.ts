@@ -84,11 +84,13 @@ export function traitsOf(tool: Definition): ToolTraits {
     timeoutMs: storable(timeoutMs ?? (kind === "task" || kind === "agent" ? 86_400_000 : 300_000)),
     pollIntervalMs: tool.poll ? storable(pollIntervalMs) : undefined,
     cancels: flag(kind === "agent" || tool.cancel),
-    idempotent: flag(kind === "agent" || tool.idempotent),
+    idempotent: flag(kind === "agent" || tool.idempotent || tool.readOnly),
+    readOnly: flag(tool.readOnly),
     finishOnStop: flag(tool.finishOnStop),
     signalStart: flag(tool.signalStart),
     userApproves: flag(tool.approver === "user"),
     converts: flag(tool.toModelOutput),
+    outputSchema: isSubAgent(tool) ? tool.answerSchema : undefined,
   };
 }
 

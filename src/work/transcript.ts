@@ -23,7 +23,9 @@ export class Transcript {
 
   /** Something new is known about one of this entry's calls. */
   forget(entryId: string): void {
-    this.#cache.entries.delete(entryId);
+    // On another branch, any entry may have a note that tells of the call.
+    if (this.#state.get("paths")) this.#cache.entries.clear();
+    else this.#cache.entries.delete(entryId);
   }
 
   clear(): void {

@@ -1,6 +1,6 @@
 // Each handler turns a request into an operation, which the session's Durable Object carries out.
 import { permit } from "../access/grant.ts";
-import type { OperationName } from "../protocol/commands.ts";
+import { FeedbackBody, type OperationName, SelectBody, validate } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { decodeBase64 } from "../protocol/files/base64.ts";
 import { SUBPROTOCOL, subprotocolsOf } from "./authenticate.ts";
@@ -102,8 +102,47 @@ export function getSession(request: SessionRequest): Promise<Response> {
   return relay(request, "getSession", {});
 }
 
-export function destroy(request: SessionRequest): Promise<Response> {
-  return request.call("destroy", {}).then(noContent);
+export async function destroy(request: SessionRequest): Promise<Response> {
+  const forever = request.c.req.query("forever") ?? "false";
+  if (forever !== "true" && forever !== "false")
+    throw new Refusal("invalid_request", "forever: Expected true or false");
+  // An object of the first release refuses a field that it does not know, so a plain erasure sends none.
+  await request.call("destroy", forever === "true" ? { forever: true } : {});
+  return noContent();
+}
+
+export function getHistory(request: SessionRequest): Promise<Response> {
+  return relay(request, "getHistory", pageIn(request));
+}
+
+export async function select(request: SessionRequest): Promise<Response> {
+  permit(request.grant, "select");
+  return relay(request, "select", { entryId: validate(SelectBody, asObject(await request.body())).id });
+}
+
+export function getMessages(request: SessionRequest): Promise<Response> {
+  return relay(request, "getMessages", {
+    after: request.c.req.query("after") || undefined,
+    limit: numberIn(request, "limit"),
+  });
+}
+
+/** For an operation whose arguments are the request's body. */
+export function bodyHandler(operation: OperationName): (request: SessionRequest) => Promise<Response> {
+  return async (request) => {
+    permit(request.grant, operation);
+    return relay(request, operation, asObject(await request.body()));
+  };
+}
+
+export async function setFeedback(request: SessionRequest): Promise<Response> {
+  permit(request.grant, "setFeedback");
+  const body = validate(FeedbackBody, asObject(await request.body()));
+  return relay(request, "setFeedback", { ...body, runId: request.c.req.param("runId") });
+}
+
+export function endHandoff(request: SessionRequest): Promise<Response> {
+  return request.call("endHandoff", {}).then(noContent);
 }
 
 /** Runs an operation, and returns the Durable Object's response as it is. */

@@ -40,9 +40,9 @@ export function describeApi(url: string): object {
       summary,
       parameters: [
         ...inPath.map((parameter) => ({ ...parameter, schema: { type: "string" } })),
-        ...query.map((name) => ({ name, in: "query", schema: QUERIES[name] })),
+        ...query.map(queryParameter),
       ],
-      requestBody: body && { required: body !== commands.AbortBody, content: content(`${name}Request`, [body]) },
+      requestBody: body && { required: !body.safeParse({}).success, content: content(`${name}Request`, [body]) },
       responses: { ...Object.fromEntries(responseEntries), default: { $ref: "#/components/responses/Refusal" } },
       ...more,
     };
@@ -78,4 +78,9 @@ export function describeApi(url: string): object {
       schemas: Object.fromEntries(bare),
     },
   };
+}
+
+function queryParameter(key: keyof typeof QUERIES): object {
+  const { name = key, ...schema }: { name?: string; type: string } = QUERIES[key];
+  return { name, in: "query", schema };
 }

@@ -1,12 +1,20 @@
 import { Refusal } from "../protocol/errors.ts";
 import type { SessionRequest } from "./session-request.ts";
 
-/** Every query parameter, as JSON Schema. */
+/** Every query parameter, as JSON Schema. One with a `name` has that name in the URL. */
 export const QUERIES = {
   wait: { type: "number", minimum: 0, description: "Seconds to hold the answer, until the run ends" },
-  before: { type: "string", description: "The id of the oldest run already read" },
-  limit: { type: "integer", minimum: 1, description: "How many runs: 20 if left out, and 100 at most" },
+  before: { type: "string", description: "The id of the oldest run or entry already read" },
+  limit: { type: "integer", minimum: 1, description: "How many: 20 if left out, and 100 at most" },
   after: { type: "integer", minimum: 0, description: "The seq of the last event already read" },
+  afterMessage: { name: "after", type: "string", description: "The id of the newest message already read" },
+  messageLimit: {
+    name: "limit",
+    type: "integer",
+    minimum: 1,
+    description: "How many: 100 if left out, and 1,000 at most",
+  },
+  forever: { type: "boolean", description: "Also closes the session's id for good" },
   runId: { type: "string", description: "The id of a run" },
   steps: { type: "integer", minimum: 0, description: "How many steps of the reply the client has" },
 };

@@ -1,6 +1,18 @@
 // The routes under /v1/sessions/:sessionId. The router and the OpenAPI document are both made from this table.
 import type * as z from "zod";
-import { AbortBody, AnswerBody, DecideBody, ResultBody, SendBody, OPERATIONS } from "../protocol/commands.ts";
+import {
+  AbortBody,
+  AnswerBody,
+  DecideBody,
+  FeedbackBody,
+  HandoffBody,
+  ResultBody,
+  SelectBody,
+  SendBody,
+  OPERATIONS,
+} from "../protocol/commands.ts";
+import { HistoryPage, MessagesPage } from "../protocol/history.ts";
+import { MessagesBody } from "../protocol/sent-messages.ts";
 import { AnyJson, Call, Run, SessionInfo } from "../protocol/shapes.ts";
 import { AgUiBody } from "./adapters/ag-ui-schemas.ts";
 import { agUi } from "./adapters/ag-ui.ts";
@@ -47,6 +59,61 @@ export const ROUTES: Record<string, Route & { handle: (request: SessionRequest) 
     query: ["wait"],
     responses: { 200: [Run] },
     handle: handlers.getRun,
+  },
+  setFeedback: {
+    method: "PUT",
+    path: "/runs/:runId/feedback",
+    summary: "Rate a run, or take a rating back",
+    body: FeedbackBody,
+    responses: { 200: [Run] },
+    handle: handlers.setFeedback,
+  },
+  getHistory: {
+    method: "GET",
+    path: "/history",
+    summary: "List the entries of the current branch, newest first",
+    query: ["before", "limit"],
+    responses: { 200: [HistoryPage] },
+    handle: handlers.getHistory,
+  },
+  select: {
+    method: "POST",
+    path: "/history/select",
+    summary: "Switch to the newest entry at or below this one",
+    body: SelectBody,
+    responses: { 200: [OPERATIONS.select.answer] },
+    handle: handlers.select,
+  },
+  getMessages: {
+    method: "GET",
+    path: "/messages",
+    summary: "Export the current branch as messages, oldest first",
+    query: ["afterMessage", "messageLimit"],
+    responses: { 200: [MessagesPage] },
+    handle: handlers.getMessages,
+  },
+  appendMessages: {
+    method: "POST",
+    path: "/messages",
+    summary: "Append messages with no model request",
+    body: MessagesBody,
+    responses: { 200: [OPERATIONS.appendMessages.answer] },
+    handle: handlers.bodyHandler("appendMessages"),
+  },
+  handOff: {
+    method: "POST",
+    path: "/handoff",
+    summary: "Stop the active run, and hand the conversation to a person",
+    body: HandoffBody,
+    responses: { 200: [OPERATIONS.handOff.answer] },
+    handle: handlers.bodyHandler("handOff"),
+  },
+  endHandoff: {
+    method: "DELETE",
+    path: "/handoff",
+    summary: "Hand the conversation back to the agent",
+    responses: { 204: [] },
+    handle: handlers.endHandoff,
   },
   abort: {
     method: "POST",
@@ -144,6 +211,7 @@ export const ROUTES: Record<string, Route & { handle: (request: SessionRequest) 
     method: "DELETE",
     path: "",
     summary: "Stop everything, and erase the session",
+    query: ["forever"],
     responses: { 204: [] },
     handle: handlers.destroy,
   },

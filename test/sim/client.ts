@@ -1,7 +1,7 @@
 // What clients, approvers and webhooks do, and what each may expect of its answer.
 import { KEY_GRANT } from "../../src/access/grant.ts";
 import { isOpen } from "../../src/protocol/calls.ts";
-import { runOperation } from "../../src/durable/operations.ts";
+import { runOperation } from "../../src/durable/operations/run.ts";
 import type { Answer, OperationName } from "../../src/protocol/commands.ts";
 import { Refusal } from "../../src/protocol/errors.ts";
 import type { Call } from "../../src/protocol/shapes.ts";

@@ -102,6 +102,7 @@ export function snapshotOf(call: CallRecord): CallSnapshot {
     started: call.starts > 0 || undefined,
     client: (state.status === "waiting" && call.traits.kind === "posted") || undefined,
     private: call.private,
+    readOnly: call.traits.readOnly || undefined,
     output: "output" in outcome ? outcome.output : undefined,
     error: fieldOf(call, "error"),
     progress,

@@ -40,11 +40,14 @@ export interface ToolTraits {
   /** Its work can be sent a cancel. */
   cancels?: boolean;
   idempotent?: boolean;
+  readOnly?: boolean;
   finishOnStop?: boolean;
   signalStart?: boolean;
   userApproves?: boolean;
   /** It has a `toModelOutput`. */
   converts?: boolean;
+  /** The JSON Schema of a sub-agent's answer. */
+  outputSchema?: Record<string, Json>;
 }
 
 /** What the gate and people have said about a call. */
@@ -151,6 +154,7 @@ export interface CallSnapshot
   started?: true;
   /** It waits for a client to post its result. */
   client?: true;
+  readOnly?: true;
   /** Its own output, or its settlement's. */
   output?: StoredOutput;
   error?: Ref<string>;

@@ -28,6 +28,7 @@ export function callView(state: State, call: CallSnapshot, children: "all" | "ch
     approver,
     approval: approval && withoutUndefined({ ...approval, originalInput: deref(state, call.originalInput) }),
     private: call.private,
+    readOnly: call.readOnly,
     settlement: settlement && withoutUndefined({ state: settlement, output }),
     ...(call.children && readChildren(state, call.children)),
     client,

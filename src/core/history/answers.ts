@@ -38,7 +38,7 @@ function outputOf(state: State, { shown, truncated, forModel }: StoredOutput): T
 }
 
 /** Providers refuse an empty result, and an empty text within one. */
-function withoutBlanks(output: ToolOutput): ToolOutput {
+export function withoutBlanks(output: ToolOutput): ToolOutput {
   if (output.type === "text" && !output.value.trim()) return { ...output, value: JSON.stringify(output.value) };
   if (output.type !== "content") return output;
   const value = output.value.filter((part) => part.type !== "text" || part.text.trim());
@@ -67,7 +67,8 @@ function subAgentEffects(state: State, { children }: CallSnapshot): string {
   return lines.length ? `\nThe sub-agent had started these calls:${lines.join("")}` : "";
 }
 
-function startedCalls({ children = [] }: Pick<Call, "children">): Call[] {
+/** A sub-agent's calls that have begun, at every depth. */
+export function startedCalls({ children = [] }: Pick<Call, "children">): Call[] {
   const unstarted = ["checking", "awaiting_approval", "denied", "not_started"];
   return children.filter((call) => !unstarted.includes(call.status)).flatMap((call) => [call, ...startedCalls(call)]);
 }

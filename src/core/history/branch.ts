@@ -1,4 +1,5 @@
 // A branch as a model reads it.
+import { forModel } from "./notes.ts";
 import { wellFormed } from "../../protocol/json.ts";
 import type { State } from "../state.ts";
 import { withOmissions } from "./omissions.ts";
@@ -62,13 +63,16 @@ function buildEntry(
     plain: depth < (window.plainBefore ?? 0),
   };
   const firstRound = depth === window.depth ? Math.max(window.round, 1) : 1;
-  const segments = entrySegments(state, entry, audience, firstRound);
+  const segments = entrySegments(state, entry, audience, firstRound).map((each) => ({
+    ...each,
+    messages: each.messages.flatMap(forModel),
+  }));
   const built = {
     parentId,
     depth,
     segments: segments.map((each) => measure(state, wellFormed(withOmissions(each, window)))),
   };
-  if (entry.ended) cache.entries.set(id, built);
+  if (entry.kind === "message" || entry.ended) cache.entries.set(id, built);
   return built;
 }
 

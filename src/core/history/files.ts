@@ -1,7 +1,7 @@
 // Inline files are stored once, and everything else holds a link to them.
 import { Refusal } from "../../protocol/errors.ts";
 import { likelyType, parseMediaType } from "../../protocol/files/media-type.ts";
-import { type FileContent, type GivenFile, readFile, readStored } from "../../protocol/files/read.ts";
+import { type GivenFile, readFile, readStored } from "../../protocol/files/read.ts";
 import { sameJson } from "../../protocol/json.ts";
 import type { InputPart, RunInput } from "../../protocol/shapes.ts";
 import type { Change } from "../change.ts";
@@ -31,39 +31,60 @@ export function storeFile<Part extends GivenFile>(
   const file = readFile(part);
   if (file.problem !== undefined) return { problem: file.problem };
   change.put(`file/${id}`, { ...file.content, hidden });
-  const session = encodeURIComponent(sessionIdOf(change.head));
-  return { part: { ...part, data: `/v1/sessions/${session}/files/${id}`, mediaType: file.content.mediaType } };
+  return { part: { ...part, data: linkTo(change, id), mediaType: file.content.mediaType } };
 }
 
-export function storeInput(change: Change, run: number, input: RunInput): RunInput {
+/** Like `storeFile`, for what a client has sent. It may be a link to a file of this session, and is refused if unreadable. */
+export function storeSentFile<Part extends GivenFile>(
+  change: Change,
+  id: string,
+  given: Part,
+  field: string,
+  hidden?: true,
+): Part {
+  const { part, problem } = linkedFile(change, given) ?? storeFile(change, id, given, hidden);
+  if (!part) throw new Refusal("invalid_request", `${field}: ${problem}`);
+  return part;
+}
+
+/** `id` begins the ids of its files, and `field` is what an error calls the input. */
+export function storeInput(change: Change, id: string, input: RunInput, field: string): RunInput {
   if (typeof input === "string") return input;
   return input.map((given, index) => {
     const content = contentOf(given);
     if (content.type === "text") return given;
-    const field = given.type === "file" ? "data" : "image";
-    const { part, problem } = storeFile(change, `${run}-${index}`, content);
-    if (!part) throw new Refusal("invalid_request", `input.${index}.${field}: ${problem}`);
-    return { ...given, [field]: part.data, mediaType: part.mediaType };
+    const name = given.type === "file" ? "data" : "image";
+    const { data, mediaType } = storeSentFile(change, `${id}-${index}`, content, `${field}.${index}.${name}`);
+    return { ...given, [name]: data, mediaType };
   });
+}
+
+function linkTo({ head }: State, id: string): string {
+  return `/v1/sessions/${encodeURIComponent(sessionIdOf(head))}/files/${id}`;
+}
+
+/** If the part's data is a link to a file of this session, under any origin or prefix, the part with that file's own link. */
+function linkedFile<Part extends GivenFile>(state: State, part: Part): ReturnType<typeof storeFile<Part>> | undefined {
+  const id = part.data.length <= 8000 ? part.data.slice(part.data.lastIndexOf("/") + 1) : undefined;
+  if (id === undefined || !part.data.endsWith(linkTo(state, id))) return undefined;
+  const file = state.get(`file/${id}`);
+  if (file && !file.hidden) return { part: { ...part, data: linkTo(state, id), mediaType: file.mediaType } };
+  return isUrl(part.data) ? undefined : { problem: "This session has no such file" };
 }
 
 /** Whether an input, as it was sent, is the one that was stored. Files are compared by their bytes and real types. */
 export function sameInput(state: State, sent: RunInput, stored: RunInput): boolean {
   if (typeof sent === "string" || typeof stored === "string") return sent === stored;
-  const comparable = (input: InputPart[], read: (part: GivenFile) => FileContent | undefined): unknown[] =>
+  const comparable = (input: InputPart[]): unknown[] =>
     input.map(contentOf).map((part) => {
       if (part.type !== "file") return part;
-      if (isUrl(part.data)) return { ...part, mediaType: typeOfUrl(part) };
-      const file = read(part);
+      const link = linkedFile(state, part)?.part?.data;
+      if (!link && isUrl(part.data)) return { ...part, mediaType: typeOfUrl(part) };
+      const linked = link && fileAt(state, link);
+      const file = linked ? readStored(linked, part.filename) : readFile(part).content;
       return file ? { ...part, data: file.base64, mediaType: file.mediaType } : part;
     });
-  return sameJson(
-    comparable(sent, (part) => readFile(part).content),
-    comparable(stored, ({ data, filename }) => {
-      const file = fileAt(state, data);
-      return file && readStored(file, filename);
-    }),
-  );
+  return sameJson(comparable(sent), comparable(stored));
 }
 
 export function contentOf(part: InputPart): ContentPart {

@@ -2,9 +2,11 @@
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { RunInput } from "../../protocol/shapes.ts";
 import { deref } from "../read.ts";
+import { queuedEventOf } from "../runs/read.ts";
 import type { State } from "../state.ts";
 import { contentOf } from "./files.ts";
-import { type ContentPart, type Message, textMessage } from "./messages.ts";
+import { type ContentPart, type HistoryMessage, type Message, textMessage } from "./messages.ts";
+import { note } from "./notes.ts";
 import type { RoundInput } from "./records.ts";
 
 /** Some providers copy an input part's options into their request, where others could change the message's role. */
@@ -32,9 +34,17 @@ export function inputMessages(input: RunInput, plain = false): Message[] {
   return content.length ? [{ role: "user", content }] : [];
 }
 
-export function roundInputMessages(state: State, inputs: RoundInput[] = []): Message[] {
+/** The input of the run that was sent at this seq, under that run's id. */
+export function sentMessages(state: State, seq: number, plain?: boolean): HistoryMessage[] {
+  const { runId: id, input, at, callerId: author, metadata } = queuedEventOf(state, { seq });
+  return inputMessages(input, plain).map((message) => ({ id, ...message, at, author, metadata }));
+}
+
+export function roundInputMessages(state: State, inputs: RoundInput[] = [], plain?: boolean): HistoryMessage[] {
   return inputs.flatMap((input) => {
+    if (input.kind === "steering") return sentMessages(state, input.seq, plain);
     const text = deref(state, input.text);
+    if (input.kind === "note") return note(text);
     return text.trim() ? textMessage("user", text) : [];
   });
 }

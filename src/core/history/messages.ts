@@ -1,6 +1,9 @@
 // The AI SDK's message shapes, narrowed to what JSON can hold. A file's data is a link or a URL.
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
+import type { ToolResultPart } from "@ai-sdk/provider-utils";
+import type { MessageFields } from "../../protocol/history.ts";
 import { isRecord, type Json } from "../../protocol/json.ts";
+import type { RunInput } from "../../protocol/shapes.ts";
 
 interface Options {
   providerOptions?: SharedV4ProviderOptions;
@@ -50,6 +53,21 @@ export type Message =
   | { role: "user"; content: ContentPart[] }
   | { role: "assistant"; content: AssistantPart[] }
   | { role: "tool"; content: ResultPart[] };
+
+/** A message before it is put in the form that a model reads: notes have their own role, and authors are still known. */
+export type HistoryMessage = MessageFields & (Message | { role: "note"; content: TextPart[] });
+
+/** A message as a client has appended it. */
+export type AppendedMessage = MessageFields &
+  (
+    | { role: "user"; content: RunInput }
+    | { role: "assistant"; content: string | AssistantPart[] }
+    | { role: "tool"; content: ResultPart[] }
+    | { role: "note"; content: string | TextPart[] }
+  );
+
+/** What stands between a call's answer and the next input, where the model gave no reply. */
+export const NO_REPLY = "[No reply.]";
 
 /** What the model reads at the end of an output that was truncated. */
 export const TRUNCATED = "\n[The output goes on, and was truncated here.]";
@@ -104,4 +122,14 @@ export function mapFiles(message: Message, replace: (file: FilePart) => { type: 
     return { ...part, output: { ...part.output, value: part.output.value.map(map) } };
   };
   return { ...message, content: message.content.map(map) };
+}
+
+/** Inside a tool's result, the AI SDK has a part of its own for a file's link. */
+export function withFileUrls(result: ResultPart): ToolResultPart {
+  const { output } = result;
+  if (output.type !== "content") return { ...result, output };
+  const value = output.value.map((part) =>
+    part.type === "text" ? part : { type: "file-url" as const, url: part.data, mediaType: part.mediaType },
+  );
+  return { ...result, output: { ...output, value } };
 }

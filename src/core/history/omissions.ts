@@ -9,6 +9,7 @@ import {
   type ResultPart,
   type TextPart,
 } from "./messages.ts";
+import { noteWithoutData } from "./notes.ts";
 import type { Position, Window } from "./records.ts";
 import type { Segment } from "./segments.ts";
 import type { MeasuredSegment } from "./size.ts";
@@ -116,7 +117,8 @@ function markInPlaceOf(message: Message): Message {
   const mark = { type: "text", text: MARK } as const;
   switch (message.role) {
     case "user":
-      return { role: "user", content: [mark] };
+      // The model must still learn which calls have run on other branches.
+      return noteWithoutData(message) ?? { role: "user", content: [mark] };
     case "tool":
       return { role: "tool", content: message.content.map(markedAnswer) };
     case "assistant":

@@ -1,4 +1,5 @@
 // The history is a tree of entries. A branch is the path from a root to one entry, and is all that a model reads.
+import type { AppendedMessage } from "./messages.ts";
 import type { LeftOut } from "../../protocol/shapes.ts";
 import type { Ref } from "../ref.ts";
 
@@ -10,7 +11,52 @@ export interface TreeNode {
   depth: number;
   /** What prompts hold while this entry is the leaf. An entry starts with its parent's. */
   window: Window;
+  /** The number of its path. Absent for the first path. */
+  path?: number;
+  /** A distant ancestor, so that finding an entry by its depth need not visit every entry below it. */
+  skipId?: string;
 }
+
+/** A line of entries, each the first child of the one before. */
+export interface Path {
+  /** Its last entry, as of when the leaf last left it. */
+  tipId: string;
+  /** A seq from when that entry was added. Of several paths, the one with the highest has the newest entry. */
+  grewAt: number;
+  /** Where it begins. The first path has none. */
+  fork?: {
+    /** Absent, with `parentPath`, if the path begins with a root. */
+    parentId?: string;
+    parentPath?: number;
+    /** The depth of its first entry. */
+    depth: number;
+    firstId: string;
+    /** The entry that its first entry replaced. */
+    besideId: string;
+  };
+}
+
+/** An appended message. It holds its content only while it waits in the queue, and then its event does. */
+export type MessageRecord = {
+  kind: "message";
+  id: string;
+  role: AppendedMessage["role"];
+  author?: string;
+  /** Of the message as it was sent, to recognise a repeat. */
+  fingerprint: string;
+  /** The next message holds results of the calls that this one makes, or that it only partly answers. */
+  continues?: true;
+} & (
+  | { waiting: AppendedMessage; node?: undefined }
+  | {
+      waiting?: undefined;
+      node: TreeNode;
+      /** The seq of its `message.appended`. */
+      seq: number;
+      /** The nearest run among its ancestors. */
+      lastRunId?: string;
+    }
+);
 
 /** A place on a branch: an entry by its depth, and a round within it. Round 0 is the entry's input. */
 export interface Position {
@@ -59,8 +105,9 @@ export interface Refusal {
 }
 
 /** Something that the model reads just before a round's reply, other than the run's own input. */
-export interface RoundInput {
+export type RoundInput =
   /** What the user said in a voice conversation. */
-  kind: "speech";
-  text: Ref<string>;
-}
+  | { kind: "speech"; text: Ref<string> }
+  | { kind: "note"; text: Ref<string> }
+  /** A message that joined the run. `seq` is that of its `run.queued`, which holds its input. */
+  | { kind: "steering"; runId: string; seq: number };

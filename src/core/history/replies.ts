@@ -6,7 +6,7 @@ import type { ReplyPart, ReplyRecord, RoundSnapshot } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { answerOf } from "./answers.ts";
 import { roundInputMessages } from "./inputs.ts";
-import type { AssistantPart, Message, ResultPart } from "./messages.ts";
+import type { AssistantPart, HistoryMessage, ResultPart } from "./messages.ts";
 
 /** Who the messages are for. */
 export interface Audience {
@@ -21,7 +21,7 @@ export interface Audience {
 export interface RoundMessages {
   /** The number of the first round that the messages are from. */
   round: number;
-  messages: Message[];
+  messages: HistoryMessage[];
   /** They hold a reply, so the provider took the prompt that led to it. */
   hasReply?: boolean;
   /** The audience wrote that reply. */
@@ -90,7 +90,7 @@ function isWhole({ finishReason }: ReplyRecord): boolean {
 }
 
 /** With `signed`, the reply goes back as it came. Without, only its text and its calls do. */
-function roundMessages(state: State, round: ReadRound, audience: Audience, signed: boolean): Message[] {
+function roundMessages(state: State, round: ReadRound, audience: Audience, signed: boolean): HistoryMessage[] {
   const answers: ResultPart[] = [];
   const content = round.reply.parts.flatMap((part): AssistantPart | AssistantPart[] => {
     if (part.type !== "call") return signed ? signedPart(part) : plainPart(part);
@@ -100,7 +100,7 @@ function roundMessages(state: State, round: ReadRound, audience: Audience, signe
     const shared = {
       toolCallId: audience.idOf(call.id, providerOptions && part.providerId),
       // The name of a call that could not run may be one that a provider would refuse.
-      toolName: call.started ? call.tool : call.tool.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed",
+      toolName: call.started ? call.tool : safeToolName(call.tool),
       // The answer has them too, since that is where OpenAI looks for the program that made the call.
       providerOptions,
     };
@@ -110,10 +110,14 @@ function roundMessages(state: State, round: ReadRound, audience: Audience, signe
   // Providers refuse reasoning that leads to nothing.
   while (content.at(-1)?.type.startsWith("reasoning")) content.pop();
 
-  const messages = roundInputMessages(state, round.inputs);
+  const messages = roundInputMessages(state, round.inputs, audience.plain);
   if (content.some(saysSomething)) messages.push({ role: "assistant", content });
   if (answers.length) messages.push({ role: "tool", content: answers });
   return messages;
+}
+
+export function safeToolName(name: string): string {
+  return name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
 }
 
 /** Providers take only an object, except where their own kind of tool asked for bare text and marked the call. */

@@ -1,9 +1,9 @@
 // How a run ends. Ending one reads none of its content, so nothing that is stored can stand in the way of a stop.
-import type { Cancel } from "../../protocol/shapes.ts";
 import { cutShort } from "../calls/lifecycle.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import type { Change } from "../change.ts";
-import { loadAgent } from "../jobs.ts";
+import { startHandoff } from "../handoff/state.ts";
+import { loadAgentIfUnknown } from "../jobs.ts";
 import type { State } from "../state.ts";
 import { chargeRequest, usageOf } from "../usage/ledger.ts";
 import { requestOf, runSnapshotOf } from "./read.ts";
@@ -29,16 +29,20 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
     modelIndex,
     summaryFailed,
     leftOut,
+    corrections,
+    formatRefused,
+    handOff,
     attempt,
     ...record
   } = run;
   change.head.active = undefined;
   const cutRounds = cutCalls.map((call) => call.round);
   storeEnding(change, record, { ...ending, leftOut, ...(request && partialOf(change, request)) }, cutRounds);
+  if (handOff) startHandoff(change, "tool", handOff.reason);
 }
 
-export function endUnstarted(change: Change, run: RunRecord, cancel: Cancel): void {
-  storeEnding(change, run, { stopReason: "cancelled", cancel });
+export function endUnstarted(change: Change, run: RunRecord, ending: Ending): void {
+  storeEnding(change, run, ending);
 }
 
 /** The draft, if it is this request's and not one that an earlier request left. */
@@ -62,6 +66,5 @@ function storeEnding(change: Change, run: RunRecord, how: Ending, cutRounds: num
   const ending = { ...how, usage: usageOf(run.totals), gateCost: run.totals.gateCost };
   const seq = change.emit({ type: "run.ended", runId: run.id, ending, run: snapshot });
   change.put(`run/${run.id}`, { ...run, ended: { seq, stopReason: how.stopReason } });
-  // The run ended before the agent was ever loaded, and the agent may have an `onEvent` that must get these events.
-  if (!change.head.traits && how.stopReason === "cancelled") loadAgent(change);
+  if (how.stopReason === "cancelled" || how.handedOff) loadAgentIfUnknown(change);
 }

@@ -1,85 +1,57 @@
-// How a run is sent, queued and started.
-import { awaitedOperation, blockingCalls, MOVED_ON } from "../../protocol/calls.ts";
-import type { Scope } from "../../protocol/commands.ts";
-import { Refusal } from "../../protocol/errors.ts";
-import { awaitedCalls } from "../calls/read.ts";
-import { currentView } from "../calls/view.ts";
+// How runs and batches of messages leave the queue.
 import type { Change } from "../change.ts";
-import { sameInput, storeInput } from "../history/files.ts";
-import { growBranch } from "../history/tree.ts";
-import type { SendCommand } from "../inputs.ts";
+import { placeBatch } from "../history/append.ts";
+import { untoldEffects } from "../history/effects.ts";
+import { forkBeside } from "../history/forks.ts";
+import { findEntry, growBranch } from "../history/tree.ts";
 import { need } from "../read.ts";
-import { emptyTotals } from "../usage/ledger.ts";
-import { endUnstarted } from "./end.ts";
-import { findRun, inputOf } from "./read.ts";
-import type { RunRecord } from "./records.ts";
-import { newAttempt } from "./rounds.ts";
-import { earlyAbortOf, stop } from "./stop.ts";
+import { endRun, endUnstarted } from "./end.ts";
+import { queuedRunIds } from "./read.ts";
+import type { ActiveRun } from "./records.ts";
+import { addRoundInput, newAttempt } from "./rounds.ts";
 
-/** The queue may hold this much text even where `requestBytes` is lower. */
-const MIN_QUEUE_CHARS = 8 * 1024 * 1024;
-
-export function send(change: Change, command: SendCommand, kind: RunRecord["kind"] = "run"): void {
-  const known = findRun(change, command.runId);
-  if (!known) enqueue(change, command, kind);
-  else if (!sameInput(change, command.input, inputOf(change, known))) {
-    throw new Refusal("run_conflict", "This runId was already sent with another input. Use a new runId.");
-  }
-  if (command.movesOn && change.head.queue.includes(command.runId)) stopIfWaitingFor(change, command.movesOn);
-}
-
-function enqueue(change: Change, { runId, input, caller, budget, ifBusy }: SendCommand, kind: RunRecord["kind"]): void {
+/** Takes from the queue until a run is active or nothing is left. */
+export function advanceQueue(change: Change): void {
   const { head } = change;
-  const number = ++head.runs;
-  const stored = storeInput(change, number, input);
-  const inputChars = JSON.stringify(stored).length;
-  const earlyAbort = earlyAbortOf(change, runId);
-  if (head.active && !earlyAbort) {
-    if (ifBusy === "interrupt") stop(change, head.active, { by: "newer_run", when: "now" });
-    else checkRoom(change, ifBusy, inputChars);
-  }
-
-  const seq = change.emit({ type: "run.queued", runId, input: stored, live: kind === "voice" || undefined });
-  const sentAfter = head.lastSent;
-  const run = { kind, id: runId, number, seq, inputChars, caller, budget, sentAfter, rounds: 0, totals: emptyTotals() };
-  head.lastSent = runId;
-  if (earlyAbort) return endUnstarted(change, run, earlyAbort);
-  change.put(`run/${runId}`, run);
-  if (ifBusy === "interrupt") head.queue.unshift(runId);
-  else head.queue.push(runId);
-}
-
-function checkRoom(change: Change, ifBusy: "queue" | "reject", chars: number): void {
-  const { head, limits } = change;
-  if (ifBusy === "reject") {
-    throw new Refusal("busy", 'A run is active. Wait for it, stop it, or send with ifBusy "queue" or "interrupt".');
-  }
-  if (head.queue.length >= limits.queuedRuns) {
-    throw new Refusal("rate_limited", `${head.queue.length} runs are already queued (limits.queuedRuns).`);
-  }
-  // One answer can hold the whole queue, so all of its text must fit in memory.
-  const queued = head.queue.reduce((sum, id) => sum + need(change, `run/${id}`).inputChars, chars);
-  if (head.queue.length && queued > Math.max(limits.requestBytes, MIN_QUEUE_CHARS)) {
-    throw new Refusal("rate_limited", "The queued inputs hold too much text. Wait for some of them to run.");
+  while (!head.active) {
+    const next = head.queue.shift();
+    if (next === undefined) return;
+    if (typeof next !== "string") {
+      placeBatch(change, next.batch);
+      continue;
+    }
+    const run = start(change, next);
+    // The message becomes an entry for the person to read, and no model is asked.
+    if (head.handoff) endRun(change, run, { stopReason: "completed", handedOff: true });
   }
 }
 
-/** A run that waits for the very user who has moved on would keep their message queued until its calls expire. */
-function stopIfWaitingFor(change: Change, scopes: Scope[]): void {
-  const { active } = change.head;
-  const calls = awaitedCalls(change).map((call) => currentView(change, call));
-  if (!active || !blockingCalls(calls, (call) => awaitedOperation(scopes, call)).length) return;
-  stop(change, active, { by: "client", when: "now", reason: MOVED_ON });
-}
-
-export function startNext(change: Change): void {
+function start(change: Change, id: string): ActiveRun {
   const { head } = change;
-  const id = head.queue.shift();
-  if (id === undefined) return;
   const run = need(change, `run/${id}`);
+  const replaced = findEntry(change, run.replaces);
+  const node = growBranch(change, id, replaced && forkBeside(change, replaced, id));
+  const priorEffects = untoldEffects(change, node.parentId);
   const step = { kind: run.kind === "voice" ? "voice" : "prepare" } as const;
-  head.active = { ...run, node: growBranch(change, id), step, steps: 0, extraRounds: 0, attempt: newAttempt() };
+  const history = { node, priorEffects, startedAfter: head.lastStarted };
+  head.active = { ...run, ...history, step, steps: 0, extraRounds: 0, attempt: newAttempt() };
+  head.lastStarted = id;
   // The head holds the active run, so that a step writes one record and not two.
   change.put(`run/${id}`, undefined);
-  change.emit({ type: "run.started", runId: id });
+  const parentId = replaced && (node.parentId ?? null);
+  change.emit({ type: "run.started", runId: id, parentId, priorEffects: priorEffects?.callIds });
+  return head.active;
+}
+
+/** Adds its caller's steering messages to the active run, just before a request. Returns whether there were any. */
+export function joinSteering(change: Change, host: ActiveRun): boolean {
+  const { head } = change;
+  const queued = queuedRunIds(head).map((id) => need(change, `run/${id}`));
+  const joining = queued.filter((run) => run.steers === host.seq && run.caller.id === host.caller.id);
+  for (const run of joining) {
+    head.queue = head.queue.filter((item) => item !== run.id);
+    addRoundInput(host, { kind: "steering", runId: run.id, seq: run.seq });
+    endUnstarted(change, run, { stopReason: "completed", joined: { runId: host.id, round: host.rounds + 1 } });
+  }
+  return joining.length > 0;
 }

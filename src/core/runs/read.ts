@@ -1,5 +1,6 @@
 // Questions about runs.
-import type { Caller, RunInput } from "../../protocol/shapes.ts";
+import type { EventOf } from "../../protocol/frames.ts";
+import type { Caller } from "../../protocol/shapes.ts";
 import { snapshotOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
 import type { RoundInput } from "../history/records.ts";
@@ -34,10 +35,16 @@ export function requestOf({ step }: ActiveRun): ModelRequest | undefined {
   return "request" in step ? step.request : undefined;
 }
 
-export function inputOf(state: State, { seq }: Pick<RunRecord, "seq">): RunInput {
+/** The event that holds all that a run was sent with. */
+export function queuedEventOf(state: State, { seq }: Pick<RunRecord, "seq">): EventOf<"run.queued"> {
   const event = eventAt(state, seq);
   if (event.type !== "run.queued") throw new Error("A run does not point to its run.queued.");
-  return event.input;
+  return event;
+}
+
+/** The runs in the queue, without the batches of messages among them. */
+export function queuedRunIds({ queue }: Head): string[] {
+  return queue.filter((item) => typeof item === "string");
 }
 
 export function endingOf(state: State, { ended }: RunRecord): RunEnding | undefined {

@@ -1,6 +1,7 @@
+import type { Json } from "../../protocol/json.ts";
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { Allowance, Price } from "../../protocol/billing.ts";
-import type { AgentResult, Caller, Cancel, LeftOut, Round, Source, Usage } from "../../protocol/shapes.ts";
+import type { AgentResult, Caller, Cancel, Feedback, LeftOut, Round, Source, Usage } from "../../protocol/shapes.ts";
 import type { CallSnapshot } from "../calls/records.ts";
 import type { AssistantPart } from "../history/messages.ts";
 import type { Position, Refusal, RoundInput, TreeNode, Trial } from "../history/records.ts";
@@ -10,18 +11,29 @@ import type { UsageTotals } from "../usage/records.ts";
 export interface RunRecord {
   kind: "run" | "voice";
   id: string;
-  /** Counts the runs since the last erasure. The keys of its rounds and files hold this, as an id can be long. */
+  /** Counts the runs and batches since the last erasure. The keys of its rounds and files hold this, as an id can be long. */
   number: number;
   /** The seq of its `run.queued`, which holds its input. */
   seq: number;
   inputChars: number;
+  /** The fingerprint of the input as it was sent, if `onInput` replaced it. */
+  sentAs?: string;
   caller: Caller;
   /** What its sender's token lets the session spend. */
   budget?: Allowance;
+  /** The entry that it starts beside. */
+  replaces?: string;
+  /** For a steering message, the seq of the run that was active when it was sent, which it may join. */
+  steers?: number;
+  outputSchema?: Ref<Record<string, Json>>;
   /** The run that was sent before it. Following these lists every run with no index. */
   sentAfter?: string;
   /** Its place in the history. A run that never started has none. */
   node?: TreeNode;
+  /** The run that started before it, on whichever branch. */
+  startedAfter?: string;
+  priorEffects?: PriorEffects;
+  feedback?: Feedback;
   /** How many replies it has had. */
   rounds: number;
   /** The inputs of the round that has no reply yet. */
@@ -31,6 +43,14 @@ export interface RunRecord {
   wasRefused?: true;
   /** `seq` is that of its `run.ended`, from which its result is built. */
   ended?: { seq: number; stopReason: AgentResult["stopReason"] };
+}
+
+/** The calls on other branches that a run's note tells of. */
+export interface PriorEffects {
+  /** The latest of them, oldest first. */
+  callIds: string[];
+  /** How many more there are. */
+  earlier: number;
 }
 
 export interface ActiveRun extends RunRecord {
@@ -55,6 +75,12 @@ export interface ActiveRun extends RunRecord {
   /** A summary has failed, and is not asked for again in this run. */
   summaryFailed?: true;
   leftOut?: LeftOut[];
+  /** How many of its final replies did not fit `outputSchema`. */
+  corrections?: number;
+  /** The provider has refused a request with `responseFormat`, so the schema goes only in its note. */
+  formatRefused?: true;
+  /** A handler has asked for a handoff, which begins when the run ends. */
+  handOff?: { reason?: string };
   attempt: RoundAttempt;
 }
 
@@ -140,4 +166,10 @@ export interface RunSnapshot extends Pick<RunRecord, "seq" | "nextInputs"> {
 }
 
 /** How a run ended: the fields of its result that are not built from its rounds. */
-export type RunEnding = Omit<AgentResult, "runId" | "text" | "rounds" | "cutOffRound" | "heard" | "history">;
+export type RunEnding = Omit<
+  AgentResult,
+  "runId" | "text" | "rounds" | "cutOffRound" | "heard" | "history" | "output"
+> & {
+  /** Its final reply fits its `outputSchema`. */
+  hasOutput?: true;
+};

@@ -9,9 +9,11 @@ import { chargeRequest } from "../usage/ledger.ts";
 import { auxiliaryFailed, auxiliaryReplied } from "./auxiliary.ts";
 import { draftOf, endRun, partialOf } from "./end.ts";
 import { allowsFallback, fallBack } from "./fallback.ts";
+import { joinSteering } from "./queue.ts";
 import { requestOf } from "./read.ts";
 import type { ActiveRun, ModelRequest, ReplyPurpose } from "./records.ts";
 import { announceRound, recordRound, retractRound, takeStep } from "./rounds.ts";
+import { checkedAnswer } from "./typed-answer.ts";
 
 const FILTERED = "The provider's content filter stopped the reply.";
 const FREE = { usage: { inputTokens: 0, outputTokens: 0, complete: true } };
@@ -27,6 +29,7 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
       run.extraRounds += next.rounds;
       return takeStep(run, { kind: "prepare" });
     case "request":
+      if (joinSteering(change, run)) return takeStep(run, { kind: "prepare" });
       // A call may have settled since the prompt was built, and the model must not read what is no longer true.
       if ((next.seq ?? change.head.seq) !== change.head.seq) return takeStep(run, { kind: "prepare" });
       if (next.request.purpose.kind === "reply") announceRound(change, run);
@@ -58,7 +61,8 @@ export function replied(change: Change, run: ActiveRun, request: ModelRequest, r
     run.wasRefused = true;
     endRun(change, run, { stopReason: "error", error: { code: "content_filter", message: FILTERED } });
   } else if (!calls && !reply.paused) {
-    endRun(change, run, { stopReason: "completed" });
+    if (run.outputSchema) checkedAnswer(change, run, reply.fault);
+    else endRun(change, run, { stopReason: "completed" });
   }
 }
 
@@ -80,7 +84,9 @@ export function requestFailed(change: Change, run: ActiveRun, request: ModelRequ
   const wasTaken = !!partial.partialMessage && purpose.suspects !== "refused";
   const mayBeRefusal = failure.kind === "transient" && !!failure.mayBeRefusal && !wasTaken;
   if (failure.kind === "too_long" || (failure.kind === "invalid" && !wasTaken)) {
-    refused(run, { kind: refusalKindOf(failure), message: failure.message });
+    // Some providers refuse a `responseFormat` beside tools, or a schema that is not strict. Doing without loses nothing.
+    if (run.outputSchema && !run.formatRefused && refusalKindOf(failure) === "other") run.formatRefused = true;
+    else refused(run, { kind: refusalKindOf(failure), message: failure.message });
   } else if (allowsFallback(failure) && tryAgain(change, run, purpose.models, failure)) {
     if (mayBeRefusal) serverFailed(run, failure);
   } else {

@@ -3,6 +3,7 @@ import { open } from "../calls/lifecycle.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import type { Change } from "../change.ts";
 import { storeFile } from "../history/files.ts";
+import type { RoundInput } from "../history/records.ts";
 import type { ModelReply } from "../outcomes.ts";
 import { endRun } from "./end.ts";
 import { requestOf } from "./read.ts";
@@ -15,6 +16,10 @@ export function newAttempt(): RoundAttempt {
 export function takeStep(run: ActiveRun, step: RunStep): void {
   run.step = step;
   run.steps++;
+}
+
+export function addRoundInput(run: ActiveRun, input: RoundInput): void {
+  run.nextInputs = [...(run.nextInputs ?? []), input];
 }
 
 /** Moves the run on if it has nothing left to wait for. */
@@ -49,7 +54,7 @@ export function retractRound(change: Change, run: ActiveRun): void {
 
 /** Stores a reply as the run's next round and opens its calls. Returns how many there are. */
 export function recordRound(change: Change, run: ActiveRun, request: ModelRequest, given: ModelReply): number {
-  const { calls: asked, paused: _paused, ...facts } = given;
+  const { calls: asked, paused: _paused, fault: _fault, ...facts } = given;
   // The calls of a reply that the provider cut may be incomplete, so none of them runs.
   const calls = given.finishReason === "length" || given.finishReason === "content-filter" ? [] : asked;
   const parts = given.parts.flatMap((part, index): ReplyPart | never[] => {

@@ -6,17 +6,17 @@ import { addJob } from "../jobs.ts";
 import { need } from "../read.ts";
 import type { State } from "../state.ts";
 import { endRun, endUnstarted } from "./end.ts";
-import { findRun } from "./read.ts";
+import { findRun, queuedRunIds } from "./read.ts";
 import type { ActiveRun, RunRecord } from "./records.ts";
 
 const MAX_EARLY_ABORTS = 100;
 
 /** Stops the run with this id, or with none, every run that has not ended. */
 export function abort(change: Change, runId: string | undefined, cancel: Cancel): void {
-  const { active, queue } = change.head;
+  const { active } = change.head;
   if (runId === undefined) {
     if (active) stop(change, active, cancel);
-    for (const id of queue) stop(change, need(change, `run/${id}`), cancel);
+    for (const id of queuedRunIds(change.head)) stop(change, need(change, `run/${id}`), cancel);
     return;
   }
   const run = findRun(change, runId);
@@ -38,7 +38,7 @@ export function stop(change: Change, run: RunRecord, cancel: Cancel, round?: num
   if (run.ended) return;
   if (head.active?.id !== run.id) {
     head.queue = head.queue.filter((id) => id !== run.id);
-    endUnstarted(change, run, cancel);
+    endUnstarted(change, run, { stopReason: "cancelled", cancel });
   } else if (cancel.when === "now") {
     endRun(change, head.active, { stopReason: "cancelled", cancel });
   } else {

@@ -1,23 +1,42 @@
 // Runs and their results as clients see them.
+import { parseAnswer } from "../../protocol/output-schema.ts";
 import type { AgentResult, Round, Run } from "../../protocol/shapes.ts";
 import { callView, currentView } from "../calls/view.ts";
 import { resultMessages } from "../history/segments.ts";
 import { deref, eventAt } from "../read.ts";
 import type { State } from "../state.ts";
 import { usageOf } from "../usage/ledger.ts";
-import { callsOf, inputOf, roundsOf, speechIn } from "./read.ts";
+import { callsOf, queuedEventOf, roundsOf, speechIn } from "./read.ts";
 import type { ReplyRecord, RoundSnapshot, RunEnding, RunRecord, RunSnapshot } from "./records.ts";
 
 export function runView(state: State, run: RunRecord): Run {
+  const { input, at: createdAt, metadata } = queuedEventOf(state, run);
+  const rounds = roundsOf(state, run);
+  const steering = [...rounds.map((round) => round.inputs), run.nextInputs].flatMap((inputs = [], index) =>
+    inputs.flatMap((each) => (each.kind === "steering" ? steeringView(state, each.seq, index + 1) : [])),
+  );
   return {
     id: run.id,
     seq: run.seq,
     status: run.ended ? "ended" : run.node ? "running" : "queued",
-    input: inputOf(state, run),
-    calls: roundsOf(state, run).flatMap((round) => callsOf(state, round).map((call) => currentView(state, call))),
+    input,
+    calls: rounds.flatMap((round) => callsOf(state, round).map((call) => currentView(state, call))),
     usage: usageOf(run.totals),
     result: resultOf(state, run),
+    createdAt,
+    endedAt: run.ended && eventAt(state, run.ended.seq).at,
+    callerId: run.caller.id,
+    metadata,
+    replaces: run.replaces,
+    priorEffects: run.priorEffects?.callIds,
+    steering: steering.length ? steering : undefined,
+    feedback: run.feedback,
   };
+}
+
+function steeringView(state: State, seq: number, round: number): NonNullable<Run["steering"]>[number] {
+  const { runId, input, metadata } = queuedEventOf(state, { seq });
+  return { runId, round, input, metadata };
 }
 
 export function resultOf(state: State, { ended }: RunRecord): AgentResult | null {
@@ -29,15 +48,17 @@ export function resultOf(state: State, { ended }: RunRecord): AgentResult | null
 /** A result must read the same for ever, so a later release may only add to what this builds. */
 export function resultView(state: State, event: { runId: string; ending: RunEnding; run: RunSnapshot }): AgentResult {
   const { runId, run } = event;
-  const { usage, gateCost, ...ending } = event.ending;
+  const { usage, gateCost, hasOutput, ...ending } = event.ending;
   // Only a voice conversation can have several rounds cut. The earlier ones stay in `rounds`, to keep their words.
   const cutOff = run.rounds.findLast((round) => round.cut);
   const rounds = run.rounds.filter((round) => round !== cutOff).map((round) => roundView(state, round));
   const answered = ending.stopReason === "completed" || ending.stopReason === "length";
+  const text = (answered && rounds.at(-1)?.text) || "";
   return {
     runId,
     ...ending,
-    text: (answered && rounds.at(-1)?.text) || "",
+    text,
+    output: hasOutput && parseAnswer(text),
     rounds,
     cutOffRound: cutOff && roundView(state, cutOff),
     heard: speechIn(state, run.nextInputs),

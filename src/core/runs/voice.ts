@@ -9,7 +9,7 @@ import { backoffMs } from "../retry.ts";
 import type { Head } from "../state.ts";
 import { chargeRequest, settleCharge } from "../usage/ledger.ts";
 import { endRun } from "./end.ts";
-import { send } from "./queue.ts";
+import { send } from "./send.ts";
 import { findRun, inputsOf, roundOf, speechIn } from "./read.ts";
 import type { ActiveRun, RunEnding, RunStep } from "./records.ts";
 import { dropReply } from "./requests.ts";

@@ -7,7 +7,7 @@ import type { Change } from "../change.ts";
 import type { CommandOf } from "../inputs.ts";
 import { newConsumer } from "../outbox/outbox.ts";
 import { allEventsAfter } from "../read.ts";
-import { send } from "../runs/queue.ts";
+import { send } from "../runs/send.ts";
 import { callsOf, findRun, roundsOf } from "../runs/read.ts";
 import { abort, windDown } from "../runs/stop.ts";
 import { resultOf } from "../runs/view.ts";
@@ -16,7 +16,8 @@ import { eventView } from "../views.ts";
 import type { Report } from "./records.ts";
 
 /** The parent's start or stop. Whichever comes first makes the run, so their order does not matter. */
-export function adopt(change: Change, { lineage, context, caller, task, stop }: CommandOf<"adopt">): void {
+export function adopt(change: Change, command: CommandOf<"adopt">): void {
+  const { lineage, context, caller, task, metadata, outputSchema, stop } = command;
   const { head } = change;
   const runId = lineage.callId;
   if (head.contextId === 0) {
@@ -24,7 +25,7 @@ export function adopt(change: Change, { lineage, context, caller, task, stop }: 
     head.lineage = lineage;
     head.outbox.parent = newConsumer(0);
     change.put("context", context);
-    send(change, { type: "send", runId, input: task, caller, ifBusy: "queue" });
+    send(change, { type: "send", runId, input: task, caller, metadata, outputSchema, ifBusy: "queue" });
   }
   // An erased sub-agent has no run, and gets none.
   if (stop === "now" && findRun(change, runId)) abort(change, runId, { by: "parent", when: "now" });
@@ -59,9 +60,16 @@ export function reportOf(state: State): Report | undefined {
     charges,
     ...(lineage?.takesChanges ? { changes } : { calls: calls.map((call) => inBrief(currentView(state, call))) }),
     gateCost: run.totals.gateCost,
+    handOff: state.head.handoff && { reason: state.head.handoff.reason },
     spending: !result || calls.some((call) => call.subAgent?.spending),
     ending: result
-      ? { stopReason: result.stopReason, text: result.text, error: result.error, cancel: result.cancel }
+      ? {
+          stopReason: result.stopReason,
+          text: result.text,
+          output: result.output,
+          error: result.error,
+          cancel: result.cancel,
+        }
       : undefined,
   };
 }

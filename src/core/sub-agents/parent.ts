@@ -7,6 +7,7 @@ import { isOpenCall, settlementOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
 import { save, storeError } from "../calls/save.ts";
 import type { Change } from "../change.ts";
+import { handOffAfterRound } from "../handoff/request.ts";
 import { isWindingDown } from "../runs/read.ts";
 import type { State } from "../state.ts";
 import { chargeGate, recordCharge, totalsOf } from "../usage/ledger.ts";
@@ -33,10 +34,15 @@ export function reported(change: Change, callId: string, report: Report): void {
   if (known.spending && !spending) for (const totals of totalsOf(change, runId)) totals.unknown--;
 
   const calls = withReportedCalls(change, known, report);
-  const call = save(change, { ...before, subAgent: { seq, spending, gateCost, calls } });
-  if (ending?.stopReason === "completed") acceptOutput(change, call, { value: ending.text });
+  const call = save(change, {
+    ...before,
+    subAgent: { seq, spending, gateCost, calls, handedOff: report.handOff && true },
+  });
+  if (ending?.stopReason === "completed")
+    acceptOutput(change, call, { value: ending.output === undefined ? ending.text : ending.output });
   else if (ending?.cancel?.by === "parent") workStopped(change, call);
   else if (ending) workFailed(change, call, storeError(change, call, whyNoAnswer(ending)));
+  if (report.handOff && !known.handedOff) handOffAfterRound(change, report.handOff.reason, call.round);
 }
 
 function withReportedCalls(change: Change, known: SubAgentState, report: Report): SubAgentState["calls"] {

@@ -27,6 +27,8 @@ export interface SubAgentState {
   spending: boolean;
   gateCost: number;
   calls?: Ref<ChildCalls>;
+  /** Its wish for a handoff has been passed on. */
+  handedOff?: true;
 }
 
 /** One report's changes to a sub-agent's calls. Merging the whole chain, oldest first, gives `Call.children`. */
@@ -52,5 +54,7 @@ export interface Report {
   calls?: Call[];
   gateCost: number;
   spending: boolean;
-  ending?: Pick<AgentResult, "stopReason" | "text" | "error" | "cancel">;
+  /** A handler of the sub-agent has asked for a handoff, which only the session at the top can make. */
+  handOff?: { reason?: string };
+  ending?: Pick<AgentResult, "stopReason" | "text" | "output" | "error" | "cancel">;
 }

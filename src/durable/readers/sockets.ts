@@ -5,9 +5,21 @@ import { byteLength, checkDepth, isRecord, parseJson, tooLarge } from "../../pro
 import { type Reader, sharedBytes } from "./reader.ts";
 import { SocketAllowance, SocketSink } from "./socket-sink.ts";
 import type { Runtime } from "../runtime.ts";
-import { runOperation } from "../operations.ts";
+import { runOperation } from "../operations/run.ts";
 
-const COMMANDS = ["send", "abort", "cancelToolCall", "decide", "submitResult", "answer"] as const;
+const COMMANDS = [
+  "send",
+  "abort",
+  "cancelToolCall",
+  "decide",
+  "submitResult",
+  "answer",
+  "select",
+  "appendMessages",
+  "setFeedback",
+  "handOff",
+  "endHandoff",
+] as const;
 
 /** What a socket keeps while the object hibernates. */
 interface Attachment {

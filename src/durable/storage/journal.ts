@@ -8,10 +8,12 @@ import { RowCache } from "./cache.ts";
 import { ChunkedStore, type Storage } from "./chunked-store.ts";
 import { upgradeHead, upgradeRecord } from "./migrations.ts";
 
-/** A commit's events share one row, under the seq of the last. */
+/** A commit's events share a row, under the seq of the last, unless they are too many or too large for one. */
 const eventKey = (seq: number): string => `event/${String(seq).padStart(12, "0")}`;
 /** The first key that sorts after every event's. */
 const AFTER_EVENTS = "event0";
+/** A row of events ends once it is this long, since reading one event means parsing its whole row. */
+const MAX_EVENT_ROW_CHARS = 32 * 1024;
 
 /** The session's records and events. Only the engine changes them. */
 export class Journal implements State {
@@ -88,12 +90,11 @@ export class Journal implements State {
       record,
       json: JSON.stringify(record) as string | undefined,
     }));
-    const eventsJson = JSON.stringify(events);
-    const last = events.at(-1);
+    const eventRows = rowsOf(events);
     store.transaction(() => {
       if (wipes) store.delete([...store.keys("", eventKey(0)), ...store.keys(AFTER_EVENTS)]);
       for (const { key, json } of rows) store.write(key, json);
-      if (last) store.write(eventKey(last.seq), eventsJson);
+      for (const row of eventRows) store.write(row.key, row.json);
       if (headJson !== this.#headJson || this.#upgraded) store.write("head", headJson);
     });
 
@@ -102,7 +103,7 @@ export class Journal implements State {
     this.#upgraded = undefined;
     if (wipes) this.#cache.clear();
     for (const { key, record, json } of rows) this.#cache.set([key], record, json?.length ?? 0);
-    this.#cacheEvents(events, eventsJson);
+    for (const row of eventRows) this.#cacheEvents(row.events, row.json);
   }
 
   /** Deletes the events up to this seq, which an erasure has left behind. */
@@ -127,6 +128,19 @@ export class Journal implements State {
       json.length,
     );
   }
+}
+
+function rowsOf(all: readonly EventRecord[]): { key: string; events: EventRecord[]; json: string }[] {
+  const rows: ReturnType<typeof rowsOf> = [];
+  let row = { events: [] as EventRecord[], json: "" };
+  for (const event of all) {
+    row.events.push(event);
+    row.json += (row.json && ",") + JSON.stringify(event);
+    if (row.json.length < MAX_EVENT_ROW_CHARS && event !== all.at(-1)) continue;
+    rows.push({ key: eventKey(event.seq), events: row.events, json: `[${row.json}]` });
+    row = { events: [], json: "" };
+  }
+  return rows;
 }
 
 function parse(json: string | undefined): unknown {

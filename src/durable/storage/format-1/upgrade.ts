@@ -32,6 +32,7 @@ export function upgradeHead(
     active: active && upgradeActiveRun(active, window),
     jobs: errands.map(({ kind, id, attempts }) => ({ kind, id, retry: attempts })),
     outbox: { onEvent: feeds.hook && upgradeFeed(feeds.hook), parent: feeds.parent && upgradeFeed(feeds.parent) },
+    lastStarted,
     leafId: lastStarted,
     totals: upgradeTally(tally),
   };
@@ -52,6 +53,7 @@ export function upgradeRecord(key: string, record: unknown): unknown {
 function upgradeRun({ live, heard, startedAfter, turn, tally, ...kept }: old.Run, window: Window): RunRecord {
   return {
     ...kept,
+    startedAfter,
     kind: live ? "voice" : "run",
     node: turn === undefined ? undefined : { parentId: startedAfter, depth: turn, window },
     nextInputs: speechOf(heard),

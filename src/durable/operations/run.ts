@@ -1,30 +1,26 @@
 // Each operation, written once for HTTP, WebSocket and RPC.
-import type { EndpointRequests } from "../access/endpoints.ts";
-import { type Grant, permit, permitOnCall } from "../access/grant.ts";
-import { callFor, runFor, seesAll, usageFor } from "../access/redact.ts";
-import { readDecision } from "../core/calls/approvals.ts";
-import { isOpenCall, namedCall } from "../core/calls/read.ts";
-import { currentView, wholeView } from "../core/calls/view.ts";
-import { findRun } from "../core/runs/read.ts";
-import type { RunRecord } from "../core/runs/records.ts";
-import { runView } from "../core/runs/view.ts";
-import { childName, holderOf } from "../core/sub-agents/names.ts";
-import { usageOf } from "../core/usage/ledger.ts";
-import { type Answer, type Args, type OperationName, OPERATIONS, validate } from "../protocol/commands.ts";
-import { Refusal } from "../protocol/errors.ts";
-import type { Call, Run } from "../protocol/shapes.ts";
-import type { Awaitable } from "../tools/tool.ts";
-import { checkEditedInput, convertPostedOutput } from "../work/posted.ts";
-import { randomId } from "../work/ids.ts";
-import { deliverStop } from "../work/sub-agents.ts";
-import { checkGuestStorage } from "./guest-storage.ts";
-import type { Runtime } from "./runtime.ts";
+import type { EndpointRequests } from "../../access/endpoints.ts";
+import { type Grant, permit, permitOnCall } from "../../access/grant.ts";
+import { callFor, seesAll, usageFor } from "../../access/redact.ts";
+import { readDecision } from "../../core/calls/approvals.ts";
+import { isOpenCall, namedCall } from "../../core/calls/read.ts";
+import { wholeView } from "../../core/calls/view.ts";
+import { refuseIfClosed } from "../../core/erase.ts";
+import { findRun, queuedRunIds } from "../../core/runs/read.ts";
+import { childName, holderOf } from "../../core/sub-agents/names.ts";
+import { usageOf } from "../../core/usage/ledger.ts";
+import { type Answer, type Args, isRead, type OperationName, OPERATIONS, validate } from "../../protocol/commands.ts";
+import { Refusal } from "../../protocol/errors.ts";
+import type { Awaitable } from "../../tools/tool.ts";
+import { checkEditedInput, convertPostedOutput } from "../../work/posted.ts";
+import { deliverStop } from "../../work/sub-agents.ts";
+import { checkGuestStorage } from "../guest-storage.ts";
+import type { Runtime } from "../runtime.ts";
+import { getHistory, getMessages, listRuns } from "./pages.ts";
+import { appendMessages, send } from "./send.ts";
+import { namedRun, showCall, showRun, withProgress } from "./show.ts";
 
 const MAX_WAIT_SECONDS = 600;
-const DEFAULT_PAGE_RUNS = 20;
-const MAX_PAGE_RUNS = 100;
-/** A page also ends once it holds this much JSON, so that it fits in memory. */
-const MAX_PAGE_CHARS = 8_000_000;
 
 type Options = Pick<EndpointRequests["verb"], "movesOn">;
 type Handler<Name extends OperationName> = (
@@ -50,6 +46,7 @@ export async function runOperation<Name extends OperationName>(
       );
     }
     permit(grant, name, sent);
+    if (!isRead(name) && name !== "destroy") refuseIfClosed(runtime.state.head);
     const args = validate(OPERATIONS[name].args, sent) as Args<Name>;
     checkGuestStorage(runtime, grant, name, args);
     const holder = "callId" in args && holderOf(runtime.state, args.callId);
@@ -58,7 +55,7 @@ export async function runOperation<Name extends OperationName>(
       return (await runtime.post(childName(holder), "verb", { grant, verb: name, args })) as Answer<Name>;
     }
     // Only a read wakes the session first. A command wakes it by itself, and so is decided before the restart is.
-    if (/^(get|list)/.test(name)) runtime.wake();
+    if (isRead(name)) runtime.wake();
     return await HANDLERS[name](runtime, args, grant, options);
   } catch (error) {
     runtime.wake();
@@ -67,16 +64,18 @@ export async function runOperation<Name extends OperationName>(
 }
 
 const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
-  send(runtime, { input, runId = randomId(), ifBusy = "queue", caller }, grant, { movesOn }) {
-    const sender = { runId, caller: caller ?? grant.caller, budget: grant.budget };
-    runtime.dispatch({ type: "send", ...sender, input, ifBusy, movesOn: movesOn ? grant.scopes : undefined });
-    return showRun(runtime, grant, namedRun(runtime, runId));
-  },
+  send,
+  appendMessages,
+  listRuns,
+  getHistory,
+  getMessages,
 
   abort(runtime, { runId, when = "now", reason }, grant) {
-    const { active, queue } = runtime.state.head;
-    const addressed = runId === undefined ? [active?.id, ...queue] : [runId];
-    runtime.dispatch({ type: "abort", runId, cancel: { by: "client", when, reason } });
+    const { head } = runtime.state;
+    const addressed = runId === undefined ? [head.active?.id, ...queuedRunIds(head)] : [runId];
+    const cancel = { by: "client", when, reason } as const;
+    if (runId === undefined) runtime.screener?.stop(cancel);
+    runtime.dispatch({ type: "abort", runId, cancel });
     const runs = addressed.flatMap((id) => findRun(runtime.state, id) ?? []);
     return { runs: runs.map((run) => showRun(runtime, grant, run)) };
   },
@@ -87,7 +86,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
     return { cancelled: call !== undefined && isOpenCall(call) };
   },
 
-  async decide(runtime, { callId, decision, input }, grant) {
+  async decide(runtime, { callId, decision, input, by }, grant) {
     const call = namedCall(runtime.state, callId);
     permitOnCall(grant, "decide", call);
     if (input !== undefined && readDecision(decision).approved && call.state.status === "awaiting_approval") {
@@ -96,7 +95,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
       permitOnCall(grant, "decide", namedCall(runtime.state, callId));
     }
     const vouched = grant.scopes.includes("approve");
-    runtime.dispatch({ type: "approval", callId, decision, input, by: grant.caller.id, vouched });
+    runtime.dispatch({ type: "approval", callId, decision, input, by: by ?? grant.caller.id, vouched });
     return showCall(runtime, grant, callId);
   },
 
@@ -123,19 +122,6 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
     return showRun(runtime, grant, namedRun(runtime, runId));
   },
 
-  listRuns(runtime, { before, limit = DEFAULT_PAGE_RUNS }, grant) {
-    const { state } = runtime;
-    const runs: Run[] = [];
-    let run = findRun(state, before === undefined ? state.head.lastSent : namedRun(runtime, before).sentAfter);
-    for (let chars = 0; run && runs.length < Math.min(limit, MAX_PAGE_RUNS);) {
-      if (chars > MAX_PAGE_CHARS) return { runs, more: true };
-      runs.push(showRun(runtime, grant, run));
-      chars += JSON.stringify(runs.at(-1)).length;
-      run = findRun(state, run.sentAfter);
-    }
-    return { runs };
-  },
-
   getCall(runtime, { callId }, grant) {
     const { state } = runtime;
     return callFor(grant, withProgress(runtime, wholeView(state, namedCall(state, callId))));
@@ -148,13 +134,15 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
   },
 
   getSession(runtime, _args, grant) {
-    const { name, seq, active, queue, totals } = runtime.state.head;
+    const { head } = runtime.state;
+    const { name, seq, active, totals, handoff } = head;
     return {
       id: name,
       seq,
       run: active ? showRun(runtime, grant, active) : null,
-      queue: queue.map((id) => showRun(runtime, grant, namedRun(runtime, id))),
+      queue: queuedRunIds(head).map((id) => showRun(runtime, grant, namedRun(runtime, id))),
       usage: usageFor(grant, usageOf(totals)),
+      handoff,
     };
   },
 
@@ -163,27 +151,31 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
     return null;
   },
 
-  destroy(runtime) {
-    runtime.dispatch({ type: "destroy" });
+  select(runtime, { entryId }) {
+    runtime.dispatch({ type: "select", entryId });
+    return { leafId: runtime.state.head.leafId ?? entryId };
+  },
+
+  setFeedback(runtime, feedback, grant) {
+    runtime.dispatch({ type: "feedback", ...feedback, by: grant.caller.id });
+    return showRun(runtime, grant, namedRun(runtime, feedback.runId));
+  },
+
+  handOff(runtime, { reason }, grant) {
+    runtime.dispatch({ type: "handOff", by: grant.caller.id, reason });
+    const { handoff } = runtime.state.head;
+    if (!handoff) throw new Refusal("unavailable", "The session restarted. Try again.");
+    return { handoff };
+  },
+
+  endHandoff(runtime) {
+    runtime.dispatch({ type: "endHandoff" });
+    return null;
+  },
+
+  destroy(runtime, { forever }) {
+    runtime.screener?.erase();
+    runtime.dispatch({ type: "destroy", forever });
     return null;
   },
 };
-
-function namedRun({ state }: Runtime, id: string): RunRecord {
-  const run = findRun(state, id);
-  if (!run) throw new Refusal("not_found", "This session has no run with that id.");
-  return run;
-}
-
-function showRun(runtime: Runtime, grant: Grant, record: RunRecord): Run {
-  const run = runView(runtime.state, record);
-  return runFor(grant, { ...run, calls: run.calls.map((call) => withProgress(runtime, call)) });
-}
-
-function showCall({ state }: Runtime, grant: Grant, id: string): Call {
-  return callFor(grant, currentView(state, namedCall(state, id)));
-}
-
-function withProgress({ progress }: Runtime, call: Call): Call {
-  return progress.has(call.id) ? { ...call, progress: progress.get(call.id) } : call;
-}

@@ -1,0 +1,25 @@
+import type { Json } from "../protocol/json.ts";
+import type { Caller, RunInput } from "../protocol/shapes.ts";
+import type { Awaitable } from "../tools/tool.ts";
+
+/** The second argument of `onInput`. No run exists yet. */
+export interface InputContext<Env> {
+  /** The Worker's bindings. */
+  env: Env;
+  /** The session's id. */
+  sessionId: string;
+  /** What `setContext` stored, if anything. */
+  context: Json | undefined;
+  /** Who sends the input. */
+  caller: Caller;
+  /** What the sender attached. It comes from the sender, so it proves nothing. */
+  metadata: Json | undefined;
+  /** Fires after 30 seconds, or when the session is erased. */
+  signal: AbortSignal;
+}
+
+/** Returns nothing to take the input as it is, `{ input }` to store another in its place, or `{ refuse }` with a reason. */
+export type OnInput<Env> = (
+  input: RunInput,
+  hook: InputContext<Env>,
+) => Awaitable<{ input: RunInput; refuse?: undefined } | { refuse: string } | null | undefined | void>;
