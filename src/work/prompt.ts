@@ -12,13 +12,13 @@ import {
 } from "../core/history/messages.ts";
 import { fileMark, isImage } from "../core/history/omissions.ts";
 import type { Position } from "../core/history/records.ts";
-import type { MeasuredSegment } from "../core/history/size.ts";
+import { type MeasuredSegment, totalOf } from "../core/history/size.ts";
 import type { State } from "../core/state.ts";
 import { forModel } from "../protocol/files/read.ts";
 import { clip, copy } from "../protocol/json.ts";
 
-/** A larger file stays in storage until it is used. */
-const MAX_HELD_CHARS = 256 * 1024;
+/** In a prompt with more bytes than this, files stay in storage until they are used. */
+const MAX_HELD_BYTES = 4 * 1024 * 1024;
 
 interface PromptOptions {
   /** Images go as their descriptions. */
@@ -32,12 +32,13 @@ const NEEDS_REPLY_AFTER_ANSWER = /(mi[sx]|code|dev|mini|magi|pix|vox)s?tral/i;
 /** The prompt is a copy, since a provider's middleware or a tool may change it. */
 export function promptOf(state: State, segments: MeasuredSegment[], options: PromptOptions): LanguageModelV4Prompt {
   const prompt: Message[] = [];
+  const isLazy = totalOf(segments).bytes > MAX_HELD_BYTES;
   for (const segment of segments) {
     const attach = (file: FilePart): TextPart | LanguageModelV4FilePart => {
       const isDescribed = options.describesImages && isImage(file);
       const text = isDescribed ? state.get(`description/${imageKeyOf(segment, file)}`) : undefined;
       if (text) return { type: "text", text: `[An image, described: ${text.toWellFormed()}]` };
-      return text === undefined ? withData(state, file) : fileMark(file);
+      return text === undefined ? withData(state, file, isLazy) : fileMark(file);
     };
     // A message without a file already has the form that a prompt needs.
     for (const message of copy(segment.messages)) {
@@ -53,11 +54,11 @@ export function imageKeyOf({ depth, round }: Position, image: FilePart): string 
   return `${depth}/${round}/${image.data}`;
 }
 
-export function withData(state: State, file: FilePart): LanguageModelV4FilePart {
+export function withData(state: State, file: FilePart, isLazy = false): LanguageModelV4FilePart {
   const stored = fileAt(state, file.data);
   if (stored) {
     const { mediaType, base64 } = forModel(stored, file.filename);
-    const data = base64.length > MAX_HELD_CHARS ? readOnUse(state, file) : ({ type: "data", data: base64 } as const);
+    const data = isLazy ? readOnUse(state, file) : ({ type: "data", data: base64 } as const);
     return { ...file, mediaType, data };
   }
   const url = new URL(file.data);

@@ -28,6 +28,8 @@ export function checkCall(world: World, { view, run }: SeenCall, before: Call | 
     !!settlement === ["cancelled", "timed_out", "interrupted"].includes(status),
     "Just the calls that were cut short have a settlement",
   );
+  if (before?.status === "checking")
+    must(!settlement, "A call that is checked, or waits for a slot, is never cancelled, timed out or interrupted");
   if (status === "not_started" || status === "denied")
     must(!job && !child, `A call that reads ${status} never started`);
   if (status === "interrupted" && before?.status !== status)
