@@ -33,24 +33,30 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   const marks = withoutOversized(stored, read(stored), maxTokens);
   const whole = read(repaired(stored, marks));
   const shorter = trimToFit(whole, maxTokens - query.fixedTokens, hasFilledWindow(state, run, maxOutputTokens));
-  let repair = shorter ? combine(marks, shorter) : marks;
-  let room = maxTokens;
+  const fitting = shorter ? combine(marks, shorter) : marks;
+  const fitted = repaired(stored, fitting);
 
+  const segments = read(fitted);
   const { refusal } = run.attempt;
-  if (refusal) {
-    const window = repaired(stored, repair);
-    const segments = read(window);
-    const next = repairsOf({ window, segments, kind: refusal.kind, maxOutputTokens })[refusal.count - 1];
-    if (!next) return undefined;
-    repair = combine(repair, next);
-    if (next.depth !== undefined) room = Math.min(room, totalOf(segments).tokens);
-  }
+  const repair: Repair | undefined = refusal
+    ? repairsOf({ window: fitted, segments, kind: refusal.kind, maxOutputTokens })[refusal.count - 1]
+    : { leftOut: [] };
+  if (!repair) return undefined;
+  const window = repaired(fitted, repair);
 
-  const window = repaired(stored, repair);
+  // A fallback may have a smaller window, or no vision, and that must not cost the first model anything.
+  const lasting = run.modelIndex ? { ...fitted, omitted: window.omitted } : window;
   // What is larger than the whole window pushes the earlier turns out of this prompt only.
-  const isForOnePrompt = whole.some((segment) => segment.size.tokens > maxTokens && isNeeded(segment, whole));
-  const kept = isForOnePrompt ? { ...window, depth: stored.depth, round: stored.round } : window;
-  return { window, trial: { window: kept, leftOut: repair.leftOut }, room, maxOutputTokens: repair.maxOutputTokens };
+  const isOversized = whole.some((segment) => segment.size.tokens > maxTokens && isNeeded(segment, whole));
+  return {
+    window,
+    trial: {
+      window: isOversized ? { ...lasting, depth: stored.depth, round: stored.round } : lasting,
+      leftOut: combine(fitting, repair).leftOut,
+    },
+    room: repair.depth === undefined ? maxTokens : Math.min(maxTokens, totalOf(segments).tokens),
+    maxOutputTokens: repair.maxOutputTokens,
+  };
 }
 
 function trimToFit(segments: MeasuredSegment[], tokens: number, isFull: boolean): Repair | undefined {

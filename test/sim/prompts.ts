@@ -70,7 +70,8 @@ export class Conversation {
     const start = this.#checkTexts(prompt);
     this.#checkWindow(prompt, start);
     this.#checkAnswers(prompt, start);
-    this.#checkSummary(prompt, start);
+    // What a fallback alone leaves out is not summarised.
+    if (model === "main" || !tries.refusals) this.#checkSummary(prompt, start);
     this.#latest = { run, round: run.replies.length + 1, model, prompt, start, marked: this.#marking };
     return {
       finished: () => {},
@@ -151,7 +152,7 @@ export class Conversation {
     const { contextWindow } = world.setup;
     const taken = this.#taken;
     const movedBy = turn - (taken?.start.turn ?? 0) || skipped - (taken?.start.skipped ?? 0);
-    must(movedBy >= 0 || this.#mayBeOversized(taken!.prompt), "The window moves back only after an oversized prompt");
+    must(movedBy >= 0 || taken!.model !== "main" || this.#mayBeOversized(taken!.prompt), "The window moves back only after a fallback's prompt, or an oversized one");
     if (movedBy > 0) {
       must(contextWindow || this.tries.refusals, "The window moves only for contextWindow, or after a refusal");
       world.reached(skipped ? "trimmed inside a turn" : "trimmed whole turns");

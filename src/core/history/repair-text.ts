@@ -26,10 +26,11 @@ export function ofRefusedRuns(segments: MeasuredSegment[]): Repair[] {
   return marksFor(unreadIn(segments).filter((segment) => segment.wasRefused));
 }
 
-/** Without unread text that is most of the prompt. */
+/** Without new text that is most of the prompt. */
 export function huge(segments: MeasuredSegment[]): Repair[] {
   const half = totalOf(segments).tokens / 2;
-  return marksFor(unreadIn(segments).filter((segment) => segment.size.tokens > half));
+  const isHuge = (segment: MeasuredSegment): boolean => segment.size.tokens > half;
+  return [...marksFor(unreadIn(segments).filter(isHuge)), ...ofSettlements(segments.filter(isHuge))];
 }
 
 /** Without the answers that a settlement has changed, which can be anywhere on the branch. */

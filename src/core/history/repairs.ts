@@ -58,7 +58,8 @@ function candidates(prompt: RefusedPrompt): Repair[] {
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
   const { mild, deep } = shorterWindows(segments, kind === "too_long");
-  const twoCauses = pairsOf([text.unread(segments).at(-1), newFiles.at(-1), mild[0] ?? deep[0]]);
+  const [allText, allFiles, starts] = [text.unread(segments).at(-1), newFiles.at(-1), [...mild, ...deep]];
+  const severalCauses = [starts[0], starts[1]].flatMap((start) => together(allText, allFiles, start));
 
   switch (kind) {
     case "filtered":
@@ -79,7 +80,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...mild,
         ...deep,
         ...newFiles,
-        ...twoCauses,
+        ...severalCauses,
       ];
     case "too_large":
       return [
@@ -89,7 +90,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...text.huge(segments),
         ...mild,
         ...deep,
-        ...twoCauses,
+        ...severalCauses,
       ];
     default:
       return [
@@ -102,16 +103,18 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...shorterReply(prompt),
         ...mild,
         files.all(segments),
-        ...twoCauses,
+        ...severalCauses,
         ...text.ofLastReply(segments),
         ...deep,
       ];
   }
 }
 
-function pairsOf(repairs: (Repair | undefined)[]): Repair[] {
+/** Each two of these repairs together, and then all of them. */
+function together(...repairs: (Repair | undefined)[]): Repair[] {
   const given = repairs.filter((repair) => repair !== undefined);
-  return given.flatMap((first, index) => given.slice(index + 1).map((second) => combine(first, second)));
+  const pairs = given.flatMap((first, index) => given.slice(index + 1).map((second) => combine(first, second)));
+  return pairs.length ? [...pairs, combine(...given)] : [];
 }
 
 /** Signatures and item ids can expire. Those of earlier entries go first, since some models need the current run's. */

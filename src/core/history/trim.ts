@@ -6,7 +6,7 @@ import type { RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { combine, messagesKey, type Repair } from "./omissions.ts";
 import type { Position, Window } from "./records.ts";
-import { lastReplyIn, MAX_PROMPT, type MeasuredSegment, type Size, tokensIn, totalOf } from "./size.ts";
+import { lastReplyIn, MAX_PROMPT, type MeasuredSegment, type Size, tokensIn, TOKENS_PER_FILE, totalOf } from "./size.ts";
 import { isBefore, isLeftOut, nextStart } from "./window.ts";
 
 /** The shares of a refused prompt that are kept, one after another. */
@@ -28,27 +28,27 @@ export function trimmed(segments: MeasuredSegment[], room: Size): Repair | undef
  * size is ruled out once a prompt is as small as one that it took.
  */
 export function shorterWindows(segments: MeasuredSegment[], isTooLong: boolean): { mild: Repair[]; deep: Repair[] } {
-  const { tokens, bytes } = totalOf(segments);
   const replied = lastReplyIn(segments);
-  const taken = segments[replied]?.isOwnReply && !isTooLong ? totalOf(segments.slice(0, replied)).tokens : 0;
+  const taken = segments[replied]?.isOwnReply && !isTooLong ? segments.slice(0, replied) : [];
+  const isSmallEnough = (start: Position): boolean => isNoLarger(keptFrom(segments, start), taken);
   const latestMild = latestStartWith(segments, replied);
+  const { tokens } = totalOf(segments);
+  // `nextStart` keeps half of the room that it is given.
+  const shares = SHARES.flatMap((share) => nextStart(segments, { ...MAX_PROMPT, tokens: tokens * share * 2 }) ?? []);
+  const isDeep = (start: Position): boolean => isBefore(latestMild, start);
+  const starts = [...shares.filter((start) => !isDeep(start)), latestMild, ...shares.filter(isDeep)].filter((start) =>
+    segments.some((segment) => isLeftOut(segment, start)),
+  );
+  const needed = starts.slice(0, starts.findIndex(isSmallEnough) + 1 || undefined);
+  const repairOf = (start: Position): Repair => startingAt(segments, start);
+  return { mild: needed.filter((start) => !isDeep(start)).map(repairOf), deep: needed.filter(isDeep).map(repairOf) };
+}
 
-  const mild: Position[] = [];
-  const deep: Position[] = [];
-  for (const share of SHARES) {
-    // `nextStart` keeps half of the room that it is given.
-    const room = { ...MAX_PROMPT, tokens: tokens * share * 2, bytes: bytes * share * 2 || MAX_PROMPT.bytes };
-    const start = nextStart(segments, room);
-    if (!start) continue;
-    const isDeep = isBefore(latestMild, start);
-    const mildStart = isDeep ? latestMild : start;
-    if (segments.some((segment) => isLeftOut(segment, mildStart))) mild.push(mildStart);
-    if (totalOf(keptFrom(segments, mildStart)).tokens <= taken) break;
-    if (isDeep) deep.push(start);
-    if (totalOf(keptFrom(segments, start)).tokens <= taken) break;
-  }
-  const repairs = (starts: Position[]): Repair[] => starts.map((start) => startingAt(segments, start));
-  return { mild: repairs(mild), deep: repairs(deep) };
+/** A file's tokens are a rough guess, so the rest must be no larger by itself too. */
+function isNoLarger(some: MeasuredSegment[], others: MeasuredSegment[]): boolean {
+  const files = (segments: MeasuredSegment[]): number => segments.flatMap((segment) => segment.files).length;
+  const spare = totalOf(others).tokens - totalOf(some).tokens;
+  return spare >= Math.max(files(others) - files(some), 0) * TOKENS_PER_FILE;
 }
 
 /** The latest start that keeps this segment. Only the latest two entries may lose their first rounds. */

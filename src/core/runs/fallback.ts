@@ -20,8 +20,8 @@ export function allowsFallback({ kind, status = 0 }: Pick<Failure, "kind" | "sta
 }
 
 /**
- * Records that the run's model has failed, and turns to the one of `count` models that can be asked soonest: at once if
- * one has not failed yet. Returns when that is, or nothing if none has a try left.
+ * Records that the run's model has failed, and turns to the one of `count` models that can be asked soonest: at once,
+ * and in their order, while one has not failed yet. Returns when that is, or nothing if none has a try left.
  */
 export function fallBack(
   run: ActiveRun,
@@ -35,8 +35,8 @@ export function fallBack(
   retries[modelIndex] = { count: failures, nextAt: now + retryDelayMs(failures, failure) };
   attempt.models = retries;
 
-  const [next] = retries
-    .map((retry, index) => ({ index, ...retry }))
+  const models = retries.map((retry, index) => ({ index, ...retry }));
+  const [next] = [...models.slice(modelIndex + 1), ...models.slice(0, modelIndex + 1)]
     .filter((model) => model.count < MAX_TRIES)
     .sort((a, b) => a.nextAt - b.nextAt);
   if (!next) return undefined;

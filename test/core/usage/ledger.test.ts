@@ -165,3 +165,36 @@ describe("settleUsage", () => {
     expect((await session.result(run)).cancel).toMatchObject({ by: "hook", reason: "Too dear" });
   });
 });
+
+describe("an incomplete record's estimate", () => {
+  const estimateIn = async (reader: Awaited<ReturnType<typeof stoppedReply>>["reader"]) =>
+    (await reader.sees("usage.recorded")).estimate!;
+
+  test("is what budgets add to it", async () => {
+    const { tokens, cost } = await estimateIn((await stoppedReply({ prices })).reader);
+    expect(cost).toBeCloseTo(((tokens - 2) * 10 + 2 * 100) / 1e6, 9);
+    for (const budget of [{ tokens }, { cost }]) {
+      const { session } = await stoppedReply({ prices, budget: { session: budget } });
+      expect((await session.result(await session.send())).stopReason).toBe("budget");
+    }
+    const { session, model } = await stoppedReply({ prices, budget: { session: { tokens: tokens + 1 } } });
+    await session.send();
+    await model.next();
+  });
+
+  test("needs the inspect scope", async () => {
+    const { session, reader } = await stoppedReply({ prices });
+    const readAs = async (scopes: ("read" | "inspect")[]) => {
+      const visitor = await (await session.withToken({ scopes })).events({ after: 0 });
+      return estimateIn(visitor).finally(() => visitor.close());
+    };
+    expect(await readAs(["read"])).toBeUndefined();
+    expect(await readAs(["read", "inspect"])).toEqual(await estimateIn(reader));
+    await session.restart();
+  });
+
+  test("is gone from the record that settles it", async () => {
+    const { reader } = await stoppedReply({ settleUsage: () => ({ inputTokens: 5, outputTokens: 5 }) });
+    expect(await reader.sees("usage.recorded", ({ usage }) => usage.complete)).not.toHaveProperty("estimate");
+  });
+});

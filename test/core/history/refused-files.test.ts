@@ -1,0 +1,126 @@
+import { describe, expect, test } from "vitest";
+import { turnsIn } from "./long-session.ts";
+import { filtered, longerThan, pdf, png, REFUSALS, saying, startStrict, status, strictModel } from "./strict-model.ts";
+
+type File = ReturnType<typeof pdf>;
+
+const [CONTRACT, GOOD, BAD, WORSE] = [pdf("contract"), png("good"), png("bad"), pdf("worse")] as const;
+const holdsBad = (json: string) => json.includes(BAD.data) || json.includes(WORSE.data);
+const held = (prompt: string, files: File[]) => files.filter(({ data }) => prompt.includes(data));
+const download = (name: string) => ({ call: "download", input: { name } });
+
+describe.each(Object.entries({ ...REFUSALS, "a 404": status(404), "a 413": status(413), "a content filter": filtered }))(
+  "a file that gets %s",
+  (_, refusal) => {
+    test("costs only itself, within its own run", async () => {
+      const { session, turn } = startStrict(holdsBad, refusal);
+      await turn(saying("Turn 1.", CONTRACT));
+      const result = await turn(saying("Turn 2.", GOOD, BAD));
+      expect(result.leftOut).toEqual([{ what: "file", entryId: result.runId, mediaType: "image/png" }]);
+
+      await session.restart();
+      const next = await turn();
+      expect([next.tries, turnsIn(next.prompt)]).toEqual([1, [1, 2]]);
+      expect(held(next.prompt, [CONTRACT, GOOD, BAD])).toEqual([CONTRACT, GOOD]);
+      expect(JSON.stringify(result.history).match(/\/files\//g)).toHaveLength(2);
+    });
+
+    test("from a tool costs only itself", async () => {
+      const { turn } = startStrict(holdsBad, refusal);
+      const { text, prompt } = await turn(saying("Look.", CONTRACT), [download("good"), download("bad")]);
+      expect([text, held(prompt, [CONTRACT, GOOD, BAD])]).toEqual(["OK", [CONTRACT, GOOD]]);
+      expect(prompt.match(/Downloaded/g)).toHaveLength(2);
+    });
+  },
+);
+
+test("two bad files cost neither of two good ones", async () => {
+  const { turn } = startStrict(holdsBad);
+  const files = [CONTRACT, BAD, GOOD, WORSE];
+  const { prompt, tries } = await turn(saying("Look.", ...files));
+  expect(held(prompt, files)).toEqual([CONTRACT, GOOD]);
+  expect(tries).toBeLessThanOrEqual(12);
+});
+
+test("a file that gets a 500 fails its own run, and its words stay", async () => {
+  const { turn } = startStrict(holdsBad, status(500));
+  await turn(saying("Turn 1.", CONTRACT));
+  expect(await turn(saying("Turn 2.", BAD))).toMatchObject({ stopReason: "error", tries: 3 });
+  const { prompt } = await turn();
+  expect([turnsIn(prompt), held(prompt, [CONTRACT, BAD])]).toEqual([[1, 2], [CONTRACT]]);
+});
+
+test.each([400, 403, 404])("a URL that has expired with a %i costs no other file", async (code) => {
+  const [expired, alive] = ["old", "new"].map((name) => ({ ...GOOD, data: `https://shop.example/${name}.png` }));
+  const { provider, turn, talk } = startStrict(() => false, status(code));
+  await turn(saying("Look.", CONTRACT, alive!, expired!));
+  await talk(2);
+  provider.refuses = (json) => json.includes(expired!.data);
+  expect(held((await turn()).prompt, [CONTRACT, alive!, expired!])).toEqual([CONTRACT, alive]);
+});
+
+test("a switch to a model without vision costs the images alone", async () => {
+  const { session, agent, turn } = startStrict(() => false);
+  await turn(saying("Turn 1.", CONTRACT, GOOD));
+  const blind = strictModel((json) => json.includes('"image/png"'), undefined, "blind");
+  session.agent = { ...agent, model: blind.model };
+  await session.restart();
+  expect((await turn(saying("Turn 2.", BAD))).leftOut).toHaveLength(2);
+  const [prompt = ""] = blind.provider.taken;
+  expect([turnsIn(prompt), held(prompt, [CONTRACT, GOOD, BAD])]).toEqual([[1, 2], [CONTRACT]]);
+});
+
+describe("more images than a request may hold", () => {
+  const tooMany = (json: string) => json.split('"image/png"').length > 6;
+  const images = Array.from({ length: 9 }, (_, index) => png(`number ${index}`));
+
+  test("cost the oldest ones", async () => {
+    const { turn } = startStrict(tooMany);
+    await turn(saying("Read.", CONTRACT));
+    for (const image of images) {
+      expect(held((await turn(saying("Look.", image))).prompt, [CONTRACT, image])).toHaveLength(2);
+    }
+  });
+
+  test("in one input cost about half of them", async () => {
+    const { turn } = startStrict(tooMany);
+    expect(held((await turn(saying("Look.", ...images))).prompt, images).length).toBeGreaterThanOrEqual(4);
+  });
+});
+
+describe("a 413", () => {
+  test("for one upload costs that upload", async () => {
+    const { turn } = startStrict(longerThan(20_000), status(413));
+    const files = [pdf("first", 3000), pdf("second", 3000), pdf("large", 12_000)];
+    for (const [index, file] of files.entries()) await turn(saying(`Turn ${index + 1}.`, file));
+    const { prompt } = await turn();
+    expect([turnsIn(prompt), held(prompt, files)]).toEqual([[1, 2, 3], files.slice(0, 2)]);
+  });
+
+  test("for uploads that have added up costs the oldest, and no words", async () => {
+    const { turn } = startStrict(longerThan(20_000), status(413));
+    for (let count = 1; count <= 8; count++) {
+      const file = pdf(`number ${count}`, 3000);
+      const { prompt } = await turn(saying(`Turn ${count}.`, file));
+      expect([turnsIn(prompt).length, held(prompt, [file])]).toEqual([count, [file]]);
+    }
+  });
+});
+
+describe("two causes at once", () => {
+  test("refused text and a bad file cost only those", async () => {
+    const { turn, talk } = startStrict((json) => holdsBad(json) || json.includes("FLAGGED"));
+    await turn(saying("Read.", CONTRACT));
+    await talk(2);
+    await turn("FLAGGED");
+    const { prompt } = await turn(saying("Turn 3.", BAD));
+    expect([turnsIn(prompt), held(prompt, [CONTRACT])]).toEqual([[1, 2, 3], [CONTRACT]]);
+  });
+
+  test("a bad file in a full window fails no run", async () => {
+    const { turn, talk } = startStrict((json) => holdsBad(json) || json.length > 4000);
+    await talk(6);
+    const { text, leftOut } = await turn(saying("Words. ".repeat(70), BAD));
+    expect([text, leftOut?.map(({ what }) => what)]).toEqual(["OK", ["file", "turns"]]);
+  });
+});

@@ -1,0 +1,180 @@
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { subAgent } from "../../../src/index.ts";
+import type { ScriptReply } from "../../../src/testing/index.ts";
+import { manualTool, until } from "../../support/index.ts";
+import { turnsIn } from "./long-session.ts";
+import { filtered, flagged, REFUSALS, startStrict, status, strictModel } from "./strict-model.ts";
+
+const MARK = "This text was left out";
+const echo = (text: string, fails = false) => ({ call: "echo", input: { text, fails } });
+
+describe.each(Object.entries({ ...REFUSALS, "a content filter": filtered }))("text that gets %s", (_, refusal) => {
+  test.each<[string, string, ScriptReply[], string]>([
+    ["a user", "FLAGGED", [], "Turn 3."],
+    ["a tool's output", "Read it.", [[echo("flagged")]], "The tool call ran."],
+    ["a tool's error", "Read it.", [[echo("flagged", true)]], "The tool call failed."],
+    ["one of several tools", "Read it.", [[echo("receipt"), echo("flagged"), echo("total")]], "RECEIPT"],
+    ["the model's own call", "Read it.", [[{ call: "echo", input: { text: "receipt", note: "FLAGGED" } }]], "RECEIPT"],
+  ])("from %s fails its own run, and costs nothing else", async (_, input, script, kept) => {
+    const { session, turn, talk } = startStrict(flagged, refusal);
+    await talk(3);
+    const refused = await turn(input, ...script);
+    expect(refused.stopReason).toBe("error");
+    expect(refused.leftOut).toBeUndefined();
+    expect(refused.tries).toBeLessThanOrEqual(6);
+
+    const next = await turn();
+    expect(next).toMatchObject({ text: "OK", leftOut: [{ what: "text", entryId: refused.runId }] });
+    expect(turnsIn(next.prompt)).toEqual([1, 2, 3]);
+    expect(next.prompt).toContain(kept);
+    expect(next.prompt).toContain(MARK);
+    expect((await turn()).tries).toBe(1);
+    expect(JSON.stringify(await session.getRun(refused.runId))).toContain("FLAGGED");
+  });
+
+  test("from a call that settles late fails no run", async () => {
+    const pay = manualTool();
+    const { session, provider, turn, talk } = startStrict(flagged, refusal, { tools: { pay } });
+    const stopped = [];
+    for (let count = 0; count < 2; count++) {
+      provider.script = [[{ call: "pay" }]];
+      stopped.push({ run: await session.send("Pay."), handler: await pay.execute.next() });
+      await session.abort();
+    }
+    await talk(2);
+    for (const [index, { run, handler }] of stopped.entries()) {
+      handler.resolve(index ? "Receipt 7" : "FLAGGED");
+      await session.call(run, "pay", "settled completed");
+    }
+    const next = await turn();
+    expect(next.leftOut).toEqual([{ what: "text", entryId: stopped[0]!.run.id }]);
+    expect(next.prompt).toMatch(/Pay.*The tool call ran.*Receipt 7.*Turn 1\..*Turn 2\./);
+  });
+});
+
+describe("refused text", () => {
+  test.each([2, 12])("%i times in a row costs only itself", async (times) => {
+    const { turn, talk } = startStrict(flagged);
+    await talk(2);
+    for (let count = 0; count < times; count++) expect((await turn("FLAGGED")).tries).toBeLessThanOrEqual(12);
+    const next = await turn();
+    expect([next.tries, next.leftOut?.length, turnsIn(next.prompt)]).toEqual([2, times, [1, 2]]);
+  });
+
+  test("in the model's own answer costs only that answer", async () => {
+    const { turn, talk } = startStrict(flagged);
+    await talk(4);
+    await turn("Turn 5.", `FLAGGED ${"Words. ".repeat(500)}`);
+    expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3, 4, 5]);
+  });
+
+  test.each([
+    ["input", "FLAGGED", ""],
+    ["partial reply", "Hello.", "FLAGGED"],
+  ])("in a stopped run's %s fails no run", async (_, input, partial) => {
+    const { session, provider, turn, talk } = startStrict(() => false);
+    await talk(2);
+    const reader = await session.socket();
+    provider.script = [[partial || "Well", { waitMs: 60_000 }]];
+    await session.send(input);
+    await reader.shows(partial || "Well");
+    await session.abort();
+    provider.refuses = flagged;
+    const next = await turn();
+    expect([next.text, turnsIn(next.prompt)]).toEqual(["OK", [1, 2]]);
+  });
+
+  test.each<[string, () => ScriptReply]>([
+    ["a 404", status(404)],
+    ["a 500", status(500)],
+    ["an error with no status", () => [{ type: "error", error: "No." }]],
+    ["half a reply and an error", () => ["Well", { type: "error", error: { message: "No.", code: 400 } }]],
+    ["half a reply and a content filter", () => ["Well", { finish: "content-filter" }]],
+  ])("that gets %s fails no later run", async (_, refusal) => {
+    const { turn, talk } = startStrict(flagged, refusal);
+    await talk(2);
+    expect((await turn("FLAGGED")).stopReason).toBe("error");
+    const next = await turn();
+    expect([next.text, turnsIn(next.prompt)]).toEqual(["OK", [1, 2]]);
+    expect(next.tries).toBeLessThanOrEqual(3);
+  });
+
+  test("does not reach the summary, and so does not hold it up", async () => {
+    const writer = strictModel(flagged);
+    const { turn, talk } = startStrict(flagged, undefined, { contextWindow: 700, summarize: writer.model });
+    await talk(1);
+    await turn("FLAGGED");
+    await talk(8);
+    expect(writer.provider.sent).toEqual(writer.provider.taken);
+    expect(turnsIn(writer.provider.taken.join())).toEqual(expect.arrayContaining([1, 2, 3, 4]));
+  });
+
+  test("in a sub-agent fails its call, and its parent goes on", async () => {
+    const helper = subAgent({ description: "Helps", tools: { read: manualTool({ execute: () => "FLAGGED" }) } });
+    const { turn } = startStrict(flagged, undefined, { tools: { helper } });
+    const result = await turn("Ask.", [{ call: "helper", input: { task: "Read." } }], [{ call: "read" }]);
+    expect(result).toMatchObject({ text: "OK", rounds: [{ calls: [{ status: "failed" }] }, {}] });
+  });
+
+  test("is logged by its entry, and never by its words", async () => {
+    const log = vi.spyOn(console, "log").mockImplementation(() => {});
+    onTestFinished(() => log.mockRestore());
+    const { turn } = startStrict(flagged);
+    const [refused, next] = [await turn("FLAGGED"), await turn()];
+    const lines = log.mock.calls.map(([line]) => String(line));
+    expect(lines.filter((line) => line.includes("prompt.left_out")).map((line) => JSON.parse(line))).toMatchObject([
+      { runId: next.runId, what: "text", entryId: refused.runId },
+    ]);
+    expect(lines.join()).not.toContain("FLAGGED");
+  });
+});
+
+describe("a refusal that is not about the prompt", () => {
+  test("costs nothing if it happens once", async () => {
+    let count = 0;
+    const { turn, talk } = startStrict(() => ++count === 5);
+    await talk(4);
+    const next = await turn();
+    expect([next.tries, next.leftOut, turnsIn(next.prompt)]).toEqual([2, undefined, [1, 2, 3, 4]]);
+  });
+
+  test.each([400, 404, 413, 500])("costs nothing if every request gets a %i for a while", async (code) => {
+    const { provider, turn, talk } = startStrict(() => false, status(code));
+    await talk(3);
+    provider.refuses = () => true;
+    for (const { tries } of await talk(3)) expect(tries).toBeLessThanOrEqual(code === 500 ? 3 : 14);
+    provider.refuses = () => false;
+    expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3, 4, 5, 6]);
+  });
+});
+
+describe.each([1, 2])("at try %i of a repair", (nth) => {
+  /** The run after a refused one, with its `nth` request left hanging. */
+  async function hanging() {
+    const setup = startStrict(flagged);
+    const { session, provider, turn, talk } = setup;
+    await talk(2);
+    await turn("FLAGGED");
+    const last = provider.sent.length + nth;
+    provider.refuses = (json, request) => provider.sent.length === last || flagged(json, request);
+    provider.refusal = () => (provider.sent.length === last ? [{ waitMs: 60_000 }] : status(400)());
+    const run = await session.send("Turn 3.");
+    await until(() => provider.sent.length === last);
+    return { ...setup, run };
+  }
+
+  test("a stop stores nothing", async () => {
+    const { session, provider, turn } = await hanging();
+    expect((await session.abort())[0]?.result).not.toHaveProperty("leftOut");
+    provider.refuses = () => false;
+    expect((await turn()).prompt).toContain("FLAGGED");
+  });
+
+  test("a restart carries on with the same try", async () => {
+    const { session, provider, run } = await hanging();
+    const cut = provider.sent.length - 1;
+    await session.restart();
+    expect(await session.result(run)).toMatchObject({ text: "OK", leftOut: [{ what: "text" }] });
+    expect(provider.sent[cut + 1]).toBe(provider.sent[cut]);
+  });
+});
