@@ -152,7 +152,10 @@ export class Conversation {
     const { contextWindow } = world.setup;
     const taken = this.#taken;
     const movedBy = turn - (taken?.start.turn ?? 0) || skipped - (taken?.start.skipped ?? 0);
-    must(movedBy >= 0 || taken!.model !== "main" || this.#mayBeOversized(taken!.prompt), "The window moves back only after a fallback's prompt, or an oversized one");
+    must(
+      movedBy >= 0 || taken!.model !== "main" || this.#mayBeOversized(taken!.prompt),
+      "The window moves back only after a fallback's prompt, or an oversized one",
+    );
     if (movedBy > 0) {
       must(contextWindow || this.tries.refusals, "The window moves only for contextWindow, or after a refusal");
       world.reached(skipped ? "trimmed inside a turn" : "trimmed whole turns");

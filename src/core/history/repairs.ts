@@ -28,14 +28,10 @@ const UNCHANGED: Repair = { leftOut: [] };
 export function repairsOf(prompt: RefusedPrompt): Repair[] {
   const { window, segments, kind } = prompt;
   if (kind === "server_error") return afterServerErrors(segments);
-  const seen = new Set([effectOf(window, segments)]);
-  const isNew = (repair: Repair): boolean => {
-    const effect = effectOf(repaired(window, repair), segments);
-    return !!repair.maxOutputTokens || (!seen.has(effect) && !!seen.add(effect));
-  };
-  const repairs = candidates(prompt).filter(isNew).slice(0, MAX_REPAIRS);
-  if (refusedRunsBefore(segments))
-    return [...repairs, ...(kind === "not_found" ? [] : lastResorts(segments).filter(isNew))];
+  const distinct = (repairs: Repair[]): Repair[] => withDistinctEffects(repairs, window, segments);
+  const repairs = distinct(candidates(prompt)).slice(0, MAX_REPAIRS);
+  if (kind === "not_found") return repairs;
+  if (refusedRunsBefore(segments)) return distinct([...repairs, ...lastResorts(segments)]);
 
   // A refusal with no plain cause may be a passing fault, and any repair would then seem to work.
   const firstLoss = repairs.findIndex(({ leftOut }) => leftOut.some(({ what }) => what !== "provider_data"));
@@ -50,6 +46,14 @@ export function suspectsIn(window: Window, segments: MeasuredSegment[]): "refuse
   return suspects.some(isUntried) ? "new" : undefined;
 }
 
+/** A prompt that has been refused is not worth sending again, so a repair that would give the same one is dropped. */
+function withDistinctEffects(repairs: Repair[], window: Window, segments: MeasuredSegment[]): Repair[] {
+  const effects = [UNCHANGED, ...repairs].map(
+    (repair) => `${repair.maxOutputTokens} ${effectOf(repaired(window, repair), segments)}`,
+  );
+  return repairs.filter((_, index) => effects.indexOf(effects[index + 1]!) === index + 1);
+}
+
 function candidates(prompt: RefusedPrompt): Repair[] {
   const { segments, kind } = prompt;
   const refusedText = text.ofRefusedRuns(segments);
@@ -58,8 +62,10 @@ function candidates(prompt: RefusedPrompt): Repair[] {
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
   const { mild, deep } = shorterWindows(segments, kind === "too_long");
-  const [allText, allFiles, starts] = [text.unread(segments).at(-1), newFiles.at(-1), [...mild, ...deep]];
-  const severalCauses = [starts[0], starts[1]].flatMap((start) => together(allText, allFiles, start));
+  const [half, shorter] = [...mild, ...deep];
+  const severalCauses = [half, shorter].flatMap((start) =>
+    together(text.unread(segments).at(-1), newFiles.at(-1), start),
+  );
 
   switch (kind) {
     case "filtered":
@@ -134,11 +140,11 @@ function shorterReply({ segments, maxOutputTokens = 0 }: RefusedPrompt): Repair[
   return lower >= 256 && maxOutputTokens > totalOf(segments).tokens ? [{ maxOutputTokens: lower, leftOut: [] }] : [];
 }
 
-/** How many runs in a row were refused just before the current one. */
+/** How many runs in a row were refused just before the current one, if that has had no reply yet. */
 function refusedRunsBefore(segments: MeasuredSegment[]): number {
   const current = segments.at(-1)?.depth ?? 0;
-  const taken = segments.findLast(({ depth, wasRefused }) => depth < current && !wasRefused)?.depth;
-  return current - (taken === undefined ? (segments[0]?.depth ?? 0) : taken + 1);
+  const taken = segments.findLast(({ depth, wasRefused, hasReply }) => (depth < current ? !wasRefused : hasReply));
+  return Math.max(current - (taken ? taken.depth + 1 : (segments[0]?.depth ?? 0)), 0);
 }
 
 /**

@@ -6,7 +6,15 @@ import type { RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { combine, messagesKey, type Repair } from "./omissions.ts";
 import type { Position, Window } from "./records.ts";
-import { lastReplyIn, MAX_PROMPT, type MeasuredSegment, type Size, tokensIn, TOKENS_PER_FILE, totalOf } from "./size.ts";
+import {
+  lastReplyIn,
+  MAX_PROMPT,
+  type MeasuredSegment,
+  type Size,
+  tokensIn,
+  TOKENS_PER_FILE,
+  totalOf,
+} from "./size.ts";
 import { isBefore, isLeftOut, nextStart } from "./window.ts";
 
 /** The shares of a refused prompt that are kept, one after another. */

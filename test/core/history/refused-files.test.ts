@@ -9,30 +9,29 @@ const holdsBad = (json: string) => json.includes(BAD.data) || json.includes(WORS
 const held = (prompt: string, files: File[]) => files.filter(({ data }) => prompt.includes(data));
 const download = (name: string) => ({ call: "download", input: { name } });
 
-describe.each(Object.entries({ ...REFUSALS, "a 404": status(404), "a 413": status(413), "a content filter": filtered }))(
-  "a file that gets %s",
-  (_, refusal) => {
-    test("costs only itself, within its own run", async () => {
-      const { session, turn } = startStrict(holdsBad, refusal);
-      await turn(saying("Turn 1.", CONTRACT));
-      const result = await turn(saying("Turn 2.", GOOD, BAD));
-      expect(result.leftOut).toEqual([{ what: "file", entryId: result.runId, mediaType: "image/png" }]);
+describe.each(
+  Object.entries({ ...REFUSALS, "a 404": status(404), "a 413": status(413), "a content filter": filtered }),
+)("a file that gets %s", (_, refusal) => {
+  test("costs only itself, within its own run", async () => {
+    const { session, turn } = startStrict(holdsBad, refusal);
+    await turn(saying("Turn 1.", CONTRACT));
+    const result = await turn(saying("Turn 2.", GOOD, BAD));
+    expect(result.leftOut).toEqual([{ what: "file", entryId: result.runId, mediaType: "image/png" }]);
 
-      await session.restart();
-      const next = await turn();
-      expect([next.tries, turnsIn(next.prompt)]).toEqual([1, [1, 2]]);
-      expect(held(next.prompt, [CONTRACT, GOOD, BAD])).toEqual([CONTRACT, GOOD]);
-      expect(JSON.stringify(result.history).match(/\/files\//g)).toHaveLength(2);
-    });
+    await session.restart();
+    const next = await turn();
+    expect([next.tries, turnsIn(next.prompt)]).toEqual([1, [1, 2]]);
+    expect(held(next.prompt, [CONTRACT, GOOD, BAD])).toEqual([CONTRACT, GOOD]);
+    expect(JSON.stringify(result.history).match(/\/files\//g)).toHaveLength(2);
+  });
 
-    test("from a tool costs only itself", async () => {
-      const { turn } = startStrict(holdsBad, refusal);
-      const { text, prompt } = await turn(saying("Look.", CONTRACT), [download("good"), download("bad")]);
-      expect([text, held(prompt, [CONTRACT, GOOD, BAD])]).toEqual(["OK", [CONTRACT, GOOD]]);
-      expect(prompt.match(/Downloaded/g)).toHaveLength(2);
-    });
-  },
-);
+  test("from a tool costs only itself", async () => {
+    const { turn } = startStrict(holdsBad, refusal);
+    const { text, prompt } = await turn(saying("Look.", CONTRACT), [download("good"), download("bad")]);
+    expect([text, held(prompt, [CONTRACT, GOOD, BAD])]).toEqual(["OK", [CONTRACT, GOOD]]);
+    expect(prompt.match(/Downloaded/g)).toHaveLength(2);
+  });
+});
 
 test("two bad files cost neither of two good ones", async () => {
   const { turn } = startStrict(holdsBad);

@@ -16,15 +16,18 @@ describe.each(WORDINGS)("a limit that is given as %s", (_, refusal) => {
     }
   });
 
-  test.each([undefined, 1000])("costs no turn for a huge input or output, with contextWindow %s", async (contextWindow) => {
-    const fetch = manualTool({ execute: () => HUGE });
-    const { turn, talk } = startStrict(longerThan(4400), refusal, { contextWindow, tools: { fetch } });
-    await talk(3);
-    expect((await turn(HUGE)).stopReason).toBe("error");
-    expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3]);
-    expect((await turn("Fetch.", [{ call: "fetch" }])).stopReason).toBe("error");
-    expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3]);
-  });
+  test.each([undefined, 1000])(
+    "costs no turn for a huge input or output, with contextWindow %s",
+    async (contextWindow) => {
+      const fetch = manualTool({ execute: () => HUGE });
+      const { turn, talk } = startStrict(longerThan(4400), refusal, { contextWindow, tools: { fetch } });
+      await talk(3);
+      expect((await turn(HUGE)).stopReason).toBe("error");
+      expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3]);
+      expect((await turn("Fetch.", [{ call: "fetch" }])).stopReason).toBe("error");
+      expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3]);
+    },
+  );
 });
 
 test.each([tooLong, status(400)])("a late output that is larger than the window costs no turn", async (refusal) => {

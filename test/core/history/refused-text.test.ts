@@ -138,6 +138,14 @@ describe("a refusal that is not about the prompt", () => {
     expect([next.tries, next.leftOut, turnsIn(next.prompt)]).toEqual([2, undefined, [1, 2, 3, 4]]);
   });
 
+  test("costs nothing if it happens once, in the run after a refused one", async () => {
+    let count = 0;
+    const { turn, talk } = startStrict((json, request) => flagged(json, request) || (json.includes("HI") && !count++));
+    await talk(4);
+    await turn("FLAGGED");
+    expect(turnsIn((await turn("Echo.", [echo("hi")])).prompt)).toEqual([1, 2, 3, 4]);
+  });
+
   test.each([400, 404, 413, 500])("costs nothing if every request gets a %i for a while", async (code) => {
     const { provider, turn, talk } = startStrict(() => false, status(code));
     await talk(3);

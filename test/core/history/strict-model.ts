@@ -39,7 +39,10 @@ export const png = (name: string) => ({
   data: btoa(`\x89PNG\r\n\x1a\n ${name}`),
 });
 
-export const saying = (text: string, ...files: ReturnType<typeof pdf>[]): RunInput => [{ type: "text", text }, ...files];
+export const saying = (text: string, ...files: ReturnType<typeof pdf>[]): RunInput => [
+  { type: "text", text },
+  ...files,
+];
 
 /** `refuses` is the rule, and `script` the replies to come, after which it says "OK". Tests may change both. */
 export function strictModel(refuses: Rule, refusal: () => ScriptReply = status(400), modelId = "strict") {

@@ -103,7 +103,10 @@ test.each<[string, (reply: MockReply, session: ReturnType<typeof start>["session
   ["a refused prompt", (reply) => reply.refuse(400)],
   ["a content filter", (reply) => reply.finish("content-filter")],
   ["a stop", (_, session) => session.abort()],
-  ["a stop that waits for the round", (reply, session) => session.abort({ when: "after_round" }).then(() => reply.refuse(503))],
+  [
+    "a stop that waits for the round",
+    (reply, session) => session.abort({ when: "after_round" }).then(() => reply.refuse(503)),
+  ],
 ])("%s never falls back", async (_, end) => {
   const { session, a, counts } = startThree();
   const run = await session.send();
