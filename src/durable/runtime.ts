@@ -9,6 +9,7 @@ import { sessionIdOf } from "../core/read.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import { Draft } from "../model/draft.ts";
 import { isOpen } from "../protocol/calls.ts";
+import { type Clock, SYSTEM_CLOCK } from "../protocol/clock.ts";
 import type { LiveFrame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
@@ -42,6 +43,10 @@ export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
   apiKey: string | undefined;
   factory: (session: { sessionId: string; context: Json | undefined }) => Awaitable<AgentOptions>;
   onInput?: InputHook;
+  /** The testing kit brings its own. */
+  clock?: Clock;
+  /** Lets the testing kit see each piece of work begin and end. */
+  wrapPerform?: (perform: Host["perform"]) => Host["perform"];
   /** Posts to an internal endpoint of another session's object, and returns its answer. */
   post: (
     address: string,
@@ -57,6 +62,7 @@ export class Runtime implements WorkContext {
   readonly address: string;
   readonly state: Journal;
   readonly limits: Limits;
+  readonly clock: Clock;
   readonly engine: Engine;
   readonly readers: Readers;
   readonly transcript: Transcript;
@@ -71,10 +77,11 @@ export class Runtime implements WorkContext {
   #reply?: { draft: Draft; isShown: boolean };
 
   constructor(platform: Platform) {
-    const { limits, setAlarm, crash } = platform;
+    const { limits, setAlarm, crash, clock = SYSTEM_CLOCK, wrapPerform = (given) => given } = platform;
     this.platform = platform;
     this.address = platform.address ?? platform.name;
     this.limits = limits;
+    this.clock = clock;
     this.state = new Journal(platform.storage, platform.name, () => this.#reply?.draft.record());
     this.state.place({ jurisdiction: platform.jurisdiction });
     this.#agents = new AgentLoader(this, (context) => platform.factory({ sessionId: this.#sessionId, context }));
@@ -86,10 +93,10 @@ export class Runtime implements WorkContext {
       limits,
       setAlarm,
       crash,
-      now: () => Date.now(),
+      now: clock.now,
       deadline: () => Math.min(this.readers.expire(), this.depth.alarmAt),
       publish: (changes) => this.#publish(changes),
-      perform: (work, signal, ready) => perform(this, work, signal, ready),
+      perform: wrapPerform((work, signal, ready) => perform(this, work, signal, ready)),
     };
     this.engine = new Engine(host, platform.alarm);
   }
@@ -137,7 +144,8 @@ export class Runtime implements WorkContext {
     const { apiKey } = this.platform;
     if (!apiKey) throw new Error("resultToken() needs the secret BELAY_API_KEY to be set.");
     const caller = { id: "webhook", claims: {} };
-    return signToken({ sessionId: this.#sessionId, callId, caller, scopes: [], expiresAt: Date.now() + ttlMs }, apiKey);
+    const expiresAt = this.clock.now() + ttlMs;
+    return signToken({ sessionId: this.#sessionId, callId, caller, scopes: [], expiresAt }, apiKey);
   }
 
   /** Posts to a parent's or a sub-agent's object, and returns its answer. */

@@ -1,9 +1,7 @@
 // Asks `onInput` about users' inputs before they are stored. Nothing here is stored, so a restart only fails the request.
 import type { OnInput } from "../agent/on-input.ts";
-import type { State } from "../core/state.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { copy, isRecord, type Json, toJson } from "../protocol/json.ts";
-import type { Limits } from "../protocol/limits.ts";
 import { NotBlankInput } from "../protocol/sent-input.ts";
 import type { Caller, Cancel, RunInput } from "../protocol/shapes.ts";
 import type { WorkContext } from "../work/context.ts";
@@ -28,13 +26,15 @@ export interface Screening {
   screen: (input: RunInput, sender: { caller: Caller; metadata?: Json }) => Promise<RunInput>;
 }
 
+type ScreenedSession = Pick<WorkContext, "state" | "limits" | "clock" | "warn">;
+
 export class Screener {
-  readonly #session: { state: State; limits: Limits; warn: WorkContext["warn"] };
+  readonly #session: ScreenedSession;
   readonly #hook: InputHook;
   readonly #pending = new Map<Screening, { runId?: string; erased: AbortController }>();
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(session: { state: State; limits: Limits; warn: WorkContext["warn"] }, hook: InputHook) {
+  constructor(session: ScreenedSession, hook: InputHook) {
     this.#session = session;
     this.#hook = hook;
   }
@@ -85,10 +85,10 @@ export class Screener {
     { caller, metadata }: Parameters<Screening["screen"]>[1],
     erased: AbortSignal,
   ): Promise<RunInput> {
-    const { state, warn } = this.#session;
+    const { state, clock, warn } = this.#session;
     let verdict: { input?: RunInput; refuse?: string };
     try {
-      const given = await withTimeout(TIMEOUT_MS, erased, (signal) => {
+      const given = await withTimeout(clock, TIMEOUT_MS, erased, (signal) => {
         const hook = { sessionId: state.head.name, caller: copy(caller), metadata: copy(metadata), signal };
         return this.#hook(
           copy(input),

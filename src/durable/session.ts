@@ -1,6 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
 import { GUEST_COUNTER, refusalResponse } from "../access/endpoints.ts";
-import { KEY_GRANT } from "../access/grant.ts";
 import { checkAgentClass } from "../agent/check.ts";
 import type { OnInput } from "../agent/on-input.ts";
 import type { AgentFactory } from "../agent/options.ts";
@@ -21,14 +20,14 @@ import type {
   SelectBody,
   OperationName,
 } from "../protocol/commands.ts";
-import { messageOf, Refusal } from "../protocol/errors.ts";
-import { byteLength, checkDepth, type Json, tooLarge } from "../protocol/json.ts";
+import { Refusal } from "../protocol/errors.ts";
+import type { Json } from "../protocol/json.ts";
 import { DEFAULT_LIMITS, type Limits } from "../protocol/limits.ts";
 import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
 import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
 import { type OpenSession, serveEndpoint } from "./endpoints.ts";
-import { runOperation } from "./operations/run.ts";
+import { runOverRpc } from "./operations/rpc.ts";
 import { type AgentDefinition, platformOf, storageOf } from "./platform.ts";
 import { Sockets } from "./readers/sockets.ts";
 import { Runtime } from "./runtime.ts";
@@ -215,22 +214,7 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
     return this.#session;
   }
 
-  /** RPC carries more than JSON does. Going through JSON both ways keeps it the same as a route. */
   async #call<Name extends OperationName>(name: Name, args: unknown): Promise<Answer<Name>> {
-    const { runtime } = this.#open();
-    const answer = await runOperation(runtime, KEY_GRANT, name, asBody(args, runtime.limits));
-    return JSON.parse(JSON.stringify(answer)) as Answer<Name>;
+    return runOverRpc(this.#open().runtime, name, args);
   }
-}
-
-function asBody(args: unknown, { requestBytes, jsonDepth }: Limits): unknown {
-  checkDepth(args, jsonDepth);
-  let json: string;
-  try {
-    json = JSON.stringify(args) ?? "null";
-  } catch (error) {
-    throw new Refusal("invalid_request", `The arguments are not JSON: ${messageOf(error)}`);
-  }
-  if (byteLength(json) > requestBytes) throw tooLarge(requestBytes);
-  return JSON.parse(json);
 }

@@ -1,6 +1,7 @@
 // One model request: reads its stream into a draft, and gives up if the stream stalls.
 import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4StreamPart } from "@ai-sdk/provider";
 import type { Failure } from "../core/outcomes.ts";
+import type { Clock } from "../protocol/clock.ts";
 import { adaptRequest } from "./adapt.ts";
 import { Assembler } from "./assembler.ts";
 import type { Draft } from "./draft.ts";
@@ -19,6 +20,7 @@ export interface Request {
   model: LanguageModelV4;
   options: LanguageModelV4CallOptions;
   timeouts: { firstChunkMs: number; idleMs: number };
+  clock: Clock;
   /** Whether to mark the prompt for the provider's cache. Writing to it costs extra, so a one-off request should not. */
   cache: boolean;
   onWarning: (warning: Warning) => void;
@@ -26,7 +28,7 @@ export interface Request {
 
 /** Throws only when the signal has fired. */
 export async function streamReply(
-  { model, options, timeouts, cache, onWarning }: Request,
+  { model, options, timeouts, clock, cache, onWarning }: Request,
   draft: Draft,
   signal: AbortSignal,
 ): Promise<Finish | { failure: Failure }> {
@@ -44,7 +46,9 @@ export async function streamReply(
     disconnected.reject(reason);
   };
   signal.addEventListener("abort", () => disconnect(signal.reason));
-  const clock = new Clock(timeouts, (ms) => disconnect(new BrokenStream(`The model sent nothing for ${ms} ms.`)));
+  const timer = new ReplyTimer(clock, timeouts, (ms) =>
+    disconnect(new BrokenStream(`The model sent nothing for ${ms} ms.`)),
+  );
 
   const read = async (): Promise<Finish> => {
     const adapted = adaptRequest(model, options, cache);
@@ -59,11 +63,11 @@ export async function streamReply(
     for (let next = await reader.read(); !next.done && !isDisconnected; next = await reader.read()) {
       if (next.value.type === "stream-start") loggableWarnings(next.value.warnings).forEach((each) => onWarning(each));
       assembler.add(next.value);
-      clock.record(next.value.type, draft.chars > 0);
+      timer.record(next.value.type, draft.chars > 0);
     }
     const ending = assembler.ending();
     adapted.stamp(draft);
-    return { ...ending, ...clock.read() };
+    return { ...ending, ...timer.read() };
   };
 
   try {
@@ -73,30 +77,33 @@ export async function streamReply(
     disconnect(error);
     return { failure: failureOf(error, reader !== undefined) };
   } finally {
-    clock.stop();
+    timer.stop();
     draft.close();
   }
 }
 
 /** Times a reply, and notices when it stalls. One timer serves any number of chunks. */
-class Clock {
-  readonly #began = Date.now();
+class ReplyTimer {
+  readonly #clock: Clock;
+  readonly #began: number;
   readonly #timeouts: Request["timeouts"];
   readonly #stalled: (ms: number) => void;
-  #timer?: ReturnType<typeof setTimeout>;
-  #last = this.#began;
+  #cancelTimer?: () => void;
+  #last: number;
   #first?: number;
   #reasoningSince?: number;
   #reasoningMs?: number;
 
-  constructor(timeouts: Request["timeouts"], stalled: (ms: number) => void) {
+  constructor(clock: Clock, timeouts: Request["timeouts"], stalled: (ms: number) => void) {
+    this.#clock = clock;
+    this.#began = this.#last = clock.now();
     this.#timeouts = timeouts;
     this.#stalled = stalled;
     this.#watch();
   }
 
   record(type: LanguageModelV4StreamPart["type"], hasContent: boolean): void {
-    const now = (this.#last = Date.now());
+    const now = (this.#last = this.#clock.now());
     if (type === "reasoning-start") this.#reasoningSince ??= now;
     if (type === "reasoning-end" && this.#reasoningSince !== undefined) {
       this.#reasoningMs = (this.#reasoningMs ?? 0) + now - this.#reasoningSince;
@@ -112,14 +119,14 @@ class Clock {
   }
 
   stop(): void {
-    if (this.#timer !== undefined) clearTimeout(this.#timer);
+    this.#cancelTimer?.();
   }
 
   #watch(): void {
     const waiting = this.#first === undefined;
     const limit = waiting ? this.#timeouts.firstChunkMs : this.#timeouts.idleMs;
-    const left = (waiting ? this.#began : this.#last) + limit - Date.now();
+    const left = (waiting ? this.#began : this.#last) + limit - this.#clock.now();
     if (left <= 0) this.#stalled(limit);
-    else this.#timer = setTimeout(() => this.#watch(), Math.min(left, this.#timeouts.idleMs, 2 ** 30));
+    else this.#cancelTimer = this.#clock.setTimer(() => this.#watch(), Math.min(left, this.#timeouts.idleMs));
   }
 }

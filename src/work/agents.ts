@@ -44,7 +44,9 @@ export class AgentLoader {
     const needed = new Set(erasures.map((at) => `erased/${at}`)).add(`context/${contextId}`);
     for (const old of this.#loaded.keys()) if (!needed.has(old)) this.#loaded.delete(old);
     // Many pieces of work may share one load, so none of their signals ends it.
-    const loading = withTimeout(FACTORY_TIMEOUT_MS, undefined, (signal) => this.#make(erased, signal)).then(
+    const loading = withTimeout(this.#ctx.clock, FACTORY_TIMEOUT_MS, undefined, (signal) =>
+      this.#make(erased, signal),
+    ).then(
       (agent) => {
         // The traits of an agent whose context has changed meanwhile are out of date, but better than none.
         const { head } = this.#ctx.state;

@@ -58,7 +58,7 @@ export async function decideRetry(ctx: WorkContext, call: CallRecord, signal: Ab
       agent.retryCall?.(viewFor(ctx, call), hookContext(ctx, agent, call, inner));
     const again =
       call.state.status === "failed"
-        ? isAdmitted(call) || (await withTimeout(HOOK_TIMEOUT_MS, signal, askHook))
+        ? isAdmitted(call) || (await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, askHook))
         : traits.idempotent;
     if (again !== true) return { result: decided };
     const passed = { traits, needsApproval: false, approvalMs: 0 };
@@ -88,7 +88,7 @@ async function getReady(
     parseInput(tool, deref(ctx.state, call.input)).catch((error: unknown) => {
       throw new Error(`The input does not fit the tool's schema. ${messageOf(error)}`);
     });
-  const input = await withTimeout(agent.timeouts.stepMs, signal, parse, { what: "Checking the input" });
+  const input = await withTimeout(ctx.clock, agent.timeouts.stepMs, signal, parse, { what: "Checking the input" });
   return { kind: "call", agent, tool, input };
 }
 
@@ -103,7 +103,9 @@ async function review(ctx: WorkContext, call: CallRecord, ready: ReadyCall, sign
     const needsApproval =
       typeof asks === "function" && !isDecided
         ? !isAdmitted(call) &&
-          (await withTimeout(HOOK_TIMEOUT_MS, signal, (inner) => asks(input, invocationOf(ctx, agent, call, inner))))
+          (await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, (inner) =>
+            asks(input, invocationOf(ctx, agent, call, inner)),
+          ))
         : asks;
     const approvalMs = storable(agent.timeouts.approvalMs);
     return { gate, traits: traitsOf(tool), needsApproval: Boolean(needsApproval), approvalMs };
@@ -125,7 +127,7 @@ async function askGate(
       gate(viewFor(ctx, call), hookContext(ctx, agent, call, inner));
     // A verdict that comes after a stop still has a cost, so it is waited for.
     const { verdict, reason, cost } = {
-      ...(await withTimeout(HOOK_TIMEOUT_MS, signal, ask, { waitsAfterAbort: true })),
+      ...(await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, ask, { waitsAfterAbort: true })),
     };
     // Anything but a clear verdict must not let the call through.
     if (!["allow", "deny", "ask"].includes(verdict)) throw new Error('Expected { verdict: "allow", "deny" or "ask" }.');

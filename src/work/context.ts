@@ -4,6 +4,7 @@ import type { CommandOf, PeerCommand, SessionInput } from "../core/inputs.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import type { Draft, DraftOutlet } from "../model/draft.ts";
+import type { Clock } from "../protocol/clock.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
 import type { Transcript } from "./transcript.ts";
@@ -14,6 +15,7 @@ export interface WorkContext {
   readonly address: string;
   readonly state: State;
   readonly limits: Limits;
+  readonly clock: Clock;
   readonly transcript: Transcript;
   /** The agent for the session's context, or for the context that it had before the erasure with this seq. */
   loadAgent: (erased?: number) => Promise<LoadedAgent>;

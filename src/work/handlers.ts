@@ -70,7 +70,7 @@ export async function poll(
 export async function cancel(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<StepResult> {
   if (call.traits.kind === "agent") {
     // This needs no definition, so a sub-agent can be stopped even when the factory is broken.
-    await withTimeout(PEER_TIMEOUT_MS, signal, () => adoptChild(ctx, call));
+    await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => adoptChild(ctx, call));
     return { status: "stopped" };
   }
   const found = await findToolCall(ctx, call, signal);
@@ -121,7 +121,7 @@ async function runStep(
   };
   try {
     // Even a `start` that has been signalled may still return a handle.
-    return await withTimeout(ms, signal, attempt, { waitsAfterAbort: from === "start" });
+    return await withTimeout(ctx.clock, ms, signal, attempt, { waitsAfterAbort: from === "start" });
   } finally {
     isOverdue = true;
   }

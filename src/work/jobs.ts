@@ -17,10 +17,10 @@ export async function runJob(ctx: WorkContext, { kind, id }: Job, signal: AbortS
     case "lookUp":
       return lookUpUsage(ctx, id, signal);
     case "windDownChild":
-      await withTimeout(PEER_TIMEOUT_MS, signal, () => deliverStop(ctx, id));
+      await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => deliverStop(ctx, id));
       return DONE;
     case "eraseChild":
-      await withTimeout(PEER_TIMEOUT_MS, signal, () => ctx.sendToPeer(childName(id), { type: "destroy" }));
+      await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => ctx.sendToPeer(childName(id), { type: "destroy" }));
       return DONE;
     case "load":
       // A factory that fails is tried again by the next run, whose result can also say why.
@@ -37,7 +37,7 @@ async function lookUpUsage(ctx: WorkContext, chargeId: string, signal: AbortSign
   if (!settleUsage || !generationId || !run) return DONE;
 
   try {
-    const found = await withTimeout(timeouts.stepMs, signal, (inner) =>
+    const found = await withTimeout(ctx.clock, timeouts.stepMs, signal, (inner) =>
       settleUsage(generationId, hookContext(ctx, agent, principalOf(run), inner)),
     );
     if (found) return { type: "jobEnded", done: true, usage: readUsage(found) };

@@ -45,7 +45,7 @@ async function deliverToHook(ctx: WorkContext, consumer: Consumer, signal: Abort
     for (const event of page) {
       const ids = { runId: event.runId, seq: event.seq };
       try {
-        if (!handed++ && shouldSkip(consumer, event)) ctx.warn("event.skipped", ids);
+        if (!handed++ && shouldSkip(ctx, consumer, event)) ctx.warn("event.skipped", ids);
         else await callHook(ctx, event, signal);
       } catch (error) {
         ctx.warn("event.failed", ids, error);
@@ -65,7 +65,7 @@ async function callHook(ctx: WorkContext, record: EventRecord, signal: AbortSign
   const agent = await ctx.loadAgent(erased);
   // Going through JSON gives the hook its own copy, exactly as a reader would get it.
   const event = JSON.parse(JSON.stringify(eventView(state, record))) as StoredEvent;
-  await withTimeout(agent.timeouts.stepMs, signal, (inner) =>
+  await withTimeout(ctx.clock, agent.timeouts.stepMs, signal, (inner) =>
     agent.onEvent?.(event, hookContext(ctx, agent, who, inner)),
   );
 }
@@ -75,8 +75,8 @@ async function deliverToParent(ctx: WorkContext, consumer: Consumer, signal: Abo
   const { seq } = ctx.state.head;
   const [oldest] = ctx.state.eventsAfter(consumer.delivered);
   try {
-    if (oldest && shouldSkip(consumer, oldest)) ctx.warn("report.skipped", { seq });
-    else await withTimeout(PEER_TIMEOUT_MS, signal, () => reportToParent(ctx));
+    if (oldest && shouldSkip(ctx, consumer, oldest)) ctx.warn("report.skipped", { seq });
+    else await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => reportToParent(ctx));
     return { through: seq, failed: false };
   } catch (error) {
     ctx.warn("report.failed", { seq }, error);
@@ -84,6 +84,6 @@ async function deliverToParent(ctx: WorkContext, consumer: Consumer, signal: Abo
   }
 }
 
-function shouldSkip({ retry }: Consumer, next: EventRecord): boolean {
-  return retry.count > 1 && Date.now() - Date.parse(next.at) > MAX_AGE_MS;
+function shouldSkip(ctx: WorkContext, { retry }: Consumer, next: EventRecord): boolean {
+  return retry.count > 1 && ctx.clock.now() - Date.parse(next.at) > MAX_AGE_MS;
 }

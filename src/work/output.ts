@@ -48,7 +48,7 @@ export async function convertForModel(
 ): Promise<ToolOutput | undefined> {
   if (!tool.toModelOutput) return undefined;
   try {
-    const given = await withTimeout(agent.timeouts.stepMs, undefined, async () =>
+    const given = await withTimeout(ctx.clock, agent.timeouts.stepMs, undefined, async () =>
       tool.toModelOutput?.({ toolCallId: call.id, input: await parseInput(tool, input), output }),
     );
     if (given == null) return undefined;

@@ -31,7 +31,7 @@ export async function checkEditedInput(ctx: WorkContext, call: CallRecord, input
   // A tool that is gone fails the call with an error of its own, once the call is decided.
   if (!found) return;
   const findFault = (): Promise<string | undefined> => parseInput(found.tool, input).then(() => undefined, messageOf);
-  const fault = await withTimeout(found.agent.timeouts.stepMs, undefined, findFault).catch(() =>
+  const fault = await withTimeout(ctx.clock, found.agent.timeouts.stepMs, undefined, findFault).catch(() =>
     unavailable("The tool's schema took too long to check the input."),
   );
   if (fault !== undefined) throw new Refusal("invalid_request", `input does not fit the tool's schema. ${fault}`);

@@ -47,7 +47,7 @@ export async function instructionsAndTools(
   const [instructions, tools] = await Promise.all([
     typeof given === "string"
       ? given
-      : withTimeout(HOOK_TIMEOUT_MS, signal, (inner) => given(hookContext(ctx, agent, who, inner))),
+      : withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, (inner) => given(hookContext(ctx, agent, who, inner))),
     toolSetOf(ctx, agent, who, signal),
   ]);
   if (typeof instructions !== "string") throw new TypeError("instructions: Expected the function to return a string.");
@@ -63,7 +63,7 @@ async function checkLimits(
   if (await isSpent(ctx, agent)) return { kind: "end", stopReason: "budget" };
   if (run.rounds < agent.maxRounds + run.extraRounds) return undefined;
   const ask = (inner: AbortSignal): unknown => agent.onMaxRounds?.(hookContext(ctx, agent, principalOf(run), inner));
-  const granted = await withTimeout(HOOK_TIMEOUT_MS, signal, ask).catch((error: unknown) => {
+  const granted = await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, ask).catch((error: unknown) => {
     throw new AgentFailure("agent_error", "onMaxRounds", error);
   });
   const rounds = Math.floor(count(granted) ?? 0);

@@ -44,7 +44,8 @@ export async function request(
   const cache = purpose.kind === "reply" && agent.promptCaching !== false;
   const onWarning = (warning: Warning): void =>
     ctx.warn("request.warning", { runId: run.id, requestId: id, ...warning });
-  const end = await streamReply({ model, options, timeouts: agent.timeouts, cache, onWarning }, draft, signal);
+  const { clock } = ctx;
+  const end = await streamReply({ model, options, timeouts: agent.timeouts, clock, cache, onWarning }, draft, signal);
   if ("failure" in end) {
     ctx.warn(
       "request.failed",

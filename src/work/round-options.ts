@@ -29,7 +29,7 @@ export async function roundOptionsOf(
   try {
     const ask = (inner: AbortSignal): ReturnType<typeof prepareRound> =>
       prepareRound(Object.assign(hookContext(ctx, agent, principalOf(run), inner), { round }));
-    const options = (await withTimeout(HOOK_TIMEOUT_MS, signal, ask)) ?? {};
+    const options = (await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, ask)) ?? {};
     checkRoundOptions(options);
     latest.set(agent, { key, options });
     return options;

@@ -86,7 +86,7 @@ async function sendWithRetry(ctx: WorkContext, address: string, message: PeerMes
       return await ctx.sendToPeer(address, message);
     } catch (error) {
       if (tries === MAX_TRIES) throw error;
-      await new Promise((resolve) => setTimeout(resolve, 250 * tries));
+      await new Promise<void>((resolve) => ctx.clock.setTimer(resolve, 250 * tries));
     }
   }
 }

@@ -1,3 +1,4 @@
+import type { Clock } from "../protocol/clock.ts";
 import type { Awaitable } from "../tools/tool.ts";
 
 /** The time for a hook that a run waits on. A gate may ask a model, but one that hangs must not keep the object awake. */
@@ -15,6 +16,7 @@ interface TimeoutOptions {
  * waiting when `signal` fires.
  */
 export function withTimeout<T>(
+  clock: Clock,
   ms: number,
   signal: AbortSignal | undefined,
   run: (signal: AbortSignal) => Awaitable<T>,
@@ -23,17 +25,14 @@ export function withTimeout<T>(
   return new Promise((resolve, reject) => {
     const inner = new AbortController();
     // Not `AbortSignal.timeout`, whose timer cannot be cleared and keeps the object from hibernating.
-    const timer = setTimeout(
-      () => {
-        const timeout = new DOMException(`${what} took more than ${ms} ms.`, "TimeoutError");
-        reject(timeout);
-        inner.abort(timeout);
-      },
-      Math.min(ms, 2 ** 31 - 1),
-    );
+    const cancelTimer = clock.setTimer(() => {
+      const timeout = new DOMException(`${what} took more than ${ms} ms.`, "TimeoutError");
+      reject(timeout);
+      inner.abort(timeout);
+    }, ms);
     const forward = (): void => {
       if (!waitsAfterAbort) {
-        clearTimeout(timer);
+        cancelTimer();
         reject(signal?.reason);
       }
       inner.abort(signal?.reason);
@@ -46,7 +45,7 @@ export function withTimeout<T>(
     void attempt()
       .then(resolve, reject)
       .finally(() => {
-        clearTimeout(timer);
+        cancelTimer();
         signal?.removeEventListener("abort", forward);
       });
   });

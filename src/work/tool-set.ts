@@ -44,7 +44,7 @@ export async function toolSetOf(
       try {
         const traits = traitsOf(tool);
         const context = typeof tool.description === "function" ? copy(agent.context) : undefined;
-        specs.push(await withTimeout(agent.timeouts.stepMs, signal, () => specOf(name, tool, context)));
+        specs.push(await withTimeout(ctx.clock, agent.timeouts.stepMs, signal, () => specOf(name, tool, context)));
         byName.set(name, { tool, source, traits });
       } catch (error) {
         signal.throwIfAborted();
@@ -130,7 +130,7 @@ function askSource(
       ctx.dispatch({ type: "cacheSource", source: source.id, contextId, value: toJson(value) });
     },
   };
-  return withTimeout(agent.timeouts.stepMs, signal, (inner) =>
+  return withTimeout(ctx.clock, agent.timeouts.stepMs, signal, (inner) =>
     source.tools(Object.assign(hookContext(ctx, agent, who, inner), { cache, tool })),
   );
 }

@@ -1,9 +1,8 @@
 // A note is text that the model reads as coming from the app. It has a mark that no one else's text can carry.
 import { clip, isRecord } from "../../protocol/json.ts";
+import { NOTE_CLOSING, NOTE_OPENING } from "../../protocol/note-marks.ts";
 import { type HistoryMessage, type Message, textMessage } from "./messages.ts";
 
-const OPENING = "<app_note>\n";
-const CLOSING = "\n</app_note>";
 /** The start of anything that a model might take for a note's opening or closing. */
 const IMITATION = /[<＜](?=[\s\p{Cf}/]{0,20}app[\s\p{Cf}_-]{0,20}note)/giu;
 
@@ -21,7 +20,7 @@ export function asData(value: unknown, maxChars: number): string {
 
 /** If the message is a note with data in it, that note without the data. */
 export function noteWithoutData({ role, content: [first] }: Message): Message | undefined {
-  if (role !== "user" || first?.type !== "text" || !first.text.startsWith(OPENING)) return undefined;
+  if (role !== "user" || first?.type !== "text" || !first.text.startsWith(NOTE_OPENING)) return undefined;
   const text = first.text.replaceAll(/<data>[^<]*<\/data>(?! is data)/g, "(left out)");
   return text === first.text ? undefined : textMessage("user", text);
 }
@@ -38,7 +37,7 @@ export function forModel(message: HistoryMessage): Message[] {
 }
 
 function markedAsNote(text: string): Message {
-  return textMessage("user", OPENING + escaped(text) + CLOSING);
+  return textMessage("user", NOTE_OPENING + escaped(text) + NOTE_CLOSING);
 }
 
 function escaped<Value>(value: Value): Value {

@@ -1,0 +1,29 @@
+import { KEY_GRANT } from "../../access/grant.ts";
+import type { Answer, OperationName } from "../../protocol/commands.ts";
+import { messageOf, Refusal } from "../../protocol/errors.ts";
+import { byteLength, checkDepth, tooLarge } from "../../protocol/json.ts";
+import type { Limits } from "../../protocol/limits.ts";
+import type { Runtime } from "../runtime.ts";
+import { runOperation } from "./run.ts";
+
+/** RPC carries more than JSON does. Going through JSON both ways keeps it the same as a route. */
+export async function runOverRpc<Name extends OperationName>(
+  runtime: Runtime,
+  name: Name,
+  args: unknown,
+): Promise<Answer<Name>> {
+  const answer = await runOperation(runtime, KEY_GRANT, name, asBody(args, runtime.limits));
+  return JSON.parse(JSON.stringify(answer)) as Answer<Name>;
+}
+
+function asBody(args: unknown, { requestBytes, jsonDepth }: Limits): unknown {
+  checkDepth(args, jsonDepth);
+  let json: string;
+  try {
+    json = JSON.stringify(args) ?? "null";
+  } catch (error) {
+    throw new Refusal("invalid_request", `The arguments are not JSON: ${messageOf(error)}`);
+  }
+  if (byteLength(json) > requestBytes) throw tooLarge(requestBytes);
+  return JSON.parse(json);
+}
