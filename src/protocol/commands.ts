@@ -63,7 +63,9 @@ export const SendBody = z
   .refine(({ ifBusy, replaces, outputSchema }) => ifBusy !== "steer" || (replaces ?? outputSchema) === undefined, {
     path: ["ifBusy"],
     error: "A steering message can have neither replaces nor outputSchema",
-  });
+  })
+  // The OpenAPI document cannot see into a refinement.
+  .meta({ anyOf: [{ required: ["input"] }, { required: ["replaces"] }] });
 
 /** Stops runs. */
 export type AbortBody = {

@@ -15,7 +15,13 @@ const ROUTES: [needs: string[], ...Parameters<SessionClient["request"]>][] = [
   [["send", "read"], "POST", "/runs?wait=0", input],
   [["send", "read"], "POST", "/runs", input, sse],
   [KEY_ONLY, "POST", "/runs", { ...input, caller: { id: "someone-else" } }],
+  [["send", "operate"], "POST", "/runs", { ...input, outputSchema: { type: "object" } }],
   [["read"], "GET", "/runs"],
+  [["read"], "GET", "/history"],
+  [["read", "inspect"], "GET", "/messages"],
+  [["send"], "POST", "/history/select", { id: "r" }],
+  [["operate"], "POST", "/messages", { messages: [{ role: "assistant", content: "Hello" }] }],
+  [["respond"], "PUT", "/runs/r/feedback", { rating: "up" }],
   [["read"], "GET", "/runs/r"],
   [["read"], "GET", "/calls/c"],
   [["read"], "GET", "/files/f"],
@@ -25,6 +31,8 @@ const ROUTES: [needs: string[], ...Parameters<SessionClient["request"]>][] = [
   [["stop"], "POST", "/calls/c/cancel"],
   [["respond"], "POST", "/calls/c/result", { output: 1 }],
   [["respond"], "POST", "/calls/c/answer", { answer: 1 }],
+  [["operate"], "POST", "/handoff"],
+  [["operate"], "DELETE", "/handoff"],
   [KEY_ONLY, "PUT", "/context", { tenant: "another" }],
   [["delete"], "DELETE", ""],
 ];
@@ -104,6 +112,11 @@ describe("on a socket", () => {
       decide: { callId: "c", decision: true },
       submitResult: { callId: "c", output: 1 },
       answer: { callId: "c", answer: 1 },
+      select: { entryId: "r" },
+      appendMessages: { messages: [{ role: "user", content: "Hello" }] },
+      setFeedback: { runId: "r", rating: "up" },
+      handOff: {},
+      endHandoff: {},
     };
     for (const [type, body] of Object.entries(commands)) {
       await expect(socket.command(type, body)).rejects.toMatchObject({ code: "forbidden" });

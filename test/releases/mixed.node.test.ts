@@ -2,6 +2,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { until } from "../support/node.ts";
 import { VoiceClient } from "../voice/client.ts";
+import { withAddedFields } from "./added-fields.ts";
 import { LONG_TEXT, PIXEL } from "./agent.ts";
 import { type Deployment, startDeployment } from "./deployment.ts";
 
@@ -142,7 +143,7 @@ test("a rollback opens a session that was only read, and refuses one that was wr
   await switchTo("today");
   const runs = await session.listRuns();
   await switchTo("first");
-  expect(await session.listRuns()).toEqual(runs);
+  expect(runs).toEqual((await session.listRuns()).map(withAddedFields));
 
   await switchTo("today");
   const queued = await session.send("Thanks");

@@ -7,7 +7,7 @@ import { useVoiceWorker } from "./client.ts";
 const start = useVoiceWorker();
 
 test("strict text providers take a conversation that began with a call and went on during it", async () => {
-  const { connect, session, mock } = await start("openai");
+  const { connect, session, mock } = await start("openai", { modelId: "mistral-large" });
   const { client, upstream } = await connect();
   upstream.call("lookup");
   const lookup = await mock.tool("lookup").next();

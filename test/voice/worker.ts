@@ -12,10 +12,12 @@ export interface Setup {
   live?: LiveOptions | false;
   agent?: Partial<AgentOptions>;
   noTools?: boolean;
+  /** The text model's id, since a prompt is fitted to the model that reads it. */
+  modelId?: string;
 }
 
 export class Session extends defineAgent((_env: unknown, { context }) => {
-  const { origin, provider, ...setup } = context as unknown as Setup;
+  const { origin, provider, modelId, ...setup } = context as unknown as Setup;
   const settings = { apiKey: "provider-secret", baseURL: `${origin}/v1` };
   const realtime =
     provider === "openai"
@@ -59,7 +61,7 @@ export class Session extends defineAgent((_env: unknown, { context }) => {
   };
   return {
     // It answers with its own prompt, so that a test can see what a text model would read.
-    model: scriptedModel(({ prompt }) => JSON.stringify(prompt)),
+    model: { ...scriptedModel(({ prompt }) => JSON.stringify(prompt)), ...(modelId && { modelId }) },
     instructions: "You are the shop's agent.",
     live: setup.live === false ? undefined : live(realtime, setup.live),
     tools: setup.noTools ? {} : tools,

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { FORMAT } from "../../../src/core/state.ts";
+import { withAddedFields } from "../../releases/added-fields.ts";
 import { LONG_TEXT } from "../../releases/agent.ts";
 import { type Deployment, START, startDeployment } from "../../releases/deployment.ts";
 import { until } from "../../support/node.ts";
@@ -34,18 +35,23 @@ describe.each(FORMATS)("sessions stored in format %i", (format) => {
     return session;
   }
 
+  function readThen(id: string) {
+    const read = fixture[id]!.read!;
+    return format === 1 ? { ...read, runs: read.runs.map(withAddedFields) } : read;
+  }
+
   const rowsOf = async (name: string) => (await deployment.stored(name)).rows;
   const logs = (id: string, line: string) => until(async () => (await deployment.logOf(id)).includes(line), line);
 
   test.each(ids.filter((id) => !/^cut|poisoned/.test(id)))("%s reads as it did, and writes nothing", async (id) => {
     const session = await open(id, "then");
-    expect(await readAll(session)).toEqual(fixture[id]!.read);
+    expect(await readAll(session)).toEqual(readThen(id));
     expect(await rowsOf(id)).toEqual(fixture[id]!.objects[id]!.rows);
   });
 
   test.each(ids.filter((id) => id.startsWith("cut")))("%s keeps its events, and can be stopped", async (id) => {
     const session = await open(id, "then");
-    const { events, runs } = fixture[id]!.read!;
+    const { events, runs } = readThen(id);
     expect(await session.abort()).toMatchObject([{ id: "run", result: { stopReason: "cancelled" } }]);
     const now = await readAll(session);
     expect(now.events.slice(0, events.length)).toEqual(events);
@@ -74,7 +80,7 @@ describe.each(FORMATS)("sessions stored in format %i", (format) => {
     expect(head.format).toBe(FORMAT);
     expect(["head", "overtaken", ...upgraded]).toEqual(expect.arrayContaining(changed));
     await deployment.restart(id);
-    expect(await readAll(session)).toEqual(fixture[id]!.read);
+    expect(await readAll(session)).toEqual(readThen(id));
   });
 
   test.each(ids.filter((id) => fixture[id]!.nextPrompt))("%s gives the model the same next prompt", async (id) => {
