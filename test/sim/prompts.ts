@@ -47,6 +47,8 @@ export class Conversation {
   /** All that has had a mark in its place in a prompt that led to a reply, and in the prompt that is being checked. */
   readonly #marked = new Set<string>();
   #marking: string[] = [];
+  /** A last resort has been tried, which may go without the summary. */
+  #mayLackSummary = false;
   #tooLong?: LanguageModelV4Prompt;
 
   constructor(world: World) {
@@ -172,7 +174,7 @@ export class Conversation {
   /** What is larger than the window pushes earlier turns out of one prompt. This never counts less than the runtime. */
   #mayBeOversized(prompt: LanguageModelV4Prompt) {
     const json = JSON.stringify(prompt);
-    const tokens = json.length / 4 + tokensIn(prompt) + (/described|cannot be shown/.test(json) ? 1500 : 0);
+    const tokens = json.length / 4 + tokensIn(prompt) + (json.match(/described|cannot be shown/g)?.length ?? 0) * 1500;
     return tokens > (this.#world.setup.contextWindow ?? Infinity);
   }
 
@@ -223,6 +225,9 @@ export class Conversation {
 
   #checkSummary(prompt: LanguageModelV4Prompt, { turn, skipped }: WindowStart) {
     if (!this.#world.setup.summarize || this.#mayBeOversized(prompt)) return;
+    const isLastResort = this.tries.refusals && this.turns.at(-2)?.result?.error && turn === this.turns.length - 1;
+    this.#mayLackSummary ||= !!isLastResort;
+    if (this.#mayLackSummary) return;
     const earlier = this.turns.slice(0, turn).flatMap(({ input, replies }) => [textOf(input), ...replies]);
     const leftOut = [...earlier, ...this.turns[turn]!.replies.slice(0, skipped)];
     // Once a summary has been refused, it skips the runs that were refused too.

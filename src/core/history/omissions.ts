@@ -29,6 +29,10 @@ export function messagesKey({ depth, round }: Position, role: Message["role"]): 
   return `${depth}/${round}/${role}`;
 }
 
+export function answersIn({ messages }: Segment): ResultPart[] {
+  return messages.flatMap(({ role, content }) => (role === "tool" ? content : []));
+}
+
 /** The key under which a window omits one of a segment's answers. */
 export function answerKey({ depth, round }: Position, index: number): string {
   return `${depth}/${round}/answer/${index}`;
@@ -75,13 +79,17 @@ export function withoutOldKeys(window: Window): Window {
 
 /** What a window makes of these segments. Two windows with the same effect give the same prompt. */
 export function effectOf(window: Window, segments: MeasuredSegment[]): string {
+  const omits = (key: string): boolean => !!window.omitted?.includes(key);
   const kept = segments.filter((segment) => !isLeftOut(segment, window));
   const effects = kept.map((segment) => {
-    const keys = window.omitted?.filter((key) => key.startsWith(`${segment.depth}/${segment.round}/`)) ?? [];
-    const marks = keys.filter((key) => !key.includes("/file/"));
-    const isReplaced = marks.some((key) => /\/(user|tool)$/.test(key));
+    const marked = new Set(
+      segment.messages.map(({ role }) => role).filter((role) => omits(messagesKey(segment, role))),
+    );
+    const answers = answersIn(segment).map((_, index) => marked.has("tool") || omits(answerKey(segment, index)));
+    const isReplaced = marked.has("user") || marked.has("tool");
     const files = segment.files.map((file) => isReplaced || omitsFile(window, segment, file));
-    return [marks, files, segment.hasProviderData && segment.depth < (window.plainBefore ?? 0)];
+    const isPlain = segment.hasProviderData && segment.depth < (window.plainBefore ?? 0);
+    return [marked.has("user"), marked.has("assistant"), answers, files, isPlain];
   });
   return JSON.stringify([window.summary?.key, effects]);
 }

@@ -1,6 +1,6 @@
 // Repairs that put a mark in place of text. Each list goes from the least loss to the most.
 import type { Message } from "./messages.ts";
-import { answerKey, combine, messagesKey, type Repair } from "./omissions.ts";
+import { answerKey, answersIn, combine, messagesKey, type Repair } from "./omissions.ts";
 import { lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";
 
 type Role = Message["role"];
@@ -72,9 +72,7 @@ function newRolesOf({ messages, hasReply }: MeasuredSegment): Role[] {
 function marksFor(suspects: MeasuredSegment[]): Repair[] {
   const marks = (roles: Role[]): Repair => combine(...suspects.map((segment) => withoutRoles(segment, roles)));
   const answers = suspects.flatMap((segment) =>
-    segment.messages
-      .flatMap(({ role, content }) => (role === "tool" ? content : []))
-      .map((_, index) => combine(marks(["user"]), without(segment, [answerKey(segment, index)]))),
+    answersIn(segment).map((_, index) => combine(marks(["user"]), without(segment, [answerKey(segment, index)]))),
   );
   const singles = answers.length > 1 && answers.length <= MAX_SINGLE_ANSWERS ? answers : [];
   return [...singles, ...ROLE_SETS.map(marks)].filter(({ leftOut }) => leftOut.length);
