@@ -127,10 +127,16 @@ const LIMIT_RULES: Rules<Limits> = {
   subAgentDepth: NOT_NEGATIVE,
 };
 
+export const SETTINGS_RULES: Rules<{ binding: unknown; onInput: unknown; limits: unknown }> = {
+  binding: STRING,
+  onInput: HOOK,
+  limits: objectOf(LIMIT_RULES),
+};
+
 /** Checks the arguments of `defineAgent`. */
 export function checkAgentClass(factory: unknown, settings: unknown): void {
   if (typeof factory !== "function") {
     throw new TypeError("defineAgent: Expected a function that returns the agent's options.");
   }
-  checkOptions(settings, { binding: STRING, onInput: HOOK, limits: objectOf(LIMIT_RULES) }, "defineAgent: ");
+  checkOptions(settings, SETTINGS_RULES, "defineAgent: ");
 }

@@ -22,7 +22,7 @@ import type {
 } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Json } from "../protocol/json.ts";
-import { DEFAULT_LIMITS, type Limits } from "../protocol/limits.ts";
+import { type Limits, withDefaultLimits } from "../protocol/limits.ts";
 import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
 import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
@@ -57,9 +57,8 @@ export function defineAgent<Env = Cloudflare.Env>(
   settings: AgentSettings<NoInfer<Env>> = {},
 ): new (ctx: DurableObjectState, env: Env) => AgentSession<Env> {
   checkAgentClass(factory, settings);
-  const { binding = "SESSION", limits = {}, onInput } = settings;
-  const given = Object.entries(limits).filter(([, value]) => value !== undefined);
-  const definition = { factory, onInput, binding, limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(given) } };
+  const { binding = "SESSION", limits, onInput } = settings;
+  const definition = { factory, onInput, binding, limits: withDefaultLimits(limits) };
   return class extends AgentSession<Env> {
     constructor(ctx: DurableObjectState, env: Env) {
       super(ctx, env, definition);

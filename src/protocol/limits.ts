@@ -73,3 +73,8 @@ export const DEFAULT_LIMITS: Limits = {
   unsentBytes: 4 * MIB,
   subAgentDepth: 4,
 };
+
+export function withDefaultLimits(limits: Partial<Limits> = {}): Limits {
+  const given = Object.entries(limits).filter(([, value]) => value !== undefined);
+  return { ...DEFAULT_LIMITS, ...Object.fromEntries(given) };
+}

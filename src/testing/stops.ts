@@ -1,16 +1,28 @@
 import { delay } from "@ai-sdk/provider-utils";
 import type { AgentOptions } from "../agent/options.ts";
-import type { AnswerBody, DecideBody, ResultBody } from "../protocol/commands.ts";
+import { SYSTEM_CLOCK } from "../protocol/clock.ts";
+import type { Answer, AnswerBody, DecideBody, OperationName, ResultBody } from "../protocol/commands.ts";
 import { messageOf, Refusal } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
-import { checkOptions, ANYTHING, FUNCTION, OBJECT, POSITIVE, type Rules, STRING } from "../protocol/options.ts";
+import { DEFAULT_LIMITS } from "../protocol/limits.ts";
+import {
+  checkOptions,
+  ANYTHING,
+  BOOLEAN,
+  FUNCTION,
+  OBJECT,
+  POSITIVE,
+  type Rules,
+  STRING,
+} from "../protocol/options.ts";
 import type { AgentResult, Call, Run, RunInput } from "../protocol/shapes.ts";
-import { MemorySession } from "./memory.ts";
+import { describeRun } from "./describe.ts";
+import { MemorySession, SESSION_ID } from "./memory.ts";
 
 /** One play of a scenario, once its run has ended and its calls have settled. */
 export interface Play {
-  /** The frame that the stop followed. The last play has none, and runs to its own end. */
+  /** The frame that the stop or the restart followed. The last play has none, and runs to its own end. */
   stoppedAfter: Frame | undefined;
   /** The run as it stands at the end. Its `calls` hold the settlements. */
   run: Run;
@@ -43,6 +55,12 @@ export interface StopOptions {
    */
   when?: "now" | "after_round";
   /**
+   * Restarts the session at each step instead of stopping the run. The return of a handler is then a step too: its
+   * effect has happened, and its outcome is lost.
+   * @default false
+   */
+  restart?: boolean;
+  /**
    * Milliseconds that each play may take to end and settle.
    * @default 10_000 (10 seconds)
    */
@@ -56,7 +74,7 @@ const SCENARIO_RULES: Rules<Scenario> = {
   respond: FUNCTION,
   check: FUNCTION,
 };
-const OPTION_RULES: Rules<StopOptions> = { when: STRING, timeoutMs: POSITIVE };
+const OPTION_RULES: Rules<StopOptions> = { when: STRING, restart: BOOLEAN, timeoutMs: POSITIVE };
 
 const RUN_ID = "test-run";
 
@@ -66,13 +84,15 @@ const RUN_ID = "test-run";
  */
 export async function stopAtEachStep(setUp: () => Scenario, options: StopOptions = {}): Promise<Play[]> {
   checkOptions(options, OPTION_RULES, "stopAtEachStep: ");
+  if (options.restart && options.when) throw new TypeError("stopAtEachStep: Give either when or restart.");
   const plays: Play[] = [];
   do plays.push(await play(setUp(), plays.length + 1, options));
   while (plays.at(-1)?.stoppedAfter);
   return plays;
 }
 
-async function play(scenario: Scenario, step: number, { when, timeoutMs = 10_000 }: StopOptions): Promise<Play> {
+async function play(scenario: Scenario, step: number, options: StopOptions): Promise<Play> {
+  const { when, restart, timeoutMs = 10_000 } = options;
   // A misspelt `check` would let every play pass.
   checkOptions(scenario, SCENARIO_RULES, "stopAtEachStep: ");
   const { agent, input, context, respond, check } = scenario;
@@ -80,22 +100,54 @@ async function play(scenario: Scenario, step: number, { when, timeoutMs = 10_000
   const questions = new Map<string, string | undefined>();
   const failures: unknown[] = [];
   let stoppedAfter: Frame | undefined;
+  let latest: Frame | undefined;
+  let frameCount = 0;
   let stepsLeft = step;
+  let place = restart ? "no restart" : "no stop";
 
-  const session = new MemorySession(agent, (frame) => {
-    if (frame.type === "run.ended") stepsLeft = Infinity;
-    if (--stepsLeft === 0) stoppedAfter = frame;
-    react(frame).catch((error: unknown) => {
-      // An answer may lose its race with the stop.
-      if (!(error instanceof Refusal && error.code === "call_closed")) failures.push(error);
-    });
+  const session = new MemorySession({
+    id: SESSION_ID,
+    clock: SYSTEM_CLOCK,
+    limits: DEFAULT_LIMITS,
+    factory: () => agent,
+    onFrame(frame) {
+      latest = frame;
+      if (frame.type === "run.ended") stepsLeft = Infinity;
+      countStep(`frame ${++frameCount} (${describe(frame)})`);
+      react(frame).catch((error: unknown) => {
+        // An answer may lose its race with the stop.
+        if (!(error instanceof Refusal && error.code === "call_closed")) failures.push(error);
+      });
+    },
+    onWorkEnded(work) {
+      if (restart && "call" in work) countStep(`the ${work.kind} of ${work.call.tool} had returned`);
+    },
   });
+
+  function countStep(what: string): void {
+    if (--stepsLeft !== 0) return;
+    stoppedAfter = latest;
+    place = `a ${restart ? "restart" : "stop"} after ${what}`;
+    if (!restart) return;
+    session.restart();
+    Promise.resolve()
+      .then(() => session.wake())
+      .catch((error: unknown) => failures.push(error));
+  }
+
+  /** Repeats a request that the restart has cut, as a client would. */
+  function request<Name extends OperationName>(name: Name, body: unknown): Promise<Answer<Name>> {
+    return session.call(name, body).catch((error: unknown) => {
+      if (error instanceof Refusal && error.code === "unavailable") return session.call(name, body);
+      throw error;
+    });
+  }
 
   async function react(frame: Frame): Promise<void> {
     const calls = frame.type === "call.updated" ? newlyAsking(frame.call) : [];
     // A frame is sent from inside a step, and no client can act before that step is over.
     await Promise.resolve();
-    if (frame === stoppedAfter) await session.act("abort", { runId: RUN_ID, when });
+    if (frame === stoppedAfter && !restart) await request("abort", { runId: RUN_ID, when });
     await Promise.all(calls.map(answer));
   }
 
@@ -115,23 +167,22 @@ async function play(scenario: Scenario, step: number, { when, timeoutMs = 10_000
     const body = respond?.(call);
     if (!body) return;
     const operation = "decision" in body ? "decide" : "answer" in body ? "answer" : "submitResult";
-    await session.act(operation, { ...body, callId: call.id });
+    await request(operation, { ...body, callId: call.id });
   }
 
   try {
-    if (context !== undefined) await session.act("setContext", { context });
-    await session.act("send", { input, runId: RUN_ID });
+    if (context !== undefined) await request("setContext", { context });
+    await request("send", { input, runId: RUN_ID });
     const deadline = Date.now() + timeoutMs;
-    while (!session.isSettled() && !failures.length && Date.now() < deadline) await delay(1);
+    while (!session.isSettled && !failures.length && Date.now() < deadline) await delay(1);
     if (failures.length) throw failures[0];
 
-    const run = await session.act("getRun", { runId: RUN_ID });
-    if (!run.result || !session.isSettled()) throw new Error(`After ${timeoutMs} ms, ${unfinished(run)}.`);
+    const run = await request("getRun", { runId: RUN_ID });
+    if (!run.result || !session.isSettled) throw new Error(`After ${timeoutMs} ms, ${describeRun(run)}.`);
     const played = { stoppedAfter, run, result: run.result };
     await check?.(played);
     return played;
   } catch (cause) {
-    const place = stoppedAfter ? `a stop after frame ${step} (${describe(stoppedAfter)})` : "no stop";
     throw new Error(`With ${place}: ${messageOf(cause)}`, { cause });
   } finally {
     session.close();
@@ -140,11 +191,4 @@ async function play(scenario: Scenario, step: number, { when, timeoutMs = 10_000
 
 function describe(frame: Frame): string {
   return "call" in frame ? `${frame.call.tool} is ${frame.call.status}` : frame.type;
-}
-
-function unfinished({ status, calls }: Run): string {
-  const states = calls.map(
-    (call) => `, ${call.tool} is ${call.settlement?.state === "pending" ? "not settled" : call.status}`,
-  );
-  return `the run is ${status}${states.join("")}`;
 }

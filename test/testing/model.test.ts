@@ -4,6 +4,8 @@ import { scriptedModel, testInvocation, type Script } from "../../src/testing/in
 import { manualTool, start } from "../support/index.ts";
 
 const user = (text: string): LanguageModelV4Message => ({ role: "user", content: [{ type: "text", text }] });
+const note = (text: string) => user(`<app_note>\n${text}\n</app_note>`);
+const reply: LanguageModelV4Message = { role: "assistant", content: [{ type: "text", text: "Yes" }] };
 const calls = (...ids: string[]): LanguageModelV4Message => ({
   role: "assistant",
   content: ids.map((toolCallId) => ({ type: "tool-call", toolCallId, toolName: "look", input: {} })),
@@ -42,6 +44,22 @@ describe("the scripted model", () => {
     expect(reply).toContainEqual(expect.objectContaining({ delta: '["New",2,[{"tool":"look","text":"7"}]]' }));
   });
 
+  test.each<[string, LanguageModelV4Prompt, unknown[]]>([
+    ["notes around a message", [note("A"), user("Hi"), note("B")], ["Hi", 1, ["A", "B"]]],
+    ["a note after a reply", [user("Hi"), reply, note("A")], ["Hi", 2, ["A"]]],
+    ["a note before a new message", [user("Hi"), reply, note("A"), user("Bye")], ["Bye", 1, ["A"]]],
+    ["a note alone", [note("A")], ["", 1, ["A"]]],
+    ["steering", [user("Hi"), calls("a"), answers("a"), note("A"), user("No"), user("Go")], ["Go", 2, ["A"]]],
+    [
+      "a message after a steered run",
+      [user("Hi"), calls("a"), answers("a"), user("No"), reply, user("Go")],
+      ["Go", 1, []],
+    ],
+  ])("reads %s", async (_, prompt, expected) => {
+    const script: Script = ({ said, round, notes }) => [JSON.stringify([said, round, notes])];
+    expect(await parts(script, prompt)).toContainEqual(expect.objectContaining({ delta: JSON.stringify(expected) }));
+  });
+
   test("finishes as it is told to, or not at all", async () => {
     expect((await parts([["Cut", { finish: "length", outputTokens: 3 }, "Unsent"]])).slice(-2)).toMatchObject([
       { type: "text-end" },
@@ -61,6 +79,7 @@ describe("the scripted model", () => {
   test.each<[string, LanguageModelV4Prompt, string]>([
     ["a call with no answer", [user("Hi"), calls("a", "b"), answers("a")], "no answer follows the call b"],
     ["an answer that comes late", [user("Hi"), calls("a"), user("Hi"), answers("a")], "no answer follows the call a"],
+    ["a note before an answer", [user("Hi"), calls("a"), note("A"), answers("a")], "no answer follows the call a"],
     ["an answer with no call", [user("Hi"), answers("a")], "follows no unanswered call"],
     ["two answers", [user("Hi"), calls("a"), answers("a", "a")], "follows no unanswered call"],
     ["a repeated id", [user("Hi"), calls("a"), answers("a"), calls("a"), answers("a")], "used twice"],

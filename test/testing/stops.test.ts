@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { subAgent } from "../../src/index.ts";
-import { scriptedModel, stopAtEachStep } from "../../src/testing/index.ts";
+import { type Scenario, scriptedModel, stopAtEachStep } from "../../src/testing/index.ts";
 import { manualTask, manualTool } from "../support/index.ts";
 
 const calling = (call: string) => scriptedModel([["One moment.", { call }], "All done."]);
@@ -86,4 +86,53 @@ test("a handler that never ends is named", async () => {
   const tools = { deaf: manualTool({ execute: () => new Promise(() => {}) }) };
   const plays = stopAtEachStep(() => ({ agent: { model: calling("deaf"), tools }, input: "Go" }), { timeoutMs: 500 });
   await expect(plays).rejects.toThrow("deaf is not settled");
+});
+
+/** Restarts a payment at each step. Gives how its call ended and how often its handler ran, for each kind of play. */
+async function restartsOfPayment(idempotent: boolean) {
+  const outcomes = new Set<string>();
+  const setUp = (): Scenario => {
+    const keys: string[] = [];
+    const pay = manualTool({ idempotent, needsApproval: true, execute: (_, call) => keys.push(call.idempotencyKey) });
+    return {
+      agent: { model: calling("pay"), tools: { pay } },
+      input: "Pay",
+      respond: () => ({ decision: true }),
+      check: ({ run, result }) => {
+        expect(result.text).toBe("All done.");
+        expect(new Set(keys).size).toBeLessThan(2);
+        outcomes.add(`${run.calls[0]?.status} after ${keys.length}`);
+      },
+    };
+  };
+  await stopAtEachStep(setUp, { restart: true });
+  return [...outcomes].sort();
+}
+
+test("restarts cut a tool both before and after its effect, and it never runs twice", async () => {
+  expect(await restartsOfPayment(false)).toEqual(["completed after 1", "interrupted after 0", "interrupted after 1"]);
+});
+
+test("restarts run an idempotent tool again under the same key", async () => {
+  expect(await restartsOfPayment(true)).toEqual(["completed after 1", "completed after 2"]);
+});
+
+test("a sub-agent and its approval come through a restart at each step", async () => {
+  const pay = manualTool({ idempotent: true, needsApproval: true, execute: () => "paid" });
+  const helper = subAgent({ description: "Helps", model: calling("pay"), tools: { pay } });
+  const model = scriptedModel([[{ call: "helper", input: { task: "Pay" } }], "Paid."]);
+  const respond: Scenario["respond"] = ({ tool }) => (tool === "pay" ? { decision: true } : undefined);
+  const plays = await stopAtEachStep(() => ({ agent: { model, tools: { helper } }, input: "Go", respond }), {
+    restart: true,
+  });
+  for (const { run } of plays)
+    expect(run.calls).toMatchObject([{ output: "All done.", children: [{ output: "paid" }] }]);
+});
+
+test("a failed check names the restart, and a restart takes no `when`", async () => {
+  const setUp = () => exporting({ cancels: false });
+  await expect(stopAtEachStep(setUp, { restart: true })).rejects.toThrow(
+    "With a restart after the start of job had returned",
+  );
+  await expect(stopAtEachStep(setUp, { restart: true, when: "now" })).rejects.toThrow("either when or restart");
 });

@@ -1,0 +1,4 @@
+import { describe } from "vitest";
+import { sessionCases } from "./session-cases.ts";
+
+describe("a test session in workerd", sessionCases);
