@@ -113,7 +113,9 @@ export class MemoryProcess {
     return async (work, signal, ready) => {
       if (this.#isLost) return never();
       // A model's connection closes with the process. A handler gets no signal, so it has no chance to clean up.
-      const cut = (): void => void ("run" in work && this.object(name).engine.inFlight.get(work.key)?.abort());
+      const cut = (): void => {
+        if ("run" in work) this.object(name).engine.inFlight.get(work.key)?.abort();
+      };
       const piece = { signal, cut };
       this.pending.add(piece);
       const performed = await perform(work, signal, ready);

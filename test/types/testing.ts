@@ -15,6 +15,6 @@ export async function useSession(): Promise<[AgentResult, Call]> {
   // @ts-expect-error There is no such rating.
   await session.setFeedback({ runId: "run", rating: "sideways" });
   // @ts-expect-error A run has no such field.
-  void (await session.getRun({ runId: "run" })).colour;
+  const { colour: _ } = await session.getRun({ runId: "run" });
   return [await session.result("run"), await session.decide({ callId: "call", decision: true })];
 }
