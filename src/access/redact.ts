@@ -40,7 +40,7 @@ const ROUND = [
   "durationMs",
 ] as const;
 const RESULT_OUTLINE = ["runId", "stopReason", "cutOffGenerationId", "joined", "handedOff"] as const;
-const RUN_OUTLINE = ["id", "seq", "status", "createdAt", "endedAt"] as const;
+const RUN_OUTLINE = ["id", "seq", "status", "createdAt", "endedAt", "unstarted"] as const;
 const RUN = ["input", "callerId", "metadata", "replaces", "priorEffects", "steering", "feedback"] as const;
 const EVENT = ["type", "seq", "at", "runId"] as const;
 const IN_PART = ["type", "runId", "round", "part"] as const;

@@ -19,6 +19,7 @@ function emptyConversation(): Pick<Head, "queue" | "calls" | "runs" | "totals"> 
     lastSent: undefined,
     lastStarted: undefined,
     leafId: undefined,
+    historyEdited: undefined,
     handoff: undefined,
     usedAt: undefined,
   };

@@ -81,6 +81,8 @@ export interface Head {
   lastStarted?: string;
   /** The entry that the current branch ends in. While a run is active, it is that run. */
   leafId?: string;
+  /** The history has a fork or an appended message. */
+  historyEdited?: true;
   totals: UsageTotals;
   /** Unknown until the agent has first been loaded. */
   traits?: AgentTraits;

@@ -515,6 +515,8 @@ export type Run = {
   createdAt?: string;
   /** When it ended, as an ISO time. */
   endedAt?: string;
+  /** It ended without starting, because it was stopped first or joined another run. It is not an entry of the history. */
+  unstarted?: true;
   /** The id of the caller who sent it. */
   callerId?: string;
   /** What it was sent with. It comes from the sender, so it proves nothing. */
@@ -539,6 +541,7 @@ export const Run: z.ZodType<Run, Run> = schemaFor<Run>()(
     result: AgentResult.nullable(),
     createdAt: z.string().optional(),
     endedAt: z.string().optional(),
+    unstarted: z.literal(true).optional(),
     callerId: z.string().optional(),
     metadata: AnyJson.optional(),
     replaces: z.string().optional(),
@@ -564,6 +567,8 @@ export type SessionInfo = {
   usage: Usage;
   /** Set while the conversation is handed to a person. */
   handoff?: Handoff;
+  /** Set once the history has a fork or an appended message. Until then, the list of runs holds the whole conversation. */
+  historyEdited?: true;
 };
 export const SessionInfo: z.ZodType<SessionInfo, SessionInfo> = schemaFor<SessionInfo>()(
   z.object({
@@ -573,5 +578,6 @@ export const SessionInfo: z.ZodType<SessionInfo, SessionInfo> = schemaFor<Sessio
     queue: z.array(Run),
     usage: Usage,
     handoff: Handoff.optional(),
+    historyEdited: z.literal(true).optional(),
   }),
 );

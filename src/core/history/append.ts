@@ -60,6 +60,7 @@ export function placeBatch(change: Change, batch: number): void {
     change.put(`message/${id}`, { ...record, seq, lastRunId, node: growBranch(change, id) });
   }
   change.put(`batch/${batch}`, undefined);
+  change.head.historyEdited = true;
 }
 
 function withoutRepeats(change: Change, messages: Sent[]): NewMessage[] {

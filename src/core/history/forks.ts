@@ -13,6 +13,7 @@ export function forkBeside(change: Change, replaced: EntryRecord, id: string): n
   const paths = [...pathsOf(change), { tipId: id, grewAt: change.head.seq, fork }];
   change.put("paths", paths);
   change.head.leafId = parentId;
+  change.head.historyEdited = true;
   return paths.length - 1;
 }
 

@@ -25,6 +25,7 @@ export function runView(state: State, run: RunRecord): Run {
     result: resultOf(state, run),
     createdAt,
     endedAt: run.ended && eventAt(state, run.ended.seq).at,
+    unstarted: run.ended && !run.node ? true : undefined,
     callerId: run.caller.id,
     metadata,
     replaces: run.replaces,

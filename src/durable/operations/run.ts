@@ -135,7 +135,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
 
   getSession(runtime, _args, grant) {
     const { head } = runtime.state;
-    const { name, seq, active, totals, handoff } = head;
+    const { name, seq, active, totals, handoff, historyEdited } = head;
     return {
       id: name,
       seq,
@@ -143,6 +143,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
       queue: queuedRunIds(head).map((id) => showRun(runtime, grant, namedRun(runtime, id))),
       usage: usageFor(grant, usageOf(totals)),
       handoff,
+      historyEdited,
     };
   },
 
