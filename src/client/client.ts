@@ -2,6 +2,7 @@ import type { SendBody } from "../protocol/commands.ts";
 import type { AgentResult } from "../protocol/shapes.ts";
 import { Api, type ApiOptions } from "./api.ts";
 import { follow, type Reader } from "./follow.ts";
+import type { OutputOf, OutputSchema, TypedResult } from "./output-schema.ts";
 import { run, type RunOptions } from "./run.ts";
 import { type ClientTools, ToolRunner } from "./tools.ts";
 import { overEvents, socketFirst, type Transport } from "./transports.ts";
@@ -27,9 +28,20 @@ export interface ClientOptions extends ApiOptions {
 export interface Client extends Operations {
   /** The id of the session that this client is for. */
   readonly sessionId: string;
-  /** Sends the input, reads the run to its end across dropped connections, and resolves with its result. */
-  run: (input: SendBody["input"], options?: RunOptions) => Promise<AgentResult>;
-  /** Returns a view of the session's runs that stays up to date while it has a subscriber. */
+  /**
+   * Sends the input, reads the run to its end across dropped connections, and resolves with its result. A steering
+   * message resolves with the result of the run that it joined. With `replaces`, an input of `undefined` asks for another
+   * answer to the same input.
+   */
+  run: {
+    <Schema extends OutputSchema>(
+      input: SendBody["input"] | undefined,
+      options: Omit<RunOptions, "outputSchema"> & { outputSchema: Schema },
+    ): Promise<TypedResult<OutputOf<Schema>>>;
+    (input: SendBody["input"] | undefined, options: RunOptions & { replaces: string }): Promise<AgentResult>;
+    (input: SendBody["input"], options?: RunOptions): Promise<AgentResult>;
+  };
+  /** Returns a view of the session's current branch that stays up to date while it has a subscriber. */
   watch: (options?: WatchOptions) => Watch;
   /** Replaces the `tools` option. A new tool takes up the calls that are waiting for it. */
   setTools: (tools: ClientTools) => void;
@@ -60,7 +72,8 @@ export function createClient(options: ClientOptions): Client {
     ...operations,
     events,
     sessionId: options.sessionId,
-    run: (input, runOptions = {}) => run(operations, readOver(overEvents), input, runOptions),
+    run: (input: SendBody["input"] | undefined, runOptions: RunOptions = {}) =>
+      run(operations, readOver(overEvents), input, runOptions),
     setTools: (handlers) => tools.use(handlers),
     watch: (watchOptions = {}) => watch(operations, events, watchOptions),
   };

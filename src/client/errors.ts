@@ -2,7 +2,7 @@ import type { ErrorCode } from "../protocol/errors.ts";
 import type { AgentResult } from "../protocol/shapes.ts";
 
 /** `unreachable`: no answer came. `bad_response`: something other than Belay answered, such as a proxy. */
-export type ClientErrorCode = ErrorCode | "cancelled" | "unreachable" | "bad_response";
+export type ClientErrorCode = ErrorCode | "cancelled" | "invalid_output" | "unreachable" | "bad_response";
 
 /** A request that the server refused, or that got no usable response. */
 export class BelayError extends Error {
@@ -11,7 +11,8 @@ export class BelayError extends Error {
   readonly status: number;
   /**
    * The server's error code, or one of the client's own: `unreachable` when no response came, `bad_response` when
-   * something other than Belay responded, and `cancelled` for a `Cancellation`.
+   * something other than Belay responded, `cancelled` for a `Cancellation`, and `invalid_output` when an
+   * `outputSchema` refuses an answer that fits its JSON Schema.
    */
   readonly code: ClientErrorCode;
 

@@ -1,5 +1,6 @@
+// A run as a view shows it, and how frames change it.
 import { mergeCall } from "../protocol/calls.ts";
-import type { Frame, LiveFrame } from "../protocol/frames.ts";
+import type { EventOf, Frame, LiveFrame } from "../protocol/frames.ts";
 import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts";
 
 type DeltaFrame = Extract<LiveFrame, { type: "delta" }>;
@@ -35,26 +36,15 @@ export function viewOf({ calls, ...run }: Run): RunView {
   return run.result ? { ...view, rounds: roundsOf(run.result, calls) } : { ...view, rounds: [], requests: {} };
 }
 
-/** The runs after one more frame. Whatever the frame did not touch keeps its identity. */
-export function fold(runs: RunView[], frame: Frame): RunView[] {
-  if (frame.type === "reset") return [];
-  const run = runs.findLast(({ id }) => id === frame.runId);
-  if (frame.type === "run.queued" && !run) {
-    const { runId: id, seq, input } = frame;
-    const queued = viewOf({ id, seq, input, status: "queued", calls: [], usage: NO_USAGE, result: null });
-    return runs.toSpliced(runs.findLastIndex((other) => other.seq < seq) + 1, 0, queued);
-  }
-  if (!run) return runs;
-  const next = advance(run, frame);
-  if (next === run) return runs;
-  if (frame.type !== "run.started") return runs.with(runs.indexOf(run), next);
-  // An interrupting run starts ahead of the queue.
-  const others = runs.filter((other) => other !== run);
-  const firstQueued = others.findIndex(({ status }) => status === "queued");
-  return others.toSpliced(firstQueued < 0 ? others.length : firstQueued, 0, next);
+export function queuedView(queued: EventOf<"run.queued">): RunView {
+  const { runId: id, at: createdAt, seq, input, callerId, metadata, replaces } = queued;
+  const sent = { id, createdAt, seq, input, callerId, metadata, replaces };
+  return viewOf({ ...sent, status: "queued", calls: [], usage: NO_USAGE, result: null });
 }
 
-function advance(run: RunView, frame: Frame): RunView {
+/** The run after one more of its frames, or the same object if the frame changes nothing. */
+export function advance(run: RunView, frame: Frame): RunView {
+  if (frame.type === "run.feedback") return { ...run, feedback: frame.feedback ?? undefined };
   if (frame.type === "call.settled") return withCall(run, frame.call.id, () => frame.call);
   if (frame.type === "usage.recorded" && run.requests) {
     const requests = { ...run.requests, [frame.id]: frame.usage };
@@ -65,7 +55,7 @@ function advance(run: RunView, frame: Frame): RunView {
 
   switch (frame.type) {
     case "run.started":
-      return { ...run, status: "running" };
+      return { ...run, status: "running", priorEffects: frame.priorEffects };
     case "run.heard":
       return withRound(run, frame.round, () => ({ heard: frame.text }));
     case "round.started":
@@ -96,6 +86,8 @@ function advance(run: RunView, frame: Frame): RunView {
       return {
         ...run,
         status: "ended",
+        endedAt: frame.at,
+        unstarted: run.status === "queued" || undefined,
         result: frame.result,
         usage: frame.result.usage,
         rounds: roundsOf(frame.result),

@@ -1,11 +1,37 @@
-import type { AbortBody, AnswerBody, DecideBody, ListQuery, ResultBody, SendBody } from "../protocol/commands.ts";
-import type { Call, Run, SessionInfo } from "../protocol/shapes.ts";
+import type {
+  AbortBody,
+  AnswerBody,
+  DecideBody,
+  DestroyQuery,
+  FeedbackBody,
+  HandoffBody,
+  HistoryQuery,
+  ListQuery,
+  MessagesQuery,
+  RegenerateBody,
+  ResultBody,
+  SelectBody,
+  SendBody,
+} from "../protocol/commands.ts";
+import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
+import type { MessagesBody } from "../protocol/sent-messages.ts";
+import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
 import type { Api } from "./api.ts";
+import { type OutputSchema, toJsonSchema } from "./output-schema.ts";
+
+/** A send as the client takes it. */
+export type WithAnySchema<Body> = Omit<Body, "outputSchema"> & {
+  /**
+   * The shape that the answer must have: a Standard Schema with a JSON Schema converter, such as one of Zod 4, or a plain
+   * JSON Schema. The answer is then in `result.output`. Needs the `operate` scope.
+   */
+  outputSchema?: OutputSchema;
+};
 
 /** The session's operations. Each is retried on a dropped connection, unless a repeat could do more than the first. */
 export interface Operations {
   /** Sends an input, and resolves with its run without waiting for it. It picks a `runId` if the body has none. */
-  send: (body: SendBody) => Promise<Run>;
+  send: (body: WithAnySchema<SendBody> | WithAnySchema<RegenerateBody>) => Promise<Run>;
   /**
    * Stops the run that `runId` names, or else every run that has not ended. It is retried only with a `runId`, since
    * otherwise a repeat could stop a later run.
@@ -42,13 +68,28 @@ export interface Operations {
   getSession: () => Promise<SessionInfo>;
   /** Sets the JSON value that the agent's factory gets as its context. */
   setContext: (value: unknown) => Promise<void>;
-  /** Stops everything, and erases the session. It is not retried. */
-  destroy: () => Promise<void>;
+  /** Reads the entries of the current branch, newest first. */
+  getHistory: (query?: HistoryQuery) => Promise<HistoryPage>;
+  /** Switches to the branch that ends in the newest entry at or below this one. It fails with `busy` during a run. */
+  select: (body: SelectBody) => Promise<{ leafId: string }>;
+  /** Reads the current branch as messages, oldest first, in the form that `appendMessages` takes. */
+  getMessages: (query?: MessagesQuery) => Promise<MessagesPage>;
+  /** Adds messages to the branch with no model request. It picks an `id` for each that has none. */
+  appendMessages: (body: MessagesBody) => Promise<{ ids: string[] }>;
+  /** Rates a run, or with a rating of null removes its feedback. */
+  setFeedback: (runId: string, body: FeedbackBody) => Promise<Run>;
+  /** Stops the active run, and hands the conversation to a person. No model is asked until `endHandoff`. */
+  handOff: (body?: HandoffBody) => Promise<{ handoff: Handoff }>;
+  /** Hands the conversation back to the agent. Not retried, as a repeat could end a later handoff. */
+  endHandoff: () => Promise<void>;
+  /** Stops everything, and erases the session. It is retried only with `forever`, after which nothing new can be lost. */
+  destroy: (query?: DestroyQuery) => Promise<void>;
 }
 
 export function createOperations(api: Api): Operations {
   return {
-    send: (body) => api.json("POST", "/runs", { body: { ...body, runId: body.runId ?? newRunId() } }),
+    send: async ({ runId = newRunId(), outputSchema, ...body }) =>
+      api.json("POST", "/runs", { body: { ...body, runId, outputSchema: toJsonSchema(outputSchema) } }),
     abort: (body = {}) => api.json("POST", "/abort", { body, retries: body.runId === undefined ? 0 : undefined }),
     cancelToolCall: (id) => api.json("POST", `${callPath(id)}/cancel`),
     decide: (id, body) => api.json("POST", `${callPath(id)}/approval`, { body }),
@@ -62,8 +103,27 @@ export function createOperations(api: Api): Operations {
     getFile: (file) => api.read("GET", `/files/${file.split("/").pop()}`, {}, (response) => response.blob()),
     getSession: () => api.json("GET", ""),
     setContext: (body) => api.json("PUT", "/context", { body }),
-    destroy: () => api.json("DELETE", "", { retries: 0 }),
+    getHistory: (query = {}) => api.json("GET", `/history${search(query)}`),
+    select: (body) => api.json("POST", "/history/select", { body }),
+    getMessages: (query = {}) => api.json("GET", `/messages${search(query)}`),
+    appendMessages: async (body) => {
+      const messages = body.messages.map((message) => ({ ...message, id: message.id ?? newRunId() }));
+      return api.json("POST", "/messages", { body: withBase64({ ...body, messages }) });
+    },
+    setFeedback: (id, body) => api.json("PUT", `/runs/${encodeURIComponent(id)}/feedback`, { body }),
+    handOff: (body = {}) => api.json("POST", "/handoff", { body }),
+    endHandoff: () => api.json("DELETE", "/handoff", { retries: 0 }),
+    destroy: (query) => (query?.forever ? api.json("DELETE", "?forever=true") : api.json("DELETE", "", { retries: 0 })),
   };
+}
+
+/** An AI SDK message may hold a file as bytes, which JSON cannot carry. */
+function withBase64(value: unknown): unknown {
+  if (value instanceof ArrayBuffer) return withBase64(new Uint8Array(value));
+  if (value instanceof Uint8Array) return btoa(value.reduce((text, byte) => text + String.fromCharCode(byte), ""));
+  if (Array.isArray(value)) return value.map(withBase64);
+  if (!(value instanceof Object) || "toJSON" in value) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, withBase64(each)]));
 }
 
 export function callPath(id: string): string {

@@ -1,7 +1,10 @@
 import type { Frame } from "../protocol/frames.ts";
-import { isTransient } from "./errors.ts";
-import { fold, type RunView, viewOf } from "./fold.ts";
+import type { Handoff } from "../protocol/shapes.ts";
+import { BelayError, isTransient } from "./errors.ts";
+import { type RunView, viewOf } from "./fold.ts";
 import type { Reader } from "./follow.ts";
+import { fold, isEntry, isQueued, itemOf, type ViewItem, withRun } from "./items.ts";
+import { type Page, pageOfBranch, pageOfRuns } from "./pages.ts";
 import { backoff, pause } from "./pause.ts";
 import type { Operations } from "./operations.ts";
 
@@ -11,9 +14,16 @@ export interface View {
   connection: "connecting" | "open" | "reconnecting" | "failed";
   /** Why the connection failed. */
   error?: unknown;
-  /** The runs loaded so far, oldest first. */
+  /** The runs loaded so far, oldest first: those of the current branch, the queue, and any that ended without starting. */
   runs: RunView[];
-  /** Whether `loadOlder()` has more runs to load. */
+  /**
+   * The conversation as it is drawn: those runs and the branch's appended messages, in order, each with its versions. A
+   * steering message that has joined a run is in that run's `steering` instead. Every view from `watch` has this field.
+   */
+  items?: ViewItem[];
+  /** Set while the conversation is handed to a person. */
+  handoff?: Handoff;
+  /** Whether `loadOlder()` has more to load. */
   hasOlder: boolean;
 }
 
@@ -26,14 +36,14 @@ export interface Watch {
   subscribe: (listener: () => void) => () => void;
   /** Returns the current view, which is the same object until something changes. */
   getSnapshot: () => View;
-  /** Puts the page of runs before the oldest into the view. */
+  /** Puts the page before the oldest item into the view. */
   loadOlder: () => Promise<void>;
 }
 
 /** The options of `Client.watch`. */
 export interface WatchOptions {
   /**
-   * How many runs are loaded at first, and by each `loadOlder()`.
+   * How many runs and messages are loaded at first, and by each `loadOlder()`.
    * @default 20
    */
   pageSize?: number;
@@ -44,45 +54,136 @@ export interface WatchOptions {
 export function watch(operations: Operations, read: (reader: Reader) => Promise<void>, options: WatchOptions): Watch {
   const { pageSize = 20 } = options;
   const listeners = new Set<() => void>();
-  let view: View = { connection: "connecting", runs: [], hasOlder: false };
+  let view: View = { connection: "connecting", runs: [], items: [], hasOlder: false };
   let watching: AbortController | undefined;
-  /** The oldest run listed so far. */
-  let before: string | undefined;
+  /** The view's items, and the steering messages that have joined. */
+  let items: ViewItem[] = [];
+  /** Whether the history has forks or appended messages, so that the list of runs no longer describes it. */
+  let edited = false;
+  /** The session's `seq` when it was loaded. */
+  let loadedSeq = 0;
+  /** The oldest page so far. An older one is taken only if this has not changed while it loaded. */
+  let oldest: Page | undefined;
 
   function update(change: Partial<View>): void {
     view = { ...view, ...change };
     for (const listener of listeners) listener();
   }
 
-  async function page(from?: string): Promise<Pick<View, "runs" | "hasOlder">> {
-    const { runs, more = false } = await operations.listRuns({ before: from, limit: pageSize + 1 });
-    return { runs: runs.slice(0, pageSize).map(viewOf).toReversed(), hasOlder: more || runs.length > pageSize };
+  function show(next: ViewItem[], change?: Partial<View>): void {
+    items = next;
+    const runs = items.flatMap(({ run }) => run ?? []);
+    update({ runs, items: items.filter(({ run }) => !run?.result?.joined), ...change });
   }
 
   /** Ended runs come whole from history. Open ones are replayed, which also brings the reply in progress. */
   async function load(signal: AbortSignal): Promise<void> {
-    const { seq, run, queue } = await operations.getSession();
-    const newest = await page();
+    const { seq, run, queue, handoff, historyEdited = false } = await operations.getSession();
+    const page = await (historyEdited ? pageOfBranch : pageOfRuns)(operations, pageSize);
     if (signal.aborted) return;
-    before = newest.runs[0]?.id;
-    update(newest);
-    const after = Math.min(seq, ...(run ? [run, ...queue] : queue).map((open) => open.seq - 1));
-    await read({ after, signal, onFrame, onConnection: (connection) => update({ connection }) });
+    [edited, loadedSeq, oldest] = [historyEdited, seq, page];
+    const queued = edited ? queue.map((waiting) => itemOf(viewOf(waiting))) : [];
+    show([...page.items, ...without(queued, page.items)], { hasOlder: page.hasOlder, handoff });
+    await readAfter(Math.min(seq, ...(run ? [run, ...queue] : queue).map((open) => open.seq - 1)), signal);
   }
 
-  function onFrame(frame: Frame): void {
-    const runs = fold(view.runs, frame);
-    if (frame.type === "reset") before = undefined;
-    if (runs !== view.runs) update({ runs, hasOlder: view.hasOlder && before !== undefined });
-    // History gives a run's total, not its requests, so a late correction has to be fetched.
-    else if (frame.type === "usage.recorded") refreshUsage(frame.runId).catch(() => {});
+  /** Applies frames in order. When one moves to another branch, it and those after it wait until that has loaded. */
+  async function readAfter(after: number, stopped: AbortSignal): Promise<void> {
+    const reading = new AbortController();
+    const { signal } = reading;
+    const waiting: Frame[] = [];
+    stopped.addEventListener("abort", () => reading.abort(), { signal });
+
+    async function drain(): Promise<void> {
+      for (let frame; (frame = waiting[0]); waiting.shift()) {
+        const leafId = leafMovedBy(frame);
+        // Of several moves that have already arrived, only the last needs its branch.
+        const isLatest = (): boolean => !signal.aborted && waiting.findLast(leafMovedBy) === waiting[0];
+        if (leafId && isLatest()) await loadBranch(leafId, isLatest);
+        if (signal.aborted) return;
+        apply(frame);
+      }
+    }
+
+    if (stopped.aborted) return;
+    try {
+      await read({
+        after,
+        signal,
+        onConnection: (connection) => update({ connection }),
+        onFrame(frame) {
+          if (waiting.push(frame) === 1) drain().catch((error: unknown) => reading.abort(error));
+        },
+      });
+      signal.throwIfAborted();
+    } finally {
+      reading.abort();
+    }
+  }
+
+  /** The new leaf, if the frame moves to another branch than the one that was loaded. */
+  function leafMovedBy(frame: Frame): string | undefined {
+    if (!("seq" in frame) || frame.seq <= loadedSeq) return undefined;
+    if (frame.type === "history.selected") return frame.leafId;
+    return frame.type === "run.started" && frame.parentId !== undefined ? frame.runId : undefined;
+  }
+
+  async function loadBranch(leafId: string, isWanted: () => boolean): Promise<void> {
+    let page = await pageOfBranch(operations, Math.max(pageSize, items.filter(isEntry).length));
+    // The branch may have grown by more than a page since the move.
+    while (isWanted() && page.hasOlder && !page.items.some(({ id }) => id === leafId)) {
+      const older = await pageOfBranch(operations, pageSize, page.items);
+      page = { ...older, items: [...older.items, ...page.items] };
+    }
+    if (!isWanted()) return;
+    [edited, oldest] = [true, page];
+    // A run that is already here is kept, since the frames that wait go on from where it stands.
+    const known = new Map(items.map((item) => [item.id, item]));
+    const branch = page.items.map((item) => {
+      const old = known.get(item.id) ?? item;
+      return old.siblings.length === item.siblings.length ? old : { ...old, siblings: item.siblings };
+    });
+    show([...branch, ...without(items.filter(isQueued), branch)], { hasOlder: page.hasOlder });
+  }
+
+  function apply(frame: Frame): void {
+    const isPast = "seq" in frame && frame.seq <= loadedSeq;
+    if (frame.type === "message.appended") edited = true;
+    if (frame.type === "reset") {
+      [edited, loadedSeq, oldest] = [false, 0, undefined];
+      show([], { hasOlder: false, handoff: undefined });
+    } else if (frame.type === "handoff.started" || frame.type === "handoff.ended") {
+      if (!isPast) update({ handoff: "handoff" in frame ? frame.handoff : undefined });
+    } else if (!(edited && isPast && frame.type === "run.queued")) {
+      // The condition keeps a replay from bringing back a run of another branch.
+      const next = fold(items, frame, isPast);
+      if (next !== items) show(next);
+      // History gives a run's total, not its requests, so a late correction has to be fetched.
+      else if (frame.type === "usage.recorded") refreshUsage(frame.runId).catch(() => {});
+    }
     options.onFrame?.(frame);
   }
 
   async function refreshUsage(runId: string): Promise<void> {
-    if (!view.runs.some(({ id }) => id === runId)) return;
+    if (!items.some(({ id }) => id === runId)) return;
     const { usage } = await operations.getRun(runId);
-    update({ runs: view.runs.map((run) => (run.id === runId ? { ...run, usage } : run)) });
+    show(withRun(items, runId, (run) => ({ ...run, usage })));
+  }
+
+  async function loadOlder(): Promise<void> {
+    const from = oldest;
+    if (!from?.hasOlder) return;
+    try {
+      const page = await (edited
+        ? pageOfBranch(operations, pageSize, items)
+        : pageOfRuns(operations, pageSize, from.items[0]?.id));
+      if (oldest !== from) return;
+      oldest = page;
+      show([...without(page.items, items), ...items], { hasOlder: page.hasOlder });
+    } catch (error) {
+      // The oldest item has left the branch, and the frame that says so will replace the view.
+      if (!(edited && error instanceof BelayError && error.code === "not_found")) throw error;
+    }
   }
 
   async function keepLoaded(signal: AbortSignal): Promise<void> {
@@ -112,14 +213,11 @@ export function watch(operations: Operations, read: (reader: Reader) => Promise<
         watching = undefined;
       };
     },
-    async loadOlder() {
-      const from = before;
-      if (!view.hasOlder) return;
-      const { runs, hasOlder } = await page(from);
-      if (before !== from) return;
-      before = runs[0]?.id ?? from;
-      const known = new Set(view.runs.map(({ id }) => id));
-      update({ runs: [...runs.filter(({ id }) => !known.has(id)), ...view.runs], hasOlder });
-    },
+    loadOlder,
   };
+}
+
+function without(items: ViewItem[], others: ViewItem[]): ViewItem[] {
+  const ids = new Set(others.map(({ id }) => id));
+  return items.filter(({ id }) => !ids.has(id));
 }

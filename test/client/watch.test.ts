@@ -1,25 +1,12 @@
-import { type Client, createClient, type View, type WatchOptions } from "belay-agents/client";
+import { createClient, type View } from "belay-agents/client";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { API_KEY, until } from "../support/node.ts";
 import { startFixture } from "./fixture.ts";
+import { isOpen, watching } from "./watching.ts";
 
 const fixture = await startFixture();
 afterAll(fixture.close);
 
-function watching(client: Client, options?: WatchOptions) {
-  const watch = client.watch(options);
-  const views: View[] = [];
-  const unsubscribe = watch.subscribe(() => views.push(watch.getSnapshot()));
-  onTestFinished(unsubscribe);
-  const sees = (check: (view: View) => unknown) =>
-    until(
-      () => Boolean(check(watch.getSnapshot())) && watch.getSnapshot(),
-      () => `${check.toString()} of ${JSON.stringify(watch.getSnapshot())}`,
-    );
-  return { ...watch, views, sees, unsubscribe };
-}
-
-const isOpen = (view: View) => view.connection === "open";
 const lastRound = (view: View) => view.runs.at(-1)?.rounds.at(-1);
 const inputs = (view: View) => view.runs.map(({ input }) => input);
 

@@ -3,6 +3,7 @@
 import { createOpenAI } from "@ai-sdk/openai";
 import { dynamicTool, jsonSchema, tool as sdkTool, type ModelMessage } from "ai";
 import { createWorker, defineAgent, task, tool, type Call, type Frame, type Json, type Run } from "belay-agents";
+import type { AgentResult, Client } from "belay-agents/client";
 import * as z from "zod";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -77,6 +78,24 @@ export async function overRpc(env: Env): Promise<[Run, Call, ModelMessage[] | un
   // @ts-expect-error A caller needs an id.
   await session.send({ input: "Hi", caller: {} });
   return [run, call, run.result?.history];
+}
+
+export async function typedAnswers(client: Client, messages: ModelMessage[]): Promise<void> {
+  has<Input | undefined>()((await client.run("Hi", { outputSchema: inputSchema })).output);
+  const length = z.string().transform((text) => text.length);
+  has<number | undefined>()((await client.run(undefined, { replaces: "id", outputSchema: length })).output);
+  has<Json | undefined>()((await client.run("Hi", { outputSchema: { type: "object" } })).output);
+  has<AgentResult>()(await client.run("Hi"));
+  has<AgentResult>()(await client.run(undefined, { replaces: "id" }));
+  // @ts-expect-error Only a run that replaces another may have no input.
+  await client.run(undefined);
+  // @ts-expect-error The same holds for a send.
+  await client.send({ metadata: 1 });
+  // @ts-expect-error A schema is an object.
+  await client.run("Hi", { outputSchema: "object" });
+  await client.send({ replaces: "id", outputSchema: inputSchema });
+  await client.appendMessages({ messages });
+  await client.appendMessages({ messages: (await client.getMessages()).messages });
 }
 
 export const childrenAreCalls = (call: Call): true => has<Call[] | undefined>()(call.children);
