@@ -35,7 +35,14 @@ export const REMOVED = "Removed from the queue";
 
 type Connect = (fresh: boolean, onSessionChanged: (sessionId: string) => void) => Promise<ClientOptions>;
 
-const INITIAL_STATE: ChatState = { connection: "connecting", runs: [], hasOlder: false, outbox: [], stopping: [] };
+const INITIAL_STATE: ChatState = {
+  connection: "connecting",
+  runs: [],
+  items: [],
+  hasOlder: false,
+  outbox: [],
+  stopping: [],
+};
 
 /** The session's view, plus the messages and stops that have not reached the server yet. It outlasts an outage. */
 export class Conversation {

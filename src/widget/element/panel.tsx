@@ -68,7 +68,7 @@ export function Panel({ state, suggestions, isGuest, hasVoice, isLaunched, onClo
             <bdi>{status}</bdi>
           </p>
         </div>
-        {isGuest && state.runs.length > 0 && (
+        {isGuest && Boolean(state.items?.length) && (
           <IconButton icon="compose" label={texts.newChat} onClick={() => (conversation.startOver(), refocus())} />
         )}
         {onClose && <IconButton icon="close" label={texts.close} onClick={onClose} />}
@@ -78,7 +78,7 @@ export function Panel({ state, suggestions, isGuest, hasVoice, isLaunched, onClo
         <Notice state={state} />
         {state.voice && <VoiceBar voice={state.voice} />}
         <Composer busy={busy} author={state.sessionId && (isGuest ? "guest" : state.sessionId)}>
-          {hasVoice && isSecureContext && !busy && !state.voice && (
+          {hasVoice && isSecureContext && !busy && !state.voice && !state.handoff && (
             <IconButton
               icon="mic"
               label={texts.talk}
@@ -88,12 +88,12 @@ export function Panel({ state, suggestions, isGuest, hasVoice, isLaunched, onClo
           )}
         </Composer>
       </div>
-      <Announcer runs={state.runs} />
+      <Announcer view={state} />
     </section>
   );
 }
 
-function Notice({ state: { connection, error, problem, runs } }: { state: ChatState }): VNode | null {
+function Notice({ state: { connection, error, problem, items, handoff } }: { state: ChatState }): VNode | null {
   const { conversation, texts, refocus } = useSetup();
   const alert = (text: string, action: string, act: () => void): VNode => (
     <p class="notice tone-bad" role="alert">
@@ -106,10 +106,11 @@ function Notice({ state: { connection, error, problem, runs } }: { state: ChatSt
   if (connection === "failed")
     return alert(explain(error, texts) ?? texts.unavailable, texts.retry, () => conversation.reconnect());
   if (problem) return alert(explain(problem, texts) ?? texts.actionFailed, texts.dismiss, () => conversation.dismiss());
-  if (connection !== "reconnecting" || runs.length === 0) return null;
+  const isCatchingUp = connection === "reconnecting" && Boolean(items?.length);
+  if (!isCatchingUp && !handoff) return null;
   return (
-    <p class="notice tone-warn">
-      <bdi>{texts.reconnectingHint}</bdi>
+    <p class={isCatchingUp ? "notice tone-warn" : "notice"}>
+      <bdi>{isCatchingUp ? texts.reconnectingHint : texts.handedOff}</bdi>
     </p>
   );
 }

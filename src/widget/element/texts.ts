@@ -21,6 +21,7 @@ export const TEXTS = {
   reconnecting: "Reconnecting…",
   reconnectingHint: "Connection lost. The chat will catch up.",
   offline: "Offline",
+  handedOff: "This conversation has been passed to a person.",
   unavailable: "The chat is not available right now.",
   rateLimited: "Too many requests. Try again in a moment.",
   actionFailed: "That did not go through. Try again.",

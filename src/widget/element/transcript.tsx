@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Appended } from "./appended.tsx";
 import { explain, useSetup } from "./context.ts";
 import type { ChatState, Outgoing } from "./conversation.ts";
 import { Icon, IconButton } from "./icons.tsx";
@@ -10,7 +11,7 @@ const NEAR = { bottom: 32, top: 160 };
 
 export function Transcript({ state, suggestions }: { state: ChatState; suggestions: string[] }): VNode {
   const { conversation, texts, refocus } = useSetup();
-  const { runs, outbox, stopping, hasOlder } = state;
+  const { items = [], outbox, stopping, hasOlder, handoff } = state;
   const { activeId } = conversation;
   const scroller = useRef<HTMLDivElement>(null);
   const following = useRef(true);
@@ -52,13 +53,12 @@ export function Transcript({ state, suggestions }: { state: ChatState; suggestio
     const newest = outbox.at(-1)?.id ?? sent;
     // Older turns go in above, and what the user is reading must stay where it is.
     if (first?.isConnected && first.offsetTop !== firstTop) scroller.current?.scrollBy(0, first.offsetTop - firstTop);
-    if (newest !== sent || runs.length === 0) toBottom();
+    if (newest !== sent || items.length === 0) toBottom();
     const top = scroller.current?.querySelector<HTMLElement>(".turn") ?? undefined;
     Object.assign(last.current, { first: top, firstTop: top?.offsetTop, sent: newest });
   });
 
-  const isEmpty = runs.length === 0 && outbox.length === 0;
-  const isQueued = (run: (typeof runs)[number]): boolean => run.status === "queued" && run.id !== activeId;
+  const isEmpty = items.length === 0 && outbox.length === 0 && !handoff;
   return (
     <div class="transcript">
       {/* Read aloud token by token, a reply is noise. The announcer speaks it once it is whole. */}
@@ -78,13 +78,12 @@ export function Transcript({ state, suggestions }: { state: ChatState; suggestio
               {texts.older}
             </button>
           )}
-          {runs.map((run) =>
-            isQueued(run) ? (
-              <Pending key={run.id} id={run.id} input={run.input} status={texts.queued} />
-            ) : (
-              <Turn key={run.id} run={run} stopping={stopping.includes(run.id)} />
-            ),
-          )}
+          {items.map(({ id, run, message }) => {
+            if (!run) return <Appended key={id} message={message} />;
+            if (run.status === "queued" && id !== activeId)
+              return <Pending key={id} id={id} input={run.input} status={texts.queued} />;
+            return <Turn key={id} run={run} stopping={stopping.includes(id)} />;
+          })}
           {outbox.map((message) => (
             <Unsent key={message.id} message={message} state={state} />
           ))}

@@ -15,6 +15,11 @@ export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VN
   return useMemo(() => {
     if (wasRemoved(run)) return <Removed input={run.input} />;
     const outcome = outcomeOf(run, texts);
+    const steering = (isDue: (round: number) => boolean): VNode[] | undefined =>
+      run.steering
+        ?.filter(({ round }) => isDue(round))
+        .map(({ runId, input }) => <UserMessage key={runId} input={input} />);
+    const lastRound = run.rounds.at(-1)?.number ?? 0;
     const failed = run.result?.stopReason === "error";
     return (
       <div class="turn">
@@ -28,10 +33,12 @@ export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VN
         )}
         {run.rounds.map((round) => (
           <Fragment key={round.number}>
+            {steering((number) => number === round.number)}
             {round.heard && <UserMessage input={round.heard} />}
             <AssistantMessage round={round} />
           </Fragment>
         ))}
+        {steering((number) => number > lastRound)}
         {run.status !== "ended" && <Activity run={run} stopping={stopping} />}
         {outcome && (
           <p class={failed ? "outcome tone-bad" : "outcome"} part="outcome">
@@ -94,11 +101,16 @@ function Speaker({ name }: { name: string }): VNode {
   return <bdi class="hidden">{name}: </bdi>;
 }
 
-function AssistantMessage({ round }: { round: RoundView }): VNode {
+export function AssistantMessage({ round, author }: { round: RoundView; author?: string }): VNode {
   const { texts } = useSetup();
   const { reasoning, text, files = [], sources = [] } = round;
   return (
     <>
+      {author && (
+        <p class="author" part="author">
+          <bdi>{author}</bdi>
+        </p>
+      )}
       {reasoning && (
         <details class="aside">
           <summary>
@@ -110,7 +122,7 @@ function AssistantMessage({ round }: { round: RoundView }): VNode {
       )}
       {text.trim() && (
         <div class={`reply ${round.reply}`} part="reply" dir="auto">
-          <Speaker name={texts.heading} />
+          {!author && <Speaker name={texts.heading} />}
           <Markdown text={text} />
         </div>
       )}
