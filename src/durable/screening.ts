@@ -1,7 +1,7 @@
 // Asks `onInput` about users' inputs before they are stored. Nothing here is stored, so a restart only fails the request.
 import type { OnInput } from "../agent/on-input.ts";
 import { Refusal } from "../protocol/errors.ts";
-import { copy, isRecord, type Json, toJson } from "../protocol/json.ts";
+import { clip, copy, isRecord, type Json, toJson } from "../protocol/json.ts";
 import { NotBlankInput } from "../protocol/sent-input.ts";
 import type { Caller, Cancel, RunInput } from "../protocol/shapes.ts";
 import type { WorkContext } from "../work/context.ts";
@@ -9,6 +9,12 @@ import { withLazy } from "../work/hooks.ts";
 import { withTimeout } from "../work/timeout.ts";
 
 const TIMEOUT_MS = 30_000;
+const MAX_REFUSAL_CHARS = 2000;
+
+interface Verdict {
+  input?: RunInput;
+  refuse?: string;
+}
 
 /** The hook, with the `env` that only the object knows left to add. */
 export type InputHook = (
@@ -18,8 +24,6 @@ export type InputHook = (
 
 /** One request's place among those that are being screened. */
 export interface Screening {
-  /** Resolves once every earlier request has been stored or refused. */
-  readonly turn: Promise<unknown>;
   /** A stop that has named no run meanwhile. */
   stoppedBy?: Cancel;
   /** Returns the input to store, which is the given one itself unless the hook replaces it. Throws a `Refusal`. */
@@ -32,6 +36,7 @@ export class Screener {
   readonly #session: ScreenedSession;
   readonly #hook: InputHook;
   readonly #pending = new Map<Screening, { runId?: string; erased: AbortController }>();
+  /** Resolves once every request so far has been stored or refused. */
   #last: Promise<unknown> = Promise.resolve();
 
   constructor(session: ScreenedSession, hook: InputHook) {
@@ -52,20 +57,19 @@ export class Screener {
     }
     const isRepeat = runId !== undefined && [...this.#pending.values()].some((other) => other.runId === runId);
     const erased = new AbortController();
-    const screening: Screening = {
-      turn: this.#last,
-      screen: (input, sender) => this.#screen(input, sender, erased.signal),
-    };
+    const screening: Screening = { screen: (input, sender) => this.#screen(input, sender, erased.signal) };
+    const turn = this.#last;
     this.#pending.set(screening, { runId, erased });
     const run = async (): Promise<Answer> => {
-      if (isRepeat) await screening.turn;
+      if (isRepeat) await turn;
       const store = await prepare(screening);
-      await screening.turn;
+      await turn;
       erased.signal.throwIfAborted();
       return store();
     };
     const answer = run().finally(() => this.#pending.delete(screening));
-    this.#last = Promise.allSettled([screening.turn, answer]).then(() => {});
+    // The empty `then` lets go of the answers, which would otherwise pile up in a chain.
+    this.#last = Promise.allSettled([turn, answer]).then(() => {});
     return answer;
   }
 
@@ -75,8 +79,10 @@ export class Screener {
   }
 
   /** What was sent before an erasure must not be stored after it. */
-  erase(): void {
-    const refusal = new Refusal("refused", "The session was erased while this input was being screened.");
+  erase({ forever }: { forever?: boolean }): void {
+    // Not a 503, which a client would answer by sending the input again.
+    const code = forever ? "gone" : "refused";
+    const refusal = new Refusal(code, "The session was erased while this input was being screened.");
     for (const { erased } of this.#pending.values()) erased.abort(refusal);
   }
 
@@ -86,7 +92,7 @@ export class Screener {
     erased: AbortSignal,
   ): Promise<RunInput> {
     const { state, clock, warn } = this.#session;
-    let verdict: { input?: RunInput; refuse?: string };
+    let verdict: Verdict;
     try {
       const given = await withTimeout(clock, TIMEOUT_MS, erased, (signal) => {
         const hook = { sessionId: state.head.name, caller: copy(caller), metadata: copy(metadata), signal };
@@ -106,12 +112,14 @@ export class Screener {
   }
 }
 
-/** Anything but a clear answer, such as `false` or a misspelt field, must not let the input through. */
-function readVerdict(given: unknown): { input?: RunInput; refuse?: string } {
+/** Anything but a clear answer, such as `false`, an `Error` or a misspelt field, must not let the input through. */
+function readVerdict(given: unknown): Verdict {
   if (given == null) return {};
-  const { input, refuse, ...others } = isRecord(given) ? given : { given };
-  if (typeof refuse === "string") return { refuse: refuse.slice(0, 2000) || "This input was refused." };
-  if (refuse !== undefined || Object.keys(others).length)
+  const isPlain = isRecord(given) && Object.getPrototypeOf(given) === Object.prototype;
+  const { input, refuse, ...others } = isPlain ? given : {};
+  if (typeof refuse === "string") return { refuse: clip(refuse, MAX_REFUSAL_CHARS) || "This input was refused." };
+  if (!isPlain || refuse != null || Object.keys(others).length) {
     throw new TypeError("onInput must return nothing, { input } or { refuse }.");
-  return input === undefined ? {} : { input: NotBlankInput.parse(toJson(input)) };
+  }
+  return input == null ? {} : { input: NotBlankInput.parse(toJson(input)) };
 }

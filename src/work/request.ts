@@ -68,7 +68,12 @@ function faultIn(text: string, schema: object): string | undefined {
   } catch (error) {
     return `It is not JSON. ${messageOf(error)}`;
   }
-  return createValidator(schema, "answer")(answer) || undefined;
+  try {
+    return createValidator(schema, "answer")(answer) || undefined;
+  } catch (error) {
+    // A schema can refer to itself without end. The reply has been paid for, and must still be recorded.
+    return `It could not be checked against the schema. ${messageOf(error)}`;
+  }
 }
 
 export function replyOf(ctx: WorkContext, tools: ToolsByName, draft: Draft, end: Finish): ModelReply {

@@ -48,12 +48,16 @@ export function onlyActive(tools: ToolSet, names: string[] | undefined): ToolSet
   };
 }
 
-/** Each provider's options are merged too, so a round cannot drop one such as `store: false` by setting another. */
+/**
+ * A setting that is `undefined` stays the agent's. Each provider's options are merged too, so a round cannot drop one
+ * such as `store: false` by setting another.
+ */
 export function mergeSettings(agent: Settings, round: Settings): Settings {
   if (!agent || !round) return round || agent;
   const providerOptions = { ...agent.providerOptions };
   for (const [provider, options] of Object.entries(round.providerOptions ?? {})) {
     providerOptions[provider] = { ...providerOptions[provider], ...options };
   }
-  return { ...agent, ...round, providerOptions, headers: { ...agent.headers, ...round.headers } };
+  const given = Object.fromEntries(Object.entries(round).filter(([, value]) => value !== undefined));
+  return { ...agent, ...given, providerOptions, headers: { ...agent.headers, ...round.headers } };
 }

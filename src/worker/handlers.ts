@@ -3,6 +3,7 @@ import { permit } from "../access/grant.ts";
 import { FeedbackBody, type OperationName, SelectBody, validate } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { decodeBase64 } from "../protocol/files/base64.ts";
+import { isNearMiss } from "../protocol/near-miss.ts";
 import { SUBPROTOCOL, subprotocolsOf } from "./authenticate.ts";
 import { asObject } from "./body.ts";
 import { cursor, numberIn, pageIn } from "./query.ts";
@@ -103,6 +104,11 @@ export function getSession(request: SessionRequest): Promise<Response> {
 }
 
 export async function destroy(request: SessionRequest): Promise<Response> {
+  // A misspelling would leave the id open, and nothing would say so.
+  const misspelt = Object.keys(request.c.req.query()).find(
+    (name) => name !== "forever" && isNearMiss(name, "forever", true),
+  );
+  if (misspelt) throw new Refusal("invalid_request", `${misspelt.slice(0, 50)}: Did you mean forever?`);
   const forever = request.c.req.query("forever") ?? "false";
   if (forever !== "true" && forever !== "false")
     throw new Refusal("invalid_request", "forever: Expected true or false");

@@ -1,5 +1,15 @@
-import type { AbortBody, DecideBody, ListQuery, ResultBody, SendBody, TokenBody } from "../../src/protocol/commands.ts";
-import type { AgentResult, Call, Run, SessionInfo } from "../../src/protocol/shapes.ts";
+import type {
+  AbortBody,
+  DecideBody,
+  DestroyQuery,
+  FeedbackBody,
+  HandoffBody,
+  ListQuery,
+  ResultBody,
+  SendBody,
+  TokenBody,
+} from "../../src/protocol/commands.ts";
+import type { AgentResult, Call, Handoff, Run, SessionInfo } from "../../src/protocol/shapes.ts";
 import { WAIT_TIMEOUT_MS, until } from "./log.ts";
 import { EventReader, Refused, SocketReader, type Reader } from "./reader.ts";
 
@@ -86,8 +96,21 @@ export class SessionClient {
     await this.#operation("setContext", [value], ["PUT", "/context", value]);
   }
 
-  async destroy() {
-    await this.#operation("destroy", [], ["DELETE", ""]);
+  setFeedback(run: RunRef, body: FeedbackBody) {
+    const route: Route = ["PUT", `/runs/${encoded(run)}/feedback`, body];
+    return this.#operation<Run>("setFeedback", [idOf(run), body], route, { runId: idOf(run), ...body });
+  }
+
+  handOff(body: HandoffBody = {}) {
+    return this.#operation<{ handoff: Handoff }>("handOff", [body], ["POST", "/handoff", body], body);
+  }
+
+  async endHandoff() {
+    await this.#operation("endHandoff", [], ["DELETE", "/handoff"], {});
+  }
+
+  async destroy(options: DestroyQuery = {}) {
+    await this.#operation("destroy", [options], ["DELETE", query(options)]);
   }
 
   /** Waits for the run to end. */
@@ -195,7 +218,7 @@ async function json<T>(response: Response): Promise<T> {
   return (response.status === 204 ? undefined : await response.json()) as T;
 }
 
-function query(values: Record<string, string | number | undefined>) {
+function query(values: Record<string, string | number | boolean | undefined>) {
   const given = Object.entries(values).flatMap(([key, value]) => (value === undefined ? [] : [[key, String(value)]]));
   return given.length ? `?${new URLSearchParams(given).toString()}` : "";
 }

@@ -19,6 +19,7 @@ export interface Setup {
   id?: string;
   via?: Transport;
   limits?: Partial<Limits>;
+  onInput?: Declaration["onInput"];
   worker?: Parameters<typeof createWorker>[0];
   /** Replaces bindings and secrets, for the Worker and the object alike. */
   env?: Record<string, unknown>;
@@ -58,6 +59,7 @@ export class TestSession extends SessionClient {
         ...(typeof this.agent === "function" ? await this.agent(...args) : this.agent),
       }),
       limits: setup.limits,
+      onInput: setup.onInput,
       env: bindings,
       objects: new Map(),
     };

@@ -1,5 +1,6 @@
 // The Worker that tests run in. A test and its sessions share an isolate, so each test can declare its own agent.
 import { DurableObject } from "cloudflare:workers";
+import type { OnInput } from "../../src/agent/on-input.ts";
 import type { AgentFactory } from "../../src/agent/options.ts";
 import { defineAgent } from "../../src/index.ts";
 import type { Limits } from "../../src/protocol/limits.ts";
@@ -8,6 +9,7 @@ import { followClock } from "./clock.ts";
 export interface Declaration {
   factory: AgentFactory<Cloudflare.Env>;
   limits?: Partial<Limits>;
+  onInput?: OnInput<Cloudflare.Env>;
   env: Cloudflare.Env;
   /** The ids of the objects made for it: the session's, and its sub-agents'. */
   objects: Map<string, DurableObjectId>;
@@ -21,7 +23,7 @@ const factory: AgentFactory<Cloudflare.Env> = (env, session) => {
   return declared.factory(env, session);
 };
 
-/** Limits belong to a class, so each object is an instance of a class made for its test. */
+/** Limits and `onInput` belong to a class, so each object is an instance of a class made for its test. */
 export class Session extends DurableObject {
   constructor(ctx: DurableObjectState, env: Cloudflare.Env) {
     super(ctx, env);
@@ -29,7 +31,10 @@ export class Session extends DurableObject {
     const declared = declarations.get(ctx.id.name ?? "") ?? [...declarations.values()].at(-1);
     declared?.objects.set(ctx.id.toString(), ctx.id);
     followClock(ctx.storage);
-    return new (defineAgent(factory, { limits: declared?.limits }))(ctx, declared?.env ?? env);
+    return new (defineAgent(factory, { limits: declared?.limits, onInput: declared?.onInput }))(
+      ctx,
+      declared?.env ?? env,
+    );
   }
 }
 

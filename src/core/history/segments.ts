@@ -90,8 +90,8 @@ function runSegments(
 
 /** Some providers drop `responseFormat`, so the schema is in a note too. */
 function schemaNote(schema: unknown): HistoryMessage {
-  const task = "Your final reply to the message above, and to no later one, must be JSON that fits this JSON Schema";
-  return note(`${task}, with no other text. You may call tools first.\n${JSON.stringify(schema)}`);
+  const task = "Your next final reply must be JSON that fits this JSON Schema, with no other text.";
+  return note(`${task} You may call tools first. This holds only for the current turn.\n${JSON.stringify(schema)}`);
 }
 
 /** What stands in for the answer of a run that ended without one. */

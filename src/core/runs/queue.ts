@@ -21,9 +21,14 @@ export function advanceQueue(change: Change): void {
       continue;
     }
     const run = start(change, next);
-    // The message becomes an entry for the person to read, and no model is asked.
-    if (head.handoff) endRun(change, run, { stopReason: "completed", handedOff: true });
+    if (head.handoff) leaveForPerson(change, run);
   }
+}
+
+/** The input stays as an entry for the person to read. No model answers it, so no later prompt asks for its schema. */
+function leaveForPerson(change: Change, run: ActiveRun): void {
+  run.outputSchema = undefined;
+  endRun(change, run, { stopReason: "completed", handedOff: true });
 }
 
 function start(change: Change, id: string): ActiveRun {

@@ -29,7 +29,8 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
       run.extraRounds += next.rounds;
       return takeStep(run, { kind: "prepare" });
     case "request":
-      if (joinSteering(change, run)) return takeStep(run, { kind: "prepare" });
+      // A summary or an image's description does not read a steering message, which can be stopped until a reply does.
+      if (next.request.purpose.kind === "reply" && joinSteering(change, run)) return takeStep(run, { kind: "prepare" });
       // A call may have settled since the prompt was built, and the model must not read what is no longer true.
       if ((next.seq ?? change.head.seq) !== change.head.seq) return takeStep(run, { kind: "prepare" });
       if (next.request.purpose.kind === "reply") announceRound(change, run);

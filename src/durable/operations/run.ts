@@ -175,7 +175,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
   },
 
   destroy(runtime, { forever }) {
-    runtime.screener?.erase();
+    runtime.screener?.erase({ forever });
     runtime.dispatch({ type: "destroy", forever });
     return null;
   },

@@ -8,6 +8,7 @@ import { fingerprint } from "../../protocol/fingerprint.ts";
 import type { Run } from "../../protocol/shapes.ts";
 import type { Awaitable } from "../../tools/tool.ts";
 import { randomId } from "../../work/ids.ts";
+import { checkGuestStorage } from "../guest-storage.ts";
 import type { Runtime } from "../runtime.ts";
 import { namedRun, showRun } from "./show.ts";
 
@@ -39,7 +40,11 @@ export function send(
     const isNew = input !== undefined && !findRun(runtime.state, runId);
     const screened = isNew ? await screening.screen(input, { caller, metadata }) : input;
     const sentAs = screened === input ? undefined : fingerprint(input);
-    return () => store({ input: screened, sentAs, stoppedBy: screening.stoppedBy });
+    return () => {
+      // The inputs that were screened beside this one may have used up a guest's room.
+      checkGuestStorage(runtime, grant, "send", { ...args, input: screened });
+      return store({ input: screened, sentAs, stoppedBy: screening.stoppedBy });
+    };
   });
 }
 
@@ -67,6 +72,9 @@ export function appendMessages(
       if (message.role !== "user" || runtime.state.get(`message/${message.id}`)) continue;
       message.content = await screening.screen(message.content, { caller: grant.caller, metadata: message.metadata });
     }
-    return store;
+    return () => {
+      checkGuestStorage(runtime, grant, "appendMessages", { messages });
+      return store();
+    };
   });
 }
