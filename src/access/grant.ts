@@ -52,6 +52,11 @@ const SCOPES: Record<OperationName, Scope[]> = {
   setFeedback: ["respond"],
   handOff: ["operate"],
   endHandoff: ["operate"],
+  undo: ["approve", "respond"],
+  settle: ["operate"],
+  setSchedule: ["operate"],
+  listSchedules: ["read"],
+  removeSchedule: ["stop"],
 };
 
 /** Checks what can be told from the request alone. */
@@ -90,11 +95,17 @@ function needsOperate(message: unknown): boolean {
 /** Checks what depends on the call. */
 export function permitOnCall(
   grant: Grant,
-  operation: "decide" | "submitResult" | "answer",
-  call: { review?: { approver?: "user" }; private?: true; traits: { kind: string } },
+  operation: "decide" | "submitResult" | "answer" | "undo",
+  call: {
+    review?: { approver?: "user" };
+    private?: true;
+    traits: { kind: string; undoes?: boolean; userUndoes?: boolean };
+  },
 ): void {
   if (grant.key || grant.callId !== undefined) return;
   if (operation === "decide" && call.review?.approver !== "user") demand(grant, ["approve"], "Deciding this call");
+  if (operation === "undo" && call.traits.undoes && !call.traits.userUndoes)
+    demand(grant, ["approve"], "Undoing this call");
   if (operation === "answer" && call.private) demand(grant, ["inspect"], "Answering a private call");
   if (operation === "submitResult" && call.traits.kind !== "posted") {
     throw new Refusal("forbidden", "This call's result takes the API key or the call's own resultToken().");

@@ -15,7 +15,7 @@ const USAGE = [
   "reasoningTokens",
   "complete",
 ] as const;
-const CALL_OUTLINE = ["id", "tool", "status", "approver"] as const;
+const CALL_OUTLINE = ["id", "tool", "status", "approver", "background"] as const;
 const CALL = [
   ...CALL_OUTLINE,
   "input",
@@ -41,7 +41,7 @@ const ROUND = [
 ] as const;
 const RESULT_OUTLINE = ["runId", "stopReason", "cutOffGenerationId", "joined", "handedOff"] as const;
 const RUN_OUTLINE = ["id", "seq", "status", "createdAt", "endedAt", "unstarted"] as const;
-const RUN = ["input", "callerId", "metadata", "replaces", "priorEffects", "steering", "feedback"] as const;
+const RUN = ["input", "callerId", "metadata", "trigger", "replaces", "priorEffects", "steering", "feedback"] as const;
 const EVENT = ["type", "seq", "at", "runId"] as const;
 const IN_PART = ["type", "runId", "round", "part"] as const;
 
@@ -105,7 +105,7 @@ export function frameFor(grant: Grant, frame: Frame): Frame | undefined {
     case "reset":
       return pick(frame, ["type"]);
     case "run.queued":
-      return pick(frame, [...EVENT, "input", "live", "callerId", "metadata", "replaces"]);
+      return pick(frame, [...EVENT, "input", "live", "callerId", "metadata", "trigger", "replaces"]);
     case "run.started":
       return pick(frame, [...EVENT, "parentId", "priorEffects"]);
     case "run.feedback":
@@ -141,7 +141,11 @@ function plainUsage(usage: Usage): Usage {
 
 /** The type says that every call has an `input`, which released programs rely on. */
 function callOutline(call: Call): Call {
-  return { ...pick(call, CALL_OUTLINE), settlement: call.settlement && pick(call.settlement, ["state"]) } as Call;
+  return {
+    ...pick(call, CALL_OUTLINE),
+    settlement: call.settlement && pick(call.settlement, ["state", "effect"]),
+    undo: call.undo && pick(call.undo, ["state"]),
+  } as Call;
 }
 
 function plainCall(call: Call): Call {
@@ -149,7 +153,8 @@ function plainCall(call: Call): Call {
   return {
     ...pick(call, CALL),
     approval: call.approval && pick(call.approval, APPROVAL),
-    settlement: call.settlement && pick(call.settlement, ["state", "output"]),
+    settlement: call.settlement && pick(call.settlement, ["state", "output", "effect", "by"]),
+    undo: call.undo && pick(call.undo, ["state", "by", "error"]),
     children: call.children?.map(plainCall),
   };
 }

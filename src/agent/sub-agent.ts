@@ -20,7 +20,7 @@ export interface SubAgentInput {
 
 type CallOptions = Pick<
   ToolOptions<SubAgentInput>,
-  "description" | "needsApproval" | "approver" | "private" | "readOnly" | "timeoutMs"
+  "description" | "needsApproval" | "approver" | "private" | "readOnly" | "background" | "timeoutMs"
 > & {
   /** Zod, a Standard Schema or JSON Schema that its answer must fit. The call's output is then that answer, parsed. */
   outputSchema?: FlexibleSchema<unknown> | JSONSchema7;
@@ -58,6 +58,7 @@ export function subAgent(options: CallOptions & OwnOptions): SubAgent {
     approver,
     private: isPrivate,
     readOnly,
+    background,
     timeoutMs,
     outputSchema,
     ...agent
@@ -70,6 +71,7 @@ export function subAgent(options: CallOptions & OwnOptions): SubAgent {
     approver,
     private: isPrivate,
     readOnly,
+    background,
     timeoutMs,
     inputSchema,
     answerSchema,

@@ -32,6 +32,8 @@ export class Change implements State, Changes {
   readonly records: Map<string, unknown> = new Map();
   readonly events: EventRecord[] = [];
   readonly frames: (EventRecord | LiveFrame)[] = [];
+  /** The background calls that have closed in this decision, and whose follow-ups it has yet to send. */
+  readonly followUpsDue: string[] = [];
   wipes = false;
   dropsEventsThrough = 0;
   readonly now: number;

@@ -1,16 +1,19 @@
 import type { Limits } from "../protocol/limits.ts";
 import { checked, recordApproval, retryDecided } from "./calls/approvals.ts";
+import { failInBackground, moveToBackgroundIfDue } from "./calls/background.ts";
 import { cutShort, expireCalls } from "./calls/lifecycle.ts";
-import { answerQuestion, postResult } from "./calls/posted.ts";
+import { answerQuestion, postResult, settleByPerson } from "./calls/posted.ts";
 import { actionKey, unfinishedCalls } from "./calls/read.ts";
 import { assignSlots, releaseSlot } from "./calls/slots.ts";
 import { stepEnded } from "./calls/steps.ts";
+import { advanceUndos, undoCall } from "./calls/undo.ts";
 import { Change, type Changes } from "./change.ts";
 import { agentLoaded, cacheSource, setContext } from "./context.ts";
 import { erase, expiresAt, finishErasures } from "./erase.ts";
 import { handOffAfterRound, handOffNow } from "./handoff/request.ts";
 import { endHandoff } from "./handoff/state.ts";
 import { append } from "./history/append.ts";
+import { tellNews } from "./history/news.ts";
 import { select } from "./history/rewind.ts";
 import type { SessionInput } from "./inputs.ts";
 import { advanceJobs, endJob } from "./jobs.ts";
@@ -22,12 +25,14 @@ import { setFeedback } from "./runs/feedback.ts";
 import { advanceQueue } from "./runs/queue.ts";
 import { findRun, stepKey } from "./runs/read.ts";
 import { prepared, replied, requestFailed } from "./runs/requests.ts";
-import { advanceRun } from "./runs/rounds.ts";
+import { advanceRun, takeStep } from "./runs/rounds.ts";
 import { send } from "./runs/send.ts";
 import { abort, stop } from "./runs/stop.ts";
+import { sendFollowUps } from "./runs/triggered.ts";
 import { endIfAbandoned, hangUp, onVoiceEvent, setPresence, startVoice } from "./runs/voice.ts";
+import { advanceSchedules, removeSchedule, setSchedule } from "./schedules/schedules.ts";
 import type { State } from "./state.ts";
-import { adopt } from "./sub-agents/child.ts";
+import { adopt, undoOwnRun } from "./sub-agents/child.ts";
 import { reported } from "./sub-agents/parent.ts";
 import { settleCharge } from "./usage/ledger.ts";
 
@@ -51,7 +56,7 @@ function apply(change: Change, input: SessionInput): void {
     case "hangUp":
       return hangUp(change, input.runId);
     case "abort":
-      return abort(change, input.runId, input.cancel);
+      return abort(change, input.runId, input.cancel, input.undo);
     case "cancelRun": {
       const { runId, by, reason, round } = input;
       const run = findRun(change, runId);
@@ -71,6 +76,14 @@ function apply(change: Change, input: SessionInput): void {
       return postResult(change, input);
     case "answer":
       return answerQuestion(change, input);
+    case "undo":
+      return undoCall(change, input);
+    case "settle":
+      return settleByPerson(change, input);
+    case "setSchedule":
+      return setSchedule(change, input);
+    case "removeSchedule":
+      return removeSchedule(change, input.id);
     case "append":
       return append(change, input);
     case "select":
@@ -94,6 +107,8 @@ function apply(change: Change, input: SessionInput): void {
       return erase(change);
     case "adopt":
       return adopt(change, input);
+    case "undoRun":
+      return undoOwnRun(change, input.request);
     case "reported":
       return reported(change, input.callId, input.report);
     case "prepared":
@@ -135,14 +150,12 @@ function applyToRun(change: Change, outcome: OutcomeOf<"prepared" | "replied" | 
   }
 }
 
-/** A failure ends the active run if the work that failed is still wanted by that run, or by one of its calls. */
+/** A failure ends the active run if the work that failed is still wanted by it. A background call only ends itself. */
 function agentFailed(change: Change, { key, error }: OutcomeOf<"agentFailed">): void {
   const run = change.head.active;
-  if (!run) return;
-  const calls = unfinishedCalls(change).filter((call) => call.runId === run.id);
-  if (stepKey(run) === key || calls.some((call) => actionKey(call) === key)) {
-    endRun(change, run, { stopReason: "error", error });
-  }
+  const call = unfinishedCalls(change).find((each) => actionKey(each) === key);
+  if (call?.background) failInBackground(change, call, error.code);
+  else if (run && (stepKey(run) === key || call?.runId === run.id)) endRun(change, run, { stopReason: "error", error });
 }
 
 /** Does all that is due. Every decision ends here, so whatever comes next makes up for a missed alarm. */
@@ -150,9 +163,15 @@ function advance(change: Change): void {
   const { head, now } = change;
   expireCalls(change);
   endIfAbandoned(change);
+  moveToBackgroundIfDue(change);
   if (head.active) advanceRun(change, head.active);
+  sendFollowUps(change);
   advanceQueue(change);
-  if ((expiresAt(head) ?? Infinity) <= now) erase(change);
+  advanceSchedules(change);
+  // A prompt that is being prepared lacks the news, and so is prepared again.
+  if (head.active?.step.kind === "prepare" && tellNews(change, head.active)) takeStep(head.active, { kind: "prepare" });
+  if ((expiresAt(change) ?? Infinity) <= now) erase(change);
+  advanceUndos(change);
   assignSlots(change);
   advanceJobs(change);
   advanceOutbox(change);

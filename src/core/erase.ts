@@ -1,11 +1,12 @@
 import { Refusal } from "../protocol/errors.ts";
-import { unfinishedCalls, withoutContent } from "./calls/read.ts";
+import { keptAfterErasure } from "./calls/erased.ts";
+import { liveCalls, unfinishedCalls } from "./calls/read.ts";
 import type { Change } from "./change.ts";
 import { addJob } from "./jobs.ts";
 import { allEventsAfter } from "./read.ts";
 import { findRun } from "./runs/read.ts";
 import { abort } from "./runs/stop.ts";
-import { type Erasure, FORMAT, type Head } from "./state.ts";
+import { type Erasure, FORMAT, type Head, type State } from "./state.ts";
 import { isChildName } from "./sub-agents/names.ts";
 import { emptyTotals } from "./usage/ledger.ts";
 
@@ -21,6 +22,10 @@ function emptyConversation(): Pick<Head, "queue" | "calls" | "runs" | "totals"> 
     leafId: undefined,
     historyEdited: undefined,
     handoff: undefined,
+    askedAt: undefined,
+    news: undefined,
+    followUps: undefined,
+    hasSchedules: undefined,
     usedAt: undefined,
   };
   return { queue: [], calls: [], runs: 0, totals: emptyTotals(), ...unset };
@@ -30,13 +35,15 @@ export function refuseIfClosed({ closed }: Head): void {
   if (closed) throw new Refusal("gone", "This session was erased for ever, and its id cannot be used again.");
 }
 
-/** When `retention` erases the session. One that has a run in progress is in use. */
-export function expiresAt({ traits, usedAt, active, queue }: Head): number | undefined {
-  if (traits?.retentionMs === undefined || usedAt === undefined || active || queue.length) return undefined;
+/** When `retention` erases the session. One that has a run in progress, an open call or a schedule is in use. */
+export function expiresAt(state: State): number | undefined {
+  const { traits, usedAt, active, queue, hasSchedules } = state.head;
+  if (traits?.retentionMs === undefined || usedAt === undefined) return undefined;
+  if (active || queue.length || hasSchedules || liveCalls(state).length) return undefined;
   return usedAt + traits.retentionMs;
 }
 
-/** Stops everything and erases all content, except what undelivered cancels and events still need. */
+/** Stops everything and erases all content, except what undelivered cancels, undos and events still need. */
 export function erase(change: Change): void {
   const { head } = change;
   const isChild = isChildName(head.name);
@@ -49,8 +56,7 @@ export function erase(change: Change): void {
   // The erasure takes a seq of its own, which tells a cursor from before it from one after it.
   const seq = ++head.seq;
   erasures.set(seq, erasure);
-  // A sub-agent needs no cancel, since its own erasure stops it.
-  const unsettled = unfinishedCalls(change).filter((call) => call.traits.kind !== "agent");
+  const unsettled = unfinishedCalls(change).flatMap((call) => keptAfterErasure(change, call, seq) ?? []);
   const children = change.keys("child/").map((key) => key.slice("child/".length));
 
   change.wipe();
@@ -63,7 +69,7 @@ export function erase(change: Change): void {
   head.jobs = head.jobs.filter((job) => job.kind === "eraseChild");
   for (const id of children) addJob(change, "eraseChild", id);
   for (const [at, record] of erasures) change.put(`erased/${at}`, record);
-  for (const call of unsettled) change.put(`call/${call.id}`, withoutContent(call, seq));
+  for (const call of unsettled) change.put(`call/${call.id}`, call);
   head.calls = unsettled.map((call) => call.id);
   change.show({ type: "reset" });
 }

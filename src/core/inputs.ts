@@ -1,9 +1,11 @@
 import type { Allowance } from "../protocol/billing.ts";
 import type { Scope } from "../protocol/commands.ts";
 import type { Json } from "../protocol/json.ts";
-import type { Caller, Cancel, RunInput } from "../protocol/shapes.ts";
+import type { Caller, Cancel, RunInput, Trigger } from "../protocol/shapes.ts";
+import type { UndoRequest } from "./calls/records.ts";
 import type { AppendedMessage } from "./history/messages.ts";
 import type { Outcome, Output } from "./outcomes.ts";
+import type { ScheduledInput, Timing } from "./schedules/records.ts";
 import type { AgentTraits } from "./state.ts";
 import type { Lineage, Report } from "./sub-agents/records.ts";
 
@@ -17,13 +19,19 @@ export type Command =
   /** With `awayMs`, the client has gone and may stay away for that long. Without it, the client is there. */
   | { type: "voicePresence"; runId: string; awayMs?: number }
   | { type: "hangUp"; runId: string }
-  | { type: "abort"; runId?: string; cancel: Cancel }
+  | { type: "abort"; runId?: string; cancel: Cancel; undo?: UndoRequest }
   | { type: "cancelRun"; runId: string; by: "tool" | "hook"; reason?: string; round?: number }
   | { type: "cancelCall"; callId: string }
   | { type: "releaseSlot"; callId: string }
   | { type: "approval"; callId: string; decision: boolean | string; input?: Json; by: string; vouched: boolean }
   | { type: "postResult"; callId: string; result: { output: Output } | { error: string } }
   | { type: "answer"; callId: string; answer: Json }
+  | { type: "undo"; callId: string; by: string }
+  /** With no `output`, the call had no effect. */
+  | { type: "settle"; callId: string; output?: Output; by: string }
+  /** With `replacesAny`, it may replace another caller's schedule. */
+  | ({ type: "setSchedule"; id: string; timing: Timing; replacesAny?: boolean } & ScheduledInput)
+  | { type: "removeSchedule"; id: string }
   | { type: "append"; messages: { message: AppendedMessage & { id: string }; fingerprint: string }[] }
   | { type: "select"; entryId: string }
   | { type: "feedback"; runId: string; rating: "up" | "down" | null; comment?: string; by: string }
@@ -48,6 +56,8 @@ export interface SendCommand extends Sender {
   outputSchema?: Record<string, Json>;
   /** The fingerprint of the input as it was sent, if `onInput` has replaced it. */
   sentAs?: string;
+  /** Set if no person sends it. */
+  trigger?: Trigger;
   /** A stop that came while its input was being screened. */
   stoppedBy?: Cancel;
   /**
@@ -70,6 +80,7 @@ export type PeerCommand =
       stop?: Cancel["when"];
     }
   | { type: "reported"; callId: string; report: Report }
+  | { type: "undoRun"; request: UndoRequest }
   | { type: "destroy"; forever?: boolean };
 
 export interface Sender {

@@ -89,7 +89,7 @@ export interface Output {
 }
 
 /** The parts of a tool that the runtime calls. */
-export type StepName = "execute" | "start" | "poll" | "cancel";
+export type StepName = "execute" | "start" | "poll" | "cancel" | "verify" | "undo";
 
 export type StepResult =
   | PendingStep
@@ -104,6 +104,9 @@ export type StepResult =
   | { status: "toolGone"; error: string }
   /** The remote side does not know the work. */
   | { status: "lost" }
+  /** `verify` has found that the work had no effect, and that it no longer can have one. */
+  | { status: "absent" }
+  | { status: "undone" }
   | { status: "stopped" };
 
 export interface PendingStep {

@@ -1,7 +1,9 @@
 import { restartCheck } from "./calls/approvals.ts";
-import { cancelFailed, workLost } from "./calls/lifecycle.ts";
+import { cancelFailed, workCut } from "./calls/lifecycle.ts";
 import { actionOf, unfinishedCalls } from "./calls/read.ts";
 import type { CallRecord } from "./calls/records.ts";
+import { undoFailed } from "./calls/undo.ts";
+import { verifyEnded } from "./calls/verify.ts";
 import type { Change } from "./change.ts";
 import { endJob, jobKey } from "./jobs.ts";
 import { outboxRestarted } from "./outbox/outbox.ts";
@@ -25,9 +27,15 @@ function callRestarted(change: Change, call: CallRecord): void {
       return restartCheck(change, call, action, "The session kept restarting while the call was checked.");
     case "execute":
     case "start":
-      return workLost(change, call);
+      return workCut(change, call);
     case "cancel":
       if (isInFlight(action.retry)) cancelFailed(change, call);
+      return;
+    case "verify":
+      if (isInFlight(action.retry)) verifyEnded(change, call, "threw");
+      return;
+    case "undo":
+      if (isInFlight(action.retry)) undoFailed(change, call, { status: "threw", error: "The session restarted." });
       return;
     // A poll is not stored as in flight. It is still due, and so is made again.
     case "poll":

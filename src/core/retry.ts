@@ -1,4 +1,4 @@
-// The one way to retry work across restarts: cancels, jobs and the outbox's deliveries all use it.
+// The one way to retry work across restarts: cancels, verifies, undos, jobs and the outbox's deliveries all use it.
 
 export interface Retry {
   /** The attempts made so far, including one that is in flight. */

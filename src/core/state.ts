@@ -9,6 +9,7 @@ import type { MessageRecord, Path } from "./history/records.ts";
 import type { Outbox } from "./outbox/records.ts";
 import type { Retry } from "./retry.ts";
 import type { ActiveRun, DraftRecord, RoundRecord, RunRecord } from "./runs/records.ts";
+import type { ScheduledInput, ScheduleRecord } from "./schedules/records.ts";
 import type { Lineage } from "./sub-agents/records.ts";
 import type { Charge, UsageTotals } from "./usage/records.ts";
 
@@ -54,6 +55,13 @@ export interface Records {
   [source: `source/${string}`]: { contextId: number; value: Json };
   /** Marks a call that has a sub-agent's object, so that an erasure can find that object. */
   [child: `child/${string}`]: true;
+  /** The id of a call of which there is news for the model, by the news' number. */
+  [news: `news/${number}`]: string;
+  /** The pending schedules, oldest first. */
+  schedules: ScheduleRecord[];
+  [schedule: `schedule/${string}`]: ScheduledInput;
+  /** Marks a one-time schedule that has run, by its time and its id, so that setting it again sends nothing. */
+  [fired: `fired/${number}/${string}`]: true;
   /** By the seq of the erasure. */
   [erased: `erased/${number}`]: Erasure;
 }
@@ -83,6 +91,13 @@ export interface Head {
   leafId?: string;
   /** The history has a fork or an appended message. */
   historyEdited?: true;
+  /** The seq at the last request for a reply. A model has read the calls that opened up to then. */
+  askedAt?: number;
+  /** How much news of calls there has been, and how much of it has been told on some branch. */
+  news?: { count: number; told: number };
+  /** The follow-ups since the last run that a person or a schedule sent. */
+  followUps?: number;
+  hasSchedules?: true;
   totals: UsageTotals;
   /** Unknown until the agent has first been loaded. */
   traits?: AgentTraits;

@@ -1,4 +1,5 @@
 // What should be happening, as a function of the state alone.
+import { roundGoesOnAt } from "./calls/background.ts";
 import { actionKey, actionOf, deadlineOf, isQueued, isStopped, unfinishedCalls } from "./calls/read.ts";
 import type { CallRecord, PendingAction } from "./calls/records.ts";
 import { expiresAt } from "./erase.ts";
@@ -9,6 +10,7 @@ import { isInFlight } from "./retry.ts";
 import { stepKey } from "./runs/read.ts";
 import type { ActiveRun, ModelRequest } from "./runs/records.ts";
 import { abandonedAt } from "./runs/voice.ts";
+import { nextScheduleAt } from "./schedules/read.ts";
 import type { Job, State } from "./state.ts";
 
 /** While work is in flight an alarm stands this far ahead. It keeps the object alive, and wakes it after a crash. */
@@ -57,6 +59,8 @@ function isWanted(call: CallRecord, action: PendingAction, now: number): boolean
     case "poll":
       return !action.queued && action.at <= now;
     case "cancel":
+    case "verify":
+    case "undo":
       return isInFlight(action.retry);
   }
 }
@@ -91,11 +95,13 @@ export function wakeAt(state: State, now: number): Wake | undefined {
     if (slotIsAwaited && action && "slotUntil" in action) wakeBy(action.slotUntil);
     // A poll in flight sets the alarm for the next poll, so a quick answer can leave the alarm as it is.
     if (action?.kind === "poll") wakeBy(action.at, Math.max(action.everyMs, now - action.at));
-    else if (action) wakeBy(action.kind === "cancel" ? action.retry.nextAt : null);
+    else if (action) wakeBy("retry" in action ? action.retry.nextAt : null);
   }
   for (const [, { retry }] of consumersBehind(head)) wakeBy(retry.nextAt);
   for (const { retry } of currentJobs(head)) wakeBy(retry.nextAt);
   wakeBy(abandonedAt(head));
-  wakeBy(expiresAt(head));
+  wakeBy(roundGoesOnAt(state));
+  wakeBy(nextScheduleAt(state, now));
+  wakeBy(expiresAt(state));
   return wake.at === Infinity ? undefined : wake;
 }

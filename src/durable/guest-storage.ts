@@ -45,6 +45,8 @@ function isAlwaysTaken(
     case "submitResult":
       return !!state.get(`call/${args.callId}`)?.posted;
     case "cancelToolCall":
+    case "undo":
+    case "removeSchedule":
     case "destroy":
       return true;
     default:

@@ -18,12 +18,14 @@ import type {
   MessagesQuery,
   RegenerateBody,
   SelectBody,
+  SettlementBody,
   OperationName,
 } from "../protocol/commands.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Json } from "../protocol/json.ts";
 import { type Limits, withDefaultLimits } from "../protocol/limits.ts";
 import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
+import type { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
 import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
 import { type OpenSession, serveEndpoint } from "./endpoints.ts";
@@ -116,6 +118,31 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
   /** Answers a task's question. */
   answer(callId: string, body: AnswerBody): Promise<Call> {
     return this.#call("answer", { ...body, callId });
+  }
+
+  /** Asks for a call's `undo`, and answers at once. `Call.undo` shows how it goes. */
+  undo(callId: string): Promise<Call> {
+    return this.#call("undo", { callId });
+  }
+
+  /** Says what became of a call whose settlement is `unknown` or `stopped`. */
+  settle(callId: string, body: SettlementBody): Promise<Call> {
+    return this.#call("settle", { ...body, callId });
+  }
+
+  /** Creates or replaces a schedule. */
+  setSchedule(scheduleId: string, body: ScheduleBody): Promise<Schedule> {
+    return this.#call("setSchedule", { ...body, scheduleId });
+  }
+
+  /** Lists the pending schedules, oldest first. */
+  listSchedules(): Promise<{ schedules: Schedule[] }> {
+    return this.#call("listSchedules", {});
+  }
+
+  /** Removes a schedule, if there is one with this id. A run that it has sent goes on. */
+  async removeSchedule(scheduleId: string): Promise<void> {
+    await this.#call("removeSchedule", { scheduleId });
   }
 
   /** Reads a run. With `wait`, the answer is held until the run ends, for that many seconds at most. */

@@ -38,7 +38,7 @@ export function awaitedOperation(scopes: Scope[], call: Call): AwaitedOperation 
 /** The calls that wait for the client, or none if anything else can move the run on. */
 export function blockingCalls(calls: Call[] | undefined, canAnswer: (call: Call) => unknown): Call[] {
   const each = (calls ?? [])
-    .filter(isOpen)
+    .filter((call) => isOpen(call) && !call.background)
     .map((call) => (canAnswer(call) ? [call] : blockingCalls(call.children, canAnswer)));
   return each.every(({ length }) => length) ? each.flat() : [];
 }

@@ -3,6 +3,7 @@ import { Refusal } from "./errors.ts";
 import { HistoryPage, MessagesPage } from "./history.ts";
 import type { Json } from "./json.ts";
 import { OutputSchema } from "./output-schema.ts";
+import { Schedule, ScheduleBody } from "./schedules.ts";
 import { schemaFor } from "./schema-for.ts";
 import { Metadata, NotBlankInput, type SentPart } from "./sent-input.ts";
 import { MessagesBody } from "./sent-messages.ts";
@@ -81,13 +82,22 @@ export type AbortBody = {
   when?: "now" | "after_round";
   /** Why, in at most 2,000 characters. It is stored as `result.cancel.reason`. */
   reason?: string;
+  /**
+   * Also undoes those of the run's calls that the caller may undo, latest first. It needs `runId`, and works on a run
+   * that has ended too.
+   * @default false
+   */
+  undo?: boolean;
 };
 export const AbortBody = schemaFor<AbortBody>()(
-  z.strictObject({
-    runId: Id.optional(),
-    when: z.enum(["now", "after_round"]).optional(),
-    reason: z.string().max(2000).optional(),
-  }),
+  z
+    .strictObject({
+      runId: Id.optional(),
+      when: z.enum(["now", "after_round"]).optional(),
+      reason: z.string().max(2000).optional(),
+      undo: z.boolean().optional(),
+    })
+    .refine(({ runId, undo }) => !undo || runId !== undefined, { path: ["runId"], error: "Required with undo" }),
 );
 
 /** Approves or denies a call. */
@@ -124,6 +134,19 @@ export const ResultBody = schemaFor<ResultBody>()(
   z
     .strictObject({ output: AnyJson.optional(), error: z.string().optional() })
     .refine((body) => (body.output === undefined) !== (body.error === undefined), "Give either output or error"),
+);
+
+/** What a person has found out about a call. Give either `output` or `effect`. */
+export type SettlementBody = {
+  /** The work was done, and this is its output. */
+  output?: Json;
+  /** The work had no effect. */
+  effect?: "none";
+};
+export const SettlementBody = schemaFor<SettlementBody>()(
+  z
+    .strictObject({ output: AnyJson.optional(), effect: z.literal("none").optional() })
+    .refine((body) => (body.output === undefined) !== (body.effect === undefined), "Give either output or effect"),
 );
 
 /** Answers a task's `question`. */
@@ -213,12 +236,13 @@ export type DestroyQuery = {
  * Something that a token may do.
  * - `read`: read runs, calls and events.
  * - `send`: start a run.
- * - `stop`: stop runs and cancel calls.
+ * - `stop`: stop runs, cancel calls and remove schedules.
  * - `respond`: post a client tool's result, answer a question, and decide a call marked `approver: "user"`.
- * - `approve`: decide any call.
+ * - `approve`: decide or undo any call.
  * - `inspect`: see reasoning, costs, verdicts, history, errors' causes and private calls.
  * - `delete`: erase the session.
- * - `operate`: for an app's staff and back end. Append any message, replace anyone's, hand off, and ask for a typed answer.
+ * - `operate`: for an app's staff and back end. Append any message, replace anyone's, hand off, set schedules, settle
+ *   calls, and ask for a typed answer.
  */
 export type Scope = "read" | "send" | "stop" | "respond" | "approve" | "inspect" | "delete" | "operate";
 export const Scope = schemaFor<Scope>()(
@@ -301,6 +325,11 @@ export const OPERATIONS = {
   setFeedback: { args: FeedbackBody.extend({ runId: Id }), answer: Run },
   handOff: { args: HandoffBody, answer: z.object({ handoff: Handoff }) },
   endHandoff: { args: NoArgs, answer: z.null() },
+  undo: { args: z.strictObject(onCall), answer: Call },
+  settle: { args: SettlementBody.safeExtend(onCall), answer: Call },
+  setSchedule: { args: ScheduleBody.safeExtend({ scheduleId: Id }), answer: Schedule },
+  listSchedules: { args: NoArgs, answer: z.object({ schedules: z.array(Schedule) }) },
+  removeSchedule: { args: z.strictObject({ scheduleId: Id }), answer: z.null() },
 };
 
 export type OperationName = keyof typeof OPERATIONS;

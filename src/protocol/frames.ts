@@ -3,7 +3,7 @@ import type { ErrorBody } from "./errors.ts";
 import { Message } from "./history.ts";
 import type { Json } from "./json.ts";
 import { schemaFor } from "./schema-for.ts";
-import { AgentResult, AnyJson, Call, Feedback, Handoff, Round, RunInput, Usage } from "./shapes.ts";
+import { AgentResult, AnyJson, Call, Feedback, Handoff, Round, RunInput, Trigger, Usage } from "./shapes.ts";
 
 /** The fields of every stored event. */
 type Stored = {
@@ -38,6 +38,8 @@ export type StoredEvent = Flat<
       callerId?: string;
       /** What it was sent with. */
       metadata?: Json;
+      /** Set if no person sent it. */
+      trigger?: Trigger;
       /** The entry that it will start beside. */
       replaces?: string;
     })
@@ -109,9 +111,9 @@ export type StoredEvent = Flat<
       })
   | (Stored &
       InRound & {
-        /** More is known of a call that was cut short. This can come after `run.ended`. */
+        /** A call that was cut short has changed, or any call has changed after its `run.ended`. */
         type: "call.settled";
-        /** The call, with its new `settlement`. */
+        /** The call as it stood then. One that was not cut short has no `settlement`. */
         call: Call;
       })
   | (Stored & {
@@ -197,6 +199,7 @@ export const StoredEvent: z.ZodType<StoredEvent> = schemaFor<StoredEvent>()(
       live: z.literal(true).optional(),
       callerId: z.string().optional(),
       metadata: AnyJson.optional(),
+      trigger: Trigger.optional(),
       replaces: z.string().optional(),
     }),
     z.object({

@@ -1,4 +1,5 @@
 // Messages as a client may append them. They are read in every form that the AI SDK gives, and stored in one.
+import { Time } from "./time.ts";
 import type { ModelMessage } from "@ai-sdk/provider-utils";
 import * as z from "zod";
 import type { MessageFields, Note } from "./history.ts";
@@ -74,19 +75,6 @@ function withoutApprovals<Part extends { type: string }>(parts: Part[]): Exclude
     (part): part is Exclude<Part, z.output<typeof Approval>> => !part.type.startsWith("tool-approval"),
   );
 }
-
-const Time = z
-  .string()
-  // The other spellings that ISO 8601 and RFC 3339 allow: a space or lower case, no seconds, and a short offset.
-  .overwrite((text) =>
-    text
-      .toUpperCase()
-      .replace(" ", "T")
-      .replace(/(T\d\d:\d\d)(?=[Z+-])/, "$1:00")
-      .replace(/(T.*[+-]\d\d):?(\d\d)?$/, (_, hours: string, minutes = "00") => `${hours}:${minutes}`),
-  )
-  .pipe(z.iso.datetime({ offset: true, error: "Expected an ISO time with an offset, such as 2026-01-02T03:04:05Z" }))
-  .transform((text) => new Date(text).toISOString());
 
 const fields = {
   id: Id.optional(),

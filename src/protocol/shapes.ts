@@ -130,11 +130,17 @@ export type Settlement = {
   state: "pending" | "stopped" | "completed" | "unknown";
   /** The output of work that finished anyway. */
   output?: Json;
+  /** With `stopped`: the tool's `verify`, or a person, has found that the work had no effect. */
+  effect?: "none";
+  /** The id of the caller who settled it, if a person did. */
+  by?: string;
 };
 export const Settlement: z.ZodType<Settlement, Settlement> = schemaFor<Settlement>()(
   z.object({
     state: z.enum(["pending", "stopped", "completed", "unknown"]),
     output: AnyJson.optional(),
+    effect: z.literal("none").optional(),
+    by: z.string().optional(),
   }),
 );
 
@@ -194,12 +200,23 @@ export type Call = {
   };
   /** Set while the call waits for a client to post its result, because its tool has no `execute`. */
   client?: true;
-  /** Without the `inspect` scope, a private call has only `id`, `tool`, `status`, `approver` and `settlement.state`. */
+  /** Without the `inspect` scope, a private call has only `id`, `tool`, `status`, `approver`, `background`, `undo.state`, and its settlement's `state` and `effect`. */
   private?: true;
   /** Its tool is marked `readOnly`, so the call has had no effect. */
   readOnly?: true;
   /** What became of the work, if the call was cut short. It can change after the run has ended. */
   settlement?: Settlement;
+  /** Its round went on without it. It may stay open after its run has ended. */
+  background?: true;
+  /** Present if the tool has an `undo` and the call has a known output. */
+  undo?: {
+    /** `available` until someone asks for it. One that has `failed` can be asked for again. */
+    state: "available" | "pending" | "done" | "failed";
+    /** The id of the caller who asked for it. */
+    by?: string;
+    /** Why its last try failed. */
+    error?: string;
+  };
   /** A sub-agent's calls. Their ids work on this session's routes. */
   children?: Call[];
   /**
@@ -247,6 +264,14 @@ export const Call: z.ZodType<Call, Call> = schemaFor<Call>()(
     private: z.literal(true).optional(),
     readOnly: z.literal(true).optional(),
     settlement: Settlement.optional(),
+    background: z.literal(true).optional(),
+    undo: z
+      .object({
+        state: z.enum(["available", "pending", "done", "failed"]),
+        by: z.string().optional(),
+        error: z.string().optional(),
+      })
+      .optional(),
     get children(): z.ZodOptional<z.ZodArray<z.ZodType<Call, Call>>> {
       return z.array(Call).optional();
     },
@@ -495,6 +520,29 @@ export const Handoff: z.ZodType<Handoff, Handoff> = schemaFor<Handoff>()(
   z.object({ by: z.string(), at: z.string(), reason: z.string().optional() }),
 );
 
+/** What sent a run that no person sent. The model reads that run's input as a note, and not as the user's words. */
+export type Trigger =
+  | {
+      /** The run is the follow-up to a background call that has closed. */
+      type: "call";
+      /** That call's id. */
+      callId: string;
+    }
+  | {
+      /** A schedule was due. */
+      type: "schedule";
+      /** The schedule's id. */
+      id: string;
+      /** The time for which it was due, as an ISO time. */
+      dueAt: string;
+    };
+export const Trigger: z.ZodType<Trigger, Trigger> = schemaFor<Trigger>()(
+  z.discriminatedUnion("type", [
+    z.object({ type: z.literal("call"), callId: z.string() }),
+    z.object({ type: z.literal("schedule"), id: z.string(), dueAt: z.string() }),
+  ]),
+);
+
 /** One input, and all that the agent does about it. */
 export type Run = {
   /** The `runId` that it was sent with, or one that Belay made. */
@@ -521,12 +569,14 @@ export type Run = {
   callerId?: string;
   /** What it was sent with. It comes from the sender, so it proves nothing. */
   metadata?: Json;
+  /** Set if no person sent it. */
+  trigger?: Trigger;
   /** The entry that it was sent to replace. */
   replaces?: string;
   /** The ids of the calls on other branches that the model was told of when this run started, oldest first. */
   priorEffects?: string[];
   /** The steering messages that joined it. `round` is the round whose request first read each. */
-  steering?: { runId: string; round: number; input: RunInput; metadata?: Json }[];
+  steering?: { runId: string; round: number; input: RunInput; metadata?: Json; trigger?: Trigger }[];
   /** The latest feedback on it. */
   feedback?: Feedback;
 };
@@ -544,10 +594,19 @@ export const Run: z.ZodType<Run, Run> = schemaFor<Run>()(
     unstarted: z.literal(true).optional(),
     callerId: z.string().optional(),
     metadata: AnyJson.optional(),
+    trigger: Trigger.optional(),
     replaces: z.string().optional(),
     priorEffects: z.array(z.string()).optional(),
     steering: z
-      .array(z.object({ runId: z.string(), round: z.number(), input: RunInput, metadata: AnyJson.optional() }))
+      .array(
+        z.object({
+          runId: z.string(),
+          round: z.number(),
+          input: RunInput,
+          metadata: AnyJson.optional(),
+          trigger: Trigger.optional(),
+        }),
+      )
       .optional(),
     feedback: Feedback.optional(),
   }),

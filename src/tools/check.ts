@@ -29,6 +29,10 @@ export const TOOL_OPTION_RULES: Rules<ToolOptions<unknown>> = {
   needsApproval: { ...orOff(either(BOOLEAN, FUNCTION)), aliases: ["requiresApproval", "approvalRequired"] },
   approver: orOff({ expected: '"user"', accepts: (value) => value === "user" }),
   finishOnStop: FLAG,
+  background: orOff(either(BOOLEAN, OBJECT)),
+  verify: HANDLER,
+  undo: HANDLER,
+  userMayUndo: FLAG,
   private: { ...FLAG, aliases: ["isPrivate"] },
   timeoutMs: POSITIVE,
   toModelOutput: HANDLER,
@@ -54,6 +58,7 @@ const PROVIDER_ARGS_RULES: Record<string, Rule> = { needsApproval: ANYTHING };
 /** Throws an error that names an option that is misspelt, missing or of the wrong type, in any kind of tool. */
 export function checkTool(tool: Definition): void {
   checkOptions(tool, RULES);
+  if (isRecord(tool.background)) checkOptions(tool.background, { afterMs: NOT_NEGATIVE }, "background.");
   if (tool.type === "provider") {
     if (isRecord(tool.args)) checkOptions(tool.args, PROVIDER_ARGS_RULES);
   } else if (!tool.inputSchema) {

@@ -1,4 +1,5 @@
 import type { Json } from "../protocol/json.ts";
+import type { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import type { Caller } from "../protocol/shapes.ts";
 
 /** The last argument of every hook. */
@@ -23,7 +24,10 @@ export interface HookContext {
 export interface ToolInvocation extends HookContext {
   /** The call's id, as routes and events have it. */
   callId: string;
-  /** The same for every start of this call, and never used for another. Give it to a service that drops repeats. */
+  /**
+   * The same for every start of this call and for its `verify`, and never used for another call. Its `undo` gets a key
+   * of its own. Give it to a service that drops repeats.
+   */
   idempotencyKey: string;
   /** In `poll`, the answer to the task's `question`. It is given until a poll that got it has returned. */
   answer?: Json;
@@ -31,6 +35,21 @@ export interface ToolInvocation extends HookContext {
   progress: (value: unknown) => void;
   /** Hands the conversation to a person. The run ends as `cancelled` once its current round has finished. */
   handOff: (reason?: string) => void;
+  /**
+   * Has a run sent later for this call's caller, as `PUT /schedules/:id` does. It rejects if another caller's schedule
+   * has the id, in a sub-agent, and once the session has been erased.
+   */
+  schedule: (
+    schedule: ScheduleBody & {
+      /**
+       * Setting a schedule with the same id replaces it.
+       * @default The call's id, so a call that starts again sets no second schedule
+       */
+      id?: string;
+    },
+  ) => Promise<Schedule>;
+  /** Removes one of this caller's schedules, and says whether there was one. It rejects once the session is erased. */
+  unschedule: (id: string) => Promise<boolean>;
   /** Makes a token for a webhook. It opens only this call's result route, until a week after the call's timeout. */
   resultToken: () => Promise<string>;
 }

@@ -16,7 +16,7 @@ export interface ToolOptions<Input, Output = unknown> {
   inputSchema: FlexibleSchema<Input> | JSONSchema7;
   /**
    * Says that the tool is safe to start again under the same `idempotencyKey`, up to 3 starts in all. Otherwise a call
-   * that a restart cuts is `interrupted`.
+   * that a restart cuts is `interrupted`, unless the tool has `verify`.
    * @default false
    */
   idempotent?: boolean;
@@ -41,6 +41,40 @@ export interface ToolOptions<Input, Output = unknown> {
    */
   finishOnStop?: boolean;
   /**
+   * Lets the conversation go on while a call is open, such as one that awaits approval. The model reads that the result
+   * will follow, and a follow-up run tells it when the call closes. It has no effect in a sub-agent or with voice.
+   * @default false
+   */
+  background?:
+    | boolean
+    | {
+        /**
+         * Milliseconds for which a call holds its round. One that closes sooner is an ordinary call.
+         * @default 1000
+         */
+        afterMs?: number;
+      };
+  /**
+   * Asks the service what became of a call that began and gave no output, by the call's `idempotencyKey`. A `pending`
+   * answer or a throw is retried, up to 10 tries.
+   */
+  verify?: (input: NoInfer<Input>, call: ToolInvocation) => Awaitable<Verification<NoInfer<Output>>>;
+  /** Reverses a call that took effect. It runs only when someone asks, and a throw is retried, up to 10 tries. */
+  undo?: (
+    done: {
+      /** The call's input. */
+      input: NoInfer<Input>;
+      /** The call's output, as JSON has kept it. */
+      output: NoInfer<Output>;
+    },
+    call: ToolInvocation,
+  ) => unknown;
+  /**
+   * Lets the session's own user ask for an undo, with the `respond` scope. Otherwise that takes `approve`.
+   * @default false
+   */
+  userMayUndo?: boolean;
+  /**
    * Hides a call's input, output and progress from readers without the `inspect` scope.
    * @default false
    */
@@ -62,6 +96,23 @@ export interface ToolOptions<Input, Output = unknown> {
   /** Passed to the model's provider with the tool's definition, by provider name. */
   providerOptions?: SharedV4ProviderOptions;
 }
+
+/** What a tool's `verify` has found out. */
+export type Verification<Output = unknown> =
+  | {
+      /** The work was done. */
+      status: "done";
+      /** The call's output. */
+      output: Output;
+    }
+  | {
+      /** No start so far has had an effect, and none still can. */
+      status: "absent";
+    }
+  | {
+      /** It is too early to tell. */
+      status: "pending";
+    };
 
 /** A tool whose handler runs inside the session. */
 export interface Tool<Input, Output = unknown> extends ToolOptions<Input, Output> {

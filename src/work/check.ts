@@ -1,7 +1,7 @@
 // All that comes before a call starts. It leaves the call ready, so that nothing is awaited between the commit that
 // marks the call as running and the start of its handler.
 import { storable } from "../agent/resolve.ts";
-import { isAdmitted } from "../core/calls/read.ts";
+import { isAdmitted, wasFoundAbsent } from "../core/calls/read.ts";
 import type { CallRecord } from "../core/calls/records.ts";
 import { currentView } from "../core/calls/view.ts";
 import type { Check, GateVerdict, WorkResult } from "../core/outcomes.ts";
@@ -47,7 +47,7 @@ export async function checkCall(ctx: WorkContext, call: CallRecord, signal: Abor
   return { result: { ...checked, check: await review(ctx, call, ready, signal) }, ready };
 }
 
-/** Whether a call starts again. A failed one does if `retryCall` says so, and a lost one if it is still idempotent. */
+/** Whether a call starts again. A failed one does if `retryCall` says so, and a lost one if that is safe. */
 export async function decideRetry(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Checked> {
   const agent = await ctx.loadAgent();
   const decided = { type: "retryDecided", callId: call.id } as const;
@@ -59,7 +59,7 @@ export async function decideRetry(ctx: WorkContext, call: CallRecord, signal: Ab
     const again =
       call.state.status === "failed"
         ? isAdmitted(call) || (await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, askHook))
-        : traits.idempotent;
+        : (traits.idempotent ?? wasFoundAbsent(call));
     if (again !== true) return { result: decided };
     const passed = { traits, needsApproval: false, approvalMs: 0 };
     return {

@@ -48,7 +48,7 @@ export async function execute(
 
 export function start(ctx: WorkContext, call: CallRecord, ready: ReadyCall, signal: AbortSignal): Promise<StepResult> {
   const { agent, tool } = ready;
-  return runStep(ctx, { agent, tool, call, input: deref(ctx.state, call.input) }, "start", signal, (invocation) =>
+  return runTaskStep(ctx, { agent, tool, call, input: deref(ctx.state, call.input) }, "start", signal, (invocation) =>
     isSubAgent(tool) ? adoptChild(ctx, call) : tool.start?.(ready.input, invocation),
   );
 }
@@ -61,7 +61,7 @@ export async function poll(
 ): Promise<StepResult> {
   const found = await findToolCall(ctx, call, signal);
   if (!found?.tool.poll) return { status: "toolGone", error: toolIsGone(call) };
-  const step = await runStep(ctx, found, "poll", signal, (invocation) =>
+  const step = await runTaskStep(ctx, found, "poll", signal, (invocation) =>
     found.tool.poll?.(handleOf(call) as Json, invocation),
   );
   return step.status === "pending" ? { ...step, began, answer: call.answer } : step;
@@ -75,7 +75,7 @@ export async function cancel(ctx: WorkContext, call: CallRecord, signal: AbortSi
   }
   const found = await findToolCall(ctx, call, signal);
   if (!found?.tool.cancel) return { status: "toolGone", error: toolIsGone(call) };
-  return runStep(ctx, found, "cancel", signal, (invocation) => found.tool.cancel?.(handleOf(call), invocation));
+  return runTaskStep(ctx, found, "cancel", signal, (invocation) => found.tool.cancel?.(handleOf(call), invocation));
 }
 
 /** The code for a stored call, or nothing if its tool is gone. */
@@ -101,20 +101,31 @@ function handleOf(call: CallRecord): Json | undefined {
   return copy(fieldOf(call, "handle"));
 }
 
-/** Runs one of a task's steps within `stepMs`. What it returns after that, or after its signal, is still reported. */
-async function runStep(
+function runTaskStep(
+  ctx: WorkContext,
+  toolCall: ToolCall,
+  from: "start" | "poll" | "cancel",
+  signal: AbortSignal,
+  run: (invocation: ToolInvocation) => unknown,
+): Promise<StepResult> {
+  return runStep(ctx, toolCall, from, signal, async (invocation) =>
+    readStep(ctx, toolCall, from, signal, await run(invocation)),
+  );
+}
+
+/** Runs a step of a call within `stepMs`. What it returns after that, or after its signal, is still reported. */
+export async function runStep(
   ctx: WorkContext,
   toolCall: ToolCall,
   from: Exclude<StepName, "execute">,
   signal: AbortSignal,
-  run: (invocation: ToolInvocation) => unknown,
+  run: (invocation: ToolInvocation) => Promise<StepResult>,
 ): Promise<StepResult> {
   const { agent, call } = toolCall;
   const ms = agent.timeouts.stepMs + (from === "start" ? extraStartMs(call.traits) : 0);
   let isOverdue = false;
   const attempt = async (inner: AbortSignal): Promise<StepResult> => {
-    const returned = await run(invocationOf(ctx, agent, call, inner));
-    const step = await readStep(ctx, toolCall, from, signal, returned);
+    const step = await run(invocationOf(ctx, agent, call, inner));
     // The work has already ended with its timeout, so this outcome has a key that no pending action has.
     if (isOverdue) ctx.dispatch({ type: "stepEnded", key: "overdue", callId: call.id, from, step });
     return step;

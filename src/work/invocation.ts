@@ -12,6 +12,7 @@ import { RELEASE_SLOT, type SlotHolder } from "../tools/slot.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 import { hookContext, reasonOf, runFinder, withLazy } from "./hooks.ts";
 import { promptOf } from "./prompt.ts";
+import { schedulerFor } from "./schedules.ts";
 
 /** What an AI SDK tool expects of its second argument. */
 interface AiSdkOptions {
@@ -49,6 +50,7 @@ export function invocationOf(
           round: run.ended ? undefined : call.round,
         });
     },
+    ...schedulerFor(ctx, call.id, ownRun),
     toolCallId: call.id,
     abortSignal: signal,
   });

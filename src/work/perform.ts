@@ -7,6 +7,7 @@ import { clip } from "../protocol/json.ts";
 import { AgentFailure } from "./agents.ts";
 import { checkCall, decideRetry, type ReadyCall } from "./check.ts";
 import type { WorkContext } from "./context.ts";
+import { undo, verify } from "./effects.ts";
 import { cancel, execute, poll, start } from "./handlers.ts";
 import { MAX_REASON_CHARS } from "./hooks.ts";
 import { runJob } from "./jobs.ts";
@@ -65,6 +66,10 @@ async function attempt(ctx: WorkContext, work: Work, signal: AbortSignal, ready?
       return { result: stepEnded(work.call.id, work.kind, await poll(ctx, work.call, work.since, signal)) };
     case "cancel":
       return { result: stepEnded(work.call.id, work.kind, await cancel(ctx, work.call, signal)) };
+    case "verify":
+      return { result: stepEnded(work.call.id, work.kind, await verify(ctx, work.call, signal)) };
+    case "undo":
+      return { result: stepEnded(work.call.id, work.kind, await undo(ctx, work.call, signal)) };
     case "deliver":
       return { result: await deliver(ctx, work.name, work.consumer, signal) };
     case "job":
@@ -93,8 +98,14 @@ function resultOfThrow(work: Work, error: unknown): WorkResult {
     case "start":
     case "poll":
     case "cancel":
-      if (error instanceof AgentFailure && isOpenCall(work.call)) return agentFailed;
+      if (error instanceof AgentFailure && isOpenCall(work.call) && !work.call.background) return agentFailed;
       return stepEnded(work.call.id, work.kind, { status: "threw", error: message });
+    case "verify":
+    case "undo": {
+      // An undo's error is shown without `inspect`, which the factory's own words need.
+      const why = error instanceof AgentFailure ? "The agent's factory failed." : message;
+      return stepEnded(work.call.id, work.kind, { status: "threw", error: why });
+    }
     case "deliver":
       return { type: "delivered", consumer: work.name, through: 0, failed: true };
     case "job":

@@ -1,9 +1,10 @@
 // What passes between a sub-agent's object and its parent's.
-import { queuedEventOf } from "../core/runs/read.ts";
 import type { Agent } from "../agent/resolve.ts";
 import { isOpenCall } from "../core/calls/read.ts";
 import type { CallRecord } from "../core/calls/records.ts";
 import { deref, sessionIdOf } from "../core/read.ts";
+import { findRun, queuedEventOf } from "../core/runs/read.ts";
+import type { RunRecord } from "../core/runs/records.ts";
 import { reportOf } from "../core/sub-agents/child.ts";
 import { childName } from "../core/sub-agents/names.ts";
 import { stopFor } from "../core/sub-agents/parent.ts";
@@ -53,9 +54,9 @@ export async function reportToParent(ctx: WorkContext, asks?: true): Promise<Pee
 }
 
 /** Whether this agent's budget is used up, or that of any agent above it. Asking also brings down a stop from above. */
-export async function isSpent(ctx: WorkContext, agent: Agent): Promise<boolean> {
+export async function isSpent(ctx: WorkContext, agent: Agent, run?: RunRecord): Promise<boolean> {
   const { head } = ctx.state;
-  if (isOverBudget(head, agent.budget)) return true;
+  if (isOverBudget(head, agent.budget, run)) return true;
   if (!head.lineage) return false;
   const { overBudget = false, stopped = false } = await reportToParent(ctx, true);
   if (stopped) ctx.dispatch({ type: "abort", cancel: { by: "parent", when: "now" } });
@@ -64,12 +65,16 @@ export async function isSpent(ctx: WorkContext, agent: Agent): Promise<boolean> 
 
 export async function receiveFromPeer(ctx: WorkContext, message: PeerMessage): Promise<PeerAnswer> {
   ctx.dispatch(message);
+  // The parent must know that these calls are being undone before it goes on to its earlier ones.
+  if (message.type === "undoRun") await reportToParent(ctx);
   if (!("asks" in message)) return {};
   const isWanted = (): boolean => {
     const call = ctx.state.get(`call/${message.callId}`);
     return !!call && isOpenCall(call);
   };
-  const overBudget = isWanted() && (await isSpent(ctx, await ctx.loadAgent()));
+  // A background call spends for its own run, which may not be the active one.
+  const ownRun = (): RunRecord | undefined => findRun(ctx.state, ctx.state.get(`call/${message.callId}`)?.runId);
+  const overBudget = isWanted() && (await isSpent(ctx, await ctx.loadAgent(), ownRun()));
   return { overBudget, stopped: !isWanted() };
 }
 

@@ -75,7 +75,7 @@ export async function findTool(
 
 export function traitsOf(tool: Definition): ToolTraits {
   checkTool(tool);
-  const { timeoutMs, pollIntervalMs = 1000 } = tool;
+  const { timeoutMs, pollIntervalMs = 1000, background } = tool;
   const kind = isSubAgent(tool) ? "agent" : tool.start ? "task" : tool.execute ? "handler" : "posted";
   // These are stored, so each flag is `true` or absent, whatever the definition holds.
   const flag = (value: unknown): true | undefined => (value ? true : undefined);
@@ -89,6 +89,10 @@ export function traitsOf(tool: Definition): ToolTraits {
     finishOnStop: flag(tool.finishOnStop),
     signalStart: flag(tool.signalStart),
     userApproves: flag(tool.approver === "user"),
+    backgroundMs: background ? storable((background === true ? undefined : background.afterMs) ?? 1000) : undefined,
+    verifies: flag(tool.verify),
+    undoes: flag(tool.undo),
+    userUndoes: flag(tool.userMayUndo),
     converts: flag(tool.toModelOutput),
     outputSchema: isSubAgent(tool) ? tool.answerSchema : undefined,
   };

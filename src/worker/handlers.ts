@@ -4,6 +4,7 @@ import { FeedbackBody, type OperationName, SelectBody, validate } from "../proto
 import { Refusal } from "../protocol/errors.ts";
 import { decodeBase64 } from "../protocol/files/base64.ts";
 import { isNearMiss } from "../protocol/near-miss.ts";
+import { ScheduleBody } from "../protocol/schedules.ts";
 import { SUBPROTOCOL, subprotocolsOf } from "./authenticate.ts";
 import { asObject } from "./body.ts";
 import { cursor, numberIn, pageIn } from "./query.ts";
@@ -149,6 +150,20 @@ export async function setFeedback(request: SessionRequest): Promise<Response> {
 
 export function endHandoff(request: SessionRequest): Promise<Response> {
   return request.call("endHandoff", {}).then(noContent);
+}
+
+export function listSchedules(request: SessionRequest): Promise<Response> {
+  return relay(request, "listSchedules", {});
+}
+
+export async function setSchedule(request: SessionRequest): Promise<Response> {
+  permit(request.grant, "setSchedule");
+  const body = validate(ScheduleBody, asObject(await request.body()));
+  return relay(request, "setSchedule", { ...body, scheduleId: request.c.req.param("scheduleId") });
+}
+
+export function removeSchedule(request: SessionRequest): Promise<Response> {
+  return request.call("removeSchedule", { scheduleId: request.c.req.param("scheduleId") }).then(noContent);
 }
 
 /** Runs an operation, and returns the Durable Object's response as it is. */

@@ -9,9 +9,11 @@ import {
   ResultBody,
   SelectBody,
   SendBody,
+  SettlementBody,
   OPERATIONS,
 } from "../protocol/commands.ts";
 import { HistoryPage, MessagesPage } from "../protocol/history.ts";
+import { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import { MessagesBody } from "../protocol/sent-messages.ts";
 import { AnyJson, Call, Run, SessionInfo } from "../protocol/shapes.ts";
 import { AgUiBody } from "./adapters/ag-ui-schemas.ts";
@@ -160,6 +162,43 @@ export const ROUTES: Record<string, Route & { handle: (request: SessionRequest) 
     body: AnswerBody,
     responses: { 200: [Call] },
     handle: handlers.callHandler("answer"),
+  },
+  undo: {
+    method: "POST",
+    path: "/calls/:callId/undo",
+    summary: "Reverse a call that took effect",
+    responses: { 200: [Call] },
+    handle: handlers.callHandler("undo"),
+  },
+  settle: {
+    method: "POST",
+    path: "/calls/:callId/settlement",
+    summary: "Say what became of a call that no code could account for",
+    body: SettlementBody,
+    responses: { 200: [Call] },
+    handle: handlers.callHandler("settle"),
+  },
+  listSchedules: {
+    method: "GET",
+    path: "/schedules",
+    summary: "List the pending schedules",
+    responses: { 200: [OPERATIONS.listSchedules.answer] },
+    handle: handlers.listSchedules,
+  },
+  setSchedule: {
+    method: "PUT",
+    path: "/schedules/:scheduleId",
+    summary: "Create or replace a schedule",
+    body: ScheduleBody,
+    responses: { 200: [Schedule] },
+    handle: handlers.setSchedule,
+  },
+  removeSchedule: {
+    method: "DELETE",
+    path: "/schedules/:scheduleId",
+    summary: "Remove a schedule",
+    responses: { 204: [] },
+    handle: handlers.removeSchedule,
   },
   getFile: {
     method: "GET",

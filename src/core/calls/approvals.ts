@@ -8,8 +8,8 @@ import { deref } from "../read.ts";
 import { MAX_RESTARTS } from "../retry.ts";
 import { isWindingDown } from "../runs/read.ts";
 import { chargeGate } from "../usage/ledger.ts";
-import { begin, giveUp, newCheck } from "./lifecycle.ts";
-import { actionKey, actionOf, awaitedCalls, isQueued, namedCall } from "./read.ts";
+import { begin, cutShort, giveUp, newCheck } from "./lifecycle.ts";
+import { actionKey, actionOf, isQueued, liveCalls, namedCall } from "./read.ts";
 import type { CallRecord, CallState, CheckAction, RetryAction, Review } from "./records.ts";
 import { moveTo, save, storeError } from "./save.ts";
 
@@ -26,8 +26,8 @@ export function checked(change: Change, { key, callId, check }: OutcomeOf<"check
     moveTo(change, call, { status: "denied" });
   } else if (mayStart(review, check.needsApproval)) {
     begin(change, call, check.traits);
-  } else if (isWindingDown(change.head)) {
-    moveTo(change, call, { status: "not_started" });
+  } else if (isWindingDown(change.head, call)) {
+    cutShort(change, call, "cancelled");
   } else {
     const approver = check.traits.userApproves && review?.verdict !== "ask" ? "user" : undefined;
     const state = { status: "awaiting_approval", deadline: change.now + check.approvalMs } as const;
@@ -65,7 +65,7 @@ function mayStart({ verdict, approval, vouched }: Review = {}, needsApproval: bo
 
 /** The context has changed. What the old gate allowed must not run under the new context, so the new one is asked. */
 export function outdateChecks(change: Change): void {
-  for (const before of awaitedCalls(change)) {
+  for (const before of liveCalls(change)) {
     const call = save(change, { ...before, review: { ...before.review, outdated: true } });
     const action = actionOf(call);
     if (action?.kind !== "check" && action?.kind !== "retry") continue;

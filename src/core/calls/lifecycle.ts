@@ -6,7 +6,16 @@ import { afterFailure, newRetry } from "../retry.ts";
 import { isWindingDown } from "../runs/read.ts";
 import type { ActiveRun } from "../runs/records.ts";
 import { totalsOf } from "../usage/ledger.ts";
-import { actionOf, deadlineOf, fieldOf, isCutShort, isFinishing, isOpenCall, unfinishedCalls } from "./read.ts";
+import {
+  actionOf,
+  deadlineOf,
+  fieldOf,
+  isCutShort,
+  isFinishing,
+  isOpenCall,
+  retryOf,
+  unfinishedCalls,
+} from "./read.ts";
 import type {
   CallRecord,
   CheckAction,
@@ -15,8 +24,9 @@ import type {
   RetryAction,
   StoredSettlement,
   ToolTraits,
+  VerifyAction,
 } from "./records.ts";
-import { moveTo, save, storeError } from "./save.ts";
+import { moveTo, save, setAction, storeError } from "./save.ts";
 import { slotExpiry, waitForSlot } from "./slots.ts";
 
 type CutShortCall = CallRecord<CutShortState>;
@@ -29,6 +39,7 @@ export function open(change: Change, run: ActiveRun, { traits, input, ...names }
     ...names,
     runId: run.id,
     round: run.rounds,
+    seq: change.head.seq + 1,
     caller: run.caller,
     input: change.store(input),
     starts: 0,
@@ -37,7 +48,10 @@ export function open(change: Change, run: ActiveRun, { traits, input, ...names }
     const state = { status: "failed", error: change.store(traits.error) } as const;
     save(change, { ...call, traits: { kind: "handler", timeoutMs: 0 }, state });
   } else {
-    save(change, { ...call, traits, state: { status: "checking", action: newCheck(change) } });
+    // A voice conversation goes on during any call, and a sub-agent's object has no later run to tell.
+    const afterMs = run.kind === "run" && !change.head.lineage ? traits.backgroundMs : undefined;
+    const backgroundAt = afterMs === undefined ? undefined : change.now + afterMs;
+    save(change, { ...call, traits, backgroundAt, state: { status: "checking", action: newCheck(change) } });
   }
 }
 
@@ -84,7 +98,16 @@ export function workFailed(change: Change, call: CallRecord, error: Ref<string>)
 
 /** The work of a call that was cut short no longer runs. */
 export function workStopped(change: Change, call: CallRecord): void {
-  if (isCutShort(call) && call.state.settlement.state !== "completed") settle(change, call, { state: "stopped" });
+  if (!isCutShort(call) || call.state.settlement.state === "completed") return;
+  const isVerified = "effect" in call.state.settlement || call.state.action?.kind === "verify";
+  if (isVerified) save(change, call);
+  else settleOrVerify(change, call, "stopped");
+}
+
+/** A restart has cut a handler or a `start`. If the tool can verify it, the call stays open until that is done. */
+export function workCut(change: Change, call: CallRecord): void {
+  if (call.state.status === "running" && call.traits.verifies) setAction(change, call, newVerify());
+  else workLost(change, call);
 }
 
 /** The work has vanished: a restart cut it, or the remote side lost it. Only an idempotent call starts again. */
@@ -111,7 +134,10 @@ export function giveUp(change: Change, call: CallRecord, why?: string): void {
 }
 
 /** Closes a call before its work has ended. */
-export function cutShort(change: Change, call: CallRecord, status: "cancelled" | "timed_out"): void {
+export function cutShort(change: Change, before: CallRecord, status: "cancelled" | "timed_out"): void {
+  const { background } = before;
+  const isStopped = background && status === "cancelled";
+  const call: CallRecord = isStopped ? { ...before, background: { ...background, stopped: true } } : before;
   const { state } = call;
   if (state.status === "checking" || state.status === "awaiting_approval") {
     const error = status === "timed_out" ? change.store("Nobody decided in time.") : undefined;
@@ -119,8 +145,11 @@ export function cutShort(change: Change, call: CallRecord, status: "cancelled" |
   } else if (state.status === "running" || state.status === "waiting") {
     // The work may still finish, so what became of it is settled later.
     const { handle } = state;
-    const action = state.action?.kind === "retry" ? undefined : state.action;
-    const deadline = status === "cancelled" && action === state.action ? state.deadline : undefined;
+    // A cancel must not wait for `verify`, which is asked again after it.
+    const isDropped = state.action?.kind === "retry" || (state.action?.kind === "verify" && call.traits.cancels);
+    const action = isDropped ? undefined : (state.action as CutShortState["action"]);
+    const isAtWork = !isDropped && action?.kind !== "verify";
+    const deadline = status === "cancelled" && isAtWork ? state.deadline : undefined;
     resolveSettlement(change, moveTo(change, call, { status, settlement: PENDING, action, deadline, handle }));
   } else if (actionOf(call)?.kind === "retry") {
     giveUp(change, call);
@@ -132,10 +161,10 @@ export function resolveSettlement(change: Change, call: CutShortCall): void {
   const { action, deadline } = call.state;
   // A `start` is waited for because of its handle, and a handler until its timeout.
   const isAwaited =
-    action?.kind === "start" || action?.kind === "cancel" || (action?.kind === "execute" && deadline !== undefined);
+    action?.kind === "start" || !!retryOf(action) || (action?.kind === "execute" && deadline !== undefined);
   if (isAwaited || isFinishing(call)) save(change, call);
   else if (call.traits.cancels) requestCancel(change, call);
-  else settle(change, call, { state: "unknown" });
+  else settleOrVerify(change, call, "unknown");
 }
 
 /** The cancel is sent as soon as it has a slot, and retried until it is delivered. */
@@ -150,7 +179,16 @@ export function cancelFailed(change: Change, call: CallRecord): void {
   if (!isCutShort(call) || call.state.action?.kind !== "cancel") return;
   const retry = afterFailure(call.state.action.retry, change.now);
   if (retry) moveTo(change, call, { ...call.state, action: { kind: "cancel", retry } });
-  else settle(change, call, { state: "unknown" });
+  else settleOrVerify(change, call, "unknown");
+}
+
+/** The work itself will tell no more. The service is asked what became of it, if the tool can and no person has said. */
+export function settleOrVerify(change: Change, call: CutShortCall, state: "stopped" | "unknown"): void {
+  const { settlement } = call.state;
+  if ("by" in settlement) settle(change, call, settlement);
+  else if (call.unverifiable) settle(change, call, { state: "unknown" });
+  else if (!call.traits.verifies) settle(change, call, { state });
+  else moveTo(change, call, { ...call.state, settlement: PENDING, action: newVerify(), deadline: undefined });
 }
 
 export function settle(change: Change, call: CutShortCall, settlement: StoredSettlement): void {
@@ -166,10 +204,14 @@ export function expireCalls(change: Change): void {
   }
 }
 
-function newRetryCheck(change: Change): RetryAction {
+function newVerify(): VerifyAction {
+  return { kind: "verify", retry: newRetry() };
+}
+
+export function newRetryCheck(change: Change): RetryAction {
   return { ...newCheck(change), kind: "retry" };
 }
 
-function mayStartAgain(change: Change, call: CallRecord): boolean {
-  return call.starts < MAX_STARTS && !isWindingDown(change.head);
+export function mayStartAgain(change: Change, call: CallRecord): boolean {
+  return call.starts < MAX_STARTS && !isWindingDown(change.head, call);
 }

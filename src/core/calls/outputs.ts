@@ -13,30 +13,32 @@ import { BRIEF_CHARS, moveTo, storeError } from "./save.ts";
 const MAX_SHOWN_CHARS_PER_RUN = 10_000_000;
 
 /** The call's work has finished. The output is the call's result if it is still open, and otherwise its settlement. */
-export function acceptOutput(change: Change, call: CallRecord, output: Output): void {
+export function acceptOutput(change: Change, call: CallRecord, output: Output, by?: string): void {
   if (!awaitsOutput(call)) return;
-  // An erased call's content must not come back with a late output.
-  if (isCutShort(call) && call.erased !== undefined) return settle(change, call, { state: "completed" });
+  if (isCutShort(call) && call.erased !== undefined) {
+    // An erased call's content must not come back with a late output, unless an undo is waiting for it.
+    return settle(change, call, { state: "completed", output: call.undo && { shown: { value: output.value } } });
+  }
 
   const { outputBytes, roundBytes } = change.limits;
   const text = typeof output.value === "string" ? output.value : JSON.stringify(output.value);
   const bytes = byteLength(text);
-  const run = isOpenCall(call) ? change.head.active : undefined;
+  const { active } = change.head;
+  const run = isOpenCall(call) && active?.id === call.runId ? active : undefined;
+  const round = call.background ? undefined : run?.attempt;
   if (bytes > outputBytes) {
     return rejectOutput(change, call, `it is ${bytes} bytes, and limits.outputBytes is ${outputBytes}`);
   }
-  if (run && run.attempt.outputBytes + bytes > roundBytes) {
+  if (round && round.outputBytes + bytes > roundBytes) {
     return rejectOutput(change, call, `this round's outputs pass limits.roundBytes, ${roundBytes}`);
   }
 
   const isFull = (run?.shownChars ?? 0) > MAX_SHOWN_CHARS_PER_RUN;
   const maxChars = Math.min(change.limits.shownChars, isFull ? BRIEF_CHARS : Infinity);
-  if (run) {
-    run.attempt.outputBytes += bytes;
-    run.shownChars = (run.shownChars ?? 0) + Math.min(text.length, maxChars);
-  }
+  if (round) round.outputBytes += bytes;
+  if (run) run.shownChars = (run.shownChars ?? 0) + Math.min(text.length, maxChars);
   const stored = storeOutput(change, call, output, text, maxChars);
-  if (isCutShort(call)) settle(change, call, { state: "completed", output: stored });
+  if (isCutShort(call)) settle(change, call, { state: "completed", output: stored, by });
   else moveTo(change, call, { status: "completed", output: stored, action: startInFlight(call) });
 }
 

@@ -1,12 +1,12 @@
-// What the outside world posts to a call that waits for it.
+// What the outside world posts to a call: a result, an answer or a settlement.
 import { Refusal } from "../../protocol/errors.ts";
 import { sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
 import type { CommandOf } from "../inputs.ts";
 import { deref } from "../read.ts";
-import { workFailed } from "./lifecycle.ts";
+import { settle, workFailed } from "./lifecycle.ts";
 import { acceptOutput } from "./outputs.ts";
-import { isOpenCall, namedCall, settlementOf } from "./read.ts";
+import { isCutShort, isOpenCall, namedCall, outputOf, settlementOf, snapshotOf } from "./read.ts";
 import type { CallRecord } from "./records.ts";
 import { BRIEF_CHARS, moveTo, storeError } from "./save.ts";
 import { wholeOutput } from "./view.ts";
@@ -38,6 +38,26 @@ export function answerQuestion(change: Change, { callId, answer }: CommandOf<"an
     throw new Refusal("call_closed", "This call is not waiting for an answer.");
   }
   moveTo(change, { ...call, answer }, { ...state, question: undefined, action: { ...state.action, at: change.now } });
+}
+
+/** A person says what became of work that no code could account for. */
+export function settleByPerson(change: Change, { callId, output, by }: CommandOf<"settle">): void {
+  const call = namedCall(change, callId);
+  const { settlement, settledBy, effect } = snapshotOf(call);
+  const isSame = (): boolean => (output ? sameJson(output.value, wholeOutput(change, call)) : !!effect);
+  if (settledBy !== undefined && isSame()) return;
+  if (!isCutShort(call) || (settlement !== "unknown" && settlement !== "stopped")) {
+    const is = settlement ? `its settlement is ${settlement}` : `it is ${call.state.status}`;
+    throw new Refusal("call_closed", `Only a call whose settlement is unknown or stopped can be settled: ${is}.`);
+  }
+  if (!output) return settle(change, call, { state: "stopped", effect: "none", by });
+  acceptOutput(change, call, output, by);
+  if (!outputOf(namedCall(change, callId))) {
+    throw new Refusal(
+      "too_large",
+      `output: It may be ${change.limits.outputBytes} bytes at most (limits.outputBytes).`,
+    );
+  }
 }
 
 function isRepeat(change: Change, call: CallRecord, result: PostedResult): boolean {

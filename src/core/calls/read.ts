@@ -1,11 +1,20 @@
 // Questions about calls.
+import type { Retry } from "../retry.ts";
 import { isOpen } from "../../protocol/calls.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Json } from "../../protocol/json.ts";
 import { need } from "../read.ts";
 import type { Ref } from "../ref.ts";
 import type { State } from "../state.ts";
-import type { CallRecord, CallSnapshot, CallState, CutShortState, OpenState, PendingAction } from "./records.ts";
+import type {
+  CallRecord,
+  CallSnapshot,
+  CallState,
+  CutShortState,
+  OpenState,
+  PendingAction,
+  StoredOutput,
+} from "./records.ts";
 
 /** The call that a client has named. */
 export function namedCall(state: State, id: string): CallRecord {
@@ -19,9 +28,19 @@ export function unfinishedCalls(state: State): CallRecord[] {
   return state.head.calls.map((id) => need(state, `call/${id}`));
 }
 
-/** The calls that the active run is waiting for. A failed one is among them while it may still be retried. */
+/** The calls whose outcome is still to come, those in the background too. */
+export function liveCalls(state: State): CallRecord[] {
+  return unfinishedCalls(state).filter(isLive);
+}
+
+/** The calls that the active run is waiting for. */
 export function awaitedCalls(state: State): CallRecord[] {
-  return unfinishedCalls(state).filter((call) => isOpenCall(call) || actionOf(call)?.kind === "retry");
+  return liveCalls(state).filter((call) => !call.background);
+}
+
+/** Whether the call is open, or has failed and may still be retried. */
+export function isLive(call: CallRecord): boolean {
+  return isOpenCall(call) || actionOf(call)?.kind === "retry";
 }
 
 export function isOpenCall(call: CallRecord): call is CallRecord<OpenState> {
@@ -34,6 +53,18 @@ export function isCutShort(call: CallRecord): call is CallRecord<CutShortState> 
 
 export function settlementOf({ state }: CallRecord): CutShortState["settlement"]["state"] | undefined {
   return "settlement" in state ? state.settlement.state : undefined;
+}
+
+/** The call's own output, or its settlement's. */
+export function outputOf({ state }: CallRecord): StoredOutput | undefined {
+  const outcome = "settlement" in state ? state.settlement : state;
+  return "output" in outcome ? outcome.output : undefined;
+}
+
+/** Whether an undo has been asked for, and there is something to undo. A sub-agent may have acted and given no output. */
+export function isUndoDue(call: CallRecord): boolean {
+  if (call.undo?.state !== "pending") return false;
+  return call.subAgent ? !isLive(call) && settlementOf(call) !== "pending" : !!outputOf(call);
 }
 
 /** Whether the call was stopped and its work is being left to finish. */
@@ -58,8 +89,18 @@ export function isAdmitted(call: CallRecord): boolean {
   return !!action && "hasSlot" in action && !call.review?.outdated;
 }
 
+export function wasFoundAbsent(call: CallRecord): boolean {
+  const action = actionOf(call);
+  return action?.kind === "retry" && !!action.absent;
+}
+
 export function actionOf(call: CallRecord): PendingAction | undefined {
   return fieldOf(call, "action");
+}
+
+/** The attempts of a cancel, a verify or an undo. */
+export function retryOf(action: PendingAction | undefined): Retry | undefined {
+  return action && "retry" in action ? action.retry : undefined;
 }
 
 export function deadlineOf(call: CallRecord): number | undefined {
@@ -82,18 +123,20 @@ export function fieldOf<Name extends keyof AnyState>({ state }: CallRecord, name
   return fields[name];
 }
 
-/** The key of the call's pending action. A new start, a new attempt to cancel or a new context makes a new key. */
+/** The key of the call's pending action. A new start, a new attempt or a new context makes a new key. */
 export function actionKey(call: CallRecord): string | undefined {
   const action = actionOf(call);
   if (!action) return undefined;
-  const attempt = action.kind === "cancel" ? action.retry.count : call.starts;
-  return `${action.kind}/${call.id}/${attempt}${"contextId" in action ? `/${action.contextId}` : ""}`;
+  const attempt = retryOf(action)?.count ?? ("contextId" in action ? action.contextId : 0);
+  return `${action.kind}/${call.id}/${call.starts}/${attempt}`;
 }
 
 export function snapshotOf(call: CallRecord): CallSnapshot {
   const { id, tool, input, progress, state } = call;
   const { verdict, verdictReason, approver, approval, originalInput } = call.review ?? {};
-  const outcome = "settlement" in state ? state.settlement : state;
+  const settlement: { effect?: "none"; by?: string; state?: string } = "settlement" in state ? state.settlement : {};
+  const output = outputOf(call);
+  const { state: undoState = "available", by, error } = call.undo ?? {};
   return {
     id,
     tool,
@@ -103,7 +146,7 @@ export function snapshotOf(call: CallRecord): CallSnapshot {
     client: (state.status === "waiting" && call.traits.kind === "posted") || undefined,
     private: call.private,
     readOnly: call.traits.readOnly || undefined,
-    output: "output" in outcome ? outcome.output : undefined,
+    output,
     error: fieldOf(call, "error"),
     progress,
     question: fieldOf(call, "question"),
@@ -113,15 +156,10 @@ export function snapshotOf(call: CallRecord): CallSnapshot {
     approval,
     originalInput,
     settlement: settlementOf(call),
+    effect: settlement.effect,
+    settledBy: settlement.by,
+    background: call.background?.was,
+    undo: output && call.traits.undoes ? { state: undoState, by, error } : undefined,
     children: call.subAgent?.calls,
   };
-}
-
-/** An unfinished call with no more than its cancel needs, to outlive the erasure with this seq. */
-export function withoutContent(call: CallRecord, seq: number): CallRecord {
-  const { id, runId, round, caller, tool, source, traits, starts, erased = seq } = call;
-  const kept = { id, runId, round, caller, tool, source, traits, starts, erased, input: { value: null } };
-  if (isCutShort(call)) return { ...kept, state: { ...call.state, error: undefined } };
-  // Its result was posted, and its `start` has yet to return.
-  return { ...kept, state: { status: "completed", output: { shown: { value: null } }, action: { kind: "start" } } };
 }

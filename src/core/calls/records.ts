@@ -9,6 +9,8 @@ export interface CallRecord<State extends CallState = CallState> {
   id: string;
   runId: string;
   round: number;
+  /** The seq of its first event. A call that format 1 stored has none. */
+  seq?: number;
   caller: Caller;
   tool: string;
   /** The id of the tool source that offered the tool, if one did. */
@@ -27,8 +29,24 @@ export interface CallRecord<State extends CallState = CallState> {
   /** Its result was posted. A repeated output that was too large to keep is recognised by its length. */
   posted?: { error?: Ref<string>; chars?: number };
   subAgent?: SubAgentState;
+  /** From this time on, its round may go on without it. */
+  backgroundAt?: number;
+  /** Its round has gone on without it. `was` is what the model read of it then. */
+  background?: { was: BackgroundStatus; stopped?: true };
+  /** `verify` has used up its tries. */
+  unverifiable?: true;
+  /** Set once someone has asked for an undo, which may be before the call has an output. */
+  undo?: UndoRequest & { state: "pending" | "done" | "failed"; error?: Ref<string>; inOrder?: true };
   /** The seq of the erasure that it has outlived. Such a call has no content, and no client can see it. */
   erased?: number;
+}
+
+export type BackgroundStatus = "checking" | "awaiting_approval" | "running";
+
+export interface UndoRequest {
+  by: string;
+  /** It comes from someone who may undo any call, and not only those that a user may. */
+  vouched?: boolean;
 }
 
 /** What `decide` must know of a call's tool, whose definition it never reads. */
@@ -44,6 +62,11 @@ export interface ToolTraits {
   finishOnStop?: boolean;
   signalStart?: boolean;
   userApproves?: boolean;
+  /** How long a call holds its round, if not until it closes. */
+  backgroundMs?: number;
+  verifies?: boolean;
+  undoes?: boolean;
+  userUndoes?: boolean;
   /** It has a `toModelOutput`. */
   converts?: boolean;
   /** The JSON Schema of a sub-agent's answer. */
@@ -65,17 +88,17 @@ export interface Review extends Pick<Call, "verdict" | "verdictReason" | "approv
 
 export type CallState = OpenState | FinishedState | CutShortState;
 
-/** The call's run waits for it. Each state but `checking`, whose hooks time out by themselves, has a deadline. */
+/** Each state but `checking`, whose hooks time out by themselves, has a deadline. */
 export type OpenState =
   | { status: "checking"; action: CheckAction }
   | { status: "awaiting_approval"; deadline: number }
-  | { status: "running"; deadline: number; action: HandlerAction | RetryAction; handle?: Json }
+  | { status: "running"; deadline: number; action: HandlerAction | RetryAction | VerifyAction; handle?: Json }
   | { status: "waiting"; deadline: number; action?: PollAction; handle?: Json; question?: Ref<Json> };
 
 /** The outcome is known. A result can be posted before the task's `start` has returned, which is left to finish. */
 export type FinishedState =
-  | { status: "completed"; output: StoredOutput; action?: HandlerAction }
-  | { status: "failed"; error: Ref<string>; action?: HandlerAction | RetryAction }
+  | { status: "completed"; output: StoredOutput; action?: HandlerAction | UndoAction }
+  | { status: "failed"; error: Ref<string>; action?: HandlerAction | RetryAction | UndoAction }
   | { status: "not_started"; error?: Ref<string> }
   | { status: "denied" };
 
@@ -86,14 +109,16 @@ export interface CutShortState {
   error?: Ref<string>;
   /** Until when work that still runs is waited for. */
   deadline?: number;
-  action?: HandlerAction | PollAction | CancelAction;
+  action?: HandlerAction | PollAction | RetriedAction;
   handle?: Json;
 }
 
+/** `by` is the person who settled it, if one did. */
 export type StoredSettlement =
-  | { state: "pending" | "stopped" | "unknown" }
+  | { state: "pending" | "unknown" }
+  | { state: "stopped"; effect?: "none"; by?: string }
   /** There is no output if it could not be kept. */
-  | { state: "completed"; output?: StoredOutput };
+  | { state: "completed"; output?: StoredOutput; by?: string };
 
 export interface StoredOutput {
   /** What the model, frames and runs get: the output, or the start of its text or JSON. */
@@ -104,7 +129,7 @@ export interface StoredOutput {
 }
 
 /** The one piece of work that a call is waiting on. */
-export type PendingAction = CheckAction | RetryAction | HandlerAction | PollAction | CancelAction;
+export type PendingAction = CheckAction | RetryAction | HandlerAction | PollAction | RetriedAction;
 
 /** Checks the input, and asks the gate and `needsApproval`. */
 export interface CheckAction {
@@ -121,6 +146,8 @@ export interface CheckAction {
 /** Decides whether a call that failed, or whose work was lost, starts again. */
 export interface RetryAction extends Omit<CheckAction, "kind"> {
   kind: "retry";
+  /** `verify` has found that no start had an effect, so even a call that is not idempotent may start again. */
+  absent?: true;
 }
 
 export interface HandlerAction {
@@ -139,8 +166,16 @@ export interface PollAction {
   queued?: true;
 }
 
-export interface CancelAction {
-  kind: "cancel";
+/** Work that is tried again after a throw or a restart. */
+export type RetriedAction = { kind: "cancel"; retry: Retry } | VerifyAction | UndoAction;
+
+export interface VerifyAction {
+  kind: "verify";
+  retry: Retry;
+}
+
+export interface UndoAction {
+  kind: "undo";
   retry: Retry;
 }
 
@@ -160,5 +195,9 @@ export interface CallSnapshot
   error?: Ref<string>;
   question?: Ref<Json>;
   settlement?: StoredSettlement["state"];
+  effect?: "none";
+  settledBy?: string;
+  background?: BackgroundStatus;
+  undo?: { state: NonNullable<Call["undo"]>["state"]; by?: string; error?: Ref<string> };
   children?: Ref<ChildCalls>;
 }

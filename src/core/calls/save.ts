@@ -2,8 +2,9 @@ import { clip, sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
 import { deref } from "../read.ts";
 import type { Ref } from "../ref.ts";
-import { actionOf, fieldOf, isCutShort, isOpenCall, settlementOf, snapshotOf } from "./read.ts";
-import type { CallRecord, CallState } from "./records.ts";
+import { recordNews } from "./news.ts";
+import { actionOf, fieldOf, isCutShort, isOpenCall, isUndoDue, settlementOf, snapshotOf } from "./read.ts";
+import type { CallRecord, CallState, PendingAction } from "./records.ts";
 
 /** How much of an output or an error is shown where there is little room. */
 export const BRIEF_CHARS = 2000;
@@ -20,7 +21,9 @@ export function save<State extends CallState>(change: Change, call: CallRecord<S
 
   // An erased call has no readers, and its record goes as soon as nothing more is to be done.
   change.put(`call/${call.id}`, call.erased === undefined || unfinished ? call : undefined);
-  if (call.erased !== undefined || (before && looksSame(before, call))) return call;
+  if (call.erased !== undefined) return call;
+  if (before) recordNews(change, before, call);
+  if (before && looksSame(before, call)) return call;
   const type = (before && isCutShort(before)) || head.active?.id !== call.runId ? "call.settled" : "call.updated";
   change.emit({ type, runId: call.runId, round: call.round, snapshot: snapshotOf(call) });
   return call;
@@ -31,10 +34,14 @@ export function moveTo<State extends CallState>(change: Change, call: CallRecord
   return save(change, { ...call, state });
 }
 
+export function setAction(change: Change, call: CallRecord, action: PendingAction): void {
+  moveTo(change, call, { ...call.state, action } as CallState);
+}
+
 /** Stores an error for the call's next state, within the limits. An erased call keeps no content. */
 export function storeError(change: Change, call: CallRecord, error: string): Ref<string> {
   if (call.erased !== undefined) return { value: "" };
-  const run = change.head.active;
+  const run = change.head.active?.id === call.runId ? change.head.active : undefined;
   const room = (run?.errorChars ?? 0) > MAX_ERROR_CHARS_PER_RUN ? BRIEF_CHARS : Infinity;
   const text = clip(error, Math.min(change.limits.shownChars, room));
   if (run) run.errorChars = (run.errorChars ?? 0) + text.length;
@@ -47,12 +54,15 @@ export function storeIfChanged<Value>(change: Change, current: Ref<Value> | unde
 }
 
 function isUnfinished(call: CallRecord): boolean {
-  return actionOf(call) !== undefined || settlementOf(call) === "pending" || isOpenCall(call);
+  const isUndoing = isUndoDue(call) || !!call.subAgent?.undoing;
+  return actionOf(call) !== undefined || settlementOf(call) === "pending" || isOpenCall(call) || isUndoing;
 }
 
 function looksSame(before: CallRecord, after: CallRecord): boolean {
-  // This object's own parent learns only of events, and must learn that a sub-agent below has stopped spending.
-  if (before.subAgent?.spending !== after.subAgent?.spending) return false;
+  // This object's own parent learns only of events, and must learn that a sub-agent below has stopped spending or undoing.
+  const below = ({ subAgent, undo }: CallRecord): unknown =>
+    subAgent && [subAgent.spending, subAgent.undoing, undo?.state];
+  if (!sameJson(below(before), below(after))) return false;
   // Progress goes out as a live frame, and not as an event.
   return sameJson({ ...snapshotOf(before), progress: after.progress }, snapshotOf(after));
 }

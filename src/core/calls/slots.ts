@@ -3,8 +3,8 @@
 import type { Change } from "../change.ts";
 import { beginIfDue, isInFlight } from "../retry.ts";
 import { actionOf, isStopped, unfinishedCalls } from "./read.ts";
-import type { CallRecord, CallState, CheckAction, PendingAction, RetryAction, ToolTraits } from "./records.ts";
-import { moveTo } from "./save.ts";
+import type { CallRecord, CheckAction, PendingAction, RetryAction, ToolTraits } from "./records.ts";
+import { setAction } from "./save.ts";
 
 /** Code that may run for long is taken to have its answer by then, so calls that wait for one another all get to start. */
 const LEASE_MS = 10_000;
@@ -64,13 +64,16 @@ function queuePolls(change: Change): void {
 }
 
 function waitingSince(action: PendingAction, now: number): number | undefined {
-  if (action.kind === "cancel") return (action.retry.nextAt ?? Infinity) <= now ? 0 : undefined;
+  if ("retry" in action) {
+    const isDue = (action.retry.nextAt ?? Infinity) <= now;
+    return isDue ? (action.kind === "cancel" ? -1 : (action.retry.nextAt ?? 0)) : undefined;
+  }
   if (action.kind === "poll") return action.queued && action.at <= now ? action.at : undefined;
   return "queuedAt" in action ? action.queuedAt : undefined;
 }
 
 function withSlot(action: PendingAction, now: number): PendingAction {
-  if (action.kind === "cancel") return { ...action, retry: beginIfDue(action.retry, now) };
+  if ("retry" in action) return { ...action, retry: beginIfDue(action.retry, now) };
   if (action.kind === "poll") return { ...action, queued: undefined };
   // The check runs once more, since a handler starts only in the step that decides its check.
   return { ...(action as CheckAction | RetryAction), queuedAt: undefined, hasSlot: true };
@@ -88,6 +91,8 @@ function holdsSlot(call: CallRecord, action: PendingAction, now: number): boolea
     case "poll":
       return !action.queued && action.at <= now;
     case "cancel":
+    case "verify":
+    case "undo":
       return isInFlight(action.retry);
   }
 }
@@ -116,10 +121,6 @@ class Slots {
   }
 }
 
-function isStart({ kind }: PendingAction): boolean {
-  return kind !== "poll" && kind !== "cancel";
-}
-
-function setAction(change: Change, call: CallRecord, action: PendingAction): void {
-  moveTo(change, call, { ...call.state, action } as CallState);
+function isStart(action: PendingAction): boolean {
+  return action.kind !== "poll" && !("retry" in action);
 }

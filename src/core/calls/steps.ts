@@ -1,4 +1,4 @@
-// What a handler, or a task's start, poll or cancel, has come back with.
+// What a handler, or a task's start, poll or cancel, or a verify or an undo, has come back with.
 import { sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
 import type { OutcomeOf, PendingStep, StepName, StepResult } from "../outcomes.ts";
@@ -7,7 +7,7 @@ import {
   giveUp,
   requestCancel,
   resolveSettlement,
-  settle,
+  settleOrVerify,
   workFailed,
   workLost,
   workStopped,
@@ -16,12 +16,14 @@ import { acceptOutput, rejectOutput } from "./outputs.ts";
 import { actionKey, actionOf, fieldOf, isCutShort, isFinishing, isOpenCall } from "./read.ts";
 import type { CallRecord, CallState, PollAction } from "./records.ts";
 import { moveTo, storeError, storeIfChanged } from "./save.ts";
+import { undoFailed, undone } from "./undo.ts";
+import { verifyEnded } from "./verify.ts";
 
 const MAX_POLL_BACKOFF_MS = 60_000;
 /** An interval of zero would make the object spin. */
 const MIN_POLL_INTERVAL_MS = 10;
 
-type StepWithoutOutput = Exclude<StepResult, { status: "done" | "outputRejected" }>;
+type StepWithoutOutput = Exclude<StepResult, { status: "done" | "outputRejected" | "undone" }>;
 
 export function stepEnded(change: Change, { key, callId, from, step }: OutcomeOf<"stepEnded">): void {
   const call = change.get(`call/${callId}`);
@@ -29,7 +31,10 @@ export function stepEnded(change: Change, { key, callId, from, step }: OutcomeOf
   // An output is the truth about the work, however late it comes.
   if (step.status === "done") acceptOutput(change, call, step.output);
   else if (step.status === "outputRejected") rejectOutput(change, call, step.error);
+  else if (step.status === "undone") undone(change, call);
   else if (actionKey(call) !== key) lateStepEnded(change, call, from, step);
+  else if (from === "verify") verifyEnded(change, call, step.status);
+  else if (from === "undo" && "error" in step) undoFailed(change, call, step);
   else if (from === "cancel") cancelEnded(change, call, step);
   else if (isOpenCall(call) || isCutShort(call)) currentStepEnded(change, call, step);
 
@@ -54,6 +59,8 @@ function currentStepEnded(change: Change, call: CallRecord, step: StepWithoutOut
       return giveUp(change, { ...call, traits: { ...call.traits, cancels: false } }, step.error);
     case "lost":
       return workLost(change, call);
+    case "absent":
+      return;
   }
 }
 
@@ -97,7 +104,7 @@ function nextPoll({ now }: Change, call: CallRecord, step: PendingStep): PollAct
 
 function cancelEnded(change: Change, call: CallRecord, { status }: StepWithoutOutput): void {
   if (status === "threw") cancelFailed(change, call);
-  else if (isCutShort(call)) settle(change, call, { state: status === "stopped" ? "stopped" : "unknown" });
+  else if (isCutShort(call)) settleOrVerify(change, call, status === "stopped" ? "stopped" : "unknown");
 }
 
 /** Work that was given up on has answered after all. */

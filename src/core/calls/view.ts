@@ -29,7 +29,9 @@ export function callView(state: State, call: CallSnapshot, children: "all" | "ch
     approval: approval && withoutUndefined({ ...approval, originalInput: deref(state, call.originalInput) }),
     private: call.private,
     readOnly: call.readOnly,
-    settlement: settlement && withoutUndefined({ state: settlement, output }),
+    settlement: settlement && withoutUndefined({ state: settlement, output, effect: call.effect, by: call.settledBy }),
+    background: call.background && true,
+    undo: call.undo && withoutUndefined({ ...call.undo, error: deref(state, call.undo.error) }),
     ...(call.children && readChildren(state, call.children)),
     client,
   });

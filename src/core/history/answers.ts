@@ -1,15 +1,39 @@
 // What the model reads as a call's result: the best truth that is known when the prompt is built.
+import type { Json } from "../../protocol/json.ts";
 import type { Call } from "../../protocol/shapes.ts";
 import type { CallSnapshot, StoredOutput } from "../calls/records.ts";
 import { deref } from "../read.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
-import { type ToolOutput, TRUNCATED } from "./messages.ts";
+import { type FilePart, type ToolOutput, TRUNCATED } from "./messages.ts";
 
 const DENIED = "The tool call was denied.";
 const CUT_SHORT = { cancelled: "was stopped", timed_out: "timed out", interrupted: "was interrupted" };
+const IN_BACKGROUND = {
+  checking: "still running or waiting for approval",
+  awaiting_approval: "waiting for approval",
+  running: "still running",
+};
 
+/** A background call's answer never changes. What becomes of it is told in notes. */
 export function answerOf(state: State, call: CallSnapshot): ToolOutput {
+  if (!call.background) return outcomeOf(state, call);
+  return {
+    type: "text",
+    value: `The tool call is ${IN_BACKGROUND[call.background]}. Its result will follow in a note.`,
+  };
+}
+
+/** The text or JSON in an answer. Of a file, only its name and type are left. */
+export function valueOf(answer: ToolOutput): Json | undefined {
+  if (answer.type === "execution-denied") return answer.reason;
+  if (answer.type !== "content") return answer.value;
+  const name = ({ filename = "", mediaType }: FilePart): string =>
+    `[The file ${filename} (${mediaType}) is not shown.]`;
+  return answer.value.map((part) => (part.type === "text" ? part.text : name(part))).join("\n");
+}
+
+export function outcomeOf(state: State, call: CallSnapshot): ToolOutput {
   if (call.output) return withoutBlanks(outputOf(state, call.output));
   if (call.status === "denied") {
     const reason = call.verdict === "deny" ? call.verdictReason : call.approval?.reason;
@@ -45,12 +69,14 @@ export function withoutBlanks(output: ToolOutput): ToolOutput {
   return value.length ? { ...output, value } : { type: "text", value: '""' };
 }
 
-function whyNoOutput({ status, settlement }: CallSnapshot, error: string | undefined): string {
+function whyNoOutput({ status, settlement, effect }: CallSnapshot, error: string | undefined): string {
   const why = error ? ` ${error}` : "";
   if (status === "failed" || settlement === "completed") return `Error: ${error}`;
   if (status === "not_started") return `The tool call never started.${why}`;
   if (status === "cancelled" || status === "timed_out" || status === "interrupted") {
-    return `The tool call ${CUT_SHORT[status]} before it finished, and may have taken effect.${why}`;
+    const cut = `The tool call ${CUT_SHORT[status]}`;
+    if (settlement === "pending") return `${cut}, but it is still finishing, and may have taken effect.${why}`;
+    return `${cut} before it finished, and ${effect ? "had no effect" : "may have taken effect"}.${why}`;
   }
   return "The tool call is still running. Its result will follow.";
 }
@@ -61,7 +87,8 @@ function subAgentEffects(state: State, { children }: CallSnapshot): string {
     ({ tool, input, status, settlement }) => {
       const outcome = settlement?.state === "completed" ? "completed" : status;
       const isKnown = outcome === "completed" || outcome === "failed";
-      return `\n- ${tool}(${JSON.stringify(input).slice(0, 200)}): ${isKnown ? outcome : "may have taken effect"}`;
+      const doubt = settlement?.effect ? "had no effect" : "may have taken effect";
+      return `\n- ${tool}(${JSON.stringify(input).slice(0, 200)}): ${isKnown ? outcome : doubt}`;
     },
   );
   return lines.length ? `\nThe sub-agent had started these calls:${lines.join("")}` : "";

@@ -1,4 +1,5 @@
 // Going back in the history undoes nothing, so a run is told of the calls that ran where its branch cannot see them.
+import { isOpen } from "../../protocol/calls.ts";
 import type { Call } from "../../protocol/shapes.ts";
 import { snapshotOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
@@ -7,7 +8,7 @@ import { callsOf, findRun, roundsOf } from "../runs/read.ts";
 import type { PriorEffects } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
-import { answerOf, startedCalls } from "./answers.ts";
+import { outcomeOf, startedCalls, valueOf } from "./answers.ts";
 import type { HistoryMessage } from "./messages.ts";
 import { ABOUT_DATA, asData, note } from "./notes.ts";
 import { findEntry, lastRunUpTo } from "./tree.ts";
@@ -33,7 +34,7 @@ export function untoldEffects(state: State, parentId: string | undefined): Prior
 }
 
 function mayHaveEffect(call: CallRecord): boolean {
-  return call.starts > 0 && !call.traits.readOnly;
+  return call.starts > 0 && !call.traits.readOnly && !snapshotOf(call).effect;
 }
 
 /** The note is built with each prompt, so it has the outcome of a call that settles after its run has started. */
@@ -51,24 +52,27 @@ export function effectsNote(state: State, { callIds, earlier }: PriorEffects): H
 
 function linesOf(state: State, record: CallRecord): string[] {
   const { children, ...call } = snapshotOf(record);
-  const answer = answerOf(state, call);
-  const value = answer.type === "execution-denied" ? answer.reason : answer.value;
-  const outcome = outcomeOf(call.settlement === "completed" ? "completed" : call.status);
+  const value = valueOf(outcomeOf(state, call));
+  const outcome = inBrief(call.settlement === "completed" ? "completed" : call.status, call.effect, call.undo);
   const line = `- ${call.tool} with ${asData(deref(state, call.input), BRIEF_CHARS)} ${outcome}: ${asData(value, BRIEF_CHARS)}`;
-  const below = startedCalls(children ? allChildren(state, children) : {}).filter((child) => !child.readOnly);
+  const below = startedCalls(children ? allChildren(state, children) : {}).filter(
+    (child) => !child.readOnly && !child.settlement?.effect,
+  );
   const unlisted =
     below.length > MAX_TOLD ? [`  - Its sub-agent made ${below.length - MAX_TOLD} calls that are not listed here`] : [];
   return [line, ...unlisted, ...below.slice(-MAX_TOLD).map(childLine)];
 }
 
-function childLine({ tool, input, status, output, error, settlement }: Call): string {
-  const outcome = outcomeOf(settlement?.state === "completed" ? "completed" : status);
+function childLine({ tool, input, status, output, error, settlement, undo }: Call): string {
+  const outcome = inBrief(settlement?.state === "completed" ? "completed" : status, settlement?.effect, undo);
   const detail = settlement?.output ?? output ?? error;
   const line = `  - Its sub-agent's ${JSON.stringify(tool)} with ${asData(input, BRIEF_CHARS)} ${outcome}`;
   return detail === undefined ? line : `${line}: ${asData(detail, BRIEF_CHARS)}`;
 }
 
-function outcomeOf(status: Call["status"]): string {
-  if (status === "completed") return "completed";
+function inBrief(status: Call["status"], effect: "none" | undefined, undo: { state: string } | undefined): string {
+  if (effect) return "had no effect";
+  if (status === "completed") return undo?.state === "done" ? "completed, and was undone" : "completed";
+  if (isOpen({ status })) return "is still running";
   return `${status === "failed" ? "began and failed" : "was cut short"}, and may have taken effect`;
 }

@@ -6,6 +6,7 @@ import { queuedEventOf } from "../runs/read.ts";
 import type { State } from "../state.ts";
 import { contentOf } from "./files.ts";
 import { type ContentPart, type HistoryMessage, type Message, textMessage } from "./messages.ts";
+import { newsNote } from "./news.ts";
 import { note } from "./notes.ts";
 import type { RoundInput } from "./records.ts";
 
@@ -36,13 +37,15 @@ export function inputMessages(input: RunInput, plain = false): Message[] {
 
 /** The input of the run that was sent at this seq, under that run's id. */
 export function sentMessages(state: State, seq: number, plain?: boolean): HistoryMessage[] {
-  const { runId: id, input, at, callerId: author, metadata } = queuedEventOf(state, { seq });
+  const { runId: id, input, at, callerId: author, metadata, trigger } = queuedEventOf(state, { seq });
+  if (trigger && typeof input === "string") return [{ id, ...note(input), at }];
   return inputMessages(input, plain).map((message) => ({ id, ...message, at, author, metadata }));
 }
 
 export function roundInputMessages(state: State, inputs: RoundInput[] = [], plain?: boolean): HistoryMessage[] {
   return inputs.flatMap((input) => {
     if (input.kind === "steering") return sentMessages(state, input.seq, plain);
+    if (input.kind === "news") return newsNote(state, input.call);
     const text = deref(state, input.text);
     if (input.kind === "note") return note(text);
     return text.trim() ? textMessage("user", text) : [];

@@ -1,4 +1,5 @@
 // The history is a tree of entries. A branch is the path from a root to one entry, and is all that a model reads.
+import type { CallSnapshot } from "../calls/records.ts";
 import type { AppendedMessage } from "./messages.ts";
 import type { LeftOut } from "../../protocol/shapes.ts";
 import type { Ref } from "../ref.ts";
@@ -109,5 +110,7 @@ export type RoundInput =
   /** What the user said in a voice conversation. */
   | { kind: "speech"; text: Ref<string> }
   | { kind: "note"; text: Ref<string> }
+  /** What has become of an earlier call. */
+  | { kind: "news"; call: CallSnapshot }
   /** A message that joined the run. `seq` is that of its `run.queued`, which holds its input. */
   | { kind: "steering"; runId: string; seq: number };

@@ -1,6 +1,8 @@
 // How a run ends. Ending one reads none of its content, so nothing that is stored can stand in the way of a stop.
+import { stopBackgroundCalls } from "../calls/background.ts";
 import { cutShort } from "../calls/lifecycle.ts";
 import { awaitedCalls } from "../calls/read.ts";
+import { undoRun } from "../calls/undo.ts";
 import type { Change } from "../change.ts";
 import { startHandoff } from "../handoff/state.ts";
 import { loadAgentIfUnknown } from "../jobs.ts";
@@ -15,6 +17,7 @@ type Ending = Omit<RunEnding, "usage" | "gateCost">;
 export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
   const cutCalls = awaitedCalls(change);
   for (const call of cutCalls) cutShort(change, call, "cancelled");
+  if (ending.stopReason === "cancelled") stopBackgroundCalls(change, run.id);
   const request = requestOf(run);
   if (request) chargeRequest(change, run.id, request, draftOf(change, request));
 
@@ -32,12 +35,14 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
     corrections,
     formatRefused,
     handOff,
+    undo,
     attempt,
     ...record
   } = run;
   change.head.active = undefined;
   const cutRounds = cutCalls.map((call) => call.round);
   storeEnding(change, record, { ...ending, leftOut, ...(request && partialOf(change, request)) }, cutRounds);
+  if (undo) undoRun(change, record, undo);
   if (handOff) startHandoff(change, "tool", handOff.reason);
 }
 

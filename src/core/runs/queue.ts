@@ -3,10 +3,12 @@ import type { Change } from "../change.ts";
 import { placeBatch } from "../history/append.ts";
 import { untoldEffects } from "../history/effects.ts";
 import { forkBeside } from "../history/forks.ts";
-import { findEntry, growBranch } from "../history/tree.ts";
+import { catchUpOnNews } from "../history/news.ts";
+import { findEntry, growBranch, lastRunUpTo } from "../history/tree.ts";
 import { need } from "../read.ts";
+import type { Head } from "../state.ts";
 import { endRun, endUnstarted } from "./end.ts";
-import { queuedRunIds } from "./read.ts";
+import { findRun, queuedRunIds } from "./read.ts";
 import type { ActiveRun } from "./records.ts";
 import { addRoundInput, newAttempt } from "./rounds.ts";
 
@@ -14,7 +16,8 @@ import { addRoundInput, newAttempt } from "./rounds.ts";
 export function advanceQueue(change: Change): void {
   const { head } = change;
   while (!head.active) {
-    const next = head.queue.shift();
+    const index = head.handoff ? head.queue.findIndex((item) => !isFollowUp(change, item)) : 0;
+    const [next] = index < 0 ? [] : head.queue.splice(index, 1);
     if (next === undefined) return;
     if (typeof next !== "string") {
       placeBatch(change, next.batch);
@@ -31,6 +34,10 @@ function leaveForPerson(change: Change, run: ActiveRun): void {
   endRun(change, run, { stopReason: "completed", handedOff: true });
 }
 
+function isFollowUp(change: Change, item: Head["queue"][number]): boolean {
+  return typeof item === "string" && !!need(change, `run/${item}`).isFollowUp;
+}
+
 function start(change: Change, id: string): ActiveRun {
   const { head } = change;
   const run = need(change, `run/${id}`);
@@ -45,6 +52,7 @@ function start(change: Change, id: string): ActiveRun {
   change.put(`run/${id}`, undefined);
   const parentId = replaced && (node.parentId ?? null);
   change.emit({ type: "run.started", runId: id, parentId, priorEffects: priorEffects?.callIds });
+  catchUpOnNews(change, head.active, findRun(change, lastRunUpTo(findEntry(change, node.parentId))));
   return head.active;
 }
 
@@ -52,7 +60,9 @@ function start(change: Change, id: string): ActiveRun {
 export function joinSteering(change: Change, host: ActiveRun): boolean {
   const { head } = change;
   const queued = queuedRunIds(head).map((id) => need(change, `run/${id}`));
-  const joining = queued.filter((run) => run.steers === host.seq && run.caller.id === host.caller.id);
+  const joining = queued.filter(
+    (run) => (run.isFollowUp ?? run.steers === host.seq) && run.caller.id === host.caller.id,
+  );
   for (const run of joining) {
     head.queue = head.queue.filter((item) => item !== run.id);
     addRoundInput(host, { kind: "steering", runId: run.id, seq: run.seq });

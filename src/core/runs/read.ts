@@ -25,9 +25,9 @@ export function stepKey(run: ActiveRun): string {
   return `${run.step.kind}/${run.seq}/${run.steps}`;
 }
 
-/** Whether a stop waits for a round, here or in a parent. No call is then retried, and none waits for approval. */
-export function isWindingDown({ active, lineage }: Head): boolean {
-  return !!active?.stop || !!lineage?.windingDown;
+/** Whether a stop waits for the call's run, here or in a parent. It is then not retried, and waits for no approval. */
+export function isWindingDown({ active, lineage }: Head, { runId }: CallRecord): boolean {
+  return (active?.id === runId && !!active.stop) || !!lineage?.windingDown;
 }
 
 /** The model request that is in flight. */

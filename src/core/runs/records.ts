@@ -2,7 +2,7 @@ import type { Json } from "../../protocol/json.ts";
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { Allowance, Price } from "../../protocol/billing.ts";
 import type { AgentResult, Caller, Cancel, Feedback, LeftOut, Round, Source, Usage } from "../../protocol/shapes.ts";
-import type { CallSnapshot } from "../calls/records.ts";
+import type { CallSnapshot, UndoRequest } from "../calls/records.ts";
 import type { AssistantPart } from "../history/messages.ts";
 import type { Position, Refusal, RoundInput, TreeNode, Trial } from "../history/records.ts";
 import type { Ref } from "../ref.ts";
@@ -25,6 +25,8 @@ export interface RunRecord {
   replaces?: string;
   /** For a steering message, the seq of the run that was active when it was sent, which it may join. */
   steers?: number;
+  /** It is the follow-up to a background call. It may join any run of its caller, and waits out a handoff. */
+  isFollowUp?: true;
   outputSchema?: Ref<Record<string, Json>>;
   /** The run that was sent before it. Following these lists every run with no index. */
   sentAfter?: string;
@@ -33,6 +35,8 @@ export interface RunRecord {
   /** The run that started before it, on whichever branch. */
   startedAfter?: string;
   priorEffects?: PriorEffects;
+  /** The number of the last news of a call that its branch has been told. */
+  newsRead?: number;
   feedback?: Feedback;
   /** How many replies it has had. */
   rounds: number;
@@ -81,6 +85,8 @@ export interface ActiveRun extends RunRecord {
   formatRefused?: true;
   /** A handler has asked for a handoff, which begins when the run ends. */
   handOff?: { reason?: string };
+  /** A stop has asked for its calls to be undone, which begins when it ends. */
+  undo?: UndoRequest;
   attempt: RoundAttempt;
 }
 

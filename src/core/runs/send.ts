@@ -4,7 +4,7 @@ import type { Scope } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { fingerprint } from "../../protocol/fingerprint.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { RunInput } from "../../protocol/shapes.ts";
+import type { RunInput, Trigger } from "../../protocol/shapes.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import { currentView } from "../calls/view.ts";
 import type { Change } from "../change.ts";
@@ -42,28 +42,32 @@ function checkRepeat(state: State, run: RunRecord, command: SendCommand): void {
   throw new Refusal("run_conflict", "This runId was already sent with another input. Use a new runId.");
 }
 
-/** A send with no input of its own takes the input of the entry that it replaces, and that entry's metadata. */
-function sentOrReplaced(state: State, command: SendCommand): { input: RunInput; metadata?: Json } {
-  const { input = "", metadata, replaces, replacesAny, caller } = command;
-  if (replaces === undefined) return { input, metadata };
+/** A send with no input of its own takes the input of the entry that it replaces, with its metadata and trigger. */
+function sentOrReplaced(state: State, command: SendCommand): { input: RunInput; metadata?: Json; trigger?: Trigger } {
+  const { input = "", metadata, replaces, replacesAny, caller, trigger } = command;
+  if (replaces === undefined) return { input, metadata, trigger };
   const entry = replaceableEntry(state, replaces, replacesAny ? undefined : caller.id);
   if (command.input !== undefined) return { input, metadata };
   const old = entry.kind === "message" ? appendedMessage(state, entry) : queuedEventOf(state, entry);
   const taken = "input" in old ? old.input : (old.content as RunInput);
   if (!taken.length) throw new Refusal("invalid_request", "input: Required, since the entry that it replaces has none");
-  return { input: taken, metadata: metadata === undefined ? old.metadata : metadata };
+  return {
+    input: taken,
+    metadata: metadata === undefined ? old.metadata : metadata,
+    trigger: "input" in old ? old.trigger : undefined,
+  };
 }
 
-function enqueue(change: Change, command: SendCommand, kind: RunRecord["kind"]): void {
+export function enqueue(change: Change, command: SendCommand, kind: RunRecord["kind"] = "run"): void {
   const { head } = change;
   const { runId, caller, budget, ifBusy, replaces, sentAs } = command;
-  const { input: sent, metadata } = sentOrReplaced(change, command);
+  const { input: sent, metadata, trigger } = sentOrReplaced(change, command);
   if (replaces !== undefined || kind === "voice") refuseDuringHandoff(change);
   const number = ++head.runs;
   const input = storeInput(change, String(number), sent, "input");
   const inputChars = JSON.stringify(input).length;
   const earlyAbort = command.stoppedBy ?? earlyAbortOf(change, runId);
-  if (head.active && !earlyAbort) {
+  if (head.active && !earlyAbort && !command.trigger) {
     if (ifBusy === "interrupt") stop(change, head.active, { by: "newer_run", when: "now" });
     else if (ifBusy !== "reject") checkRoom(change, inputChars);
     else
@@ -72,7 +76,7 @@ function enqueue(change: Change, command: SendCommand, kind: RunRecord["kind"]):
 
   const outputSchema = command.outputSchema && change.store(command.outputSchema);
   const live = kind === "voice" || undefined;
-  const seq = change.emit({ type: "run.queued", runId, input, live, callerId: caller.id, metadata, replaces });
+  const seq = change.emit({ type: "run.queued", runId, input, live, callerId: caller.id, metadata, replaces, trigger });
   const run: RunRecord = {
     kind,
     id: runId,
@@ -84,12 +88,14 @@ function enqueue(change: Change, command: SendCommand, kind: RunRecord["kind"]):
     budget,
     replaces,
     steers: ifBusy === "steer" ? head.active?.seq : undefined,
+    isFollowUp: command.trigger?.type === "call" || undefined,
     outputSchema,
     sentAfter: head.lastSent,
     rounds: 0,
     totals: emptyTotals(),
   };
   head.lastSent = runId;
+  head.followUps = undefined;
   if (earlyAbort) return endUnstarted(change, run, { stopReason: "cancelled", cancel: earlyAbort });
   change.put(`run/${runId}`, run);
   if (ifBusy === "interrupt") head.queue.unshift(runId);

@@ -1,6 +1,9 @@
 import type { Cancel } from "../../protocol/shapes.ts";
+import { stopBackgroundCalls } from "../calls/background.ts";
 import { cutShort, giveUp } from "../calls/lifecycle.ts";
 import { actionOf, awaitedCalls } from "../calls/read.ts";
+import type { UndoRequest } from "../calls/records.ts";
+import { undoRun } from "../calls/undo.ts";
 import type { Change } from "../change.ts";
 import { addJob } from "../jobs.ts";
 import { need } from "../read.ts";
@@ -11,20 +14,29 @@ import type { ActiveRun, RunRecord } from "./records.ts";
 
 const MAX_EARLY_ABORTS = 100;
 
-/** Stops the run with this id, or with none, every run that has not ended. */
-export function abort(change: Change, runId: string | undefined, cancel: Cancel): void {
+/** Stops the run with this id, or with none, every run that has not ended. Their background calls stop at once. */
+export function abort(change: Change, runId: string | undefined, cancel: Cancel, undo?: UndoRequest): void {
   const { active } = change.head;
+  stopBackgroundCalls(change, runId);
   if (runId === undefined) {
     if (active) stop(change, active, cancel);
     for (const id of queuedRunIds(change.head)) stop(change, need(change, `run/${id}`), cancel);
     return;
   }
   const run = findRun(change, runId);
+  if (run && undo) askForUndo(change, run, undo);
   if (run) return stop(change, run, cancel);
   // The stop has overtaken its send, so it is kept for when the send arrives.
   if (earlyAbortOf(change, runId)) return;
   change.put("overtaken", [...(change.get("overtaken") ?? []), { runId, cancel }].slice(-MAX_EARLY_ABORTS));
   change.head.usedAt = change.now;
+}
+
+/** The active run may still make calls before it ends, so its undo is asked for then. */
+function askForUndo(change: Change, run: RunRecord, request: UndoRequest): void {
+  const { active } = change.head;
+  if (active?.id !== run.id) undoRun(change, run, request);
+  else if (!active.undo?.vouched) active.undo = request;
 }
 
 /** The stop that named this run before it was sent, if one did. */

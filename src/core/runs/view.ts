@@ -10,7 +10,7 @@ import { callsOf, queuedEventOf, roundsOf, speechIn } from "./read.ts";
 import type { ReplyRecord, RoundSnapshot, RunEnding, RunRecord, RunSnapshot } from "./records.ts";
 
 export function runView(state: State, run: RunRecord): Run {
-  const { input, at: createdAt, metadata } = queuedEventOf(state, run);
+  const { input, at: createdAt, metadata, trigger } = queuedEventOf(state, run);
   const rounds = roundsOf(state, run);
   const steering = [...rounds.map((round) => round.inputs), run.nextInputs].flatMap((inputs = [], index) =>
     inputs.flatMap((each) => (each.kind === "steering" ? steeringView(state, each.seq, index + 1) : [])),
@@ -28,6 +28,7 @@ export function runView(state: State, run: RunRecord): Run {
     unstarted: run.ended && !run.node ? true : undefined,
     callerId: run.caller.id,
     metadata,
+    trigger,
     replaces: run.replaces,
     priorEffects: run.priorEffects?.callIds,
     steering: steering.length ? steering : undefined,
@@ -36,8 +37,8 @@ export function runView(state: State, run: RunRecord): Run {
 }
 
 function steeringView(state: State, seq: number, round: number): NonNullable<Run["steering"]>[number] {
-  const { runId, input, metadata } = queuedEventOf(state, { seq });
-  return { runId, round, input, metadata };
+  const { runId, input, metadata, trigger } = queuedEventOf(state, { seq });
+  return { runId, round, input, metadata, trigger };
 }
 
 export function resultOf(state: State, { ended }: RunRecord): AgentResult | null {

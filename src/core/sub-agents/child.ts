@@ -1,6 +1,8 @@
 // A sub-agent's own object. It holds one run, and reports to its parent through the outbox.
 import { clip } from "../../protocol/json.ts";
 import type { Call } from "../../protocol/shapes.ts";
+import { settlementOf, unfinishedCalls } from "../calls/read.ts";
+import type { CallRecord, UndoRequest } from "../calls/records.ts";
 import { BRIEF_CHARS } from "../calls/save.ts";
 import { currentView } from "../calls/view.ts";
 import type { Change } from "../change.ts";
@@ -35,6 +37,12 @@ export function adopt(change: Change, command: CommandOf<"adopt">): void {
   }
 }
 
+/** The parent's run is being undone, and the turn has come to this sub-agent's calls. */
+export function undoOwnRun(change: Change, request: UndoRequest): void {
+  const run = findRun(change, change.head.lineage?.callId);
+  if (run) abort(change, run.id, { by: "parent", when: "now" }, request);
+}
+
 /** Where the sub-agent stands, and all that has happened since the last report that was delivered. */
 export function reportOf(state: State): Report | undefined {
   const { seq, lineage, outbox } = state.head;
@@ -62,6 +70,7 @@ export function reportOf(state: State): Report | undefined {
     gateCost: run.totals.gateCost,
     handOff: state.head.handoff && { reason: state.head.handoff.reason },
     spending: !result || calls.some((call) => call.subAgent?.spending),
+    undoing: unfinishedCalls(state).some(mayNeedUndoing) || undefined,
     ending: result
       ? {
           stopReason: result.stopReason,
@@ -72,6 +81,11 @@ export function reportOf(state: State): Report | undefined {
         }
       : undefined,
   };
+}
+
+function mayNeedUndoing(call: CallRecord): boolean {
+  const mayGainOutput = !!call.traits.undoes && settlementOf(call) === "pending";
+  return mayGainOutput || call.undo?.state === "pending" || !!call.subAgent?.undoing;
 }
 
 /** The parent shows the start of each output. The whole stays in the sub-agent's own object. */

@@ -1,13 +1,16 @@
 // The parent's side of a sub-agent, which to it is a task that posts its own reports.
 import { sameJson } from "../../protocol/json.ts";
-import type { Cancel } from "../../protocol/shapes.ts";
+import type { Call, Cancel } from "../../protocol/shapes.ts";
 import { workFailed, workStopped } from "../calls/lifecycle.ts";
+import { addNews } from "../calls/news.ts";
 import { acceptOutput } from "../calls/outputs.ts";
 import { isOpenCall, settlementOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
 import { save, storeError } from "../calls/save.ts";
 import type { Change } from "../change.ts";
 import { handOffAfterRound } from "../handoff/request.ts";
+import { startedCalls } from "../history/answers.ts";
+import { deref } from "../read.ts";
 import { isWindingDown } from "../runs/read.ts";
 import type { State } from "../state.ts";
 import { chargeGate, recordCharge, totalsOf } from "../usage/ledger.ts";
@@ -18,14 +21,14 @@ import type { Report, SubAgentState } from "./records.ts";
 export function stopFor(state: State, call: CallRecord): Cancel["when"] | undefined {
   const settlement = settlementOf(call);
   if (settlement === "pending" || settlement === "unknown") return "now";
-  return isOpenCall(call) && isWindingDown(state.head) ? "after_round" : undefined;
+  return isOpenCall(call) && isWindingDown(state.head, call) ? "after_round" : undefined;
 }
 
 export function reported(change: Change, callId: string, report: Report): void {
   const before = change.get(`call/${callId}`);
   if (!before?.subAgent || report.seq <= before.subAgent.seq) return;
   const { runId, subAgent: known } = before;
-  const { seq, spending, gateCost, ending } = report;
+  const { seq, spending, undoing, gateCost, ending } = report;
 
   for (const { seq: at, guess: estimate, ...charge } of report.charges) {
     if (at > known.seq) recordCharge(change, { ...charge, estimate, runId });
@@ -36,8 +39,9 @@ export function reported(change: Change, callId: string, report: Report): void {
   const calls = withReportedCalls(change, known, report);
   const call = save(change, {
     ...before,
-    subAgent: { seq, spending, gateCost, calls, handedOff: report.handOff && true },
+    subAgent: { seq, spending, undoing, gateCost, calls, handedOff: report.handOff && true },
   });
+  if (calls !== known.calls && hasNewlyUndone(change, known.calls, calls)) addNews(change, callId);
   if (ending?.stopReason === "completed")
     acceptOutput(change, call, { value: ending.output === undefined ? ending.text : ending.output });
   else if (ending?.cancel?.by === "parent") workStopped(change, call);
@@ -58,4 +62,13 @@ function withReportedCalls(change: Change, known: SubAgentState, report: Report)
 function whyNoAnswer({ stopReason, cancel, error }: NonNullable<Report["ending"]>): string {
   const detail = cancel?.reason ?? error?.code;
   return `The sub-agent ended with no answer: ${stopReason}${detail ? ` (${detail})` : ""}.`;
+}
+
+function hasNewlyUndone(state: State, before: SubAgentState["calls"], after: SubAgentState["calls"]): boolean {
+  const undoneIn = (children: Call[] | undefined): Call[] =>
+    startedCalls({ children }).filter(({ undo }) => undo?.state === "done");
+  const undone = undoneIn(deref(state, after)?.changed);
+  // The whole chain is read only when it must be.
+  const known = undone.length && before ? undoneIn(allChildren(state, before).children) : [];
+  return undone.some(({ id }) => !known.some((call) => call.id === id));
 }

@@ -25,6 +25,8 @@ export interface SubAgentState {
   seq: number;
   /** It, or a sub-agent below it, may still make a model request. */
   spending: boolean;
+  /** One of its calls is being undone, or may yet have to be. */
+  undoing?: true;
   gateCost: number;
   calls?: Ref<ChildCalls>;
   /** Its wish for a handoff has been passed on. */
@@ -54,6 +56,7 @@ export interface Report {
   calls?: Call[];
   gateCost: number;
   spending: boolean;
+  undoing?: true;
   /** A handler of the sub-agent has asked for a handoff, which only the session at the top can make. */
   handOff?: { reason?: string };
   ending?: Pick<AgentResult, "stopReason" | "text" | "output" | "error" | "cancel">;

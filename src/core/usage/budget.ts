@@ -1,11 +1,16 @@
 import type { Allowance, Budget } from "../../protocol/billing.ts";
+import type { RunRecord } from "../runs/records.ts";
 import type { Head } from "../state.ts";
 import type { UsageTotals } from "./records.ts";
 
-/** Whether the agent's budget is used up, or that of the token which sent the active run. */
-export function isOverBudget({ totals, active }: Head, budget: Budget = {}): boolean {
+/** Whether the agent's budget is used up, or that of the token which sent this run. */
+export function isOverBudget(
+  { totals, active }: Head,
+  budget: Budget = {},
+  run: RunRecord | undefined = active,
+): boolean {
   if (exceeds(totals, budget.session)) return true;
-  return !!active && (exceeds(active.totals, budget.run) || exceeds(totals, active.budget));
+  return !!run && (exceeds(run.totals, budget.run) || exceeds(totals, run.budget));
 }
 
 function exceeds({ usage, estimate, gateCost }: UsageTotals, allowance: Allowance = {}): boolean {

@@ -1,18 +1,20 @@
 // Each operation, written once for HTTP, WebSocket and RPC.
 import type { EndpointRequests } from "../../access/endpoints.ts";
-import { type Grant, permit, permitOnCall } from "../../access/grant.ts";
+import { type Grant, hasScope, permit, permitOnCall } from "../../access/grant.ts";
 import { callFor, seesAll, usageFor } from "../../access/redact.ts";
 import { readDecision } from "../../core/calls/approvals.ts";
 import { isOpenCall, namedCall } from "../../core/calls/read.ts";
 import { wholeView } from "../../core/calls/view.ts";
 import { refuseIfClosed } from "../../core/erase.ts";
 import { findRun, queuedRunIds } from "../../core/runs/read.ts";
+import { schedulesOf, scheduleView } from "../../core/schedules/read.ts";
 import { childName, holderOf } from "../../core/sub-agents/names.ts";
 import { usageOf } from "../../core/usage/ledger.ts";
 import { type Answer, type Args, isRead, type OperationName, OPERATIONS, validate } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Awaitable } from "../../tools/tool.ts";
 import { checkEditedInput, convertPostedOutput } from "../../work/posted.ts";
+import { setSchedule } from "../../work/schedules.ts";
 import { deliverStop } from "../../work/sub-agents.ts";
 import { checkGuestStorage } from "../guest-storage.ts";
 import type { Runtime } from "../runtime.ts";
@@ -70,12 +72,14 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
   getHistory,
   getMessages,
 
-  abort(runtime, { runId, when = "now", reason }, grant) {
+  abort(runtime, { runId, when = "now", reason, undo }, grant) {
     const { head } = runtime.state;
     const addressed = runId === undefined ? [head.active?.id, ...queuedRunIds(head)] : [runId];
     const cancel = { by: "client", when, reason } as const;
     if (runId === undefined) runtime.screener?.stop(cancel);
-    runtime.dispatch({ type: "abort", runId, cancel });
+    const vouched = hasScope(grant, "approve");
+    const mayUndo = undo && (vouched || hasScope(grant, "respond"));
+    runtime.dispatch({ type: "abort", runId, cancel, undo: mayUndo ? { by: grant.caller.id, vouched } : undefined });
     const runs = addressed.flatMap((id) => findRun(runtime.state, id) ?? []);
     return { runs: runs.map((run) => showRun(runtime, grant, run)) };
   },
@@ -112,6 +116,34 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
     permitOnCall(grant, "answer", namedCall(runtime.state, callId));
     runtime.dispatch({ type: "answer", callId, answer });
     return showCall(runtime, grant, callId);
+  },
+
+  undo(runtime, { callId }, grant) {
+    permitOnCall(grant, "undo", namedCall(runtime.state, callId));
+    runtime.dispatch({ type: "undo", callId, by: grant.caller.id });
+    return showCall(runtime, grant, callId);
+  },
+
+  async settle(runtime, { callId, output: value }, grant) {
+    const call = namedCall(runtime.state, callId);
+    const converts = call.traits.converts && value !== undefined;
+    const forModel = converts ? await convertPostedOutput(runtime, call, value) : undefined;
+    const output = value === undefined ? undefined : { value, forModel };
+    runtime.dispatch({ type: "settle", callId, output, by: grant.caller.id });
+    return showCall(runtime, grant, callId);
+  },
+
+  setSchedule(runtime, args, { caller, budget }) {
+    return setSchedule(runtime, args, { caller, budget, replacesAny: true });
+  },
+
+  listSchedules({ state }) {
+    return { schedules: schedulesOf(state).map((schedule) => scheduleView(state, schedule)) };
+  },
+
+  removeSchedule(runtime, { scheduleId }) {
+    runtime.dispatch({ type: "removeSchedule", id: scheduleId });
+    return null;
   },
 
   async getRun(runtime, { runId, wait }, grant) {

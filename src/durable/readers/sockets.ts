@@ -19,6 +19,10 @@ const COMMANDS = [
   "setFeedback",
   "handOff",
   "endHandoff",
+  "undo",
+  "settle",
+  "setSchedule",
+  "removeSchedule",
 ] as const;
 
 /** What a socket keeps while the object hibernates. */

@@ -15,7 +15,8 @@ type ToolArguments = Record<string, unknown>;
 type Handle = TaskHandle | InputRequiredHandle | (Omit<InputRequiredHandle, "kind"> & { kind: "resending" });
 type RemoteToolStep = TaskStep<Handle, McpOutput>;
 
-export type RemoteTool = Omit<Task<ToolArguments, Handle>, "toModelOutput"> & ToolOptions<ToolArguments, McpOutput>;
+export type RemoteTool = Omit<Task<ToolArguments, Handle>, "toModelOutput" | "verify" | "undo"> &
+  ToolOptions<ToolArguments, McpOutput>;
 
 export interface RemoteToolContext {
   toolList: ToolListCache;

@@ -1,0 +1,31 @@
+// Which changes to a call the model must be told of. They form a log, and each branch of the history reads it once.
+import { sameJson } from "../../protocol/json.ts";
+import type { Change } from "../change.ts";
+import { isCutShort, isLive, snapshotOf } from "./read.ts";
+import type { CallRecord } from "./records.ts";
+
+export function addNews(change: Change, callId: string): void {
+  const { head } = change;
+  head.news = { told: 0, ...head.news, count: (head.news?.count ?? 0) + 1 };
+  change.put(`news/${head.news.count}`, callId);
+}
+
+/** Adds the change to the news if it is any. A background call that has closed by itself is also due a follow-up. */
+export function recordNews(change: Change, before: CallRecord, after: CallRecord): void {
+  const hasClosed = !!after.background && isLive(before) && !isLive(after);
+  if (hasClosed && !after.background?.stopped) change.followUpsDue.push(after.id);
+  if (hasClosed || isNewlyUndone(before, after) || isNewlySettled(change, before, after)) addNews(change, after.id);
+}
+
+function isNewlyUndone(before: CallRecord, after: CallRecord): boolean {
+  return !!after.traits.undoes && after.undo?.state === "done" && before.undo?.state !== "done";
+}
+
+/** A call that no model has read yet needs no note, since its answer will say the same. */
+function isNewlySettled({ head }: Change, before: CallRecord, after: CallRecord): boolean {
+  if (!isCutShort(before)) return false;
+  const [was, is] = [snapshotOf(before), snapshotOf(after)];
+  const hasGained = (["output", "error", "effect"] as const).some((fact) => is[fact] && !sameJson(is[fact], was[fact]));
+  if (after.background) return hasGained || (was.settlement === "pending" && is.settlement !== "pending");
+  return hasGained && head.askedAt !== undefined && head.askedAt >= (after.seq ?? 0);
+}

@@ -1,0 +1,67 @@
+// Telling the model what has become of a call since it read that call's answer.
+import { snapshotOf } from "../calls/read.ts";
+import type { CallSnapshot } from "../calls/records.ts";
+import type { Change } from "../change.ts";
+import { deref, need } from "../read.ts";
+import { findRun } from "../runs/read.ts";
+import type { ActiveRun, RunRecord } from "../runs/records.ts";
+import type { State } from "../state.ts";
+import { allChildren } from "../sub-agents/children.ts";
+import { outcomeOf, startedCalls, valueOf } from "./answers.ts";
+import type { HistoryMessage } from "./messages.ts";
+import { ABOUT_DATA, asData, note } from "./notes.ts";
+
+const BRIEF_CHARS = 400;
+
+/** Gives a run that has just started the news that its branch lacks. `previous` is the branch's last run. */
+export function catchUpOnNews(change: Change, run: ActiveRun, previous: RunRecord | undefined): void {
+  const { news, handoff } = change.head;
+  run.newsRead = previous?.newsRead;
+  if (!news || handoff || run.kind === "voice") return;
+  // The note of effects off the branch covers the calls of the runs that have started since `previous`.
+  tellNews(change, run, (callId, number) => {
+    const endedAt = findRun(change, need(change, `call/${callId}`).runId)?.ended?.seq ?? 0;
+    const isOffBranch = endedAt > (previous?.ended?.seq ?? 0);
+    return !isOffBranch || (number > news.told && !run.priorEffects?.callIds.includes(callId));
+  });
+}
+
+/** Adds a note for each call with news to the run's next round. Returns whether there was any news. */
+export function tellNews(
+  change: Change,
+  run: ActiveRun,
+  isNeeded = (_callId: string, _number: number): boolean => true,
+): boolean {
+  const { news } = change.head;
+  if (!news || (run.newsRead ?? 0) >= news.count) return false;
+  const callIds = new Set<string>();
+  for (let number = (run.newsRead ?? 0) + 1; number <= news.count; number++) {
+    const callId = need(change, `news/${number}`);
+    if (isNeeded(callId, number)) callIds.add(callId);
+  }
+  // A note that is still waiting for its round gives way to a later one about the same call.
+  const kept = run.nextInputs?.filter((input) => input.kind !== "news" || !callIds.has(input.call.id)) ?? [];
+  const notes = Array.from(callIds, (id) => ({ kind: "news", call: snapshotOf(need(change, `call/${id}`)) }) as const);
+  if (notes.length) run.nextInputs = [...kept, ...notes];
+  run.newsRead = news.told = news.count;
+  return true;
+}
+
+export function newsNote(state: State, call: CallSnapshot): HistoryMessage {
+  const which = `The earlier call to ${JSON.stringify(call.tool)} with ${asData(deref(state, call.input), BRIEF_CHARS)}`;
+  return note([`${which} ${whatHappened(state, call)}`, ...undoneBelow(state, call), ABOUT_DATA].join("\n"));
+}
+
+function whatHappened(state: State, call: CallSnapshot): string {
+  // Only a background call's own answer does not show its outcome, so only then is all of it needed here.
+  const outcome = asData(valueOf(outcomeOf(state, call)), call.background ? Infinity : BRIEF_CHARS);
+  if (call.undo?.state === "done") return `was undone, so its effect no longer stands. It had returned: ${outcome}`;
+  if (call.effect) return "had no effect.";
+  return call.output ? `has finished, and returned: ${outcome}` : `has no output: ${outcome}`;
+}
+
+function undoneBelow(state: State, { children }: CallSnapshot): string[] {
+  return startedCalls(children ? allChildren(state, children) : {})
+    .filter(({ undo }) => undo?.state === "done")
+    .map(({ tool, input }) => `Its sub-agent's ${JSON.stringify(tool)} with ${asData(input, BRIEF_CHARS)} was undone.`);
+}
