@@ -72,9 +72,21 @@ function firstThatFit(segments: Segment[], maxChars: number): string[] {
   let left = maxChars;
   for (const { messages } of segments) {
     const lines = messages.map(({ role, content }) => `${role}: ${content.map(textOf).join("\n").trim()}`);
-    const text = clip(lines.join("\n\n"), Math.floor(maxChars / 2));
+    const text = joinWithin(lines, Math.floor(maxChars / 2));
     if ((left -= text.length) < 0) break;
     texts.push(text);
   }
   return texts;
+}
+
+/** The longest lines are cut first, so that a long note or reply does not cost the message that follows it. */
+function joinWithin(lines: string[], maxChars: number): string {
+  let left = maxChars - 2 * (lines.length - 1);
+  let share = Infinity;
+  for (const [index, { length }] of lines.toSorted((a, b) => a.length - b.length).entries()) {
+    share = Math.max(Math.floor(left / (lines.length - index)), 0);
+    if (length > share) break;
+    left -= length;
+  }
+  return clip(lines.map((line) => clip(line, share)).join("\n\n"), maxChars);
 }

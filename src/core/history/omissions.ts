@@ -38,6 +38,11 @@ export function answerKey({ depth, round }: Position, index: number): string {
   return `${depth}/${round}/answer/${index}`;
 }
 
+/** The key under which a window omits the data in a segment's notes. */
+export function noteDataKey({ depth, round }: Position): string {
+  return `${depth}/${round}/data`;
+}
+
 /** The key under which a window omits one file. The end of a link or URL is enough to tell a segment's files apart. */
 export function fileKey({ depth, round }: Position, file: FilePart): string {
   return `${depth}/${round}/file/${file.data.slice(-60)}`;
@@ -112,10 +117,14 @@ export function withOmissions(segment: Segment, window: Window): Segment {
     const isMarked = (): boolean => omitted.includes(answerKey(segment, answers++));
     return { ...message, content: message.content.map((part) => (isMarked() ? markedAnswer(part) : part)) };
   };
+  const withoutData = (message: Message): Message =>
+    (omitted.includes(noteDataKey(segment)) && noteWithoutData(message)) || message;
   const messages = segment.messages.map((message) =>
     omitted.includes(messagesKey(segment, message.role))
       ? markInPlaceOf(message)
-      : (mapFiles(withoutAnswers(message), (file) => (isOmitted(file) ? fileMark(file) : file)) as Message),
+      : (mapFiles(withoutAnswers(withoutData(message)), (file) =>
+          isOmitted(file) ? fileMark(file) : file,
+        ) as Message),
   );
   return { ...segment, messages };
 }

@@ -1,6 +1,7 @@
 // Repairs that put a mark in place of text. Each list goes from the least loss to the most.
 import type { Message } from "./messages.ts";
-import { answerKey, answersIn, combine, messagesKey, type Repair } from "./omissions.ts";
+import { noteWithoutData } from "./notes.ts";
+import { answerKey, answersIn, combine, messagesKey, noteDataKey, type Repair } from "./omissions.ts";
 import { lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";
 
 type Role = Message["role"];
@@ -40,6 +41,24 @@ export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
     .slice(-MAX_SEGMENTS)
     .reverse();
   return answers.length ? [...answers.slice(0, MAX_SINGLE_ANSWERS), combine(...answers)] : [];
+}
+
+/**
+ * Without the data in notes. One that tells of another branch's calls quotes their outputs, so it would bring a refused
+ * output into every edit that is meant to get away from it.
+ */
+export function ofNotes(segments: MeasuredSegment[]): Repair[] {
+  const marks = segments
+    .filter(({ messages }) => messages.some(noteWithoutData))
+    .map((segment) => without(segment, [noteDataKey(segment)]));
+  if (!marks.length) return [];
+  const all = combine(...marks.slice(-MAX_SEGMENTS));
+  return [
+    all,
+    ...unread(segments)
+      .slice(-1)
+      .map((text) => combine(all, text)),
+  ];
 }
 
 /** Without what the model itself wrote last: an earlier run's answer, or the part of one that was cut. */

@@ -42,7 +42,7 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
 export function suspectsIn(window: Window, segments: MeasuredSegment[]): "refused" | "new" | undefined {
   const isUntried = ({ omitted = [] }: Repair): boolean => omitted.some((key) => !window.omitted?.includes(key));
   if (text.ofRefusedRuns(segments).slice(0, 1).some(isUntried)) return "refused";
-  const suspects = [files.fresh, text.unread, text.ofSettlements].flatMap((repairs) => repairs(segments));
+  const suspects = [files.fresh, text.unread, text.ofSettlements, text.ofNotes].flatMap((repairs) => repairs(segments));
   return suspects.some(isUntried) ? "new" : undefined;
 }
 
@@ -57,7 +57,7 @@ function withDistinctEffects(repairs: Repair[], window: Window, segments: Measur
 function candidates(prompt: RefusedPrompt): Repair[] {
   const { segments, kind } = prompt;
   const refusedText = text.ofRefusedRuns(segments);
-  const otherText = [...text.unread(segments), ...text.ofSettlements(segments)];
+  const otherText = [text.unread, text.ofSettlements, text.ofNotes].flatMap((marks) => marks(segments));
   const newFiles = files.fresh(segments);
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
@@ -167,7 +167,7 @@ function afterServerErrors(segments: MeasuredSegment[]): Repair[] {
  */
 function lastResorts(segments: MeasuredSegment[]): Repair[] {
   const plain = combine(
-    ...[text.unread, text.ofSettlements, text.ofLastReply].flatMap((marks) => marks(segments).slice(-1)),
+    ...[text.unread, text.ofSettlements, text.ofNotes, text.ofLastReply].flatMap((marks) => marks(segments).slice(-1)),
     ...withoutProviderData(segments).slice(0, 1),
     files.all(segments),
   );

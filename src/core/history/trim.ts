@@ -15,7 +15,7 @@ import {
   TOKENS_PER_FILE,
   totalOf,
 } from "./size.ts";
-import { isBefore, isLeftOut, nextStart } from "./window.ts";
+import { isBefore, isLeftOut, latestRoundIn, nextStart } from "./window.ts";
 
 /** The shares of a refused prompt that are kept, one after another. */
 const SHARES = [1 / 2, 1 / 4, 1 / 16, 1 / 64, 0];
@@ -74,9 +74,8 @@ function startingAt(segments: MeasuredSegment[], start: Position): Repair {
 }
 
 /** Every prompt holds the current entry's input and its latest round, however large. */
-export function isNeeded(segment: Position, segments: Position[]): boolean {
-  const last = segments.at(-1);
-  return segment === last || (segment.depth === last?.depth && segment.round === 0);
+export function isNeeded(segment: Position, segments: MeasuredSegment[]): boolean {
+  return segment.depth === segments.at(-1)?.depth && (segment.round === 0 || segment.round >= latestRoundIn(segments));
 }
 
 /**

@@ -32,6 +32,14 @@ describe.each(Object.entries({ ...REFUSALS, "a content filter": filtered }))("te
     expect(JSON.stringify(await session.getRun(refused.runId))).toContain("FLAGGED");
   });
 
+  test("from a tool on another branch fails no edit, and the model still learns that the call ran", async () => {
+    const { session, provider, turn } = startStrict(flagged, refusal);
+    const refused = await turn("Read it.", [echo("flagged")]);
+    const edit = await session.send("Leave it.", { replaces: refused.runId });
+    expect(await session.result(edit)).toMatchObject({ text: "OK", leftOut: [{ what: "text", entryId: edit.id }] });
+    expect(provider.taken.at(-1)).toMatch(/echo with \(left out\) completed.*Leave it\./);
+  });
+
   test("from a call that settles late fails no run", async () => {
     const pay = manualTool();
     const { session, provider, turn, talk } = startStrict(flagged, refusal, { tools: { pay } });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { mockModel } from "../../support/index.ts";
+import { manualTool, mockModel } from "../../support/index.ts";
 import { startLongSession, turnsIn } from "./long-session.ts";
 
 /** A session whose seventh turn has overflowed its window, and has asked `writer` for a summary. */
@@ -26,6 +26,25 @@ describe("a summary", () => {
     await reader.sees("run.ended");
     expect(reader.all("usage.recorded").map((event) => event.model)).toEqual(["writer", "mock"]);
     expect(JSON.stringify(reader.frames)).not.toContain("They said");
+  });
+
+  test("reads an input that follows a long note", async () => {
+    const writer = mockModel({ modelId: "writer" });
+    const read = manualTool({ execute: () => "text ".repeat(100) });
+    const { session, model, send, addTurns } = startLongSession({
+      contextWindow: 900,
+      summarize: writer,
+      tools: { read },
+    });
+    const first = await send();
+    (await model.next()).call(["read", {}], ["read", {}], ["read", {}]);
+    (await model.next()).say("Read");
+    const edit = await session.send("Order 1042.", { replaces: first.id });
+    (await model.next()).say("Noted");
+    await session.result(edit);
+    await addTurns();
+    await send("Words. ".repeat(250));
+    expect((await writer.next()).json).toMatch(/other versions.*Order 1042\./);
   });
 
   test("outlives a restart, is folded into the next, and is erased with the session", async () => {

@@ -43,6 +43,19 @@ describe("with a contextWindow", () => {
     expect((await session.result(run)).history).toHaveLength(26);
   });
 
+  test("a steering message does not push out the answers that the model has yet to read", async () => {
+    const read = manualTool({ execute: ({ page }) => `Page ${String(page)}: ${"text ".repeat(400)}` });
+    const { session, model, send } = startLongSession({ contextWindow: 800, tools: { read } });
+    await send();
+    (await model.next()).call(["read", { page: 1 }]);
+    const second = await model.next();
+    await session.send("Be brief.", { ifBusy: "steer" });
+    second.call(["read", { page: 2 }]);
+    const { json } = await model.next();
+    expect(json).toMatch(/Turn 1\..*Page 2.*Be brief\./);
+    expect(json).not.toContain("Page 1");
+  });
+
   test("a follow-up to a long run keeps that run's input and its ending", async () => {
     const read = manualTool({ execute: ({ page }) => `Page ${String(page)}: ${"text ".repeat(100)}` });
     const { session, model, send } = startLongSession({ contextWindow: 1500, tools: { read } });
