@@ -6,6 +6,7 @@ import { IDLE_MS, STEP_MS } from "./tool-kinds.ts";
 import { modelFor } from "./model.ts";
 import type { SimObject } from "./object.ts";
 import { toolFor } from "./tools.ts";
+import { AGENT_SETTINGS, choiceFor } from "./round-options.ts";
 import { must } from "./must.ts";
 
 const FACTORY_MS = 30_000;
@@ -23,6 +24,7 @@ export function loadAgent(object: SimObject) {
       model: modelFor(object, "main"),
       fallbackModels: world.setup.fallback ? [modelFor(object, "fallback")] : undefined,
       tools: toolsFor(object, 0),
+      modelSettings: world.setup.prepareRound ? AGENT_SETTINGS : undefined,
       maxRounds: 3,
       timeouts: TIMEOUTS,
       retention,
@@ -73,6 +75,19 @@ function hooksFor(object: SimObject): Partial<AgentOptions> {
         object.record(() => monitor.judged(id, input, context, given));
         return { verdict: given, cost: 1 };
       });
+  }
+  if (setup.prepareRound) {
+    hooks.prepareRound = ({ runId, round, metadata, signal }) => {
+      object.record(() =>
+        must(metadata === monitor.runs.get(runId)?.metadata || signal.aborted, "A hook gets its run's metadata"),
+      );
+      return hook(object, `prepareRound ${round}`, () => {
+        if (random.percent(3)) throw new Error("prepareRound failed.");
+        const { hasOwnModel, activeTools, temperature } = choiceFor(world, runId, round);
+        const model = hasOwnModel ? modelFor(object, "chosen") : undefined;
+        return { model, activeTools, modelSettings: temperature ? { temperature } : undefined };
+      });
+    };
   }
   if (setup.retryCall) {
     hooks.retryCall = ({ id }) =>

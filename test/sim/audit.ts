@@ -2,12 +2,13 @@
 import { KEY_GRANT } from "../../src/access/grant.ts";
 import { sameJson } from "../../src/protocol/json.ts";
 import type { Call, Run } from "../../src/protocol/shapes.ts";
-import { command } from "./client.ts";
+import { auditHistory } from "./audit-history.ts";
+import { command } from "./command.ts";
 import { FILE_PREFIX, linksOf } from "./files.ts";
 import type { SimObject } from "./object.ts";
 import { childRunOf, outputOf } from "./calls.ts";
 import type { Viewer } from "./viewer.ts";
-import type { SeenCall, SeenRun } from "./monitor.ts";
+import type { SeenCall, SeenRun } from "./seen.ts";
 import { must } from "./must.ts";
 import type { World } from "./world.ts";
 
@@ -37,6 +38,8 @@ export async function audit(world: World, viewer: Viewer) {
   }
   if (!viewer.isConnected) await viewer.connect();
   await command(world, "listRuns", { limit: 100 }, { answered: ({ runs }) => checkRuns(world, viewer, runs) });
+  if (world.setup.writes) await auditHistory(world);
+  world.root.monitor.screening.audit(world.root);
   if (world.setup.files) await checkDownloads(world);
   checkQuiet(world.root);
 }
@@ -73,7 +76,9 @@ async function checkDownloads(world: World) {
 function checkQuiet({ name, disk, runtime, monitor }: SimObject) {
   must(disk.alarm === Infinity && !runtime?.engine.inFlight.size, `${name} is quiet: no alarm, and nothing in flight`);
   for (const run of monitor.runs.values()) must(run.result, `${run.id} ends`);
-  const isErased = monitor.depth ? monitor.parentCall?.run.erased : !monitor.runs.size && !monitor.context;
+  const isErased = monitor.depth
+    ? monitor.parentCall?.run.erased
+    : !monitor.runs.size && !monitor.history.messages.size && !monitor.context;
   if (!isErased) return;
   for (const [key, row] of disk.rows)
     must(!CONTENT.test(row), () => `An erasure leaves no content: ${name} has ${key} = ${row}`);
@@ -123,7 +128,9 @@ function checkRuns(world: World, viewer: Viewer, runs: Run[]) {
   must(runs.length === viewer.runs.length, "A reader that reconnected has every run, and no other");
   for (const run of runs) {
     monitor.checkAnswer(run);
-    const charges = [...monitor.runs.get(run.id)!.charges.values()];
+    const seen = monitor.runs.get(run.id)!;
+    checkFields(run, seen);
+    const charges = [...seen.charges.values()];
     const tokens = charges.reduce((sum, { usage }) => sum + usage.inputTokens, 0);
     must(run.usage.inputTokens === tokens, "A run's usage is the sum of its charges");
     must(
@@ -141,6 +148,21 @@ function checkRuns(world: World, viewer: Viewer, runs: Run[]) {
     );
     must(view?.usage.inputTokens === tokens, "A reader that reconnected has the stored usage");
   }
+}
+
+function checkFields(run: Run, seen: SeenRun) {
+  must(
+    run.callerId === seen.sent?.callerId && run.metadata === seen.metadata,
+    "A run keeps its caller and its metadata",
+  );
+  must(run.feedback?.rating === seen.rating, "A run keeps its feedback");
+  const joined = seen.steering.map(({ run: sent, round }) => ({
+    runId: sent.id,
+    round,
+    input: sent.input,
+    metadata: sent.metadata,
+  }));
+  must(sameJson(run.steering ?? [], joined), "A run lists the steering messages that joined it");
 }
 
 /** An event may carry only some of a call's children, so those are checked against the sub-agent's own events. */

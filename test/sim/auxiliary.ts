@@ -17,9 +17,13 @@ const MARKERS = /(input|task|word)-\w+\./g;
 export const MARK = "[This text was left out";
 const SUMMARY = /(summary-\d+\.)+/;
 
-/** The unique word that a text starts with. */
+export function markersIn(text: string): string[] {
+  return text.match(MARKERS) ?? [];
+}
+
+/** The first unique word of a text. */
 export function markerOf(text: string) {
-  return text.slice(0, text.indexOf(".") + 1);
+  return markersIn(text)[0] ?? "";
 }
 
 /** What the provider has summarised and described for one conversation. */
@@ -34,8 +38,8 @@ export class AuxiliaryRequests {
 
   summarizing(prompt: LanguageModelV4Prompt, run: Turn): Outcome {
     const text = JSON.stringify(prompt);
-    const read = [...(text.match(MARKERS) ?? []), ...(text.includes(MARK) ? [MARK] : [])];
-    const covered = new Set([...this.#coveredBy(text), ...read]);
+    const read = [...markersIn(text), ...(text.includes(MARK) ? [MARK] : [])];
+    const covered = new Set([...this.coveredBy(text), ...read]);
     let written = "";
     return {
       finished: (summary) => this.#summaries.set((written = summary), covered),
@@ -60,15 +64,16 @@ export class AuxiliaryRequests {
 
   /** `leftOut` is the inputs and replies that a prompt of this run lacks. Returns whether any still waits for its summary. */
   checkSummary(summary: string, leftOut: string[], run: Turn) {
-    const covered = this.#coveredBy(summary);
+    const covered = this.coveredBy(summary);
     // What has a mark in its place is summarised as that mark.
     if (covered.has(MARK)) return false;
-    const [missing] = leftOut.map(markerOf).filter((marker) => !covered.has(marker));
+    const [missing] = leftOut.flatMap((text) => markerOf(text) || []).filter((marker) => !covered.has(marker));
     must(!missing || this.#failedIn === run, `The summary covers ${missing}, unless one has failed in this very run`);
     return !!missing;
   }
 
-  #coveredBy(text: string) {
+  /** The markers of all that the summary in this text was written from. */
+  coveredBy(text: string) {
     const summary = SUMMARY.exec(text)?.[0];
     const covered = summary ? this.#summaries.get(summary) : new Set<string>();
     must(covered, `${summary} is a whole summary of this conversation`);

@@ -2,7 +2,7 @@
 import { isOpen } from "../../src/protocol/calls.ts";
 import { sameJson } from "../../src/protocol/json.ts";
 import type { AgentResult, Call } from "../../src/protocol/shapes.ts";
-import type { SeenCall, SeenRun } from "./monitor.ts";
+import type { SeenCall, SeenRun } from "./seen.ts";
 import { must } from "./must.ts";
 import type { World } from "./world.ts";
 

@@ -1,84 +1,16 @@
 // What clients, approvers and webhooks do, and what each may expect of its answer.
-import { KEY_GRANT } from "../../src/access/grant.ts";
 import { isOpen } from "../../src/protocol/calls.ts";
-import { runOperation } from "../../src/durable/operations/run.ts";
-import type { Answer, OperationName } from "../../src/protocol/commands.ts";
-import { Refusal } from "../../src/protocol/errors.ts";
+import type { Answer } from "../../src/protocol/commands.ts";
 import type { Call } from "../../src/protocol/shapes.ts";
-import { inputWithFile } from "./files.ts";
+import { command } from "./command.ts";
 import { must } from "./must.ts";
-import type { SeenCall } from "./monitor.ts";
+import type { SeenCall } from "./seen.ts";
 import type { World } from "./world.ts";
-
-interface Expectations<V extends OperationName> {
-  /** The command has reached the session, and no crash has undone it. */
-  committed?: () => void;
-  answered?: (answer: Answer<V>) => void;
-  refused?: (refusal: Refusal) => void;
-  /** No answer will come. */
-  lost?: () => void;
-}
-
-export function command<V extends OperationName>(
-  world: World,
-  operation: V,
-  args: object,
-  expect: Expectations<V> = {},
-) {
-  const { root } = world;
-  const { committed, answered, refused, lost } = expect;
-  const reply = (deliver: () => void) =>
-    root.output(() => {
-      if (lost) root.crashListeners.delete(lost);
-      deliver();
-    });
-  const failed = (error: unknown) => {
-    if (error instanceof Refusal) {
-      world.trace(() => `    refused: ${error.code}`);
-      reply(() => (refused ? refused(error) : must(false, `${operation} is not refused: ${error.message}`)));
-    } else if ("callId" in args && String(args.callId).includes("_")) {
-      // It had to be passed on to a sub-agent, which may be out of reach.
-      reply(() => lost?.());
-    } else root.fail(error);
-  };
-  return root.turn(`${operation} ${JSON.stringify(args)}`, (runtime) => {
-    if (committed) root.record(committed);
-    if (lost) root.crashListeners.add(lost);
-    runOperation(runtime, KEY_GRANT, operation, args).then((answer) => reply(() => answered?.(answer)), failed);
-  });
-}
-
-export function send(world: World, runId: string, ifBusy: "queue" | "reject" | "interrupt" = "queue") {
-  const { monitor } = world.root;
-  const committed = () => {
-    const isNew = !monitor.runs.has(runId) && !monitor.earlyAborts.has(runId);
-    if (ifBusy === "interrupt" && isNew && monitor.active) monitor.stopping(monitor.active, "now");
-  };
-  return command(
-    world,
-    "send",
-    { runId, input: inputFor(world, runId), ifBusy },
-    {
-      committed,
-      answered: (run) => monitor.checkAnswer(run),
-      refused: ({ code }) => must(code === "busy" && ifBusy === "reject", `A send is not refused with ${code}`),
-    },
-  );
-}
-
-function inputFor(world: World, runId: string) {
-  const { inputs, random, setup } = world;
-  if (!inputs.has(runId)) {
-    const text = world.sometimesLong(`input-${runId}.`);
-    const mediaType = setup.files && random.oneOf(["image/png", "image/png", "application/pdf", undefined]);
-    inputs.set(runId, mediaType ? inputWithFile(text, mediaType) : text);
-  }
-  return inputs.get(runId)!;
-}
 
 export function abort(world: World, when: "now" | "after_round", runId?: string) {
   const { monitor } = world.root;
   const committed = () => {
+    if (runId === undefined) monitor.screening.stopped();
     if (runId !== undefined && !monitor.runs.has(runId)) monitor.earlyAborts.add(runId);
     for (const run of monitor.runs.values()) if ((runId ?? run.id) === run.id) monitor.stopping(run, when);
   };
@@ -103,17 +35,62 @@ export function setContext(world: World) {
   return command(world, "setContext", { context }, { committed });
 }
 
-export function destroy(world: World) {
+export function destroy(world: World, forever = false) {
   const { monitor } = world.root;
   const committed = () => {
+    monitor.isClosed ||= forever;
+    monitor.screening.erased();
     for (const run of monitor.runs.values()) monitor.stopping(run, "now");
   };
+  const answered = () => {
+    const { runs, history, handoff } = monitor;
+    must(!runs.size && !history.messages.size && !handoff.isOn, "An erasure leaves no run, message or handoff");
+  };
+  return command(world, "destroy", { forever }, { committed, answered });
+}
+
+export function select(world: World, entryId: string) {
+  const { monitor } = world.root;
   return command(
     world,
-    "destroy",
-    {},
-    { committed, answered: () => must(!monitor.runs.size, "An erasure leaves no run") },
+    "select",
+    { entryId },
+    {
+      refusal() {
+        if (!monitor.history.entries.has(entryId)) return "not_found";
+        return monitor.active || monitor.handoff.isOn ? "busy" : undefined;
+      },
+      committed: () => monitor.history.select(monitor.history.entries.get(entryId)!),
+      answered: ({ leafId }) => must(leafId === monitor.history.leaf?.id, "A switch answers with the new leaf"),
+    },
   );
+}
+
+export function rate(world: World, runId: string, rating: "up" | "down" | null) {
+  const { runs } = world.root.monitor;
+  return command(
+    world,
+    "setFeedback",
+    { runId, rating },
+    {
+      refusal: () => (runs.has(runId) ? undefined : "not_found"),
+      committed: () => (runs.get(runId)!.rating = rating ?? undefined),
+      answered: ({ feedback }) => must((feedback?.rating ?? null) === rating, "Feedback is answered with its run"),
+    },
+  );
+}
+
+export function handOff(world: World) {
+  const { monitor } = world.root;
+  const committed = () => {
+    monitor.handoff.asked("key");
+    if (monitor.active) monitor.stopping(monitor.active, "now");
+  };
+  return command(world, "handOff", {}, { committed });
+}
+
+export function endHandoff(world: World) {
+  return command(world, "endHandoff", {}, { committed: () => world.root.monitor.handoff.askedToEnd() });
 }
 
 /** Someone will decide this call, and try again if no answer comes. Now and then a second person disagrees. */

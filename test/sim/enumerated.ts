@@ -1,6 +1,7 @@
 // Small scenarios: one run in a world where nothing else goes wrong, with a stop at every point against a crash at
 // every point.
-import { abort, cancelCall, destroy, send } from "./client.ts";
+import { abort, cancelCall, destroy } from "./client.ts";
+import { send } from "./sends.ts";
 import { type Crash, CRASHES } from "./object.ts";
 import { play, type Schedule, step } from "./schedule.ts";
 import type { ToolName } from "./tool-kinds.ts";
@@ -29,7 +30,7 @@ export const STOPS = {
   now: (world: World) => abort(world, "now", "r1"),
   after_round: (world: World) => abort(world, "after_round"),
   cancelToolCall: (world: World) => cancelCall(world, [...world.calls.keys()][0] ?? "none"),
-  DELETE: destroy,
+  DELETE: (world: World) => destroy(world),
 };
 
 /** Plays every pairing, and returns how many there were. */

@@ -7,7 +7,10 @@ import {
 } from "@ai-sdk/provider";
 import type { Outcome, Why } from "./auxiliary.ts";
 import type { SimObject } from "./object.ts";
-import type { Purpose, SeenRun } from "./monitor.ts";
+import type { Purpose } from "./monitor.ts";
+import { checkRound } from "./round-options.ts";
+import type { SeenRun } from "./seen.ts";
+import { checkTypedRequest, typedReply } from "./typed-answers.ts";
 import { IDLE_MS } from "./tool-kinds.ts";
 import { tokensIn } from "./prompts.ts";
 
@@ -31,7 +34,12 @@ interface ModelRequest {
 
 const REASONS = { 400: "invalid", 401: "unauthorized", 503: "other" } as const;
 
-export function modelFor(object: SimObject, modelId: "main" | "fallback" | "summarizer" | "vision"): LanguageModelV4 {
+/** The one that `prepareRound` has "chosen" stands in the main model's place, and goes by its id. */
+export function modelFor(
+  object: SimObject,
+  name: "main" | "chosen" | "fallback" | "summarizer" | "vision",
+): LanguageModelV4 {
+  const modelId = name === "chosen" ? "main" : name;
   const { world, monitor } = object;
   return {
     specificationVersion: "v4",
@@ -39,12 +47,15 @@ export function modelFor(object: SimObject, modelId: "main" | "fallback" | "summ
     modelId,
     supportedUrls: {},
     doGenerate: () => Promise.reject(new Error("The runtime only streams.")),
-    doStream({ prompt, abortSignal }) {
+    doStream(options) {
+      const { prompt, abortSignal } = options;
       const signal = abortSignal!;
       // The agent has no instructions, so only a request for a summary has a system message.
       const purpose = modelId === "vision" ? "description" : prompt[0]?.role === "system" ? "summary" : "reply";
       return world.request(object, `the model, for a ${purpose},`, () => {
         const { run, outcome } = monitor.requested(purpose, modelId, prompt, signal);
+        if (purpose === "reply") checkTypedRequest(world, run, options);
+        if (purpose === "reply" && world.setup.prepareRound && !monitor.depth) checkRound(world, run, name, options);
         const request = { purpose, run, signal, outcome } as const;
         if (purpose !== "reply") watchAuxiliary(object, request);
         else watchReply(object, request);
@@ -64,6 +75,7 @@ export function modelFor(object: SimObject, modelId: "main" | "fallback" | "summ
 }
 
 function refusal(object: SimObject, request: ModelRequest, statusCode: number, why: Why) {
+  if (why === "invalid") request.run.wasRefused = true;
   if (!request.signal.aborted) object.record(() => request.outcome.failed(why));
   const message = why === "too long" ? "The prompt is too long" : `Refused with ${statusCode}`;
   return new APICallError({ statusCode, message, url: "sim", requestBodyValues: undefined });
@@ -107,7 +119,9 @@ function streamFor(object: SimObject, { purpose, run, signal, outcome }: ModelRe
   let text = "";
   const write = () => {
     const word = world.uniqueWord(purpose === "reply" ? "word" : purpose);
-    const delta = purpose === "reply" && !text ? world.sometimesLong(word) : word;
+    const opening = () =>
+      run.sent?.outputSchema ? typedReply(world, world.sometimesLong(word)) : world.sometimesLong(word);
+    const delta = purpose === "reply" && !text ? opening() : word;
     text += delta;
     bill.outputTokens++;
     stream.send({ type: "text-delta", id: "text", delta });

@@ -4,46 +4,24 @@ import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { isOpen } from "../../src/protocol/calls.ts";
 import type { EventOf, Frame, StoredEvent } from "../../src/protocol/frames.ts";
 import { type Json, sameJson } from "../../src/protocol/json.ts";
-import type { AgentResult, Call, Run, RunInput } from "../../src/protocol/shapes.ts";
+import type { Call, Run } from "../../src/protocol/shapes.ts";
 import type { ToolInvocation } from "../../src/tools/invocation.ts";
 import type { Outcome } from "./auxiliary.ts";
 import { decideLater, postResult } from "./client.ts";
 import type { SimObject } from "./object.ts";
-import { type ToolKind, TOOL_KINDS, STEP_MS, TIMEOUT_MS } from "./tool-kinds.ts";
+import { TOOL_KINDS, STEP_MS, TIMEOUT_MS } from "./tool-kinds.ts";
 import { checkCall, checkResult } from "./calls.ts";
 import { Conversation } from "./prompts.ts";
+import { checkOwnText, effectsFor } from "./branches.ts";
+import { describe } from "./describe.ts";
+import { Handoff } from "./handoff.ts";
+import { History } from "./history.ts";
+import { isActive } from "./round-options.ts";
+import { Screening } from "./screening.ts";
+import type { SeenCall, SeenRun, Sent } from "./seen.ts";
+import { checkQueued } from "./sends.ts";
+import { checkTypedResult } from "./typed-answers.ts";
 import { must } from "./must.ts";
-
-export interface SeenRun {
-  id: string;
-  input: RunInput;
-  monitor: Monitor;
-  /** The text of each whole reply. */
-  replies: string[];
-  /** The text of the reply in progress, and whether a crash has come since it began. */
-  shown: string;
-  crashed?: boolean;
-  /** The strongest stop that reached it before it ended. */
-  stop?: "now" | "after_round";
-  requests: number;
-  charges: Map<string, EventOf<"usage.recorded">>;
-  result?: AgentResult;
-  erased?: boolean;
-}
-
-export interface SeenCall {
-  run: SeenRun;
-  round: number;
-  kind: ToolKind;
-  view: Call;
-  /** What the world did about it: the gate's verdict for each input and context, a yes, and each time `retryCall` agreed. */
-  verdicts: Map<string, string>;
-  approved?: boolean;
-  retries: number;
-  startedAt?: number;
-  /** The context when it first started. */
-  context?: string;
-}
 
 export type Purpose = "reply" | "summary" | "description";
 
@@ -61,6 +39,13 @@ export class Monitor {
   /** The seq of the latest erasure. */
   erasedSeq = 0;
   conversation: Conversation;
+  history: History;
+  handoff: Handoff;
+  readonly screening: Screening;
+  /** The send whose `run.queued` comes next. */
+  sending?: Sent;
+  /** It was erased for ever. */
+  isClosed = false;
   readonly depth: number;
   active?: SeenRun;
   /** A sub-agent's only run, erased or not. */
@@ -74,6 +59,9 @@ export class Monitor {
   constructor(object: SimObject) {
     this.object = object;
     this.conversation = new Conversation(object.world);
+    this.history = new History(object.world);
+    this.handoff = new Handoff(object.world);
+    this.screening = new Screening(object.world);
     this.depth = object.name.startsWith("/") ? object.name.split("_").length : 0;
   }
 
@@ -89,7 +77,7 @@ export class Monitor {
       this.sent.set(frame.seq, json);
       this.#stored(frame);
     } else if (frame.type === "delta") {
-      must(frame.text.startsWith("word-"), "Readers are shown no summary or description");
+      must(frame.text.includes("word-"), "Readers are shown no summary or description");
       must(this.active?.id === frame.runId, "Only the active run streams");
       must(frame.offset === this.active.shown.length, "A delta starts where the text so far ends");
       this.active.shown += frame.text;
@@ -102,6 +90,8 @@ export class Monitor {
       // Until the agent has loaded once, nothing says that it has an `onEvent` to keep events for.
       if (!this.object.world.hasLoaded) this.seqs.length = 0;
       this.conversation = new Conversation(this.object.world);
+      this.history = new History(this.object.world);
+      this.handoff = new Handoff(this.object.world);
       this.erasedSeq = ++this.#seq;
       this.object.world.reached("erased");
     }
@@ -113,6 +103,7 @@ export class Monitor {
 
   crashed() {
     this.#signals = [];
+    this.screening.crashed();
     if (this.active) this.active.crashed = true;
   }
 
@@ -126,6 +117,9 @@ export class Monitor {
     const run = this.active;
     must(run && !run.stop, "No model request is made after a stop");
     must(!run.shown, "Shown text is retracted before its round is asked for again");
+    must(!this.handoff.isOn, "No model request is made during a handoff");
+    this.history.requested(run);
+    if (this.object.world.setup.writes && !this.depth) checkOwnText(this, prompt);
     run.requests++;
     run.crashed = false;
     const { conversation } = this;
@@ -159,7 +153,10 @@ export class Monitor {
     const { run, kind, view } = call;
     must(!run.result && run.stop !== "now", "Nothing starts after a stop");
     must(starts === 1 || !run.stop, "Nothing starts again while a stop waits for the round");
-    must(starts <= (kind.idempotent ? 3 : Math.min(1 + call.retries, 3)), `Work is not started ${starts} times`);
+    must(
+      starts <= (kind.idempotent || kind.readOnly ? 3 : Math.min(1 + call.retries, 3)),
+      `Work is not started ${starts} times`,
+    );
     const verdict = world.setup.gate ? call.verdicts.get(JSON.stringify([view.input, call.context])) : "allow";
     must(verdict === "allow" || verdict === "ask", "Only an input that the gate has passed, in this context, runs");
     must(
@@ -224,6 +221,9 @@ export class Monitor {
     const { disk, runtime, world } = this.object;
     for (const { signal, what, unwanted } of this.#signals)
       must(!unwanted() || signal.aborted, `${what} is signalled by a stop`);
+    must(this.active || !this.history.queue.length, "Nothing waits in the queue of an idle session");
+    must(!this.sending, "A send that is taken queues a run");
+    this.handoff.checkAtRest(!!this.active);
     if (runtime?.engine.inFlight.size)
       must(disk.alarm <= world.now + RESUME_MS, "Work in flight has an alarm close by");
     if (disk.alarm !== Infinity) return must(this.#mayHaveWork(), "A session with nothing to do has no alarm");
@@ -246,18 +246,13 @@ export class Monitor {
   #stored(event: StoredEvent) {
     must(event.seq === ++this.#seq, `Event ${this.#seq} comes next, and not ${event.seq}`);
     this.seqs.push(event.seq);
-    if (event.type === "run.queued") {
-      must(!this.runs.has(event.runId), "A run is queued once");
-      const { runId: id, input } = event;
-      const stop = this.earlyAborts.has(id) ? "now" : undefined;
-      this.runs.set(id, { id, input, monitor: this, stop, replies: [], shown: "", requests: 0, charges: new Map() });
-      if (!this.depth) this.object.world.runs.push(this.runs.get(id)!);
-    }
+    if (event.type === "run.queued") this.#queued(event);
+    if (!event.runId) return this.#storedOutsideRuns(event);
     const run = this.runs.get(event.runId);
     must(run, "A run's first event is run.queued");
     this.first ??= run;
     must(
-      !run.result || event.type === "call.settled" || event.type === "usage.recorded",
+      !run.result || event.type === "call.settled" || event.type === "usage.recorded" || event.type === "run.feedback",
       `No ${event.type} follows run.ended`,
     );
 
@@ -265,7 +260,13 @@ export class Monitor {
       must(!this.active, "One run is active at a time");
       must(!run.stop, "A queued run that was stopped never starts");
       this.active = run;
-      this.conversation.turns.push(run);
+      this.handoff.runStarted();
+      run.startedInHandoff = this.handoff.isOn;
+      this.history.started(run, event);
+      run.effects = effectsFor(run, event);
+      this.conversation.started(run, this.history.turns());
+    } else if (event.type === "run.feedback") {
+      must(event.feedback?.rating === run.rating, "Feedback is what was last given");
     } else if (event.type === "round.retracted") {
       run.shown = "";
       this.object.world.reached("retracted");
@@ -279,11 +280,35 @@ export class Monitor {
     } else if (event.type === "run.ended") {
       checkResult(this.object.world, run, event.result);
       this.conversation.ended(run, event.result);
+      checkTypedResult(this.object.world, run, event.result);
+      this.history.ended(run, event.result, this.active);
+      this.handoff.runEnded(event.result, !!run.startedInHandoff);
       run.result = event.result;
       if (this.active === run) this.active = undefined;
     } else if ("call" in event) {
       this.#changed(run, event.round, event.call);
     }
+  }
+
+  #queued(event: EventOf<"run.queued">) {
+    const { runId: id, input, metadata } = event;
+    must(!this.runs.has(id), "A run is queued once");
+    const sent = this.depth ? undefined : checkQueued(this, event);
+    const stop = this.earlyAborts.has(id) ? "now" : undefined;
+    const empty = { replies: [], steering: [], shown: "", requests: 0, charges: new Map() };
+    const run: SeenRun = { id, input, sent, metadata, monitor: this, stop, ...empty };
+    this.runs.set(id, run);
+    this.history.queued(run, this.active);
+    if (!this.depth) this.object.world.runs.push(run);
+  }
+
+  #storedOutsideRuns(event: StoredEvent) {
+    if (event.type === "handoff.started") return this.handoff.started(event);
+    if (event.type === "handoff.ended") return this.handoff.ended();
+    must(!this.active, `No ${event.type} comes during a run`);
+    if (event.type === "message.appended") return this.history.appended(event);
+    must(event.type === "history.selected", `A ${event.type} belongs to a run`);
+    must(event.leafId === this.history.leaf?.id, "The newest entry at or below the selected one becomes the leaf");
   }
 
   #changed(run: SeenRun, round: number, view: Call) {
@@ -300,20 +325,13 @@ export class Monitor {
     world.calls.set(view.id, Object.assign(call, { view }));
     checkCall(world, call, before);
     if (view.status === before?.status) return;
+    if (view.status === "running" || view.status === "waiting") {
+      must(this.depth || isActive(world, run, round, view.tool), "A tool that is not active in its round never runs");
+      call.hasBegun = true;
+    }
     if (view.status === "running" && !call.startedAt)
       Object.assign(call, { startedAt: world.now, context: this.context });
     if (view.status === "awaiting_approval") decideLater(world, view.id);
     if (view.status === "waiting" && view.tool === "browserTool") postResult(world, view.id);
   }
-}
-
-function describe(frame: Frame) {
-  const head = "seq" in frame ? `${frame.seq}. ${frame.type} ${frame.runId}` : frame.type;
-  if ("call" in frame) {
-    const { id, tool, status, settlement, error } = frame.call;
-    return `${head}: ${tool} ${id} is ${status}${settlement ? `, ${settlement.state}` : ""}${error ? ` (${error})` : ""}`;
-  }
-  if (frame.type === "run.ended") return `${head}: ${frame.result.stopReason} ${frame.result.error?.message ?? ""}`;
-  if (frame.type === "usage.recorded") return `${head}: ${frame.id} ${JSON.stringify(frame.usage)}`;
-  return "text" in frame ? `${head}: ${frame.text}` : head;
 }

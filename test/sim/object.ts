@@ -7,6 +7,7 @@ import { settled } from "./globals.ts";
 import { post } from "./network.ts";
 import { Connections } from "./connections.ts";
 import { Monitor } from "./monitor.ts";
+import { onInputFor } from "./screening.ts";
 import type { World } from "./world.ts";
 
 /** Where a crash falls in a turn: after it, between its writes and its outputs, or before its writes are safe. */
@@ -132,6 +133,7 @@ export class SimObject {
       alarm: this.disk.alarm,
       apiKey: undefined,
       factory: () => loadAgent(this),
+      onInput: this.world.setup.onInput ? onInputFor(this) : undefined,
       setAlarm: (at) => this.disk.setAlarm(at),
       post: (name, endpoint, body, { depth }) => post(this, name, endpoint, body, depth),
       crash: (error) => this.fail(error),

@@ -4,9 +4,11 @@ import { sameJson } from "../../src/protocol/json.ts";
 import type { AgentResult, Call } from "../../src/protocol/shapes.ts";
 import { findPromptProblem } from "../../src/testing/check-prompt.ts";
 import { AuxiliaryRequests, MARK, type Outcome } from "./auxiliary.ts";
+import { checkNotes, NOTE } from "./branches.ts";
 import { outputOf } from "./calls.ts";
 import { fileFor, fileIn, textOf } from "./files.ts";
-import type { SeenCall, SeenRun } from "./monitor.ts";
+import { IMPORTED_TOOL } from "./messages.ts";
+import { BYLINE, SCHEMA_NOTE, type SeenCall, type SeenRun, textsOf, type Turn, UNFINISHED } from "./seen.ts";
 import { must } from "./must.ts";
 import { Tries } from "./tries.ts";
 import type { World } from "./world.ts";
@@ -31,19 +33,19 @@ interface Sent {
   marked: string[];
 }
 
-const UNFINISHED = "[This turn";
 const PHRASES: Partial<Record<Call["status"], string>> = { not_started: "never started", denied: "was denied" };
 
 /** One object's conversation since its last erasure. */
 export class Conversation {
-  /** The runs that have started, in that order. */
-  readonly turns: SeenRun[] = [];
+  /** The branch of the latest run that has started, which is its last turn. */
+  turns: Turn[] = [];
+  #run?: SeenRun;
   readonly auxiliary = new AuxiliaryRequests();
   readonly #world: World;
   tries: Tries;
-  /** The latest prompt, and the latest that led to a reply. */
+  /** The latest prompt, and for each run the latest that led to a reply. */
   #latest?: Sent;
-  #taken?: Sent;
+  readonly #taken = new Map<Turn, Sent>();
   /** All that has had a mark in its place in a prompt that led to a reply, and in the prompt that is being checked. */
   readonly #marked = new Set<string>();
   #marking: string[] = [];
@@ -56,11 +58,23 @@ export class Conversation {
     this.tries = new Tries(world);
   }
 
+  started(run: SeenRun, turns: Turn[]) {
+    this.#run = run;
+    this.turns = turns;
+  }
+
+  /** This run's first prompt, if that is the latest and leaves nothing out. */
+  wholePromptOf(run: SeenRun) {
+    const latest = this.#latest;
+    if (latest?.run !== run || latest.round > 1 || latest.start.turn || latest.start.skipped) return undefined;
+    return /left out|cannot be shown/.test(JSON.stringify(latest.prompt)) ? undefined : latest.prompt;
+  }
+
   /** Checks the prompt for the next reply of the latest turn. */
   replying(prompt: LanguageModelV4Prompt, model: string): Outcome {
     const fault = findPromptProblem(prompt);
     must(!fault, `A prompt is well formed: ${fault}`);
-    const run = this.turns.at(-1)!;
+    const run = this.#run!;
     this.#catchUp(run);
     const { tries } = this;
     tries.asked(model);
@@ -72,6 +86,7 @@ export class Conversation {
     const start = this.#checkTexts(prompt);
     this.#checkWindow(prompt, start);
     this.#checkAnswers(prompt, start);
+    checkNotes(this.#world, prompt, this.turns.slice(start.turn));
     // What a fallback alone leaves out is not summarised.
     if (model === "main" || !tries.refusals) this.#checkSummary(prompt, start);
     this.#latest = { run, round: run.replies.length + 1, model, prompt, start, marked: this.#marking };
@@ -97,7 +112,7 @@ export class Conversation {
     const latest = this.#latest;
     const wasTaken = latest && latest.run.replies.length >= latest.round;
     if (wasTaken) {
-      this.#taken = latest;
+      this.#taken.set(latest.run, latest);
       for (const each of latest.marked) this.#marked.add(each);
     }
     if (latest?.run === run && !wasTaken) return;
@@ -119,7 +134,7 @@ export class Conversation {
     const slots = new Map<string, FileSlot>();
     for (const { role, content } of prompt) {
       if (role === "user" && content[0]?.type === "text" && !isRuntimeText(content[0].text)) {
-        texts.push(content[0].text);
+        texts.push(...(content[0].text.startsWith(NOTE) ? textsOfNote(content[0].text) : [content[0].text]));
         slots.set(content[0].text, content[1]);
       }
       if (role !== "assistant") continue;
@@ -129,30 +144,39 @@ export class Conversation {
         else if (!isRuntimeText(part.text)) texts.push(part.text);
       }
     }
-    const [match] = this.turns
-      .flatMap(({ replies }, turn) => {
-        const whole = this.turns.slice(turn).flatMap(textsOf);
-        const skipped = whole.length - texts.length;
-        const kept = whole.toSpliced(1, skipped);
-        const isSame = kept.every((text, index) => text === texts[index] || texts[index]?.startsWith(MARK));
-        return skipped >= 0 && skipped <= replies.length && isSame ? { turn, skipped, kept } : [];
-      })
-      .slice(-1);
+    const match = this.#startOf(texts);
     must(match, () => `A prompt is the end of the conversation, and not ${JSON.stringify(texts)}`);
     const { turn, skipped, kept } = match;
     for (const [index, text] of kept.entries()) if (text !== texts[index]) this.#checkMark(text);
     must(texts.includes(textOf(this.turns.at(-1)!.input)), "A run's own input is never left out");
-    this.turns.forEach(({ input }) => {
-      const file = slots.has(textOf(input)) && fileIn(input);
-      if (file) this.#checkFile(slots.get(textOf(input)), fileFor(textOf(input)), file.mediaType);
-    });
+    this.turns
+      .flatMap((each) => [each, ...each.steering.map(({ run }) => run)])
+      .forEach(({ input }) => {
+        const file = slots.has(textOf(input)) && fileIn(input);
+        if (file) this.#checkFile(slots.get(textOf(input)), fileFor(textOf(input)), file.mediaType);
+      });
     return { turn, skipped };
+  }
+
+  /** The latest start from which the branch has these texts, or marks in their place. */
+  #startOf(texts: string[]) {
+    let later: string[] = [];
+    for (const [turn, first] of [...this.turns.entries()].reverse()) {
+      for (let skipped = first.replies.length; skipped >= 0; skipped--) {
+        const kept = [...textsOf(first, skipped), ...later];
+        const isSame = (text: string, index: number) => text === texts[index] || texts[index]!.startsWith(MARK);
+        if (kept.length === texts.length && kept.every(isSame)) return { turn, skipped, kept };
+      }
+      later = [...textsOf(first), ...later];
+    }
+    return undefined;
   }
 
   #checkWindow(prompt: LanguageModelV4Prompt, { turn, skipped }: WindowStart) {
     const world = this.#world;
     const { contextWindow } = world.setup;
-    const taken = this.#taken;
+    // Each branch has its own window.
+    const taken = this.turns.flatMap((each) => this.#taken.get(each) ?? []).at(-1);
     const movedBy = turn - (taken?.start.turn ?? 0) || skipped - (taken?.start.skipped ?? 0);
     must(
       movedBy >= 0 || taken!.model !== "main" || this.#mayBeOversized(taken!.prompt),
@@ -184,9 +208,18 @@ export class Conversation {
       const turn = this.turns.indexOf(run);
       return turn > start.turn || (turn === start.turn && round > start.skipped);
     });
-    const answers = prompt.flatMap(({ role, content }) => (role === "tool" ? content : []));
+    const results = prompt.flatMap(({ role, content }) =>
+      role === "tool" ? content : [],
+    ) as LanguageModelV4ToolResultPart[];
+    const answers = results.filter(({ toolName }) => toolName !== IMPORTED_TOOL);
+    const imported = results
+      .filter(({ toolName }) => toolName === IMPORTED_TOOL)
+      .map(({ output }) => JSON.stringify(output));
+    const appended = this.turns.slice(start.turn).flatMap(({ importedResult }) => importedResult ?? []);
+    const isRead = (result: string, index: number) => [result, MARK].some((text) => imported[index]!.includes(text));
+    must(imported.length === appended.length && appended.every(isRead), "An appended call is read with its result");
     must(answers.length === calls.length, "Every call in a prompt has one answer");
-    calls.forEach((call, index) => this.#checkAnswer(call, answers[index] as LanguageModelV4ToolResultPart));
+    calls.forEach((call, index) => this.#checkAnswer(call, answers[index]!));
   }
 
   #checkAnswer({ view, kind }: SeenCall, { output }: LanguageModelV4ToolResultPart) {
@@ -228,12 +261,12 @@ export class Conversation {
     const isLastResort = this.tries.refusals && this.turns.at(-2)?.result?.error && turn === this.turns.length - 1;
     this.#mayLackSummary ||= !!isLastResort;
     if (this.#mayLackSummary) return;
-    const earlier = this.turns.slice(0, turn).flatMap(({ input, replies }) => [textOf(input), ...replies]);
+    const earlier = this.turns.slice(0, turn).flatMap((each) => textsOf({ ...each, result: undefined }));
     const leftOut = [...earlier, ...this.turns[turn]!.replies.slice(0, skipped)];
     // Once a summary has been refused, it skips the runs that were refused too.
-    const refused = this.turns.filter(({ result }) => result?.error).flatMap(textsOf);
+    const refused = this.turns.filter(({ result }) => result?.error).flatMap((each) => textsOf(each));
     const due = leftOut.filter((text) => !refused.includes(text));
-    const hasLost = this.auxiliary.checkSummary(JSON.stringify(prompt[0]), due, this.turns.at(-1)!);
+    const hasLost = this.auxiliary.checkSummary(JSON.stringify(prompt[0]), due, this.#run!);
     if (leftOut.length) this.#world.reached(hasLost ? "a summary failed" : "summarised");
   }
 }
@@ -247,12 +280,14 @@ export function tokensIn(value: unknown): number {
   return type === "file" ? 1500 : tokensIn(content ?? text ?? input ?? task ?? output ?? inner);
 }
 
+/** A note with data in it, which no mark ever replaces, is left to other rules. */
+function textsOfNote(note: string) {
+  return note.startsWith(`${NOTE}input-`)
+    ? [note.split("\n")[1]!]
+    : [BYLINE, SCHEMA_NOTE].filter((words) => note.includes(words));
+}
+
 /** What the runtime adds to a prompt, such as a summary, starts with a bracket. A mark stands for a text. */
 function isRuntimeText(text: string) {
   return text.startsWith("[") && !text.startsWith(MARK);
-}
-
-function textsOf({ input, replies, result }: SeenRun) {
-  const isUnfinished = result && result.stopReason !== "completed" && result.stopReason !== "length";
-  return [textOf(input), ...replies, ...(isUnfinished ? [(result.partialMessage?.text ?? "") + UNFINISHED] : [])];
 }

@@ -1,5 +1,7 @@
 // Large scenarios: a seed draws an agent, and then what clients, providers and the platform do to it.
-import { abort, cancelCall, destroy, send, setContext } from "./client.ts";
+import { abort, cancelCall, destroy, setContext } from "./client.ts";
+import { historyMoves, sendLastRun, writingSetup } from "./history-moves.ts";
+import { send } from "./sends.ts";
 import type { Random } from "./random.ts";
 import { CRASHES } from "./object.ts";
 import { type Schedule, step } from "./schedule.ts";
@@ -17,15 +19,17 @@ export function seeded(seed: number): Schedule {
 /** Each agent has only a few of the features, so that those few meet often. */
 function setup(random: Random): Setup {
   const tools = [...new Set([random.oneOf(TOOL_NAMES), random.oneOf(TOOL_NAMES)])];
+  const writing = random.percent(20) ? writingSetup(random) : {};
+  // A note lists 20 effects at most.
+  const counts = writing.edits && !tools.includes("subAgent") && random.percent(3) ? [12, 22] : [1, 1, 2, 2, 3];
   const callsFor = (depth: number, round: number) => {
-    if (!random.percent(round === 1 ? 90 - 15 * depth : 25)) return [];
-    return Array.from({ length: random.oneOf([1, 1, 2, 2, 3]) }, () =>
-      random.percent(3) ? "unknown" : random.oneOf(tools),
-    );
+    if (!random.percent(round === 1 ? (writing.typedAnswers ? 40 : 90) - 15 * depth : 25)) return [];
+    return Array.from({ length: random.oneOf(counts) }, () => (random.percent(3) ? "unknown" : random.oneOf(tools)));
   };
   return {
     tools,
     callsFor,
+    ...writing,
     gate: random.percent(25),
     retryCall: random.percent(30),
     onEvent: random.percent(20),
@@ -37,7 +41,9 @@ function setup(random: Random): Setup {
     longValues: random.percent(40),
     connections: random.percent(25) ? random.oneOf([1, 2, 3]) : undefined,
     fallback: random.percent(15),
-    ...(random.percent(10) ? historySetup(random) : random.percent(3) && { flagged: random.oneOf(FLAGGED) }),
+    ...(random.percent(writing.writes ? 20 : 8)
+      ? historySetup(random)
+      : random.percent(3) && { flagged: random.oneOf(FLAGGED) }),
   };
 }
 
@@ -57,14 +63,20 @@ async function faults(world: World, viewer: Viewer) {
   let sent = 0;
   const anyRun = () => `r${1 + random.below(sent + 1)}`;
   const anyObject = () => random.oneOf([...world.objects.values()]);
+  const history = historyMoves(world, anyRun, () => `r${++sent}`);
+  const sendRun = (runId: string, options = {}) =>
+    setup.writes ? history.sendWith(runId, options) : send(world, runId, options);
   const moves = {
+    history: history.any,
     step: async () => (await step(world)) || moves.send(),
     wait: () => world.wait(),
     send: () =>
-      send(world, random.percent(20) ? anyRun() : `r${++sent}`, random.weighted({ queue: 5, interrupt: 2, reject: 1 })),
+      sendRun(random.percent(20) ? anyRun() : `r${++sent}`, {
+        ifBusy: random.weighted({ queue: 5, interrupt: 2, reject: 1 }),
+      }),
     stop: () => abort(world, random.weighted({ now: 3, after_round: 2 }), random.percent(50) ? anyRun() : undefined),
     cancelCall: () => cancelCall(world, random.oneOf([...world.calls.keys()].slice(-3)) ?? "none"),
-    destroy: () => destroy(world),
+    destroy: () => destroy(world, setup.writes && random.percent(25)),
     setContext: () => setContext(world),
     reconnect: () => (viewer.isConnected ? viewer.disconnect() : viewer.connect({ slow: random.percent(30) })),
     crash: () => anyObject().crash(random.oneOf(CRASHES)),
@@ -80,6 +92,7 @@ async function faults(world: World, viewer: Viewer) {
   const some = (weight: number) => weight * random.oneOf([0, 1, 1, 3]);
   const weights = {
     step: setup.tools.includes("subAgent") ? 160 : 70,
+    history: setup.writes ? 60 : 0,
     wait: some(5),
     send: some(2),
     stop: some(4),
@@ -97,7 +110,8 @@ async function faults(world: World, viewer: Viewer) {
 
   // Trimming and old files need a conversation of several turns.
   const runs = setup.files || setup.contextWindow || setup.providerLimit || setup.flagged ? 2 + random.below(3) : 1;
-  while (sent < runs) await send(world, `r${++sent}`);
+  while (sent < runs) await sendRun(`r${++sent}`);
   const length = (3 + random.below(12)) * (setup.tools.includes("subAgent") ? 3 : runs) * (random.percent(3) ? 5 : 1);
-  for (let move = 0; move < length; move++) await moves[random.weighted(weights)]();
+  for (let move = 0; move < length + (setup.writes ? 4 : 0); move++) await moves[random.weighted(weights)]();
+  if (setup.writes && random.percent(35)) await sendLastRun(world);
 }

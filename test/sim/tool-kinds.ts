@@ -1,6 +1,6 @@
 import type { Task } from "../../src/tools/tool.ts";
 
-export interface ToolKind extends Pick<Task<unknown>, "idempotent" | "finishOnStop" | "signalStart"> {
+export interface ToolKind extends Pick<Task<unknown>, "idempotent" | "readOnly" | "finishOnStop" | "signalStart"> {
   has: ("execute" | "start" | "poll" | "cancel")[];
   needsApproval?: boolean;
   /** In a schedule with files, its `toModelOutput` adds an image. */
@@ -11,6 +11,7 @@ const POLLED: ToolKind["has"] = ["start", "poll", "cancel"];
 const kinds = {
   handler: { has: ["execute"], givesImage: true },
   idempotentHandler: { has: ["execute"], idempotent: true },
+  readOnlyHandler: { has: ["execute"], readOnly: true },
   finishingHandler: { has: ["execute"], finishOnStop: true, givesImage: true },
   approvedHandler: { has: ["execute"], needsApproval: true },
   browserTool: { has: [] },

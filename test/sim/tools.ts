@@ -34,6 +34,7 @@ const STEPS = {
       return () => {
         answered();
         mayCancelRun(object, call);
+        mayHandOff(object, call);
         if (!random.percent(call.signal.aborted ? 50 : 25)) return finish(object, job).output;
         job.state = "failed";
         // Only a stored stop cancels a run, whatever an error calls itself.
@@ -115,6 +116,18 @@ function finish(object: SimObject, job: Job) {
   job.state = "finished";
   object.record(() => (job.gaveOutput = true));
   return { status: "done", output: job.output } as const;
+}
+
+/** A handler may outlive its run, and then stops whichever one is active. */
+function mayHandOff(object: SimObject, { callId, handOff }: ToolInvocation) {
+  const { world, monitor } = object;
+  if (!world.setup.handoffs || monitor.depth || !world.random.percent(25)) return;
+  object.record(() => {
+    if (world.calls.get(callId)!.run.erased) return;
+    monitor.handoff.asked("tool");
+    if (monitor.active) monitor.stopping(monitor.active, "after_round");
+  });
+  handOff();
 }
 
 function mayCancelRun(object: SimObject, { callId, cancelRun }: ToolInvocation) {

@@ -1,11 +1,12 @@
 import type { RunInput } from "../../src/protocol/shapes.ts";
 import type { Random } from "./random.ts";
+import type { RoundChoice } from "./round-options.ts";
 import { shortIds } from "./globals.ts";
 import type { ToolName } from "./tool-kinds.ts";
 import type { Generation } from "./model.ts";
 import { Violation } from "./must.ts";
 import { type Crash, SimObject } from "./object.ts";
-import type { SeenCall, SeenRun } from "./monitor.ts";
+import type { SeenCall, SeenRun } from "./seen.ts";
 
 const START = Date.UTC(2030, 0, 1);
 
@@ -38,6 +39,15 @@ export interface Setup {
   /** Some inputs and some tools' outputs come with a file. */
   files?: boolean;
   describeImages?: boolean;
+  /** Clients rate runs, send metadata, are not always the key, and may close the id. The next six need it. */
+  writes?: boolean;
+  edits?: boolean;
+  steers?: boolean;
+  appends?: boolean;
+  handoffs?: boolean;
+  typedAnswers?: boolean;
+  onInput?: boolean;
+  prepareRound?: boolean;
 }
 
 /** What really became of one call's work. */
@@ -78,6 +88,10 @@ export class World {
   readonly generations = new Map<string, Generation>();
   /** What clients send, by run id, so that a repeated send has the same input. */
   readonly inputs = new Map<string, RunInput>();
+  /** The texts that were sent in a batch that `onInput` is not asked about. */
+  readonly unscreened = new Set<string>();
+  /** What `prepareRound` chose, by run and round. */
+  readonly roundChoices = new Map<string, RoundChoice>();
   /** Every run that the session has had, erased or not. */
   readonly runs: SeenRun[] = [];
   /** The seqs that `onEvent` has taken. */

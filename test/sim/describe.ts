@@ -1,0 +1,14 @@
+import type { Frame } from "../../src/protocol/frames.ts";
+
+/** A frame as one line of a trace. */
+export function describe(frame: Frame) {
+  const head = "seq" in frame ? `${frame.seq}. ${frame.type} ${frame.runId}` : frame.type;
+  if ("call" in frame) {
+    const { id, tool, status, settlement, error } = frame.call;
+    return `${head}: ${tool} ${id} is ${status}${settlement ? `, ${settlement.state}` : ""}${error ? ` (${error})` : ""}`;
+  }
+  if (frame.type === "message.appended") return `${head}${frame.message.id}`;
+  if (frame.type === "run.ended") return `${head}: ${frame.result.stopReason} ${frame.result.error?.message ?? ""}`;
+  if (frame.type === "usage.recorded") return `${head}: ${frame.id} ${JSON.stringify(frame.usage)}`;
+  return "text" in frame ? `${head}: ${frame.text}` : head;
+}

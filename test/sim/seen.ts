@@ -1,0 +1,86 @@
+// What the books hold of each run and call.
+import type { Grant } from "../../src/access/grant.ts";
+import type { SendBody } from "../../src/protocol/commands.ts";
+import type { EventOf } from "../../src/protocol/frames.ts";
+import type { Json } from "../../src/protocol/json.ts";
+import type { AgentResult, Call, RunInput } from "../../src/protocol/shapes.ts";
+import { textOf } from "./files.ts";
+import type { Monitor } from "./monitor.ts";
+import { SCHEMA } from "./typed-answers.ts";
+import type { ToolKind } from "./tool-kinds.ts";
+
+type SendFields = Pick<SendBody, "ifBusy" | "replaces" | "metadata" | "outputSchema">;
+
+/** With `regenerates`, a send has no input. */
+export type SendOptions = SendFields & { regenerates?: boolean; grant?: Grant };
+export type Sent = SendFields & { runId: string; input?: RunInput; callerId: string };
+
+/** What the model reads of one entry. An appended message is a turn with an input and no reply. */
+export interface Turn {
+  id: string;
+  input: RunInput;
+  /** A message and a sub-agent's run have none. */
+  sent?: Sent;
+  /** The text of each whole reply. */
+  replies: string[];
+  steering: { run: SeenRun; round: number }[];
+  result?: AgentResult;
+  /** The calls of other branches that it was told of. */
+  effects?: SeenCall[];
+  /** The person who wrote an appended reply, and the result of the call that one makes. */
+  staff?: string;
+  importedResult?: string;
+}
+
+export interface SeenRun extends Turn {
+  monitor: Monitor;
+  metadata?: Json;
+  rating?: "up" | "down";
+  /** The run that it joins, if that makes another request. */
+  steers?: SeenRun;
+  startedInHandoff?: boolean;
+  /** The provider has refused one of its requests as invalid. */
+  wasRefused?: boolean;
+  /** The text of the reply in progress, and whether a crash has come since it began. */
+  shown: string;
+  crashed?: boolean;
+  /** The strongest stop that reached it before it ended. */
+  stop?: "now" | "after_round";
+  requests: number;
+  charges: Map<string, EventOf<"usage.recorded">>;
+  erased?: boolean;
+}
+
+export interface SeenCall {
+  run: SeenRun;
+  round: number;
+  kind: ToolKind;
+  view: Call;
+  /** What the world did about it: the gate's verdict for each input and context, a yes, and each time `retryCall` agreed. */
+  verdicts: Map<string, string>;
+  approved?: boolean;
+  retries: number;
+  startedAt?: number;
+  /** It has been running, or waiting for a posted result. */
+  hasBegun?: boolean;
+  /** The context when it first started. */
+  context?: string;
+}
+
+export const UNFINISHED = "[This turn";
+/** Words by which two of the runtime's notes are known. */
+export const BYLINE = 'written by "staff"';
+export const SCHEMA_NOTE = JSON.stringify(SCHEMA);
+
+/** A turn's texts in the order that the model reads them, without its first `skipped` rounds. */
+export function textsOf({ input, sent, staff, replies, steering, result }: Turn, skipped = 0) {
+  const texts = [textOf(input)];
+  if (staff) texts.unshift(BYLINE);
+  if (sent?.outputSchema) texts.push(SCHEMA_NOTE);
+  for (let round = skipped + 1; round <= replies.length + 1; round++) {
+    for (const joined of steering) if (joined.round === round) texts.push(textOf(joined.run.input));
+    if (round <= replies.length) texts.push(replies[round - 1]!);
+  }
+  const isUnfinished = result && result.stopReason !== "completed" && result.stopReason !== "length";
+  return isUnfinished ? [...texts, (result.partialMessage?.text ?? "") + UNFINISHED] : texts;
+}
