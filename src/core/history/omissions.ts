@@ -94,7 +94,12 @@ export function effectOf(window: Window, segments: MeasuredSegment[]): string {
     const isReplaced = marked.has("user") || marked.has("tool");
     const files = segment.files.map((file) => isReplaced || omitsFile(window, segment, file));
     const isPlain = segment.hasProviderData && segment.depth < (window.plainBefore ?? 0);
-    return [marked.has("user"), marked.has("assistant"), answers, files, isPlain];
+    // A mark never takes the place of a note with data, which only loses that data.
+    const lacksData = marked.has("user") || omits(noteDataKey(segment));
+    const users = segment.messages.map(
+      (each) => each.role === "user" && (noteWithoutData(each) ? lacksData : marked.has("user")),
+    );
+    return [users, marked.has("assistant"), answers, files, isPlain];
   });
   return JSON.stringify([window.summary?.key, effects]);
 }
