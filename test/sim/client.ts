@@ -39,7 +39,7 @@ export function destroy(world: World, forever = false) {
   const { monitor } = world.root;
   const committed = () => {
     monitor.isClosed ||= forever;
-    monitor.screening.erased();
+    monitor.screening.erased(forever);
     for (const run of monitor.runs.values()) monitor.stopping(run, "now");
   };
   const answered = () => {

@@ -97,7 +97,7 @@ export class History {
 
   requested(active: SeenRun) {
     const waits = this.queue.some((item) => !Array.isArray(item) && item.steers === active);
-    must(!waits, "A steering message joins before its run's next request");
+    must(!waits, "A steering message joins before its run's next request for a reply");
   }
 
   #grow(entry: Entry) {

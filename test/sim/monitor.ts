@@ -118,7 +118,7 @@ export class Monitor {
     must(run && !run.stop, "No model request is made after a stop");
     must(!run.shown, "Shown text is retracted before its round is asked for again");
     must(!this.handoff.isOn, "No model request is made during a handoff");
-    this.history.requested(run);
+    if (purpose === "reply") this.history.requested(run);
     if (this.object.world.setup.writes && !this.depth) checkOwnText(this, prompt);
     run.requests++;
     run.crashed = false;

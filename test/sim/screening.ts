@@ -19,7 +19,8 @@ interface Waiting {
   place?: number;
   since: number;
   isStopped?: boolean;
-  isErased?: boolean;
+  /** The code that an erasure has refused it with. */
+  erasedWith?: "refused" | "gone";
 }
 
 export function onInputFor(object: SimObject): InputHook {
@@ -82,9 +83,9 @@ export class Screening {
 
   /** Returns whether a stop has reached it. */
   decided(request: Screened) {
-    const { place, isStopped = false, isErased } = this.#waiting.get(request)!;
+    const { place, isStopped = false, erasedWith } = this.#waiting.get(request)!;
     this.#waiting.delete(request);
-    must(!isErased, "What was sent before an erasure is not stored after it");
+    must(!erasedWith, "What was sent before an erasure is not stored after it");
     must(!place || place > this.#lastDecided, "Sends and batches keep their order");
     this.#lastDecided = place ?? this.#lastDecided;
     if (isStopped) this.#world.reached("stopped while it was screened");
@@ -96,7 +97,7 @@ export class Screening {
     this.#waiting.delete(request);
     must(waiting, `What has passed onInput is not refused with ${code}`);
     const causes = {
-      "was cut by an erasure": code === "refused" && waiting.isErased,
+      "was cut by an erasure": code === waiting.erasedWith,
       refuses: code === "refused" && request.texts.some((text) => this.#verdicts.get(text) === "refuses"),
       "timed out": code === "unavailable" && this.#world.now >= waiting.since + TIMEOUT_MS,
       failed: code === "unavailable" && request.texts.some((text) => this.#failed.has(text)),
@@ -110,8 +111,8 @@ export class Screening {
     for (const waiting of this.#waiting.values()) waiting.isStopped = true;
   }
 
-  erased() {
-    for (const waiting of this.#waiting.values()) waiting.isErased = true;
+  erased(forever: boolean) {
+    for (const waiting of this.#waiting.values()) waiting.erasedWith ??= forever ? "gone" : "refused";
   }
 
   crashed() {

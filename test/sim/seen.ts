@@ -76,7 +76,7 @@ export const SCHEMA_NOTE = JSON.stringify(SCHEMA);
 export function textsOf({ input, sent, staff, replies, steering, result }: Turn, skipped = 0) {
   const texts = [textOf(input)];
   if (staff) texts.unshift(BYLINE);
-  if (sent?.outputSchema) texts.push(SCHEMA_NOTE);
+  if (sent?.outputSchema && !result?.handedOff) texts.push(SCHEMA_NOTE);
   for (let round = skipped + 1; round <= replies.length + 1; round++) {
     for (const joined of steering) if (joined.round === round) texts.push(textOf(joined.run.input));
     if (round <= replies.length) texts.push(replies[round - 1]!);

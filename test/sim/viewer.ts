@@ -1,18 +1,22 @@
 import { KEY_GRANT } from "../../src/access/grant.ts";
-import { fold, type RunView } from "../../src/client/fold.ts";
+import { fold, type ViewItem } from "../../src/client/items.ts";
 import type { Frame } from "../../src/protocol/frames.ts";
 import { must } from "./must.ts";
 import type { World } from "./world.ts";
 
 /** A client that watches the session, loses its connection anywhere, and comes back with its cursor. */
 export class Viewer {
-  runs: RunView[] = [];
+  #items: ViewItem[] = [];
   readonly #world: World;
   #cursor = 0;
   #connection?: object;
 
   constructor(world: World) {
     this.#world = world;
+  }
+
+  get runs() {
+    return this.#items.flatMap(({ run }) => run ?? []);
   }
 
   get isConnected() {
@@ -53,7 +57,7 @@ export class Viewer {
       this.#world.root.monitor.checkCopy("A reader that reconnects", frame.seq, json);
       this.#cursor = frame.seq;
     }
-    this.runs = fold(this.runs, frame);
+    this.#items = fold(this.#items, frame, false);
   }
 
   #checkReply() {
