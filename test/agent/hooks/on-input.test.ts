@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { signToken } from "../../../src/access/tokens.ts";
 import type { OnInput } from "../../../src/agent/on-input.ts";
 import { subAgent } from "../../../src/index.ts";
+import { scriptedModel, testSession } from "../../../src/testing/index.ts";
 import { API_KEY, manualHandler, type Setup, start, TRANSPORTS } from "../../support/index.ts";
 
 const guard: OnInput<unknown> = (input) => {
@@ -154,4 +155,27 @@ test("a guest cannot pass the ceiling on storage with inputs that are screened t
   const answers = Promise.all([send(), send()]);
   for (const hook of [await onInput.next(), await onInput.next()]) hook.resolve();
   expect((await answers).map(({ status }) => status)).toEqual(expect.arrayContaining([202, 413]));
+});
+
+test("a hook that has not answered in 30 seconds is signalled, and holds up later sends no longer", async () => {
+  const signals: AbortSignal[] = [];
+  const onInput: OnInput<unknown> = (input, { signal }) =>
+    input === "Slow" ? new Promise(() => signals.push(signal)) : undefined;
+  const session = await testSession({ model: scriptedModel(() => "Hello") }, { onInput, graceMs: 20 });
+  const answers = Promise.allSettled([session.send({ input: "Slow" }), session.send({ input: "Quick" })]);
+  await session.advance(29_999);
+  expect([signals[0]?.aborted, (await session.listRuns()).runs]).toEqual([false, []]);
+  await session.advance(1);
+  expect(await answers).toMatchObject([{ reason: { status: 503 } }, { value: { input: "Quick" } }]);
+  expect(signals[0]?.aborted).toBe(true);
+});
+
+test("a restart fails the request, and its repeat is screened again", async () => {
+  const { session, screening } = held();
+  const { answer } = await screening("Hi", { runId: "run" });
+  await session.restart();
+  expect([await answer, await session.stored()]).toMatchObject([{ status: 503 }, "[]"]);
+  const again = await screening("Hi", { runId: "run" });
+  again.hook.resolve();
+  expect(await again.answer).toMatchObject({ status: "running" });
 });
