@@ -72,7 +72,7 @@ function hooksFor(object: SimObject): Partial<AgentOptions> {
           cancelRun();
         }
         const given = verdict === "cancelRun" ? "allow" : verdict;
-        object.record(() => monitor.judged(id, input, context, given));
+        object.record(() => monitor.work.judged(id, input, context, given));
         return { verdict: given, cost: 1 };
       });
   }

@@ -34,7 +34,7 @@ interface ModelRequest {
 
 const REASONS = { 400: "invalid", 401: "unauthorized", 503: "other" } as const;
 
-/** The one that `prepareRound` has "chosen" stands in the main model's place, and goes by its id. */
+/** The model that `prepareRound` has chosen stands in the main model's place, and goes by its id. */
 export function modelFor(
   object: SimObject,
   name: "main" | "chosen" | "fallback" | "summarizer" | "vision",

@@ -1,15 +1,13 @@
 // The rules that hold at every moment. A monitor sees one object's frames, once they are safe, in order with what its
 // code does to the world.
 import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
-import { isOpen } from "../../src/protocol/calls.ts";
 import type { EventOf, Frame, StoredEvent } from "../../src/protocol/frames.ts";
-import { type Json, sameJson } from "../../src/protocol/json.ts";
+import { sameJson } from "../../src/protocol/json.ts";
 import type { Call, Run } from "../../src/protocol/shapes.ts";
-import type { ToolInvocation } from "../../src/tools/invocation.ts";
 import type { Outcome } from "./auxiliary.ts";
 import { decideLater, postResult } from "./client.ts";
 import type { SimObject } from "./object.ts";
-import { TOOL_KINDS, STEP_MS, TIMEOUT_MS } from "./tool-kinds.ts";
+import { TOOL_KINDS } from "./tool-kinds.ts";
 import { checkCall, checkResult } from "./calls.ts";
 import { Conversation } from "./prompts.ts";
 import { checkOwnText, effectsFor } from "./branches.ts";
@@ -21,6 +19,7 @@ import { Screening } from "./screening.ts";
 import type { SeenCall, SeenRun, Sent } from "./seen.ts";
 import { checkQueued } from "./sends.ts";
 import { checkTypedResult } from "./typed-answers.ts";
+import { Work } from "./work.ts";
 import { must } from "./must.ts";
 
 export type Purpose = "reply" | "summary" | "description";
@@ -42,6 +41,7 @@ export class Monitor {
   history: History;
   handoff: Handoff;
   readonly screening: Screening;
+  readonly work: Work;
   /** The send whose `run.queued` comes next. */
   sending?: Sent;
   /** It was erased for ever. */
@@ -53,8 +53,6 @@ export class Monitor {
   /** What `setContext` last stored. A sub-agent keeps the context that it began with, so it has none here. */
   context?: string;
   #seq = 0;
-  /** Signals that must have fired once their work is no longer wanted. */
-  #signals: { signal: AbortSignal; what: string; unwanted: () => unknown }[] = [];
 
   constructor(object: SimObject) {
     this.object = object;
@@ -62,6 +60,7 @@ export class Monitor {
     this.history = new History(object.world);
     this.handoff = new Handoff(object.world);
     this.screening = new Screening(object.world);
+    this.work = new Work(object.world, this);
     this.depth = object.name.startsWith("/") ? object.name.split("_").length : 0;
   }
 
@@ -102,7 +101,7 @@ export class Monitor {
   }
 
   crashed() {
-    this.#signals = [];
+    this.work.crashed();
     this.screening.crashed();
     if (this.active) this.active.crashed = true;
   }
@@ -129,69 +128,12 @@ export class Monitor {
         ? conversation.replying(prompt, model)
         : auxiliary[purpose === "summary" ? "summarizing" : "describing"](prompt, run);
     let isFinished = false;
-    this.#signals.push({ signal, what: "A model request", unwanted: () => run.result && !isFinished });
+    this.work.requested(signal, () => run.result && !isFinished);
     const finished = (text: string) => {
       isFinished = true;
       outcome.finished(text);
     };
     return { run, outcome: { ...outcome, finished } };
-  }
-
-  /** The gate has given a verdict, for the context that it was called with. */
-  judged(callId: string, input: Json, context: Json | undefined, verdict: string) {
-    const { world } = this.object;
-    const judgedIn = this.depth ? undefined : context;
-    world.calls.get(callId)!.verdicts.set(JSON.stringify([input, judgedIn]), verdict);
-    if (judgedIn !== this.context) world.reached("context changed while a gate decided");
-  }
-
-  /** A handler or a task's `start` has reached the world. */
-  started({ callId }: ToolInvocation, starts: number) {
-    const { world } = this.object;
-    const call = world.calls.get(callId);
-    must(call?.view.status === "running", "A call is stored as running before its work starts");
-    const { run, kind, view } = call;
-    must(!run.result && run.stop !== "now", "Nothing starts after a stop");
-    must(starts === 1 || !run.stop, "Nothing starts again while a stop waits for the round");
-    must(
-      starts <= (kind.idempotent || kind.readOnly ? 3 : Math.min(1 + call.retries, 3)),
-      `Work is not started ${starts} times`,
-    );
-    const verdict = world.setup.gate ? call.verdicts.get(JSON.stringify([view.input, call.context])) : "allow";
-    must(verdict === "allow" || verdict === "ask", "Only an input that the gate has passed, in this context, runs");
-    must(
-      call.approved || !(kind.needsApproval || verdict === "ask"),
-      "Nothing runs without the approval that it needs",
-    );
-    if (starts > 1) world.reached(kind.idempotent ? "started again" : "retried");
-  }
-
-  /** Holds the signal of a handler or a `start` to its rule, until the returned function says that it has answered. */
-  watch({ callId, signal }: ToolInvocation, step: "execute" | "start") {
-    const call = this.object.world.calls.get(callId)!;
-    const { finishOnStop, signalStart } = call.kind;
-    const timeout = step === "start" ? this.object.world.now + STEP_MS : call.startedAt! + TIMEOUT_MS;
-    let isPending = true;
-    const isSignalledOnStop = step === "execute" ? !finishOnStop : signalStart;
-    if (isSignalledOnStop)
-      this.#signals.push({ signal, what: `The ${step}`, unwanted: () => isPending && call.view.settlement });
-    return () => {
-      isPending = false;
-      const mayFire = isSignalledOnStop || this.object.world.now >= timeout;
-      must(
-        !signal.aborted || mayFire || call.view.settlement?.state === "completed",
-        `Only its timeout signals this ${step}`,
-      );
-    };
-  }
-
-  polled({ callId }: ToolInvocation) {
-    const { view, kind } = this.object.world.calls.get(callId)!;
-    must(isOpen(view) || (kind.finishOnStop && view.status === "cancelled"), "Polling stops when a call closes");
-  }
-
-  cancelling({ callId }: ToolInvocation) {
-    must(this.object.world.calls.get(callId)!.view.settlement, "Only a call that was cut short is cancelled");
   }
 
   /** `onEvent` has taken an event. */
@@ -219,8 +161,7 @@ export class Monitor {
   /** Between turns. */
   checkAtRest() {
     const { disk, runtime, world } = this.object;
-    for (const { signal, what, unwanted } of this.#signals)
-      must(!unwanted() || signal.aborted, `${what} is signalled by a stop`);
+    this.work.checkAtRest();
     must(this.active || !this.history.queue.length, "Nothing waits in the queue of an idle session");
     must(!this.sending, "A send that is taken queues a run");
     this.handoff.checkAtRest(!!this.active);

@@ -78,8 +78,9 @@ export class Conversation {
     this.#catchUp(run);
     const { tries } = this;
     tries.asked(model);
+    // An image that could not be described has its mark already, so the repair that leaves it out changes nothing.
     must(
-      this.#latest?.model !== model || !sameJson(this.#tooLong, prompt),
+      this.#latest?.model !== model || this.auxiliary.failedDescriptions.size || !sameJson(this.#tooLong, prompt),
       "A prompt that was refused as too long is not sent again",
     );
     this.#marking = [];

@@ -29,7 +29,7 @@ const STEPS = {
     object.world.request(object, `execute ${call.callId}`, () => {
       const { random } = object.world;
       const job = begin(object, call);
-      const answered = object.monitor.watch(call, "execute");
+      const answered = object.monitor.work.watch(call, "execute");
       if (random.percent(4)) return undefined;
       return () => {
         answered();
@@ -46,7 +46,7 @@ const STEPS = {
     object.world.request(object, `start ${call.callId}`, () => {
       const { world } = object;
       const job = begin(object, call);
-      const answered = object.monitor.watch(call, "start");
+      const answered = object.monitor.work.watch(call, "start");
       const overdueAt = world.now + STEP_MS;
       const polled = world.calls.get(call.callId)!.kind.has.includes("poll");
       if (!polled) postResult(world, call.callId);
@@ -67,7 +67,7 @@ const STEPS = {
       const { random, jobs } = object.world;
       const job = jobs.get(call.idempotencyKey);
       must(job && handle === job.output, "A poll has the handle that its start gave");
-      object.monitor.polled(call);
+      object.monitor.work.polled(call);
       return (): TaskStep => {
         mayCancelRun(object, call);
         const step = random.weighted({ done: 4, pending: 4, failed: 1, lost: 2, throws: 1 });
@@ -80,7 +80,7 @@ const STEPS = {
     object.world.request(object, `cancel ${call.callId}`, () => {
       const { random, jobs, setup } = object.world;
       const job = jobs.get(call.idempotencyKey);
-      object.monitor.cancelling(call);
+      object.monitor.work.cancelling(call);
       must(
         handle === undefined ? !(job?.state === "running" && job.gaveHandle) : handle === job?.output,
         "A cancel has the handle that its start gave",
@@ -101,7 +101,7 @@ const STEPS = {
 function begin(object: SimObject, call: ToolInvocation) {
   const job = object.world.job(call.idempotencyKey);
   Object.assign(job, { state: "running", starts: job.starts + 1, gaveHandle: false });
-  object.monitor.started(call, job.starts);
+  object.monitor.work.started(call, job.starts);
   return job;
 }
 

@@ -39,7 +39,7 @@ export interface Setup {
   /** Some inputs and some tools' outputs come with a file. */
   files?: boolean;
   describeImages?: boolean;
-  /** Clients rate runs, send metadata, are not always the key, and may close the id. The next six need it. */
+  /** Clients rate runs, send metadata, are not always the key, and may close the id. The next seven need it. */
   writes?: boolean;
   edits?: boolean;
   steers?: boolean;
