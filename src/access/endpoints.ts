@@ -17,8 +17,8 @@ export const VERSION_HEADERS = { "belay-version": "2" };
 export const GUEST_COUNTER = "/guests";
 
 export interface EndpointRequests {
-  /** One operation. `movesOn` is for a send: see `SendCommand`. */
-  verb: { grant: Grant; verb: OperationName; args: unknown; movesOn?: boolean };
+  /** One operation. `movesOn` and `requestId` are for a send: see `SendCommand`. */
+  verb: { grant: Grant; verb: OperationName; args: unknown; movesOn?: boolean; requestId?: string };
   /** The frames after a cursor, or those of one run from its start to its end. With `send`, that run is sent first. */
   events: { grant: Grant; after?: number; runId?: string; send?: unknown };
   socket: { grant: Grant; after: number };

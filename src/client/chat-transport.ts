@@ -1,3 +1,4 @@
+import { entryIdOf, REPLY_SUFFIX, versionIdOf } from "../protocol/chat-ids.ts";
 import type { AbortBody, ListQuery } from "../protocol/commands.ts";
 import { Api, type ApiOptions } from "./api.ts";
 import { BelayError } from "./errors.ts";
@@ -12,13 +13,9 @@ interface Message {
   parts: { type: string; state?: string; providerExecuted?: boolean }[];
 }
 
-interface StoredMessage {
-  id: string;
-  metadata?: { stopReason?: string };
-}
-
 interface UiChunk {
   type: string;
+  finishReason?: string;
   messageMetadata?: { runId?: string };
 }
 
@@ -35,7 +32,7 @@ type Chunks = ReadableStream<never>;
 export interface ChatTransport {
   /** Tells `useChat` that a resumed stream starts again from the beginning of the reply. */
   readonly resumeStreamIsReplay: true;
-  /** Called by `useChat` to send a new message, or its answers to calls. The stream survives dropped connections. */
+  /** Called by `useChat` to send a new message, an edit, a regeneration, or its answers to calls. The stream survives dropped connections. */
   sendMessages: (request: {
     messages: Message[];
     trigger: string;
@@ -47,7 +44,7 @@ export interface ChatTransport {
   reconnectToStream: (request: { abortSignal?: AbortSignal }) => Promise<Chunks | null>;
   /** Stops the active run, and this chat's queued messages. `useChat`'s own `stop` only closes the connection. */
   stop: (options?: Omit<AbortBody, "runId">) => Promise<void>;
-  /** The latest runs as messages, oldest first. `before` is the id of the oldest message that is shown. */
+  /** The end of the current branch and the queue as messages, oldest first. `before` is the id of the oldest message that is shown. */
   history: <UIMessage extends Message = never>(query?: ListQuery) => Promise<UIMessage[]>;
   /** For `sendAutomaticallyWhen`: whether the last reply holds decisions or tool outputs to send. */
   hasAnswers: (chat: { messages: Message[] }) => boolean;
@@ -76,9 +73,14 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
     let ended = false;
     for (let drops = 0; ; drops++) {
       for await (const chunk of chunksOf(response)) {
-        if (chunk.type === "start") runId = chunk.messageMetadata?.runId;
+        if (chunk.type === "start") {
+          // The session may answer an edit with a run that it already has.
+          if (runId !== undefined && runId !== chunk.messageMetadata?.runId) unfinished.delete(runId);
+          runId = chunk.messageMetadata?.runId;
+        }
         if (chunk.type === "start-step") steps++;
-        if (chunk.type === "message-metadata") ended = true;
+        // A message that joined another run, or went to a person, has no reply to carry metadata.
+        if (chunk.type === "message-metadata" || chunk.finishReason === "stop") ended = true;
         if (runId !== undefined) unfinished[ended ? "delete" : "add"](runId);
         if (chunk.type === "error" && !ended) break;
         // Every connection sends `start`, so only another chunk shows that it worked.
@@ -112,19 +114,31 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
     while (reply && (yield* read(reply, 0, signal))) reply = await openNext(rest, signal);
   }
 
+  /** A resume must not bring back a reply that an edit has cut from the chat. */
+  function forgetAllBut(messages: Message[]): void {
+    const shown = new Set(messages.map(({ id }) => entryIdOf(id)));
+    for (const runId of unfinished) if (!shown.has(runId)) unfinished.delete(runId);
+  }
+
   return {
     resumeStreamIsReplay: true,
 
     async sendMessages({ messages, trigger, messageId, abortSignal: signal, body }) {
       const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
-      const runId = runIdOf(message?.id ?? "");
-      // A regeneration is not retried: the server picks the new run's id, so a repeat could start a second run.
-      const regenerates = trigger === "regenerate-message";
-      const isNew = !regenerates && !unfinished.has(runId);
+      const id = message?.id ?? "";
+      const replaces = message?.role === "user" && (trigger === "regenerate-message" || id === messageId);
+      // The key fixes the new run's id, so that the request can be retried.
+      const versionKey = replaces ? Math.random().toString(36) : undefined;
+      const runId = replaces ? versionIdOf(id, versionKey) : entryIdOf(id);
+      const isNew = !unfinished.has(runId);
+      if (replaces) forgetAllBut(messages.slice(0, -1));
       // Recorded before the request is answered, so that a stop can name the run even if it arrives first.
-      unfinished[regenerates ? "delete" : "add"](runId);
+      unfinished.add(runId);
       if (isNew) lastSent = runId;
-      const options = { body: { ...body, trigger, messages: [message] }, signal, retries: regenerates ? 0 : undefined };
+      // The id of the last reply tells the session which branch this chat shows.
+      const reply = messages.findLast((each) => each.id.endsWith(REPLY_SUFFIX));
+      const shown = reply && message?.role === "user" ? [{ id: reply.id, role: reply.role, parts: [] }] : [];
+      const options = { body: { ...body, trigger, messageId, versionKey, messages: [...shown, message] }, signal };
       const response = await api
         .read("POST", "/chat", options, async (response) => response)
         .catch((error: unknown) => {
@@ -132,7 +146,7 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
           throw error;
         });
       const steps = message?.parts.filter(({ type }) => type === "step-start").length ?? 0;
-      return streamOf(read({ response, runId: regenerates ? undefined : runId }, steps, signal));
+      return streamOf(read({ response, runId }, steps, signal));
     },
 
     async reconnectToStream({ abortSignal: signal }) {
@@ -154,13 +168,10 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
 
     async history({ before = "", limit } = {}) {
       const path = `/chat?before=${encodeURIComponent(before)}&limit=${limit ?? ""}`;
-      const { messages } = await api.json<{ messages: StoredMessage[] }>("GET", path);
+      const page = await api.json<{ messages: unknown[]; unfinished?: string[] }>("GET", path);
       // Open runs are remembered, or one that ends before the chat resumes would never be filled in.
-      // The active run is the only open one with a reply, so taking the replies first puts it first.
-      const replies = messages.filter(({ metadata }) => metadata);
-      const ended = new Set(replies.filter(({ metadata }) => metadata?.stopReason).map(({ id }) => runIdOf(id)));
-      for (const { id } of [...replies, ...messages]) if (!ended.has(runIdOf(id))) unfinished.add(runIdOf(id));
-      return messages as never;
+      for (const runId of page.unfinished ?? []) unfinished.add(runId);
+      return page.messages as never;
     },
 
     hasAnswers({ messages }) {
@@ -170,10 +181,6 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
       return ownRuns.length > 0 || parts.some(({ state }) => state === "approval-responded");
     },
   };
-}
-
-function runIdOf(messageId: string): string {
-  return messageId.replace(/\/.*/, "");
 }
 
 /** Ends quietly when the connection drops. */

@@ -58,6 +58,8 @@ export interface SendCommand extends Sender {
   sentAs?: string;
   /** Set if no person sends it. */
   trigger?: Trigger;
+  /** Tells a repeat of an AG-UI request from a regeneration, which has the same messages. */
+  request?: string;
   /** A stop that came while its input was being screened. */
   stoppedBy?: Cancel;
   /**

@@ -265,7 +265,7 @@ export const ROUTES: Record<string, Route & { handle: (request: SessionRequest) 
   chatHistory: {
     method: "GET",
     path: "/chat",
-    summary: "List runs as UI messages, oldest first",
+    summary: "List the branch and the queue as UI messages, oldest first",
     query: ["before", "limit"],
     responses: { 200: [ChatHistory] },
     handle: chatHistory,

@@ -67,6 +67,18 @@ describe.each(MIXES)("Worker: %s, object: %s", (worker, sessions) => {
     expect((await session.listRuns()).map(({ result }) => result?.stopReason)).toEqual(["completed", "cancelled"]);
   });
 
+  test("serves a chat that has metadata, regenerates and reloads", async () => {
+    const session = newSession();
+    const message = { id: "one", role: "user", metadata: { page: 1 }, parts: [{ type: "text", text: "Hello" }] };
+    for (const trigger of ["submit-message", "regenerate-message"]) {
+      const response = await session.request("POST", "/chat", { trigger, messages: [message] });
+      expect(await response.text()).toContain("Answer to: Hello");
+    }
+    const agUi = { threadId: "t", runId: "r", messages: [{ id: "two", role: "user", content: "Bye" }] };
+    expect(await (await session.request("POST", "/ag-ui", agUi)).text()).toContain("Answer to: Bye");
+    expect(await (await session.request("GET", "/chat")).json()).toHaveProperty("messages.length", 6);
+  });
+
   test("holds a voice conversation", async () => {
     const session = newSession();
     const client = new VoiceClient(deployment.worker.origin, session, "voice");

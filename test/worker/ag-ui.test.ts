@@ -1,7 +1,7 @@
 import { HttpAgent, type BaseEvent, type Message, type RunAgentParameters } from "@ag-ui/client";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { manualTask, manualTool, start, until, type SessionClient } from "../support/index.ts";
-import { fetchOf } from "./chat.ts";
+import { fetchOf, story } from "./chat.ts";
 
 const refundTool = () => manualTool({ needsApproval: true, approver: "user", execute: (input) => input });
 
@@ -235,4 +235,113 @@ test("too many new messages are refused, and none is sent", async () => {
   const refused = await session.request("POST", "/ag-ui", { threadId: "t", runId: "r", messages });
   expect([refused.status, await refused.text()]).toEqual([400, expect.stringContaining("At most 20")]);
   expect(await session.stored()).toBe("[]");
+});
+
+describe("the branch", () => {
+  async function begin(...options: Parameters<typeof start>) {
+    const { session, model } = start(...options);
+    const visitor = await session.withToken();
+    const tab = connect(visitor);
+    async function reload() {
+      const fresh = connect(visitor);
+      await fresh.run();
+      return fresh;
+    }
+    /** Replies with the last word. The prompt has the others, and both clients show them all. */
+    async function agree(asked: Promise<unknown>, expected: string, { agent } = tab) {
+      const { prompt } = (await model.next()).say(expected.slice(-2));
+      await asked;
+      const stories = [prompt, agent.messages, (await reload()).agent.messages].map(story);
+      expect(stories).toEqual([expected.slice(0, -3), expected, expected]);
+    }
+    /** Keeps the first messages, with a new text for the last of them if one is given, and runs. */
+    function cut(count: number, content?: string, { agent, run } = tab) {
+      const kept = agent.messages.slice(0, count);
+      agent.setMessages(content ? kept.with(-1, { ...kept.at(-1), content } as Message) : kept);
+      return run();
+    }
+    await agree(tab.say("Q1"), "Q1 A1");
+    await agree(tab.say("Q2"), "Q1 A1 Q2 A2");
+    return { ...tab, session, visitor, model, reload, agree, cut };
+  }
+
+  test("follows a list that was shortened or changed", async () => {
+    const { agree, cut, say, reload, agent, run } = await begin();
+    await agree(cut(3), "Q1 A1 Q2 A3");
+    await agree(cut(3), "Q1 A1 Q2 A4");
+    await agree(cut(3, "Q3"), "Q1 A1 Q3 A5");
+    await agree(cut(3, "Q2"), "Q1 A1 Q2 A6");
+    await agree(say("Q4"), "Q1 A1 Q2 A6 Q4 A7");
+    agent.setMessages(agent.messages.slice(0, 2));
+    await agree(say("Q5"), "Q1 A1 Q5 A8");
+    agent.setMessages(agent.messages.with(0, { ...agent.messages[0], content: "Q6" } as Message));
+    await agree(run(), "Q6 A9");
+    const fresh = await reload();
+    await agree(cut(1, undefined, fresh), "Q6 A0", fresh);
+  });
+
+  test("stays as it is for a whole list, and for a request that is repeated", async () => {
+    const { run, visitor, model } = await begin();
+    expect(await run()).toMatchObject({ result: { text: "A2" } });
+    for (const runId of ["first", "again"]) {
+      const post = async () =>
+        (await visitor.request("POST", "/ag-ui", { threadId: "t", runId, messages: [user("Q3")] })).text();
+      const answered = post();
+      (await model.next()).say(`The ${runId} answer`);
+      await answered;
+      expect(await post()).toContain(`The ${runId} answer`);
+    }
+    expect(model.requests).toHaveLength(4);
+  });
+
+  test("gets a new answer after an error, and after a stop if the client asks for one", async () => {
+    const { agree, say, run, model, session } = await begin();
+    const failed = say("Q3");
+    (await model.next()).refuse(401);
+    await failed;
+    const stopped = run();
+    await model.next();
+    await session.abort();
+    await stopped;
+    await agree(run({ forwardedProps: { regenerate: true } }), "Q1 A1 Q2 A2 Q3 A3");
+  });
+
+  test("goes on from what a stale client shows, and not in another caller's name", async () => {
+    const { agree, cut, reload, session, agent } = await begin();
+    const stale = await reload();
+    await agree(cut(1, "Q3"), "Q3 A3");
+    await agree(stale.say("Q4"), "Q1 A1 Q2 A2 Q4 A4", stale);
+    const other = await session.withToken({ subject: "other" });
+    const body = { threadId: "t", runId: "r", messages: agent.messages.slice(0, 1) };
+    expect((await other.request("POST", "/ag-ui", body)).status).toBe(403);
+  });
+
+  test("has a steering message where it joined, and an approval after an edit", async () => {
+    const { agree, cut, model, visitor, agent, run } = await begin({ tools: { refund: refundTool() } });
+    const paused = cut(3, "Q3");
+    (await model.next()).text("A3").call("refund");
+    await paused;
+    await visitor.send("Q4", { ifBusy: "steer" });
+    const resume = [
+      { interruptId: agent.pendingInterrupts[0]!.id, status: "resolved", payload: { approved: true } } as const,
+    ];
+    await agree(run({ resume }), "Q1 A1 Q3 A3 Q4 A4");
+    expect(await run()).toMatchObject({ result: { text: "A4" } });
+  });
+
+  test("has a person's reply under their name, and no note", async () => {
+    const { session, say, reload, lines } = await begin();
+    await session.request("POST", "/handoff", {});
+    expect(await say("Q3")).toMatchObject({ result: { handedOff: true } });
+    expect(lines().at(-1)).toBe("user: Q3");
+    const messages = [
+      { role: "note", content: "Q9" },
+      { role: "assistant", content: "A3", author: "staff" },
+    ];
+    await session.request("POST", "/messages", { messages });
+    expect((await reload()).agent.messages.slice(-2)).toMatchObject([
+      { content: "Q3" },
+      { content: "A3", name: "staff" },
+    ]);
+  });
 });

@@ -64,3 +64,12 @@ export class Chat extends AbstractChat<UIMessage> {
     return this.until(() => this.text === text && this.status === "ready");
   }
 }
+
+/** The questions and answers, such as "Q1" and "A1", that messages or a prompt hold, in order. */
+export function story(messages: unknown): string {
+  return (
+    JSON.stringify(messages)
+      .match(/(?<="|\\n)[QA]\d(?="\s*[,}\]]|\\n)/g)
+      ?.join(" ") ?? ""
+  );
+}

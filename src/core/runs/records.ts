@@ -18,6 +18,8 @@ export interface RunRecord {
   inputChars: number;
   /** The fingerprint of the input as it was sent, if `onInput` replaced it. */
   sentAs?: string;
+  /** The fingerprint of the AG-UI request that sent it. */
+  request?: string;
   caller: Caller;
   /** What its sender's token lets the session spend. */
   budget?: Allowance;

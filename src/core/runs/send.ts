@@ -36,6 +36,9 @@ function checkRepeat(state: State, run: RunRecord, command: SendCommand): void {
   if (command.replaces !== queued.replaces) {
     throw new Refusal("run_conflict", "This runId was already sent with another replaces. Use a new runId.");
   }
+  if (run.ended && command.request && command.request !== run.request) {
+    throw new Refusal("run_conflict", "This runId was already sent by another request. Use a new runId.");
+  }
   const { input } = sentOrReplaced(state, command);
   // An input that `onInput` replaced was never stored, so only its fingerprint is left to compare.
   if (run.sentAs ? run.sentAs === fingerprint(input) : sameInput(state, input, queued.input)) return;
@@ -84,6 +87,7 @@ export function enqueue(change: Change, command: SendCommand, kind: RunRecord["k
     seq,
     inputChars,
     sentAs,
+    request: command.request,
     caller,
     budget,
     replaces,

@@ -24,7 +24,7 @@ import { namedRun, showCall, showRun, withProgress } from "./show.ts";
 
 const MAX_WAIT_SECONDS = 600;
 
-type Options = Pick<EndpointRequests["verb"], "movesOn">;
+type Options = Pick<EndpointRequests["verb"], "movesOn" | "requestId">;
 type Handler<Name extends OperationName> = (
   runtime: Runtime,
   args: Args<Name>,

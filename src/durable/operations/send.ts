@@ -1,6 +1,7 @@
 // The two operations that bring users' words into a session: sending a run, and appending messages.
 import { type Grant, hasScope, isUsersOwn } from "../../access/grant.ts";
 import type { AppendedMessage } from "../../core/history/messages.ts";
+import { replaceableEntry } from "../../core/history/rewind.ts";
 import type { SendCommand } from "../../core/inputs.ts";
 import { findRun } from "../../core/runs/read.ts";
 import type { Args } from "../../protocol/commands.ts";
@@ -16,7 +17,7 @@ export function send(
   runtime: Runtime,
   args: Args<"send">,
   grant: Grant,
-  { movesOn }: { movesOn?: boolean },
+  { movesOn, requestId }: { movesOn?: boolean; requestId?: string },
 ): Awaitable<Run> {
   const { runId = randomId(), ifBusy = "queue", caller = grant.caller, input, metadata } = args;
   const command: SendCommand = {
@@ -28,12 +29,16 @@ export function send(
     budget: grant.budget,
     replacesAny: hasScope(grant, "operate"),
     movesOn: movesOn ? grant.scopes : undefined,
+    request: requestId && fingerprint(requestId),
   };
   const store = (screened: Partial<SendCommand> = {}): Run => {
     runtime.dispatch({ ...command, ...screened });
     return showRun(runtime, grant, namedRun(runtime, runId));
   };
   if (!runtime.screener || findRun(runtime.state, runId)) return store();
+  // `onInput` is not asked about a send that names no entry to replace, or someone else's.
+  if (args.replaces !== undefined)
+    replaceableEntry(runtime.state, args.replaces, command.replacesAny ? undefined : caller.id);
 
   return runtime.screener.inOrder(runId, async (screening) => {
     // An input that is taken from an earlier entry, or repeated, has been screened already.

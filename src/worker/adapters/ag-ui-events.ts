@@ -2,6 +2,7 @@
 import * as z from "zod";
 import type { Grant } from "../../access/grant.ts";
 import type { AgentResult, Call } from "../../protocol/shapes.ts";
+import { replyIdOf, toolCall, toolMessage, userMessage } from "./ag-ui-messages.ts";
 import { Approval, type AgUiMessage } from "./ag-ui-schemas.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
 import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
@@ -10,18 +11,20 @@ import { inputOf, outcomeOf } from "./calls.ts";
 const PREFIX = { text: "TEXT_MESSAGE", reasoning: "REASONING_MESSAGE" };
 const ROLE = { text: "assistant", reasoning: "reasoning" };
 
-/** The run that wrote a message, if one did. */
-export function runIdOf({ id }: AgUiMessage): string | undefined {
-  return /^([^/]+)\/\d+\/(?:text|reasoning)$/.exec(id)?.[1];
-}
-
-export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMessages: AgUiMessage[]): ChatEncoder {
+/** With `replacesList`, the client is first sent these messages in place of its own. */
+export function agUiEncoder(
+  grant: Grant,
+  runId: string,
+  ids: object,
+  clientMessages: AgUiMessage[],
+  replacesList = false,
+): ChatEncoder {
   // A mirror of the client's messages, because AG-UI can retract text only with a snapshot of them all.
   const messages = new Map(clientMessages.map((message) => [message.id, message]));
   const answered = new Set(clientMessages.map(({ toolCallId }) => toolCallId));
   let open: { kind: TextKind; messageId: string } | undefined;
 
-  const idOf = (round: number, kind: TextKind): string => `${runId}/${round}/${kind}`;
+  const idOf = (round: number, kind: TextKind): string => replyIdOf(runId, round, kind);
   const snapshot = (): object => ({ type: "MESSAGES_SNAPSHOT", messages: structuredClone([...messages.values()]) });
 
   function messageOf(round: number, kind: TextKind): AgUiMessage {
@@ -59,7 +62,7 @@ export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMess
     const message = messageOf(round, "text");
     if (message.toolCalls?.some(({ id }) => id === toolCallId)) return [];
     const delta = JSON.stringify(inputOf(call));
-    (message.toolCalls ??= []).push({ id: toolCallId, type: "function", function: { name: tool, arguments: delta } });
+    (message.toolCalls ??= []).push(toolCall(toolCallId, tool, inputOf(call)));
     return [
       { type: "TOOL_CALL_START", toolCallId, toolCallName: tool, parentMessageId: message.id },
       { type: "TOOL_CALL_ARGS", toolCallId, delta },
@@ -70,10 +73,7 @@ export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMess
   function resultEvents(call: Call): object[] {
     const { id: toolCallId } = call;
     if (isOpen(call) || answered.has(toolCallId)) return [];
-    const outcome = outcomeOf(call);
-    const value = "error" in outcome ? `Error: ${outcome.error}` : outcome.output;
-    const result = { role: "tool", toolCallId, content: typeof value === "string" ? value : JSON.stringify(value) };
-    const messageId = `${toolCallId}/result`;
+    const { id: messageId, ...result } = toolMessage(toolCallId, outcomeOf(call));
     messages.set(messageId, { id: messageId, ...result });
     return [{ type: "TOOL_CALL_RESULT", messageId, ...result }];
   }
@@ -83,6 +83,10 @@ export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMess
       case "round":
       case "replied":
         return close();
+      case "steered":
+        if (messages.has(event.runId)) return [];
+        messages.set(event.runId, userMessage(event.runId, event.input, event.metadata));
+        return [...close(), snapshot()];
       case "retracted":
         for (const kind of ["reasoning", "text"] as const) {
           if (messages.has(idOf(event.round, kind))) messageOf(event.round, kind).content = "";
@@ -111,7 +115,7 @@ export function agUiEncoder(grant: Grant, runId: string, ids: object, clientMess
 
   return {
     encode,
-    opening: [{ type: "RUN_STARTED", ...ids }],
+    opening: [{ type: "RUN_STARTED", ...ids }, ...(replacesList ? [snapshot()] : [])],
     canAnswer: (call) => awaitedOperation(grant.scopes, call),
   };
 }
@@ -127,10 +131,10 @@ function pauseOutcome(calls: Call[]): object {
   return { type: "success", pendingToolCallIds: calls.map(({ id }) => id) };
 }
 
-function finalEvent({ runId, stopReason, text, error, usage }: AgentResult, ids: object): object {
+function finalEvent({ runId, stopReason, text, error, usage, handedOff }: AgentResult, ids: object): object {
   if (error) return { type: "RUN_ERROR", ...error };
   const { inputTokens, outputTokens } = usage;
   const finished = { type: "RUN_FINISHED", ...ids, usage: [{ inputTokens, outputTokens }] };
   if (stopReason === "cancelled") return { ...finished, outcome: { type: "cancelled" } };
-  return { ...finished, outcome: { type: "success" }, result: { runId, stopReason, text } };
+  return { ...finished, outcome: { type: "success" }, result: { runId, stopReason, text, handedOff } };
 }

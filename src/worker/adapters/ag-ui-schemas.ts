@@ -28,6 +28,8 @@ export const AgUiBody = z.looseObject({
   runId: z.string(),
   messages: z.array(AgUiMessage),
   resume: z.array(Resume).nullish(),
+  /** Only `regenerate: true` is read. */
+  forwardedProps: AnyJson.optional(),
 });
 
 /** The payload that resolves an approval's interrupt. */

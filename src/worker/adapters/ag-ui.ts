@@ -3,78 +3,59 @@ import * as z from "zod";
 import { permit } from "../../access/grant.ts";
 import { validate } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import { type Call, Id } from "../../protocol/shapes.ts";
+import { isRecord } from "../../protocol/json.ts";
+import type { Call } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
-import { agUiEncoder, runIdOf } from "./ag-ui-events.ts";
+import { agUiEncoder } from "./ag-ui-events.ts";
+import { agUiMessages } from "./ag-ui-messages.ts";
 import { AgUiBody, Approval, type AgUiMessage, type Resume } from "./ag-ui-schemas.ts";
-import { follow } from "./follow.ts";
-import { decisionOf, findRun, forwardResponses, prepareSend, type CallResponse } from "./turn.ts";
-
-/** Bounded, because each new message costs a look-up in the session. */
-const MAX_NEW_MESSAGES = 20;
+import { planTurn } from "./ag-ui-turn.ts";
+import { type ChatSession, readSession } from "./branch.ts";
+import { follow, toSse } from "./follow.ts";
+import { MAX_LIMIT, readTranscript } from "./transcript.ts";
+import { decisionOf, forwardResponses, type CallResponse } from "./turn.ts";
 
 export async function agUi(request: SessionRequest): Promise<Response> {
   permit(request.grant, "getRun");
-  const { messages, resume, ...ids } = validate(AgUiBody, await request.body());
-  const snapshot = await request.call("getSession", {});
-  // An AG-UI run ends at each interrupt, so the Belay run takes its id from the user's message.
-  const lastUserMessage = messages.findLast(({ role }) => role === "user");
-  if (lastUserMessage) validate(z.object({ "message.id": Id }), { "message.id": lastUserMessage.id });
-  const unsent = await newMessages(request, messages);
-  const isNew = unsent.length > 0;
-  const send = isNew && prepareSend(request, { input: joinContents(unsent), runId: lastUserMessage?.id });
-  const runId = lastUserMessage?.id ?? snapshot.run?.id;
-  if (runId === undefined) throw new Refusal("invalid_request", "messages: Expected a user's message");
+  const { messages, resume, forwardedProps, ...body } = validate(AgUiBody, await request.body());
+  const ids = { threadId: body.threadId, runId: body.runId };
+  const session = await readSession(request);
+  if (!messages.length && !resume?.length) return load(request, session, ids);
+
+  const regenerate = isRecord(forwardedProps) && !Array.isArray(forwardedProps) && forwardedProps.regenerate === true;
+  const turn = await planTurn(request, session, { messages, requestId: ids.runId, regenerate });
+  if (!turn.start && turn.runId === undefined)
+    throw new Refusal("invalid_request", "messages: Expected a user's message");
+  const sent = turn.start ? undefined : await request.call("getRun", { runId: turn.runId });
 
   // A client has to cancel its interrupts to send a new message, which stops their run anyway.
-  const startsNewRun = isNew && runId !== snapshot.run?.id;
+  const startsNewRun = turn.start && (turn.runId === undefined || turn.runId !== session.run?.id);
   const entries = resume?.filter(({ status }) => !startsNewRun || status === "resolved");
-  if (!send) await request.call("getRun", { runId });
-  await forwardResponses(request, snapshot.run?.calls ?? [], (call) => {
+  await forwardResponses(request, session.run?.calls ?? [], (call) => {
     const entry = entries?.find(({ interruptId }) => interruptId === call.id);
     return entry
       ? responseToResume(call, entry)
       : responseInToolMessage(messages.findLast(({ toolCallId }) => toolCallId === call.id));
   });
-  if (send) await send();
-  const encoder = agUiEncoder(request.grant, runId, { threadId: ids.threadId, runId: ids.runId }, messages);
-  return follow(request, runId, encoder);
+  const { id, replaces } = sent ?? (await turn.start!());
+  const replacesList = !!turn.kept || (!!turn.start && replaces !== undefined);
+  return follow(request, id, agUiEncoder(request.grant, id, ids, turn.kept ?? messages, replacesList));
 }
 
-/**
- * The user's messages after the last one that has a run. The newest is included until it has a reply, so that a
- * repeated request repeats its send.
- */
-async function newMessages(request: SessionRequest, messages: AgUiMessage[]): Promise<AgUiMessage[]> {
-  const replied = new Set(messages.map(runIdOf));
-  const found: AgUiMessage[] = [];
-  for (const message of messages.toReversed()) {
-    const { id, role } = message;
-    // A reply that this session did not write marks the end of history that the client imported.
-    if (role === "assistant" && runIdOf(message) === undefined) break;
-    if (role !== "user") continue;
-    if (replied.has(id) || (found.length && Id.safeParse(id).success && (await findRun(request, id)))) break;
-    if (found.unshift(message) > MAX_NEW_MESSAGES) {
-      throw new Refusal("invalid_request", `messages: At most ${MAX_NEW_MESSAGES} of the user's may be new`);
-    }
-  }
-  return found;
-}
-
-/** One request gets one reply, so its new messages are joined into one input. */
-function joinContents(messages: AgUiMessage[]): unknown {
-  const contents = messages.map(contentOf);
-  if (contents.length === 1) return contents[0];
-  return contents.flatMap((content) => (Array.isArray(content) ? content : { type: "text", text: content }));
-}
-
-function contentOf({ content }: AgUiMessage): unknown {
-  if (!Array.isArray(content)) return content;
-  return content.map(({ type, text, source }) => {
-    if (type === "text") return { type, text };
-    const fallbackType = type === "document" ? "application/octet-stream" : `${type}/*`;
-    return { type: "file", data: source?.value, mediaType: source?.mimeType ?? fallbackType };
-  });
+/** Sends the branch to a client that has no messages, and then the reply in progress. */
+async function load(request: SessionRequest, session: ChatSession, ids: object): Promise<Response> {
+  // The queue is left out, since the active run's reply would be drawn below it.
+  const items = await readTranscript(request, session, { limit: MAX_LIMIT });
+  const messages = agUiMessages(items.filter(({ run }) => run?.status !== "queued"));
+  const runId = items.find(({ run }) => run?.status === "running")?.id;
+  if (runId !== undefined) return follow(request, runId, agUiEncoder(request.grant, runId, ids, messages, true));
+  const events = [
+    { type: "RUN_STARTED", ...ids },
+    { type: "MESSAGES_SNAPSHOT", messages },
+    { type: "RUN_FINISHED", ...ids, outcome: { type: "success" } },
+  ];
+  const headers = { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-store" };
+  return new Response(toSse(events), { headers });
 }
 
 function responseToResume(call: Call, { status, payload }: Resume): CallResponse {

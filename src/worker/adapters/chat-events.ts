@@ -1,10 +1,13 @@
 // What the chat protocols have in common. A run's frames become chat events, which each protocol encodes its own way.
-import type { AgentResult, Call, Round } from "../../protocol/shapes.ts";
+import type { AgentResult, Call, Round, Run } from "../../protocol/shapes.ts";
 
 export type TextKind = "reasoning" | "text";
 
+export type Steering = NonNullable<Run["steering"]>[number];
+
 /** A stream's last event is `paused`, `ended` or `lost`. */
 export type ChatEvent =
+  | ({ type: "steered" } & Steering)
   | { type: "round" | "retracted"; round: number }
   /** `offset` is the position in all the round's text of that kind. */
   | { type: "wrote"; round: number; kind: TextKind; offset: number; text: string }

@@ -5,6 +5,7 @@ import { readAnswer } from "../../access/endpoints.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { SessionInfo } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
+import { findRun } from "./branch.ts";
 import type { ChatEncoder, ChatEvent } from "./chat-events.ts";
 import { RunProjector } from "./projector.ts";
 
@@ -29,7 +30,9 @@ export async function follow(
   async function nextEvents(): Promise<ChatEvent[]> {
     const { value } = await source.read();
     if (!value) return [LOST];
-    const events = framesIn(value).flatMap((frame) => projector.read(frame));
+    const frames = framesIn(value);
+    if (projector.skipsEvents(frames)) projector.setSteering((await findRun(request, runId))?.steering);
+    const events = frames.flatMap((frame) => projector.read(frame));
     if (!events.length || events.some(isLast) || !blockingCalls(projector.calls, encoder.canAnswer).length)
       return events;
     // The frames may be a replay, or only part of a commit, so the session is asked whether the run really waits.
@@ -39,7 +42,7 @@ export async function follow(
   }
 
   const body = new ReadableStream<Uint8Array>({
-    start: (controller) => controller.enqueue(utf8.encode(toSse(encoder.opening))),
+    start: (controller) => controller.enqueue(utf8.encode(toSse(encoder.opening) || HEARTBEAT)),
     async pull(controller) {
       const events = await nextEvents().catch(() => [LOST]);
       if (disconnected) return;
@@ -69,7 +72,7 @@ function frameParser(): (bytes: Uint8Array) => Frame[] {
   };
 }
 
-function toSse(chunks: object[]): string {
+export function toSse(chunks: object[]): string {
   return chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("");
 }
 

@@ -2,7 +2,7 @@ import { isOpen } from "../../protocol/calls.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Call, SessionInfo } from "../../protocol/shapes.ts";
 import { flattenCalls } from "./calls.ts";
-import type { ChatEvent, TextKind } from "./chat-events.ts";
+import type { ChatEvent, Steering, TextKind } from "./chat-events.ts";
 
 const KINDS = ["reasoning", "text"] as const;
 
@@ -13,6 +13,9 @@ export class RunProjector {
   readonly #emitted = new Map<string, Call>();
   readonly #ownCalls = new Map<string, Call>();
   #round = 0;
+  #seq?: number;
+  #steering: Steering[] = [];
+  #steeringEmitted = 0;
   /** The reply in progress. */
   #draft?: Record<TextKind, string>;
 
@@ -28,12 +31,27 @@ export class RunProjector {
     return flattenCalls(calls).every(({ id, status }) => this.#emitted.get(id)?.status === status);
   }
 
+  /** A steering message's events are its own, so the run that it joins shows only a gap in the sequence. */
+  skipsEvents(frames: Frame[]): boolean {
+    let skips = false;
+    for (const frame of frames) {
+      if (!("seq" in frame)) continue;
+      skips ||= this.#seq !== undefined && frame.seq > this.#seq + 1;
+      this.#seq = frame.seq;
+    }
+    return skips;
+  }
+
+  setSteering(steering: Steering[] = []): void {
+    this.#steering = steering;
+  }
+
   read(frame: Frame): ChatEvent[] {
     switch (frame.type) {
       case "round.started":
         this.#round = frame.round;
         this.#draft = { reasoning: "", text: "" };
-        return [{ type: "round", round: frame.round }];
+        return [...this.#emitSteering(frame.round), { type: "round", round: frame.round }];
       case "round.retracted":
         return this.#reconcileDraft({});
       case "delta":
@@ -61,6 +79,7 @@ export class RunProjector {
         return [
           ...this.#reconcileDraft(frame.result.partialMessage ?? {}),
           ...cut,
+          ...this.#emitSteering(Infinity),
           { type: "ended", result: frame.result },
         ];
       }
@@ -69,6 +88,12 @@ export class RunProjector {
       default:
         return [];
     }
+  }
+
+  #emitSteering(upToRound: number): ChatEvent[] {
+    const due = this.#steering.slice(this.#steeringEmitted).filter(({ round }) => round <= upToRound);
+    this.#steeringEmitted += due.length;
+    return due.map((steering) => ({ type: "steered", ...steering }));
   }
 
   #emitCall(call: Call, round: number = this.#round): ChatEvent {

@@ -1,11 +1,13 @@
 // A chat protocol's request is a new message, or answers to a run that waits for them.
+import * as z from "zod";
 import { type AwaitedOperation, awaitedOperation, blockingCalls, isOpen, MOVED_ON } from "../../protocol/calls.ts";
 import { isFirstRelease, readAnswer } from "../../access/endpoints.ts";
 import { permit } from "../../access/grant.ts";
-import { SendBody, validate, OPERATIONS } from "../../protocol/commands.ts";
+import { type Args, SendBody, validate, OPERATIONS } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import type { Call, Run } from "../../protocol/shapes.ts";
+import { type Call, Id, type Run, type RunInput } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
+import { ignoring } from "./branch.ts";
 import { flattenCalls } from "./calls.ts";
 
 /** A client's response to a call: an operation, and its arguments without the call's id. */
@@ -22,25 +24,46 @@ export function decisionOf(approved: boolean, reason = ""): boolean | string {
   return /\p{L}\s+\p{L}/u.test(reason) ? reason : `"${reason}"`;
 }
 
-export function findRun(request: SessionRequest, runId: string): Promise<Run | undefined> {
-  return request.call("getRun", { runId }).catch((error: unknown) => {
-    if (error instanceof Refusal && error.code === "not_found") return undefined;
-    throw error;
-  });
+/** A user's message, as a chat client has sent it. */
+export interface UserMessage extends Pick<Args<"send">, "ifBusy" | "metadata"> {
+  id: string;
+  input: RunInput;
+  /** The run of the last reply that the chat shows above it. */
+  shownRunId?: string;
+  /** The client's id for the request, if the protocol has one. */
+  requestId?: string;
 }
 
-/** Validates a message at once, and returns a function that sends it and resolves with its run's id. */
-export function prepareSend(request: SessionRequest, body: unknown): () => Promise<string> {
+/** Refuses a message that is not valid, or that the caller may not send, before anything is done about it. */
+export function checkMessage(
+  { grant }: SessionRequest,
+  {
+    id,
+    shownRunId,
+    requestId,
+    ...body
+  }: Pick<UserMessage, "id" | "shownRunId" | "requestId"> & Record<string, unknown>,
+): UserMessage {
+  validate(z.object({ "message.id": Id }), { "message.id": id });
+  const { input = "", ifBusy, metadata } = validate(SendBody, body);
+  permit(grant, "send", body);
+  return { id, input, ifBusy, metadata, requestId, shownRunId: Id.safeParse(shownRunId).data };
+}
+
+/** Sends a message, by default as a run with the message's own id. */
+export async function send(
+  request: SessionRequest,
+  { id, input, ifBusy, metadata, requestId }: UserMessage,
+  ids: { runId?: string; replaces?: string } = { runId: id },
+): Promise<Run> {
   const { grant } = request;
-  permit(grant, "send", validate(SendBody, body));
   // A user who may stop runs, and who sends a message instead of answering a call, has moved on from that call's run.
   const movesOn = grant.scopes.includes("stop");
-  return async () => {
-    const response = await request.callSession("verb", { grant, verb: "send", args: body, movesOn });
-    const run = (await readAnswer(response)) as Run;
-    if (movesOn && run.status === "queued" && isFirstRelease(response)) await stopIfWaitingForUser(request, run.id);
-    return run.id;
-  };
+  const args = { input, ifBusy, metadata, ...ids };
+  const response = await request.callSession("verb", { grant, verb: "send", args, movesOn, requestId });
+  const run = (await readAnswer(response)) as Run;
+  if (movesOn && run.status === "queued" && isFirstRelease(response)) await stopIfWaitingForUser(request, run.id);
+  return run;
 }
 
 /** An object of the first release ignores `movesOn`, and a deploy leaves such objects running for some minutes. */
@@ -71,9 +94,7 @@ export async function forwardResponses(
     throw new Refusal("forbidden", `This call needs the ${operation === "decide" ? "approve" : "respond"} scope.`);
   });
   for (const { operation, args } of responses) {
-    await request.call(operation, args).catch((error: unknown) => {
-      // Someone else closed the call first, and the stream will show how.
-      if (!(error instanceof Refusal && error.code === "call_closed")) throw error;
-    });
+    // If someone else has closed the call first, the stream will show how.
+    await request.call(operation, args).catch(ignoring("call_closed"));
   }
 }

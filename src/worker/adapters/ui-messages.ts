@@ -1,12 +1,11 @@
 // Runs as the AI SDK's UI messages: whole, or as a stream of chunks.
 import type { Grant } from "../../access/grant.ts";
-import type { AgentResult, Call, Round, Run, RunInput, Source } from "../../protocol/shapes.ts";
-import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
+import { REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
+import type { AgentResult, Call, Round, Run, Source } from "../../protocol/shapes.ts";
+import type { ChatEvent, ChatEncoder, Steering, TextKind } from "./chat-events.ts";
 import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
 import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
-
-/** A user's message has its run's id, and the reply has that id plus this suffix. No run's id contains a slash. */
-export const REPLY_SUFFIX = "/reply";
+import { inputParts } from "./parts.ts";
 
 const FINISH_REASONS: Record<AgentResult["stopReason"], string> = {
   completed: "stop",
@@ -19,20 +18,25 @@ const FINISH_REASONS: Record<AgentResult["stopReason"], string> = {
 };
 
 /** A run that has not ended has an empty reply, which resuming fills. A voice run has no input, and many turns. */
-export function messagesOf({ id, input, calls, status, result }: Run): object[] {
-  const messages: object[] = input ? [{ id, role: "user", parts: inputParts(input) }] : [];
-  if (status === "queued") return messages;
+export function messagesOf(run: Run): object[] {
+  const { id, input, calls, steering = [], result } = run;
+  const messages: object[] = input ? [{ id, role: "user", metadata: run.metadata, parts: inputParts(input) }] : [];
+  if (run.status === "queued" || (result && getsNoReply(result))) return messages;
   const { rounds = [], cutOffRound, partialMessage, heard } = result ?? {};
   const stored = [...rounds, ...(cutOffRound ? [cutOffRound] : [])].toSorted((a, b) => a.number - b.number);
   const parts: object[] = [];
   const add = (role: string, content: object[]): void => {
     if (content.length) messages.push({ id: messages.length ? `${id}/${messages.length}` : id, role, parts: content });
   };
-  for (const round of [...stored, { ...partialMessage, heard }]) {
+  for (const [index, round] of [...stored, { ...partialMessage, heard }].entries()) {
     if (round.heard) {
       add("assistant", parts.splice(0));
       add("user", inputParts(round.heard));
     }
+    const isLast = index === stored.length;
+    parts.push(
+      ...steering.filter((each) => (isLast ? each.round > index : each.round === index + 1)).map(steeringPart),
+    );
     if ("text" in round) parts.push(...stepParts(round, calls));
   }
   const metadata = result ? metadataOf(result) : { runId: id };
@@ -42,8 +46,25 @@ export function messagesOf({ id, input, calls, status, result }: Run): object[] 
   ];
 }
 
-/** `steps` is how many steps the client's copy of the reply has. The last is sent again, since it may have changed. */
-export function uiMessageEncoder(grant: Grant, runId: string, steps = 0): ChatEncoder {
+/** Whether another run, or a person, answers this run's message. */
+export function getsNoReply({ joined, handedOff }: AgentResult): boolean {
+  return !!(joined ?? handedOff);
+}
+
+export interface StreamOptions {
+  /** How many steps the client's copy of the reply has. The last is sent again, since it may have changed. */
+  steps?: number;
+  /** The run may get no reply of its own. The chat draws a message at `start`, so that waits until there is one. */
+  mayGetNoReply?: boolean;
+}
+
+export function uiMessageEncoder(
+  grant: Grant,
+  runId: string,
+  { steps = 0, mayGetNoReply }: StreamOptions,
+): ChatEncoder {
+  const start = { type: "start", messageId: runId + REPLY_SUFFIX, messageMetadata: { runId } };
+  let hasStarted = !mayGetNoReply;
   let open: TextKind | undefined;
   let inStep = false;
   const close = (): object[] => {
@@ -54,8 +75,22 @@ export function uiMessageEncoder(grant: Grant, runId: string, steps = 0): ChatEn
   const endStep = (): object[] => [...close(), ...(inStep ? [{ type: "finish-step" }] : [])];
 
   function encode(event: ChatEvent): object[] {
+    if (hasStarted || event.type === "lost") return chunksOf(event);
+    if (event.type === "ended" && getsNoReply(event.result)) return [{ type: "finish", finishReason: "stop" }];
+    hasStarted = true;
+    return [start, ...chunksOf(event)];
+  }
+
+  function chunksOf(event: ChatEvent): object[] {
     if ("round" in event && event.round < steps) return [];
     switch (event.type) {
+      case "steered": {
+        // It comes before its round's step, so the client keeps it when that step is sent again.
+        if (event.round === steps) return [];
+        const chunks = [...endStep(), steeringPart(event)];
+        inStep = false;
+        return chunks;
+      }
       case "round": {
         const chunks = [...endStep(), { type: event.round === steps ? "reset-step" : "start-step" }];
         inStep = true;
@@ -96,7 +131,7 @@ export function uiMessageEncoder(grant: Grant, runId: string, steps = 0): ChatEn
 
   return {
     encode,
-    opening: [{ type: "start", messageId: runId + REPLY_SUFFIX, messageMetadata: { runId } }],
+    opening: hasStarted ? [start] : [],
     // The protocol has no way to answer a task's question.
     canAnswer: (call) => awaitedOperation(grant.scopes, call) && call.question === undefined,
     headers: { "x-vercel-ai-ui-message-stream": "v1" },
@@ -104,17 +139,12 @@ export function uiMessageEncoder(grant: Grant, runId: string, steps = 0): ChatEn
   };
 }
 
-function metadataOf({ runId, stopReason, cancel, error, usage }: AgentResult): object {
-  return { runId, stopReason, cancel, error, usage };
+function metadataOf({ runId, stopReason, cancel, error, usage, handedOff }: AgentResult): object {
+  return { runId, stopReason, cancel, error, usage, handedOff };
 }
 
-function inputParts(input: RunInput): object[] {
-  if (typeof input === "string") return [{ type: "text", text: input }];
-  return input.map((part) => {
-    if (part.type === "text") return { type: "text", text: part.text };
-    if (part.type === "image") return { type: "file", url: part.image, mediaType: part.mediaType ?? "image/*" };
-    return { type: "file", url: part.data, mediaType: part.mediaType, filename: part.filename };
-  });
+function steeringPart({ runId, input }: Steering): object {
+  return { type: "steering-message", id: runId, parts: inputParts(input) };
 }
 
 /** A result never changes, so what was learned later of its calls comes from `latest`. */

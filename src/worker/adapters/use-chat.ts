@@ -1,14 +1,19 @@
 // The routes for the AI SDK's `useChat`.
 import * as z from "zod";
 import { permit } from "../../access/grant.ts";
+import { entryIdOf, REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
 import { SendBody, validate } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import { AnyJson, Id } from "../../protocol/shapes.ts";
+import { AnyJson, Id, type Run } from "../../protocol/shapes.ts";
 import { numberIn, pageIn } from "../query.ts";
 import type { SessionRequest } from "../session-request.ts";
+import { findRun, readSession } from "./branch.ts";
 import { follow } from "./follow.ts";
-import { decisionOf, findRun, forwardResponses, prepareSend, type CallResponse } from "./turn.ts";
-import { messagesOf, REPLY_SUFFIX, uiMessageEncoder } from "./ui-messages.ts";
+import { readTranscript } from "./transcript.ts";
+import { checkMessage, decisionOf, forwardResponses, send, type CallResponse, type UserMessage } from "./turn.ts";
+import { getsNoReply, uiMessageEncoder } from "./ui-messages.ts";
+import { uiMessages } from "./ui-transcript.ts";
+import { isUnchanged, latestVersion, sendAfterShown, sendVersion } from "./versions.ts";
 
 const text = z.string().optional();
 
@@ -23,7 +28,7 @@ const Part = z.looseObject({
 });
 type Part = z.infer<typeof Part>;
 
-const Message = z.looseObject({ id: z.string(), role: z.string(), parts: z.array(Part) });
+const Message = z.looseObject({ id: z.string(), role: z.string(), metadata: AnyJson.optional(), parts: z.array(Part) });
 
 /** Loose, since an app may add fields of its own to the transport's body. */
 export const ChatBody = z.looseObject({
@@ -31,26 +36,36 @@ export const ChatBody = z.looseObject({
   trigger: z.enum(["submit-message", "regenerate-message"]).optional(),
   messageId: text,
   ifBusy: SendBody.shape.ifBusy,
+  /** Makes an edit or a regeneration safe to repeat. */
+  versionKey: Id.optional(),
 });
+type ChatBody = z.infer<typeof ChatBody>;
 
-export const ChatHistory = z.object({ messages: z.array(Message) });
+/** `unfinished` names the page's runs that have not ended, in the order in which they run. */
+export const ChatHistory = z.object({ messages: z.array(Message), unfinished: z.array(z.string()).optional() });
 
 export async function chat(request: SessionRequest): Promise<Response> {
   const { grant } = request;
   permit(grant, "getRun");
-  const { messages, trigger, messageId, ifBusy } = validate(ChatBody, await request.body());
+  const body = validate(ChatBody, await request.body());
+  const { messages, trigger, messageId, ifBusy } = body;
   // The session has the history. The client's copy is never trusted.
-  const { id, role, parts } = messages.findLast((each) => each.id === messageId) ?? messages.at(-1)!;
+  const sent = messages.findLast((each) => each.id === messageId) ?? messages.at(-1)!;
+  const { id, role, parts, metadata } = sent;
 
   if (role === "user") {
-    validate(z.object({ "message.id": Id }), { "message.id": id });
-    const regenerates = trigger === "regenerate-message" && (await findRun(request, id))?.status === "ended";
-    const runId = await prepareSend(request, {
-      input: parts.flatMap(contentOf),
-      runId: regenerates ? undefined : id,
-      ifBusy,
-    })();
-    return follow(request, runId, uiMessageEncoder(grant, runId));
+    const shown = messages.slice(0, messages.lastIndexOf(sent)).findLast((each) => each.id.endsWith(REPLY_SUFFIX));
+    const shownRunId = shown && entryIdOf(shown.id);
+    const message = checkMessage(request, { id, input: parts.flatMap(contentOf), ifBusy, metadata, shownRunId });
+    const { id: runId, result } = await runFor(request, message, body);
+    const mayGetNoReply = result ? getsNoReply(result) : ifBusy === "steer";
+    return follow(request, runId, uiMessageEncoder(grant, runId, { mayGetNoReply }));
+  }
+  if (trigger === "regenerate-message") {
+    throw new Refusal(
+      "not_found",
+      "messages: Only a reply that comes straight after a user's message can be regenerated",
+    );
   }
   if (role !== "assistant" || !id.endsWith(REPLY_SUFFIX)) {
     throw new Refusal("invalid_request", "messages: The last must be the user's, or a reply from this session");
@@ -59,7 +74,27 @@ export async function chat(request: SessionRequest): Promise<Response> {
   const { calls } = await request.call("getRun", { runId });
   await forwardResponses(request, calls, (call) => responseIn(parts.find((part) => part.toolCallId === call.id)));
   const steps = parts.filter((part) => part.type === "step-start").length;
-  return follow(request, runId, uiMessageEncoder(grant, runId, steps), await request.call("getSession", {}));
+  return follow(request, runId, uiMessageEncoder(grant, runId, { steps }), await request.call("getSession", {}));
+}
+
+/** The run that answers a user's message: a new one, a new version of an old one, or one that was already sent. */
+async function runFor(request: SessionRequest, message: UserMessage, body: ChatBody): Promise<Run> {
+  const regenerates = body.trigger === "regenerate-message";
+  const replaces = regenerates || body.messageId === message.id;
+  if (!replaces && message.metadata === undefined && message.shownRunId === undefined) return send(request, message);
+
+  const session = await readSession(request);
+  if (!session.hasBranches) {
+    // An object of the first release takes no metadata, and can only ask again as a new turn.
+    const asksAgain = regenerates && (await findRun(request, message.id))?.status === "ended";
+    return send(request, { ...message, metadata: undefined }, { runId: asksAgain ? undefined : message.id });
+  }
+  if (!replaces) return sendAfterShown(request, message);
+
+  const latest = await latestVersion(request, session, message.id);
+  const mayRepeat = latest && (!regenerates || latest.status === "queued");
+  if (mayRepeat && (await isUnchanged(request, message, latest))) return latest;
+  return sendVersion(request, message, body.versionKey);
 }
 
 /** Streams the run that the query names, or else the active run. */
@@ -68,12 +103,23 @@ export async function resumeChat(request: SessionRequest): Promise<Response> {
   const snapshot = await request.call("getSession", {});
   const runId = request.c.req.query("runId") || snapshot.run?.id;
   if (runId === undefined) return new Response(null, { status: 204 });
-  return follow(request, runId, uiMessageEncoder(request.grant, runId, steps), snapshot);
+  const { status, result } = runId === snapshot.run?.id ? snapshot.run : await request.call("getRun", { runId });
+  const mayGetNoReply = result ? getsNoReply(result) : status === "queued";
+  return follow(request, runId, uiMessageEncoder(request.grant, runId, { steps, mayGetNoReply }), snapshot);
 }
 
 export async function chatHistory(request: SessionRequest): Promise<Response> {
-  const { runs } = await request.call("listRuns", pageIn(request));
-  return Response.json({ messages: runs.toReversed().flatMap(messagesOf) });
+  const { before, limit } = pageIn(request);
+  const items = await readTranscript(request, await readSession(request), {
+    before: before && entryIdOf(before),
+    limit,
+  });
+  const open = items.flatMap(({ run }) => (run && !run.result ? run : []));
+  const unfinished = open.toSorted((a, b) => Number(a.status === "queued") - Number(b.status === "queued"));
+  return Response.json({
+    messages: uiMessages(items),
+    unfinished: unfinished.length ? unfinished.map(({ id }) => id) : undefined,
+  });
 }
 
 function contentOf({ type, text, url, mediaType, filename, providerMetadata }: Part): object[] {

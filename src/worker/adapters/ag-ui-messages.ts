@@ -1,0 +1,91 @@
+// The history as AG-UI messages, with the ids that a run's events give them.
+import type { Message } from "../../protocol/history.ts";
+import type { Round, Run } from "../../protocol/shapes.ts";
+import type { AgUiMessage } from "./ag-ui-schemas.ts";
+import type { Item } from "./branch.ts";
+import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
+import type { TextKind } from "./chat-events.ts";
+import { importedOutcome, inputParts, partsOf, textOf } from "./parts.ts";
+
+export function replyIdOf(runId: string, round: number, kind: TextKind): string {
+  return `${runId}/${round}/${kind}`;
+}
+
+/** The run that wrote a message, if one did. */
+export function runIdOf({ id }: AgUiMessage): string | undefined {
+  return /^([^/]+)\/\d+\/(?:text|reasoning)$/.exec(id)?.[1];
+}
+
+export function userMessage(id: string, input: Parameters<typeof inputParts>[0], metadata?: unknown): AgUiMessage {
+  const parts = inputParts(input).map((part) => {
+    if (part.type === "text") return part;
+    const type = /^(image|audio|video)\//.exec(part.mediaType)?.[1] ?? "document";
+    return { type, source: { type: "url", value: part.url, mimeType: part.mediaType } };
+  });
+  const content = parts.length === 1 && parts[0]?.type === "text" ? textOf(input) : parts;
+  // The protocol takes only an object as metadata.
+  const isObject = metadata instanceof Object && !Array.isArray(metadata);
+  return { id, role: "user", content, ...(isObject && { metadata }) };
+}
+
+export function toolCall(id: string, name: string, input: unknown): { id: string; type: string; function: object } {
+  return { id, type: "function", function: { name, arguments: JSON.stringify(input ?? {}) } };
+}
+
+export function toolMessage(toolCallId: string, outcome: { output: unknown } | { error: string }): AgUiMessage {
+  const value = "error" in outcome ? `Error: ${outcome.error}` : outcome.output;
+  const content = typeof value === "string" ? value : JSON.stringify(value);
+  return { id: `${toolCallId}/result`, role: "tool", toolCallId, content };
+}
+
+export function agUiMessages(items: Item[]): AgUiMessage[] {
+  return items.flatMap((item) => (item.run ? runMessages(item.run) : appendedMessages(item.id, item.message)));
+}
+
+/** A run that has not ended has only its input, and its events bring the rest. */
+function runMessages({ id, input, metadata, calls, steering = [], result }: Run): AgUiMessage[] {
+  const messages = input ? [userMessage(id, input, metadata)] : [];
+  if (!result) return messages;
+  const { rounds, cutOffRound, partialMessage, heard } = result;
+  const whole = [...rounds, ...(cutOffRound ? [cutOffRound] : [])].toSorted((a, b) => a.number - b.number);
+  const all: Partial<Round>[] = [...whole, { ...partialMessage, heard }];
+  for (const [index, round] of all.entries()) {
+    const number = index + 1;
+    if (round.heard) messages.push(userMessage(`${id}/${number}/heard`, round.heard));
+    for (const joined of steering.filter((each) => each.round === number)) {
+      messages.push(userMessage(joined.runId, joined.input, joined.metadata));
+    }
+    if (round.reasoning) {
+      messages.push({ id: replyIdOf(id, number, "reasoning"), role: "reasoning", content: round.reasoning });
+    }
+    const made = flattenCalls(calls.filter((call) => round.calls?.some((each) => each.id === call.id)));
+    if (!round.text && !made.length) continue;
+    const toolCalls = made.length ? made.map((call) => toolCall(call.id, call.tool, inputOf(call))) : undefined;
+    messages.push({
+      id: replyIdOf(id, number, "text"),
+      role: "assistant",
+      content: round.text || undefined,
+      toolCalls,
+    });
+    messages.push(...made.map((call) => toolMessage(call.id, outcomeOf(call))));
+  }
+  return messages;
+}
+
+function appendedMessages(id: string, message: Message): AgUiMessage[] {
+  const parts = partsOf(message);
+  if (message.role === "note") return [];
+  if (message.role === "user") return [userMessage(id, parts, message.metadata)];
+  const results = parts
+    .filter((part) => part.type === "tool-result")
+    .map((part, index) => ({ ...toolMessage(part.toolCallId, importedOutcome(part)), id: `${id}/${index}/result` }));
+  const calls = parts
+    .filter((part) => part.type === "tool-call")
+    .map((part) => toolCall(part.toolCallId, part.toolName, part.input));
+  const content = textOf(parts);
+  if (!content && !calls.length) return results;
+  return [
+    { id, role: "assistant", name: message.author, content, toolCalls: calls.length ? calls : undefined },
+    ...results,
+  ];
+}

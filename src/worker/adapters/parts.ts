@@ -1,0 +1,40 @@
+// The content of inputs and appended messages, in the form that both chat protocols start from.
+import type { Message } from "../../protocol/history.ts";
+import type { RunInput } from "../../protocol/shapes.ts";
+
+export type ContentPart =
+  | { type: "text"; text: string }
+  | { type: "file"; url: string; mediaType: string; filename?: string };
+
+export type MessagePart = Exclude<Message["content"], string>[number];
+type ResultPart = Extract<MessagePart, { type: "tool-result" }>;
+
+/** The text and files. */
+export function inputParts(content: RunInput | MessagePart[]): ContentPart[] {
+  if (typeof content === "string") return [{ type: "text", text: content }];
+  return content.flatMap((part): ContentPart | never[] => {
+    if (part.type === "text") return { type: "text", text: part.text };
+    // Once it is stored, a file's data is always a link.
+    if (part.type === "image")
+      return { type: "file", url: part.image as string, mediaType: part.mediaType ?? "image/*" };
+    if (part.type !== "file") return [];
+    return { type: "file", url: part.data as string, mediaType: part.mediaType, filename: part.filename };
+  });
+}
+
+export function partsOf({ content }: Message): MessagePart[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : content;
+}
+
+export function textOf(content: RunInput | MessagePart[]): string {
+  return inputParts(content)
+    .flatMap((part) => (part.type === "text" ? part.text : []))
+    .join("\n\n");
+}
+
+/** The output or error of an imported call. */
+export function importedOutcome({ output }: ResultPart): { output: unknown } | { error: string } {
+  if (output.type === "execution-denied") return { error: output.reason ?? "The call was denied." };
+  if (output.type === "error-text") return { error: output.value };
+  return output.type === "error-json" ? { error: JSON.stringify(output.value) } : { output: output.value };
+}
