@@ -177,6 +177,24 @@ describe.each([
     expect((await agree(resumed, resumed.sendMessage(), "Q2 A2")).answers).toEqual(["refunded", "Oslo"]);
   });
 
+  test("a refusal has its text, the message can be edited, and each input is screened once", async () => {
+    const screened: string[] = [];
+    const { chat, agree, model, user } = await begin(
+      {},
+      {
+        onInput(input) {
+          screened.push(story(input));
+          return story(input) === "Q1" ? { refuse: "Not that." } : { input: `${story(input)}\nChecked.` };
+        },
+      },
+    );
+    await chat.sendMessage({ text: "Q1" });
+    expect([chat.error?.message, await reload(user)]).toEqual([expect.stringContaining("Not that."), []]);
+    await agree(chat, edit(chat, 0, "Q2"), "Q2 A1");
+    await edit(chat, 0, "Q2");
+    expect([screened, model.requests.length]).toEqual([["Q1", "Q2"], 1]);
+  });
+
   test("during a handoff a message gets no reply, and a person's has its author", async () => {
     const { chat, session, user } = await begin();
     await session.request("POST", "/handoff", {});
