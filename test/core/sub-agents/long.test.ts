@@ -1,7 +1,7 @@
 // Frames stop repeating a long sub-agent's calls, and every client must still know all of them.
 import { isToolUIPart } from "ai";
 import { expect, test } from "vitest";
-import { fold, type RunView } from "../../../src/client/fold.ts";
+import { fold, type ViewItem } from "../../../src/client/items.ts";
 import { subAgent, tool } from "../../../src/index.ts";
 import type { Call } from "../../../src/protocol/shapes.ts";
 import { scriptedModel } from "../../../src/testing/index.ts";
@@ -44,8 +44,8 @@ test.each([1, 2])("%i deep, early and late readers see every call and the open a
 
   for (const reader of [early, await user.socket()]) {
     await reader.until(() => reader.events.some((event) => event.seq === seq));
-    const [view] = reader.frames.reduce(fold, [] as RunView[]);
-    expect(outline(view?.rounds[0]?.calls)).toEqual(outline(now?.calls));
+    const [item] = reader.frames.reduce<ViewItem[]>((items, frame) => fold(items, frame, false), []);
+    expect(outline(item?.run?.rounds[0]?.calls)).toEqual(outline(now?.calls));
     // A client that does not merge, or that joins at this frame, still has the call that waits for it.
     const { call } = reader.all("call.updated").at(-1)!;
     expect(call.moreChildren).toBe(true);

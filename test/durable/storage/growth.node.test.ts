@@ -1,7 +1,7 @@
 // What a session stores, reads and sends must grow in line with its content.
 import { expect, onTestFinished, test, vi } from "vitest";
 import { KEY_GRANT } from "../../../src/access/grant.ts";
-import { fold, type RunView } from "../../../src/client/fold.ts";
+import { fold, type ViewItem } from "../../../src/client/items.ts";
 import { runOperation } from "../../../src/durable/operations/run.ts";
 import { Runtime } from "../../../src/durable/runtime.ts";
 import type { AgentOptions } from "../../../src/agent/options.ts";
@@ -118,10 +118,10 @@ test.each([1, 2])("a sub-agent %i deep is stored and sent in line with its round
   for (const sentFrames of [whole.live, whole.replayed]) {
     const frames = sentFrames.map((json) => JSON.parse(json) as Frame);
     const lastOpen = frames.findLastIndex((frame) => "call" in frame && frame.call.status === "waiting");
-    const [view] = frames.slice(0, lastOpen + 1).reduce(fold, [] as RunView[]);
+    const [item] = frames.slice(0, lastOpen + 1).reduce<ViewItem[]>((items, frame) => fold(items, frame, false), []);
     expect(sentFrames[lastOpen]).toMatch(depth === 1 ? /"moreChildren":true/ : /"children"/);
-    expect(view?.rounds[0]?.calls[0]?.children).toEqual(whole.run.calls[0]?.children);
-    expect(JSON.stringify(view)).not.toContain("moreChildren");
+    expect(item?.run?.rounds[0]?.calls[0]?.children).toEqual(whole.run.calls[0]?.children);
+    expect(JSON.stringify(item)).not.toContain("moreChildren");
   }
 });
 
