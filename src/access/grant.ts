@@ -72,7 +72,6 @@ export function permit(grant: Grant, operation: OperationName, args?: unknown): 
   if (operation === "send" && ifBusy === "interrupt") demand(grant, ["stop"], "Interrupting");
   if (operation === "send" && outputSchema !== undefined) demand(grant, ["operate"], "Asking for a typed answer");
   if (operation === "decide" && by !== undefined) demand(grant, [], "Naming who decided");
-  if (operation === "getMessages") demand(grant, ["read"], "This");
   const index = operation === "appendMessages" && Array.isArray(messages) ? messages.findIndex(needsOperate) : -1;
   if (index >= 0) demand(grant, ["operate"], `messages.${index}: Another role than user, an author or a time`);
 }

@@ -21,11 +21,15 @@ export type SentPart =
     };
 
 /** The AI SDK's other way to give a file's data. It is stored as the plain one. */
-const TaggedData = z.discriminatedUnion("type", [
-  z.strictObject({ type: z.literal("data"), data: z.string() }),
-  z.strictObject({ type: z.literal("url"), url: z.string() }),
-  z.strictObject({ type: z.literal("text"), text: z.string() }),
-]);
+const TaggedData = z.discriminatedUnion(
+  "type",
+  [
+    z.strictObject({ type: z.literal("data"), data: z.string() }),
+    z.strictObject({ type: z.literal("url"), url: z.string() }),
+    z.strictObject({ type: z.literal("text"), text: z.string() }),
+  ],
+  "Expected data, url or text. A provider's reference to a file cannot be read, so send the file or its URL",
+);
 const [text, image, file] = InputPart.options;
 export const SentData = z.union([z.string(), TaggedData.transform(dataOf)], "Expected base64 or a URL");
 const SentPart = z.discriminatedUnion("type", [text, image, file.extend({ data: SentData })]);

@@ -107,15 +107,19 @@ const SentMessage = z
       ...fields,
     }),
     z.strictObject({
-      role: z.enum(["note", "system"]),
+      role: z.literal("note"),
       content: z.union([NotBlank, z.array(Text)], TEXT_OR_PARTS),
+      ...fields,
+    }),
+    z.strictObject({
+      role: z.literal("system"),
+      // The AI SDK gives an empty string for a system message with no text.
+      content: z.union([z.string().transform((text) => (text.trim() ? text : [])), z.array(Text)], TEXT_OR_PARTS),
       ...fields,
     }),
   ])
   .transform(({ providerOptions: _options, ...message }) =>
-    message.role === "user" || message.role === "assistant" || message.role === "tool"
-      ? message
-      : { ...message, role: "note" as const },
+    message.role === "system" ? { ...message, role: "note" as const } : message,
   );
 
 export const MessagesBody = z.strictObject({ messages: z.array(SentMessage).min(1, "Expected at least one message") });

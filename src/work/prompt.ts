@@ -1,5 +1,6 @@
 // Segments hold links to their files. A prompt needs the files themselves, or words in their place.
 import type { LanguageModelV4FilePart, LanguageModelV4Prompt } from "@ai-sdk/provider";
+import { convertBase64ToUint8Array, convertToBase64 } from "@ai-sdk/provider-utils";
 import { fileAt } from "../core/history/files.ts";
 import {
   type AssistantPart,
@@ -10,11 +11,13 @@ import {
   textMessage,
   type TextPart,
 } from "../core/history/messages.ts";
+import { escapeMarks } from "../core/history/notes.ts";
 import { fileMark, isImage } from "../core/history/omissions.ts";
 import type { Position } from "../core/history/records.ts";
 import { type MeasuredSegment, totalOf } from "../core/history/size.ts";
 import type { State } from "../core/state.ts";
-import { forModel } from "../protocol/files/read.ts";
+import { isTextType } from "../protocol/files/media-type.ts";
+import { type FileContent, forModel } from "../protocol/files/read.ts";
 import { clip, copy } from "../protocol/json.ts";
 
 /** In a prompt with more bytes than this, files stay in storage until they are used. */
@@ -37,7 +40,7 @@ export function promptOf(state: State, segments: MeasuredSegment[], options: Pro
     const attach = (file: FilePart): TextPart | LanguageModelV4FilePart => {
       const isDescribed = options.describesImages && isImage(file);
       const text = isDescribed ? state.get(`description/${imageKeyOf(segment, file)}`) : undefined;
-      if (text) return { type: "text", text: `[An image, described: ${text.toWellFormed()}]` };
+      if (text) return { type: "text", text: `[An image, described: ${escapeMarks(text.toWellFormed())}]` };
       return text === undefined ? withData(state, file, isLazy) : fileMark(file);
     };
     // A message without a file already has the form that a prompt needs.
@@ -57,7 +60,7 @@ export function imageKeyOf({ depth, round }: Position, image: FilePart): string 
 export function withData(state: State, file: FilePart, isLazy = false): LanguageModelV4FilePart {
   const stored = fileAt(state, file.data);
   if (stored) {
-    const { mediaType, base64 } = forModel(stored, file.filename);
+    const { mediaType, base64 } = escapedFile(stored, file.filename);
     const data = isLazy ? readOnUse(state, file) : ({ type: "data", data: base64 } as const);
     return { ...file, mediaType, data };
   }
@@ -66,6 +69,15 @@ export function withData(state: State, file: FilePart, isLazy = false): Language
   const extension = file.mediaType === "image/*" && /\.(png|jpe?g|gif|webp)$/.exec(url.pathname.toLowerCase())?.[1];
   const mediaType = extension ? `image/${extension.replace("jpg", "jpeg")}` : file.mediaType;
   return { ...file, mediaType, data: { type: "url", url } };
+}
+
+/** Some providers put a text file straight into the user's message, where it could pass for a note. */
+function escapedFile(stored: FileContent, filename: string | undefined): FileContent {
+  const file = forModel(stored, filename);
+  if (!isTextType(file.mediaType)) return file;
+  const text = new TextDecoder().decode(convertBase64ToUint8Array(file.base64));
+  const escaped = escapeMarks(text);
+  return escaped === text ? file : { ...file, base64: convertToBase64(new TextEncoder().encode(escaped)) };
 }
 
 /** A provider copies each file into its request's body. The prompt need not hold another copy for the whole reply. */
@@ -77,7 +89,7 @@ function readOnUse(state: State, file: FilePart): { type: "data"; data: string }
     get data() {
       // After an erasure, the same link may name another conversation's file.
       const stored = replaced === undefined && state.head.erasedSeq === erasedSeq && fileAt(state, file.data);
-      return stored ? forModel(stored, file.filename).base64 : (replaced ?? "");
+      return stored ? escapedFile(stored, file.filename).base64 : (replaced ?? "");
     },
     set data(value) {
       replaced = value;

@@ -19,7 +19,8 @@ export function append(change: Change, { messages }: CommandOf<"append">): void 
   const { head } = change;
   const fresh = withoutRepeats(change, messages);
   if (!fresh.length) return;
-  const endsGroup = checkCalls(fresh);
+  checkCalls(fresh);
+  const continues = continuations(fresh);
   const batch = ++head.runs;
   const at = new Date(change.now).toISOString();
   let chars = 0;
@@ -36,7 +37,7 @@ export function append(change: Change, { messages }: CommandOf<"append">): void 
       role,
       author,
       fingerprint,
-      continues: !endsGroup[place] || undefined,
+      continues: continues[place] || undefined,
       waiting: message,
     });
   }
@@ -76,11 +77,17 @@ function withoutRepeats(change: Change, messages: Sent[]): NewMessage[] {
   });
 }
 
-/**
- * Refuses a call that has no result straight after it, and a result that has no call. Says of each message whether it
- * ends its group: a message with calls and the messages with their results stay together in every prompt.
- */
-function checkCalls(messages: NewMessage[]): boolean[] {
+/** Says of each message whether the next belongs with it: a reply and its results stay together in prompts and pages. */
+function continuations(messages: NewMessage[]): boolean[] {
+  let followsReply = false;
+  return messages.map(({ message: { role } }, place) => {
+    if (role !== "tool") followsReply = role === "assistant";
+    return followsReply && messages[place + 1]?.message.role === "tool";
+  });
+}
+
+/** Refuses a call that has no result straight after it, and a result that has no call. */
+function checkCalls(messages: NewMessage[]): void {
   const unanswered = new Map<string, number>();
   let providerRan = new Set<string>();
   const refuse = (index: number, id: string, fault: string): never => {
@@ -92,7 +99,8 @@ function checkCalls(messages: NewMessage[]): boolean[] {
   const refuseUnanswered = (): void => {
     for (const [id, index] of unanswered) refuse(index, id, "has no result straight after it");
   };
-  const endsGroup = messages.map(({ message: { role, content }, index }) => {
+  for (const { message, index } of messages) {
+    const { role, content } = message;
     if (role !== "tool") {
       refuseUnanswered();
       providerRan = new Set();
@@ -108,10 +116,8 @@ function checkCalls(messages: NewMessage[]): boolean[] {
         if (!answers) refuse(index, part.toolCallId, "has a result here, and is not among the calls just before it");
       }
     }
-    return unanswered.size === 0;
-  });
+  }
   refuseUnanswered();
-  return endsGroup;
 }
 
 /** Without `inspect`, only a user's and an assistant's own files can be downloaded. */

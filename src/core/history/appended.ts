@@ -33,11 +33,7 @@ export function messageView(message: AppendedMessage): MessageView {
  */
 export function appendedMessages(state: State, entry: MessageEntry, audience: Audience): HistoryMessage[] {
   if (entry.continues) return [];
-  const group = [appendedMessage(state, entry)];
-  for (let parent = findEntry(state, entry.node.parentId); parent?.kind === "message" && parent.continues;) {
-    group.unshift(appendedMessage(state, parent));
-    parent = findEntry(state, parent.node.parentId);
-  }
+  const group = groupEndingAt(state, entry);
   const [message] = group;
   if (!message || message.role === "tool") return [];
   if (message.role === "user") return inputMessages(message.content, audience.plain);
@@ -57,20 +53,31 @@ export function appendedMessages(state: State, entry: MessageEntry, audience: Au
   return answers.length ? [...reply, { role: "tool", content: answers }] : reply;
 }
 
+/** The entry's message, after those that it continues. */
+function groupEndingAt(state: State, entry: MessageEntry): AppendedMessage[] {
+  const group = [appendedMessage(state, entry)];
+  for (let parent = findEntry(state, entry.node.parentId); parent?.kind === "message" && parent.continues;) {
+    group.push(appendedMessage(state, parent));
+    parent = findEntry(state, parent.node.parentId);
+  }
+  return group.reverse();
+}
+
 /** As with another model's reply, only its text and its calls to the app's tools are kept. */
 function asPlainReply(
   parts: AssistantPart[],
   results: ResultPart[],
   idAt: (index: number) => string,
 ): { content: AssistantPart[]; answers: ResultPart[] } {
+  const resultOf = new Map(results.map((result) => [result.toolCallId, result]));
   const answers: ResultPart[] = [];
   const content = parts.flatMap((part, index): AssistantPart | never[] => {
     if (part.type === "text") return part.text.trim() ? { type: "text", text: part.text } : [];
-    const result =
-      part.type === "tool-call" &&
-      !part.providerExecuted &&
-      results.find(({ toolCallId }) => toolCallId === part.toolCallId);
-    if (part.type !== "tool-call" || !result) return [];
+    // Most providers refuse a file in a reply, but the model should know that one was sent.
+    if (part.type === "file") return { type: "text", text: `[A file: ${part.filename ?? part.mediaType}]` };
+    if (part.type !== "tool-call" || part.providerExecuted) return [];
+    const result = resultOf.get(part.toolCallId);
+    if (!result) return [];
     const call = { toolCallId: idAt(index), toolName: safeToolName(part.toolName) };
     answers.push({ type: "tool-result", ...call, output: withoutBlanks(result.output) });
     return {

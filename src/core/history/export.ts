@@ -56,11 +56,15 @@ function entryHolding(state: State, id: string): EntryRecord | undefined {
 function messagesOfRun(state: State, run: RunEntry): AppendedMessage[] {
   // Cut so that the whole id fits in the 200 characters that an append takes.
   const idPrefix = `${run.id.slice(0, 170).toWellFormed()}#${run.seq}`;
-  return entrySegments(state, run, STORED_FORM)
-    .flatMap((segment) =>
-      segment.messages.map((message) => ({ ...message, at: message.at ?? timeOf(state, run, segment) })),
-    )
-    .map((message, index) => ({ id: `${idPrefix}.${index}`, ...message }) as AppendedMessage);
+  const messages = entrySegments(state, run, STORED_FORM).flatMap((segment) =>
+    segment.messages.map((message) => ({
+      ...message,
+      at: message.at ?? timeOf(state, run, segment),
+      // Speech, and an input that format 1 stored, name no author of their own.
+      author: message.role === "user" ? run.caller.id : undefined,
+    })),
+  );
+  return messages.map((message, index) => ({ id: `${idPrefix}.${index}`, ...message }) as AppendedMessage);
 }
 
 /** When the segment's reply came. A round that format 1 stored has no time of its own, and takes its run's. */
@@ -74,10 +78,12 @@ function withFilesInline(state: State, message: AppendedMessage): MessageView {
   if (message.role === "note" || typeof message.content === "string") return message as MessageView;
   const parts = message.role === "user" ? message.content.map(contentOf) : message.content;
   const inline = (file: FilePart): Omit<FilePart, "data"> & { data: unknown } => {
-    const base64 = fileAt(state, file.data)?.base64;
+    const { base64, charset } = fileAt(state, file.data) ?? {};
+    // The bytes are as they were sent, so whoever imports them needs their encoding too.
+    const mediaType = charset ? `${file.mediaType};charset=${charset}` : file.mediaType;
     // In a tool's result the AI SDK takes only the tagged forms.
     const tagged = base64 === undefined ? { type: "url", url: file.data } : { type: "data", data: base64 };
-    return { ...file, data: message.role === "tool" ? tagged : (base64 ?? file.data) };
+    return { ...file, mediaType, data: message.role === "tool" ? tagged : (base64 ?? file.data) };
   };
   return mapFiles({ ...message, content: parts } as Message, inline) as MessageView;
 }

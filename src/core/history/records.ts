@@ -45,7 +45,7 @@ export type MessageRecord = {
   author?: string;
   /** Of the message as it was sent, to recognise a repeat. */
   fingerprint: string;
-  /** The next message holds results of the calls that this one makes, or that it only partly answers. */
+  /** The next message holds results, and belongs to the same reply as this one. */
   continues?: true;
 } & (
   | { waiting: AppendedMessage; node?: undefined }

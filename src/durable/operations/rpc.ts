@@ -1,3 +1,4 @@
+import { convertToBase64 } from "@ai-sdk/provider-utils";
 import { KEY_GRANT } from "../../access/grant.ts";
 import type { Answer, OperationName } from "../../protocol/commands.ts";
 import { messageOf, Refusal } from "../../protocol/errors.ts";
@@ -12,15 +13,21 @@ export async function runOverRpc<Name extends OperationName>(
   name: Name,
   args: unknown,
 ): Promise<Answer<Name>> {
-  const answer = await runOperation(runtime, KEY_GRANT, name, asBody(args, runtime.limits));
+  const body = asBody(args, runtime.limits, name === "appendMessages" ? bytesAsBase64 : undefined);
+  const answer = await runOperation(runtime, KEY_GRANT, name, body);
   return JSON.parse(JSON.stringify(answer)) as Answer<Name>;
 }
 
-function asBody(args: unknown, { requestBytes, jsonDepth }: Limits): unknown {
+/** An AI SDK message may hold a file as bytes. */
+function bytesAsBase64(_key: string, value: unknown): unknown {
+  return value instanceof Uint8Array || value instanceof ArrayBuffer ? convertToBase64(new Uint8Array(value)) : value;
+}
+
+function asBody(args: unknown, { requestBytes, jsonDepth }: Limits, replacer?: typeof bytesAsBase64): unknown {
   checkDepth(args, jsonDepth);
   let json: string;
   try {
-    json = JSON.stringify(args) ?? "null";
+    json = JSON.stringify(args, replacer) ?? "null";
   } catch (error) {
     throw new Refusal("invalid_request", `The arguments are not JSON: ${messageOf(error)}`);
   }
