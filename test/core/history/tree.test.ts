@@ -158,10 +158,11 @@ test("each branch has its own window and summary", async () => {
 
 test("a session stored in format 1 can be edited, switched and exported", async () => {
   const tools = { render: manualTask(), export: manualTask(), refund: manualTool({ needsApproval: true }) };
-  const { session, turn, select, branch, messages } = startConversation({ tools }, { id: format1.id });
-  // Another file's test uses the same object, whose name is in its rows.
-  await session.inside(({ storage }) => storage.deleteAll());
-  await session.inside(({ storage }) => Object.entries(format1.rows).forEach(([key, row]) => storage.kv.put(key, row)));
+  const { session, turn, select, branch, messages } = startConversation({ tools });
+  await session.inside(({ storage }) => {
+    const head = JSON.stringify({ ...JSON.parse(format1.rows.head), name: session.id });
+    for (const [key, row] of Object.entries({ ...format1.rows, head })) storage.kv.put(key, row);
+  });
   await session.restart();
   await session.abort();
   expect(await branch()).toEqual(["stopped", "active"]);
