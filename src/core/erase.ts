@@ -2,6 +2,7 @@ import { Refusal } from "../protocol/errors.ts";
 import { keptAfterErasure } from "./calls/erased.ts";
 import { liveCalls, unfinishedCalls } from "./calls/read.ts";
 import type { Change } from "./change.ts";
+import { runsInNews } from "./history/news.ts";
 import { addJob } from "./jobs.ts";
 import { allEventsAfter } from "./read.ts";
 import { findRun } from "./runs/read.ts";
@@ -95,12 +96,13 @@ function erasureOf(change: Change): Erasure {
   const calls = unfinishedCalls(change).filter((call) => call.erased === undefined);
   const callers = new Map(calls.map((call) => [call.runId, call.caller]));
   let neededFrom: number | undefined;
-  for (const { runId } of allEventsAfter(change, Math.max(outbox.onEvent?.delivered ?? seq, erasedSeq))) {
+  for (const { type, runId } of allEventsAfter(change, Math.max(outbox.onEvent?.delivered ?? seq, erasedSeq))) {
     const run = findRun(change, runId);
     if (!run) continue;
     callers.set(runId, run.caller);
-    // An event points to nothing from before its run was sent.
-    neededFrom = Math.min(neededFrom ?? Infinity, run.seq);
+    // An event points to nothing from before its run was sent, except that a result holds news of earlier runs' calls.
+    const sources = type === "run.ended" ? [run, ...runsInNews(change, run)] : [run];
+    for (const source of sources) neededFrom = Math.min(neededFrom ?? Infinity, source.seq);
   }
   return { context: change.get("context"), callers: [...callers], neededFrom };
 }

@@ -183,6 +183,29 @@ test("after an erasure, what was undelivered arrives with its own context and ca
   expect(await session.stored()).not.toContain("secret");
 });
 
+test("after an erasure, a result that tells of an earlier run's call still arrives", async () => {
+  const hook = receiver(({ runId, type }) => runId === "last" && type === "run.ended");
+  const pay = manualTool();
+  const { session, model } = start({ onEvent: hook.onEvent, tools: { pay } });
+  const first = await session.send("Pay");
+  (await model.next()).call(["pay", {}]);
+  const handler = await pay.execute.next();
+  await session.abort();
+  const second = await session.send("Did it work?");
+  (await model.next()).say("Perhaps");
+  await session.result(second);
+  handler.resolve("Receipt. ".repeat(20));
+  await session.call(first, "pay", "settled completed");
+  await session.send("And now?", { runId: "last" });
+  await model.next();
+  await until(() => hook.got.some(({ runId }) => runId === "last"));
+  await session.destroy();
+
+  hook.isDown = () => false;
+  await skipUntil(session, 60_000, () => hook.got.at(-1)?.type === "run.ended");
+  expect(JSON.stringify(hook.got.at(-1))).toMatch(/And now.*Receipt/);
+});
+
 test("a receiver that never comes back does not keep an erased session's content for ever", async () => {
   const hook = receiver(() => true);
   const { session, model } = start({ onEvent: hook.onEvent });
