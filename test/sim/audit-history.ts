@@ -101,7 +101,9 @@ async function checkCopy(world: World, pages: Message[][]) {
   await runOperation(copy, KEY_GRANT, "send", { input: world.inputs.get(run.id) });
   await settled();
   await runOperation(copy, KEY_GRANT, "abort", {});
-  const [ours, theirs] = [original, prompt].map(withoutCallIds);
+  // Notes that follow the input belong to the last run, which the copy has not been given.
+  const length = original.findLastIndex((message) => JSON.stringify(message).includes(`input-${run.id}.`)) + 1;
+  const [ours, theirs] = [original.slice(0, length), prompt].map(withoutCallIds);
   must(ours === theirs, () => `A copy reads the same conversation:\n${ours}\nand not:\n${theirs}`);
   world.reached("a copy read the same conversation");
 }
