@@ -112,6 +112,20 @@ test.each([
   expect(events.filter(({ type }) => type === "TOOL_CALL_START")).toHaveLength(1);
 });
 
+test("a tool message that holds a decision gives way to the call's result", async () => {
+  const { session, model } = start({ tools: { refund: refundTool() } });
+  const { agent, say, run, lines } = connect(session);
+  const paused = say("Refund");
+  (await model.next()).call(["refund", { cents: 5 }]);
+  await paused;
+  const interruptId = agent.pendingInterrupts[0]!.id;
+  agent.addMessage({ id: "decision", role: "tool", toolCallId: interruptId, content: "approved" });
+  const finished = run({ resume: [{ interruptId, status: "resolved", payload: { approved: true } }] });
+  (await model.next()).say("Done");
+  await finished;
+  expect(lines().slice(2)).toEqual(['tool: {"cents":5}', "assistant: Done"]);
+});
+
 test("a payload that is no decision decides nothing, and a new message moves on", async () => {
   const { session, model } = start({ tools: { refund: refundTool() } });
   const { agent, say } = connect(session);

@@ -280,6 +280,22 @@ describe("the history", () => {
     ]);
   });
 
+  test("shows a background call as open, and its follow-up as a reply to no message", async () => {
+    const job = manualTool({ background: { afterMs: 0 } });
+    const { session, model } = start({ tools: { job } });
+    const user = await session.withToken();
+    const chat = new Chat({ transport: stockTransport(user) });
+    const sent = chat.sendMessage({ text: "Q1" });
+    (await model.next()).call("job");
+    (await model.next()).say("A1");
+    await sent;
+    expect(chat.tool("job")?.state).toBe("input-available");
+    expect(chat.messages).toMatchObject(await reload(user));
+    (await job.execute.next()).resolve("done");
+    await model.next();
+    expect((await reload(user)).map(({ role }) => role)).toEqual(["user", "assistant", "assistant"]);
+  });
+
   test.each([1, 2, 3])("has every message once in pages of %i", async (limit) => {
     const { session, model } = start();
     await append(session, ...imported);

@@ -1,11 +1,12 @@
 // The history as AG-UI messages, with the ids that a run's events give them.
+import { isOpen } from "../../protocol/calls.ts";
 import type { Message } from "../../protocol/history.ts";
 import type { Round, Run } from "../../protocol/shapes.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import type { Item } from "./branch.ts";
 import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
 import type { TextKind } from "./chat-events.ts";
-import { importedOutcome, inputParts, partsOf, textOf } from "./parts.ts";
+import { importedOutcome, inputParts, isUsers, partsOf, textOf } from "./parts.ts";
 
 export function replyIdOf(runId: string, round: number, kind: TextKind): string {
   return `${runId}/${round}/${kind}`;
@@ -43,8 +44,9 @@ export function agUiMessages(items: Item[]): AgUiMessage[] {
 }
 
 /** A run that has not ended has only its input, and its events bring the rest. */
-function runMessages({ id, input, metadata, calls, steering = [], result }: Run): AgUiMessage[] {
-  const messages = input ? [userMessage(id, input, metadata)] : [];
+function runMessages(run: Run): AgUiMessage[] {
+  const { id, input, metadata, calls, steering = [], result } = run;
+  const messages = isUsers(run) ? [userMessage(id, input, metadata)] : [];
   if (!result) return messages;
   const { rounds, cutOffRound, partialMessage, heard } = result;
   const whole = [...rounds, ...(cutOffRound ? [cutOffRound] : [])].toSorted((a, b) => a.number - b.number);
@@ -52,7 +54,7 @@ function runMessages({ id, input, metadata, calls, steering = [], result }: Run)
   for (const [index, round] of all.entries()) {
     const number = index + 1;
     if (round.heard) messages.push(userMessage(`${id}/${number}/heard`, round.heard));
-    for (const joined of steering.filter((each) => each.round === number)) {
+    for (const joined of steering.filter((each) => each.round === number && isUsers(each))) {
       messages.push(userMessage(joined.runId, joined.input, joined.metadata));
     }
     if (round.reasoning) {
@@ -67,7 +69,7 @@ function runMessages({ id, input, metadata, calls, steering = [], result }: Run)
       content: round.text || undefined,
       toolCalls,
     });
-    messages.push(...made.map((call) => toolMessage(call.id, outcomeOf(call))));
+    messages.push(...made.filter((call) => !isOpen(call)).map((call) => toolMessage(call.id, outcomeOf(call))));
   }
   return messages;
 }

@@ -5,13 +5,12 @@ import { baseIdOf } from "../../protocol/chat-ids.ts";
 import { validate } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Entry } from "../../protocol/history.ts";
-import { Id, type Run } from "../../protocol/shapes.ts";
+import { type AgentResult, Id, type Run } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { runIdOf } from "./ag-ui-messages.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import { type ChatSession, findRun, isOnBranch, searchBranch } from "./branch.ts";
 import { textOf } from "./parts.ts";
-import { hasReply } from "./transcript.ts";
 import { checkMessage, send, type UserMessage } from "./turn.ts";
 import { isRepeat, isUnchanged, latestVersion, onShownBranch, sendVersion } from "./versions.ts";
 
@@ -66,10 +65,14 @@ export async function planTurn(request: SessionRequest, session: ChatSession, as
 
   // A reply that has ended and that the client lacks was taken out, unless this very request started it.
   const { result } = run;
-  const wasCut = !!result && (hasReply(result) || !!result.error || (!latest && (await isOnBranch(request, run.id))));
+  const wasCut = !!result && (hasReply(result) || !!result.error || (!latest && !run.unstarted));
   const repeats =
     asked.regenerate || wasCut ? await isRepeat(request, message, run) : await isUnchanged(request, message, run);
   return repeats ? { runId: run.id } : replacing;
+}
+
+function hasReply({ rounds, cutOffRound, partialMessage }: AgentResult): boolean {
+  return !!(rounds.length || cutOffRound || partialMessage?.text || partialMessage?.reasoning);
 }
 
 function isReplyTo(id: string, message: AgUiMessage): boolean {
@@ -91,7 +94,7 @@ function sendNew(
     const [next] = below;
     const isOwn = found && next?.run?.input && next.run.callerId === request.grant.caller.id;
     // What others have added since is news that the client has missed, and not something that it took out.
-    const replaces = isOwn && below.every(({ run }) => run) ? next.id : undefined;
+    const replaces = isOwn && below.every(({ run }) => run && !run.trigger) ? next.id : undefined;
     return send(request, message, { runId: message.id, replaces });
   });
 }

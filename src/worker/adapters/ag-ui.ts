@@ -39,7 +39,10 @@ export async function agUi(request: SessionRequest): Promise<Response> {
   });
   const { id, replaces } = sent ?? (await turn.start!());
   const replacesList = !!turn.kept || (!!turn.start && replaces !== undefined);
-  return follow(request, id, agUiEncoder(request.grant, id, ids, turn.kept ?? messages, replacesList));
+  // Some front ends also put a decision in a tool message, which the call's real result has to replace.
+  const shown = turn.kept ?? messages;
+  const kept = shown.filter(({ toolCallId }) => !resume?.some(({ interruptId }) => interruptId === toolCallId));
+  return follow(request, id, agUiEncoder(request.grant, id, ids, kept, replacesList || kept.length < shown.length));
 }
 
 /** Sends the branch to a client that has no messages, and then the reply in progress. */

@@ -1,6 +1,6 @@
 // The content of inputs and appended messages, in the form that both chat protocols start from.
 import type { Message } from "../../protocol/history.ts";
-import type { RunInput } from "../../protocol/shapes.ts";
+import type { Run, RunInput } from "../../protocol/shapes.ts";
 
 export type ContentPart =
   | { type: "text"; text: string }
@@ -20,6 +20,11 @@ export function inputParts(content: RunInput | MessagePart[]): ContentPart[] {
     if (part.type !== "file") return [];
     return { type: "file", url: part.data as string, mediaType: part.mediaType, filename: part.filename };
   });
+}
+
+/** Whether a person wrote this input. That of a schedule or a follow-up is a note, and a voice run has none. */
+export function isUsers({ input, trigger }: Pick<Run, "input" | "trigger">): boolean {
+  return !!input && !trigger;
 }
 
 export function partsOf({ content }: Message): MessagePart[] {

@@ -3,6 +3,7 @@ import type { Frame } from "../../protocol/frames.ts";
 import type { Call, SessionInfo } from "../../protocol/shapes.ts";
 import { flattenCalls } from "./calls.ts";
 import type { ChatEvent, Steering, TextKind } from "./chat-events.ts";
+import { isUsers } from "./parts.ts";
 
 const KINDS = ["reasoning", "text"] as const;
 
@@ -43,7 +44,7 @@ export class RunProjector {
   }
 
   setSteering(steering: Steering[] = []): void {
-    this.#steering = steering;
+    this.#steering = steering.filter(isUsers);
   }
 
   read(frame: Frame): ChatEvent[] {
@@ -74,7 +75,8 @@ export class RunProjector {
       }
       case "run.ended": {
         // A stopped sub-agent reports on its calls only after the run has ended.
-        const unreported = [...this.#emitted.values()].filter(isOpen);
+        const background = new Set(flattenCalls(this.calls.filter((call) => call.background)).map(({ id }) => id));
+        const unreported = [...this.#emitted.values()].filter((call) => isOpen(call) && !background.has(call.id));
         const cut = unreported.map((call) => this.#emitCall({ ...call, status: "cancelled" }));
         return [
           ...this.#reconcileDraft(frame.result.partialMessage ?? {}),

@@ -42,8 +42,9 @@ function itemOf(run: Run): Item {
 }
 
 /** A page's first message is the next page's cursor, so it must be drawn. A result also stays with its call. */
-function canStartPage({ message }: Item): boolean {
-  return !message || message.role === "user" || (message.role === "assistant" && message.content.length > 0);
+function canStartPage({ run, message }: Item): boolean {
+  if (run) return !run.trigger || run.status !== "queued";
+  return message.role === "user" || (message.role === "assistant" && message.content.length > 0);
 }
 
 async function readEntries(
@@ -65,7 +66,7 @@ async function readEntries(
 
 /** The oldest message that a chat shows may have been edited since, or may never have started. */
 async function entryInPlaceOf(request: SessionRequest, id: string, run: Run | undefined): Promise<string | undefined> {
-  if (run && mayNotHaveStarted(run)) return (await entriesAfter(request, run))[0]?.id;
+  if (run && hasNotStarted(run)) return (await entriesAfter(request, run))[0]?.id;
   const { found } = await searchBranch(request, ({ siblings }) => siblings.includes(id));
   if (!found) throw new Refusal("not_found", "before: The current branch has no message with that id.");
   return found.id;
@@ -85,7 +86,7 @@ async function runsAround(
     const page = await request.call("listRuns", { before: runs[0]?.id, limit: size });
     // Only a run that may be drawn needs its result.
     runs.unshift(
-      ...page.runs.toReversed().map((run) => (mayNotHaveStarted(run) ? run : { ...run, calls: [], result: null })),
+      ...page.runs.toReversed().map((run) => (hasNotStarted(run) ? run : { ...run, calls: [], result: null })),
     );
     if ((page.runs.length < size && !page.more) || (more && (runs[0]?.seq ?? 0) <= (oldest || Infinity))) break;
   }
@@ -98,13 +99,12 @@ async function runsAround(
  */
 function stoppedEarly(runs: Run[], { entries, more }: HistoryPage): Run[] {
   const onPage = new Set(entries.map(({ id }) => id));
-  const started = new Set(entries.flatMap(({ siblings }) => siblings));
   const stopped: Run[] = [];
   const oldest = more && entries.at(-1);
   let onBranch = true;
   for (const run of runs) {
-    const neverStarted = !started.has(run.id) && mayNotHaveStarted(run);
-    if (neverStarted && run.result && (run.replaces !== undefined || run.result.joined)) continue;
+    const neverStarted = hasNotStarted(run);
+    if (neverStarted && run.result && (run.replaces ?? run.result.joined ?? run.trigger)) continue;
     // A new version cuts the chat at its message.
     const cut = stopped.findIndex(({ id }) => baseIdOf(id) === baseIdOf(run.id));
     if (cut >= 0) stopped.length = cut;
@@ -114,12 +114,6 @@ function stoppedEarly(runs: Run[], { entries, more }: HistoryPage): Run[] {
   return stopped;
 }
 
-/** A run that was stopped before its first word looks the same as one that was stopped in the queue. */
-function mayNotHaveStarted({ status, result }: Run): boolean {
-  if (!result) return status === "queued";
-  return !!result.joined || (result.stopReason === "cancelled" && !hasReply(result));
-}
-
-export function hasReply({ rounds, cutOffRound, partialMessage }: NonNullable<Run["result"]>): boolean {
-  return !!(rounds.length || cutOffRound || partialMessage?.text || partialMessage?.reasoning);
+function hasNotStarted({ status, unstarted }: Run): boolean {
+  return status === "queued" || !!unstarted;
 }

@@ -5,7 +5,7 @@ import type { AgentResult, Call, Round, Run, Source } from "../../protocol/shape
 import type { ChatEvent, ChatEncoder, Steering, TextKind } from "./chat-events.ts";
 import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
 import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
-import { inputParts } from "./parts.ts";
+import { inputParts, isUsers } from "./parts.ts";
 
 const FINISH_REASONS: Record<AgentResult["stopReason"], string> = {
   completed: "stop",
@@ -19,8 +19,11 @@ const FINISH_REASONS: Record<AgentResult["stopReason"], string> = {
 
 /** A run that has not ended has an empty reply, which resuming fills. A voice run has no input, and many turns. */
 export function messagesOf(run: Run): object[] {
-  const { id, input, calls, steering = [], result } = run;
-  const messages: object[] = input ? [{ id, role: "user", metadata: run.metadata, parts: inputParts(input) }] : [];
+  const { id, input, calls, result } = run;
+  const steering = run.steering?.filter(isUsers) ?? [];
+  const messages: object[] = isUsers(run)
+    ? [{ id, role: "user", metadata: run.metadata, parts: inputParts(input) }]
+    : [];
   if (run.status === "queued" || (result && getsNoReply(result))) return messages;
   const { rounds = [], cutOffRound, partialMessage, heard } = result ?? {};
   const stored = [...rounds, ...(cutOffRound ? [cutOffRound] : [])].toSorted((a, b) => a.number - b.number);
@@ -67,6 +70,8 @@ export function uiMessageEncoder(
   let hasStarted = !mayGetNoReply;
   let open: TextKind | undefined;
   let inStep = false;
+  let currentRound = 0;
+  const drawn = new Set<string>();
   const close = (): object[] => {
     const chunks = open ? [{ type: `${open}-end`, id: open }] : [];
     open = undefined;
@@ -94,6 +99,7 @@ export function uiMessageEncoder(
       case "round": {
         const chunks = [...endStep(), { type: event.round === steps ? "reset-step" : "start-step" }];
         inStep = true;
+        currentRound = event.round;
         return chunks;
       }
       case "retracted":
@@ -107,8 +113,13 @@ export function uiMessageEncoder(
       }
       case "replied":
         return [...close(), ...attachments(event)];
-      case "call":
-        return [...(event.stateChanged ? callChunks(grant, event.call) : []), ...detailsOf(event.call)];
+      case "call": {
+        // A background call changes in later steps, where its input would be drawn as a second part.
+        const isEarlier = event.round < currentRound && drawn.has(event.call.id);
+        drawn.add(event.call.id);
+        const chunks = event.stateChanged ? callChunks(grant, event.call).slice(isEarlier ? 1 : 0) : [];
+        return [...chunks, ...detailsOf(event.call)];
+      }
       case "paused": {
         // Client calls are sent as such only at the pause, so that a replay never makes `onToolCall` run a tool again.
         const clientCalls = event.calls.filter((call) => call.client).map((call) => inputChunk(call, false));
@@ -181,6 +192,8 @@ function detailsOf({ id, status, progress, question, settlement, truncated }: Ca
 function toolPart(call: Call): { state: string; approval?: object } & Record<string, unknown> {
   const { id, tool, approval, status } = call;
   const part = { type: `tool-${tool}`, toolCallId: id, input: inputOf(call), providerExecuted: true };
+  // A background call stays open after its run has ended.
+  if (isOpen(call)) return { ...part, state: "input-available" };
   if (status === "denied") {
     return { ...part, state: "output-denied", approval: { id, approved: false, reason: approval?.reason } };
   }
@@ -203,6 +216,7 @@ function inputChunk(call: Call, providerExecuted: boolean): object {
   };
 }
 
+/** The first chunk has the call's input. */
 function callChunks(grant: Grant, call: Call): object[] {
   const { id: toolCallId } = call;
   const request = { type: "tool-approval-request", toolCallId, approvalId: toolCallId };
