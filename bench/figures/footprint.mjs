@@ -69,7 +69,7 @@ async function billFor(worker, chat, takeTurn) {
 }
 
 /** Some sides go on writing after the turn's last frame. */
-async function atRest(worker, chat) {
+export async function atRest(worker, chat) {
   let last = await worker.meter(chat);
   for (let tries = 0; tries < 50; tries++) {
     await sleep(150);

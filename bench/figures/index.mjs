@@ -1,5 +1,6 @@
 import { crowd } from "./crowd.mjs";
 import { calls, readers } from "./fan-out.mjs";
+import { branches, importing } from "./branches.mjs";
 import { heap, wake } from "./long-sessions.mjs";
 import { bill, bundleSize, poll, rows } from "./footprint.mjs";
 import { deltas, firstToken, history, stop } from "./speed.mjs";
@@ -35,6 +36,8 @@ export const FIGURES = {
   resume,
   wake,
   heap,
+  branches,
+  import: importing,
   "crowd-50": crowd(50),
   "crowd-500": crowd(500),
 };

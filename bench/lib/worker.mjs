@@ -87,6 +87,13 @@ export class Worker {
     return this.#process.session(chat.name).getRun(turn.id);
   }
 
+  /** A request to a route of one of Belay's sessions. Resolves with its answer. */
+  async ask({ name }, method, path, body) {
+    const response = await this.#process.session(name).request(method, path, body);
+    if (!response.ok) throw new Error(`${method} ${path} failed: ${await response.text()}`);
+    return response.json();
+  }
+
   /** Gives one of Belay's sessions more turns, far sooner than a client could. Resolves with its cursor. */
   fill(chat, turns) {
     return this.#probe("fill", chat, turns);

@@ -30,6 +30,8 @@ export function writePage(results) {
     wins: whereAPeerWins(all.filter(({ key }) => !WORKINGS.includes(key))),
     "fan-out": table(of("readers", "calls")),
     "long-sessions": table(of("wake", "heap")),
+    branches: table(of("branches")),
+    import: table(of("import")),
     crowd: table(of("crowd-50", "crowd-500")),
   };
 

@@ -23,17 +23,29 @@ export class Session extends Subject {
 }
 
 function meterFor(name) {
-  if (!meters.has(name)) meters.set(name, { cursors: [], keyWrites: 0, alarmWrites: 0, alarmsRung: 0 });
+  if (!meters.has(name)) meters.set(name, { cursors: [], keyReads: 0, keyWrites: 0, alarmWrites: 0, alarmsRung: 0 });
   return meters.get(name);
 }
 
 function watchStorage(storage, meter) {
   // A cursor's count is final only once it has been read to its end, so they are added up later.
   spy(storage.sql, "exec", (_args, cursor) => meter.cursors.push(cursor));
+  watchReads(storage.kv, meter);
   watchWrites(storage.kv, meter);
   watchWrites(storage, meter);
   const transaction = storage.transaction.bind(storage);
   storage.transaction = (writes) => transaction((handle) => writes(watchWrites(handle, meter)));
+}
+
+function watchReads(kv, meter) {
+  spy(kv, "get", () => meter.keyReads++);
+  const list = kv.list.bind(kv);
+  kv.list = function* (options) {
+    for (const row of list(options)) {
+      meter.keyReads++;
+      yield row;
+    }
+  };
 }
 
 function watchWrites(store, meter) {
