@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import * as z from "zod";
 import { subAgent, tool } from "../../../src/index.ts";
-import { manualTool, mockModel } from "../../support/index.ts";
+import { manualTask, manualTool, mockModel } from "../../support/index.ts";
 import { answering, assistant, calling, notesIn, startConversation, user } from "./conversation.ts";
 
 const echo = { description: "A tool", inputSchema: z.looseObject({}), execute: (input: object) => ({ did: input }) };
@@ -78,6 +78,19 @@ test("the note has the input that an approval put in place, and leaves out a cal
   const [note] = notesIn(await turn("b", { replaces: "a", ifBusy: "interrupt" }));
   expect(note).toContain('refund with <data>{"cents":5}');
   expect(note).not.toContain("wipe");
+});
+
+test("the note tells of a task that was stopped, and of a result that a browser posted", async () => {
+  const [job, click] = [manualTask({ poll: undefined }), tool({ ...echo, execute: undefined })];
+  const { session, model, turn, send } = startConversation({ tools: { job, click } });
+  await send({ runId: "a", input: "Go" });
+  (await model.next()).call("job", "click");
+  (await job.start.next()).resolve({ status: "pending", handle: 1 });
+  await session.submitResult(await session.call("a", "click", "waiting"), { output: "Clicked" });
+  await session.call("a", "job", "waiting");
+  await session.restart();
+  const [note] = notesIn(await turn("b", { replaces: "a", ifBusy: "interrupt" }));
+  expect(note).toMatch(/- job .* may have taken effect.*\n- click .* completed: <data>"Clicked"/);
 });
 
 test("the note tells of a sub-agent's calls, one that settles late too", async () => {
