@@ -18,7 +18,7 @@ const ROUTES: [needs: string[], ...Parameters<SessionClient["request"]>][] = [
   [["send", "operate"], "POST", "/runs", { ...input, outputSchema: { type: "object" } }],
   [["read"], "GET", "/runs"],
   [["read"], "GET", "/history"],
-  [["read", "inspect"], "GET", "/messages"],
+  [["inspect"], "GET", "/messages"],
   [["send"], "POST", "/history/select", { id: "r" }],
   [["operate"], "POST", "/messages", { messages: [{ role: "assistant", content: "Hello" }] }],
   [["respond"], "PUT", "/runs/r/feedback", { rating: "up" }],

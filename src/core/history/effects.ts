@@ -73,6 +73,6 @@ function childLine({ tool, input, status, output, error, settlement, undo }: Cal
 function inBrief(status: Call["status"], effect: "none" | undefined, undo: { state: string } | undefined): string {
   if (effect) return "had no effect";
   if (status === "completed") return undo?.state === "done" ? "completed, and was undone" : "completed";
-  if (isOpen({ status })) return "is still running";
+  if (isOpen({ status })) return "is still running, and may have taken effect";
   return `${status === "failed" ? "began and failed" : "was cut short"}, and may have taken effect`;
 }

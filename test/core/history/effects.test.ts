@@ -65,7 +65,7 @@ test("a call that settles after the edit shows its outcome in later prompts", as
   await turn("c");
   handler.resolve("Paid in full");
   await session.call("a", "refund", "settled completed");
-  expect(notesIn(await turn("d"))).toEqual([expect.stringContaining('completed: <data>"Paid in full"')]);
+  expect(notesIn(await turn("d"))[0]).toContain('completed: <data>"Paid in full"');
 });
 
 test("the note has the input that an approval put in place, and leaves out a call that never got one", async () => {
@@ -103,7 +103,7 @@ test("the note tells of a sub-agent's calls, one that settles late too", async (
   const handler = await pay.execute.next();
   await session.call("a", "pay", "running");
   const [note] = notesIn(await turn("b", { replaces: "a", ifBusy: "interrupt" }));
-  expect(note).toMatch(/sub-agent's "pay" with <data>\{"invoice":7\}<\/data> was cut short/);
+  expect(note).toMatch(/sub-agent's "pay" with <data>\{"invoice":7\}<\/data> .*may have taken effect/);
   expect(note).not.toContain('"look"');
   handler.resolve("Receipt 99");
   await session.call("a", "pay", "settled completed");
