@@ -31,6 +31,10 @@ const ROUTES: [needs: string[], ...Parameters<SessionClient["request"]>][] = [
   [["stop"], "POST", "/calls/c/cancel"],
   [["respond"], "POST", "/calls/c/result", { output: 1 }],
   [["respond"], "POST", "/calls/c/answer", { answer: 1 }],
+  [["operate"], "POST", "/calls/c/settlement", { effect: "none" }],
+  [["operate"], "PUT", "/schedules/s", { input: "Hello", at: "2100-01-01T00:00:00Z" }],
+  [["read"], "GET", "/schedules"],
+  [["stop"], "DELETE", "/schedules/s"],
   [["operate"], "POST", "/handoff"],
   [["operate"], "DELETE", "/handoff"],
   [KEY_ONLY, "PUT", "/context", { tenant: "another" }],
@@ -55,6 +59,7 @@ test("each route is refused without any one of its scopes, and a refusal stores 
   }
   const neither = await tokenClient(session, { scopes: allBut("approve", "respond") });
   await expect(neither.decide("c", { decision: true })).rejects.toMatchObject({ status: 403 });
+  expect(await statusOf(neither, ["POST", "/calls/c/undo"])).toBe(403);
   await expect((await tokenClient(session, { scopes: allBut("read") })).socket()).rejects.toMatchObject({
     status: 403,
   });

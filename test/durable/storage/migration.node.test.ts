@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { FORMAT } from "../../../src/core/state.ts";
+import type { Run } from "../../../src/protocol/shapes.ts";
 import { withAddedFields } from "../../releases/added-fields.ts";
 import { LONG_TEXT } from "../../releases/agent.ts";
 import { type Deployment, START, startDeployment } from "../../releases/deployment.ts";
@@ -37,7 +38,10 @@ describe.each(FORMATS)("sessions stored in format %i", (format) => {
 
   function readThen(id: string) {
     const read = fixture[id]!.read!;
-    return format === 1 ? { ...read, runs: read.runs.map(withAddedFields) } : read;
+    if (format > 1) return read;
+    const started = read.events.flatMap((event) => (event.type === "run.started" ? event.runId : []));
+    const marked = (run: Run): Run => (run.result && !started.includes(run.id) ? { ...run, unstarted: true } : run);
+    return { ...read, runs: read.runs.map(marked).map(withAddedFields) };
   }
 
   const rowsOf = async (name: string) => (await deployment.stored(name)).rows;
