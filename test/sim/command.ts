@@ -37,7 +37,7 @@ export function command<V extends OperationName>(
 
   const arrived = () => {
     if (monitor.isClosed && !/^(get|list|destroy)/.test(operation)) due = "gone";
-    else if (screened) monitor.screening.arrived(screened, monitor.runs.has(screened.runId ?? ""));
+    else if (screened) due = monitor.screening.arrived(screened);
     else decided();
   };
   const decided = () => {

@@ -49,6 +49,7 @@ export class Conversation {
   /** All that has had a mark in its place in a prompt that led to a reply, and in the prompt that is being checked. */
   readonly #marked = new Set<string>();
   #marking: string[] = [];
+  #mayHaveUnseenMarks = false;
   /** A last resort has been tried, which may go without the summary. */
   #mayLackSummary = false;
   #tooLong?: LanguageModelV4Prompt;
@@ -115,6 +116,8 @@ export class Conversation {
     if (wasTaken) {
       this.#taken.set(latest.run, latest);
       for (const each of latest.marked) this.#marked.add(each);
+      // A fallback's marks are kept and its later start is not, so marks from before that start can show afterwards.
+      this.#mayHaveUnseenMarks ||= latest.model !== "main" && latest.start.turn > 0 && this.tries.refusals > 0;
     }
     if (latest?.run === run && !wasTaken) return;
     this.tries = new Tries(this.#world, latest?.run === run ? latest.model : undefined);
@@ -124,7 +127,10 @@ export class Conversation {
   /** A repair that no reply followed is not stored, so a new mark needs a refusal in this very round. */
   #checkMark(what: string, isText = true) {
     const mayBeOversized = isText && this.#world.setup.contextWindow;
-    must(this.#marked.has(what) || this.tries.refusals || mayBeOversized, `${what} is left out only after a refusal`);
+    must(
+      this.#marked.has(what) || this.#mayHaveUnseenMarks || this.tries.refusals || mayBeOversized,
+      `${what} is left out only after a refusal`,
+    );
     this.#marking.push(what);
     if (isText && this.tries.refusals) this.#world.reached("refused text left out");
   }

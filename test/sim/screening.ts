@@ -12,6 +12,8 @@ const TIMEOUT_MS = 30_000;
 export interface Screened {
   runId?: string;
   texts: string[];
+  /** The code that it is refused with before `onInput` is asked. */
+  refusal?: () => string | undefined;
 }
 
 interface Waiting {
@@ -77,8 +79,13 @@ export class Screening {
     return verdict === "passes" ? text : replacementOf(text);
   }
 
-  arrived(request: Screened, isRepeat: boolean) {
-    this.#waiting.set(request, { place: isRepeat ? undefined : ++this.#arrivals, since: this.#world.now });
+  /** Returns the code that it must be refused with at once, if any. */
+  arrived(request: Screened) {
+    const { root, now } = this.#world;
+    const isRepeat = root.monitor.runs.has(request.runId ?? "");
+    const refusal = isRepeat ? undefined : request.refusal?.();
+    if (!refusal) this.#waiting.set(request, { place: isRepeat ? undefined : ++this.#arrivals, since: now });
+    return refusal;
   }
 
   /** Returns whether a stop has reached it. */

@@ -23,7 +23,7 @@ export function send(world: World, runId: string, { regenerates, grant = KEY_GRA
   const sent: Sent = { ...args, callerId: grant.caller.id };
   return command(world, "send", args, {
     grant,
-    screened: { runId, texts: args.input ? [textOf(args.input)] : [] },
+    screened: { runId, texts: args.input ? [textOf(args.input)] : [], refusal: () => refusalToReplace(monitor, sent) },
     refusal: (isStopped) => refusalOfSend(monitor, sent, isStopped),
     committed(isStopped) {
       if (monitor.runs.has(runId)) return;
@@ -36,18 +36,24 @@ export function send(world: World, runId: string, { regenerates, grant = KEY_GRA
   });
 }
 
-function refusalOfSend(monitor: Monitor, { runId, input, replaces, ifBusy, callerId }: Sent, isStopped: boolean) {
+function refusalOfSend(monitor: Monitor, sent: Sent, isStopped: boolean) {
+  const { runId, input, replaces, ifBusy } = sent;
   const { runs, history, handoff, active, earlyAborts } = monitor;
   const known = runs.get(runId)?.sent;
   if (known ? known.replaces !== replaces : history.messages.has(runId)) return "run_conflict";
-  if (replaces) {
-    const { run, message } = history.entries.get(replaces) ?? {};
-    if (!run && message?.role !== "user") return "not_found";
-    if (callerId === USER.caller.id && callerId !== (run?.sent?.callerId ?? message?.author)) return "forbidden";
-  }
+  const refusal = refusalToReplace(monitor, sent);
+  if (refusal) return refusal;
   if (known) return sameJson(known.input, input) ? undefined : "run_conflict";
   if (replaces && handoff.isOn) return "busy";
   return active && ifBusy === "reject" && !earlyAborts.has(runId) && !isStopped ? "busy" : undefined;
+}
+
+function refusalToReplace({ history }: Monitor, { replaces, callerId }: Sent) {
+  if (!replaces) return undefined;
+  const { run, message } = history.entries.get(replaces) ?? {};
+  if (!run && message?.role !== "user") return "not_found";
+  const isOwn = callerId === (run?.sent?.callerId ?? message?.author);
+  return isOwn || callerId !== USER.caller.id ? undefined : "forbidden";
 }
 
 /** Checks a `run.queued` against the send that was just decided, and returns that send. */
