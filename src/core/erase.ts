@@ -2,10 +2,10 @@ import { Refusal } from "../protocol/errors.ts";
 import { keptAfterErasure } from "./calls/erased.ts";
 import { liveCalls, unfinishedCalls } from "./calls/read.ts";
 import type { Change } from "./change.ts";
-import { runsInNews } from "./history/news.ts";
 import { addJob } from "./jobs.ts";
 import { allEventsAfter } from "./read.ts";
-import { findRun } from "./runs/read.ts";
+import { findRun, roundsOf } from "./runs/read.ts";
+import type { RunRecord } from "./runs/records.ts";
 import { abort } from "./runs/stop.ts";
 import { type Erasure, FORMAT, type Head, type State } from "./state.ts";
 import { isChildName } from "./sub-agents/names.ts";
@@ -38,9 +38,10 @@ export function refuseIfClosed({ closed }: Head): void {
 
 /** When `retention` erases the session. One that has a run in progress, an open call or a schedule is in use. */
 export function expiresAt(state: State): number | undefined {
-  const { traits, usedAt, active, queue, hasSchedules } = state.head;
+  const { traits, usedAt, active, queue, handoff, hasSchedules } = state.head;
   if (traits?.retentionMs === undefined || usedAt === undefined) return undefined;
-  if (active || queue.length || hasSchedules || liveCalls(state).length) return undefined;
+  // Follow-ups wait for as long as a handoff lasts, which may be for ever.
+  if (active || (queue.length && !handoff) || hasSchedules || liveCalls(state).length) return undefined;
   return usedAt + traits.retentionMs;
 }
 
@@ -100,9 +101,18 @@ function erasureOf(change: Change): Erasure {
     const run = findRun(change, runId);
     if (!run) continue;
     callers.set(runId, run.caller);
-    // An event points to nothing from before its run was sent, except that a result holds news of earlier runs' calls.
-    const sources = type === "run.ended" ? [run, ...runsInNews(change, run)] : [run];
-    for (const source of sources) neededFrom = Math.min(neededFrom ?? Infinity, source.seq);
+    // An event points to nothing from before its run was sent, except that a result holds what its rounds read.
+    const seqs = type === "run.ended" ? sourcesOfInputs(change, run) : [];
+    neededFrom = Math.min(neededFrom ?? Infinity, run.seq, ...seqs);
   }
   return { context: change.get("context"), callers: [...callers], neededFrom };
+}
+
+/** The seqs of the runs that joined this one, and of those whose calls it was given notes of. */
+function sourcesOfInputs(state: State, run: RunRecord): number[] {
+  const inputs = [...roundsOf(state, run).map((round) => round.inputs), run.nextInputs].flatMap((each) => each ?? []);
+  return inputs.flatMap((input) => {
+    if (input.kind === "steering") return input.seq;
+    return input.kind === "news" ? (findRun(state, state.get(`call/${input.call.id}`)?.runId)?.seq ?? []) : [];
+  });
 }

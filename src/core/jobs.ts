@@ -4,7 +4,7 @@ import { afterFailure, beginIfDue, DEFAULT_POLICY, newRetry, type RetryPolicy } 
 import type { Head, Job } from "./state.ts";
 
 /** An erased session may have thousands of sub-agents to erase, and an object has few connections. */
-const MAX_AT_ONCE = 32;
+const MAX_ERASURES_AT_ONCE = 32;
 /** About a day's worth of attempts. Giving up leaves a sub-agent's content behind for good. */
 const ERASE_POLICY: RetryPolicy = { ...DEFAULT_POLICY, maxAttempts: 300 };
 
@@ -14,7 +14,8 @@ export function jobKey({ kind, id, retry }: Job): string {
 
 /** The jobs whose turn it is. */
 export function currentJobs(head: Head): Job[] {
-  return head.jobs.slice(0, MAX_AT_ONCE);
+  let erasures = 0;
+  return head.jobs.filter(({ kind }) => kind !== "eraseChild" || erasures++ < MAX_ERASURES_AT_ONCE);
 }
 
 export function addJob({ head }: Change, kind: Job["kind"], id: string): void {

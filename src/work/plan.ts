@@ -42,7 +42,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
   if (!choice) return { kind: "beyondRepair", models };
   const { window, trial, room, maxOutputTokens } = choice;
   const segments = read(window);
-  const auxiliary = planSummary(state, setup, run, trial.window, room) ?? planDescription(state, agent, segments);
+  const auxiliary = planSummary(state, setup, run, trial.window, room) ?? planDescription(state, agent, run, segments);
   if (auxiliary) return auxiliary;
 
   const opening = openingOf(state, setup, window);
@@ -78,9 +78,10 @@ function openingOf(state: State, { instructions }: RoundSetup, window: Window): 
 function planDescription(
   state: State,
   { describeImages: model }: LoadedAgent,
+  run: ActiveRun,
   segments: MeasuredSegment[],
 ): RequestPlan | undefined {
-  if (!model) return undefined;
+  if (!model || run.descriptionFailed) return undefined;
   const images = segments.flatMap((segment) =>
     segment.files.filter(isImage).map((image) => ({ image, imageKey: imageKeyOf(segment, image) })),
   );

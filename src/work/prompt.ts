@@ -41,7 +41,7 @@ export function promptOf(state: State, segments: MeasuredSegment[], options: Pro
       const isDescribed = options.describesImages && isImage(file);
       const text = isDescribed ? state.get(`description/${imageKeyOf(segment, file)}`) : undefined;
       if (text) return { type: "text", text: `[An image, described: ${escapeMarks(text.toWellFormed())}]` };
-      return text === undefined ? withData(state, file, isLazy) : fileMark(file);
+      return isDescribed ? fileMark(file) : withData(state, file, isLazy);
     };
     // A message without a file already has the form that a prompt needs.
     for (const message of copy(segment.messages)) {

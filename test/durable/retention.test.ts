@@ -70,3 +70,19 @@ test.for([{ idleMs: 0 }, { idleMs: "30d" }, { days: 30 }])("%j is an error, and 
   const { session } = start({ retention: retention as never });
   expect((await session.result(await session.send())).error?.message).toContain("retention.idleMs");
 });
+
+test("a follow-up that waits out a handoff does not keep the session", async () => {
+  const report = manualTool({ background: { afterMs: 0 } });
+  const { session, model } = start({ retention: agent.retention, tools: { report } }, { endsQuiet: false });
+  const run = await session.send("secret question");
+  (await model.next()).call("report");
+  (await model.next()).say("It is on its way");
+  await session.result(run);
+  await session.request("POST", "/handoff", {});
+  (await report.execute.next()).resolve("done");
+  await until(async () => (await session.getSession()).queue.length === 1);
+
+  await session.passTime(10 * HOUR);
+  await erased(session);
+  expect(await session.listRuns()).toEqual([]);
+});

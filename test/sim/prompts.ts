@@ -249,7 +249,8 @@ export class Conversation {
     const world = this.#world;
     const isDescribed = world.setup.describeImages && mediaType.startsWith("image/");
     if (slot?.text?.includes("cannot be shown")) {
-      const hasFailed = isDescribed && this.auxiliary.failedDescriptions.has(base64);
+      // After one failure, a run asks for no more descriptions.
+      const hasFailed = isDescribed && this.auxiliary.failedDescriptions.size > 0;
       if (!hasFailed) this.#checkMark(base64, false);
       world.reached(hasFailed ? "a description failed" : "a refused file left out");
     } else if (isDescribed) {

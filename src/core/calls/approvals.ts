@@ -11,7 +11,7 @@ import { chargeGate } from "../usage/ledger.ts";
 import { begin, cutShort, giveUp, newCheck } from "./lifecycle.ts";
 import { actionKey, actionOf, isQueued, liveCalls, namedCall } from "./read.ts";
 import type { CallRecord, CallState, CheckAction, RetryAction, Review } from "./records.ts";
-import { moveTo, save, storeError } from "./save.ts";
+import { emitCall, moveTo, save, storeError } from "./save.ts";
 
 const YES = /^(true|y|yes|ok|okay|approved?|allow(ed)?)$/;
 const NO = /^(|false|n|no|deny|denied|reject(ed)?|declined?|refused?)$/;
@@ -48,7 +48,11 @@ export function retryDecided(change: Change, { key, callId, check }: OutcomeOf<"
 function withVerdict(change: Change, id: string, key: string, gate: GateVerdict | undefined): CallRecord | undefined {
   const call = change.get(`call/${id}`);
   // A verdict that comes too late decides nothing, but it was paid for.
-  if (call && call.erased === undefined && gate?.cost) chargeGate(change, call.runId, gate.cost);
+  if (call && call.erased === undefined && gate?.cost) {
+    chargeGate(change, call.runId, gate.cost);
+    // A sub-agent reports to its parent only when it has a new event.
+    if (change.head.lineage && actionKey(call) !== key) emitCall(change, call, call);
+  }
   if (!call || actionKey(call) !== key) return undefined;
   if (!gate && !call.review?.outdated) return call;
   return {

@@ -23,10 +23,15 @@ export function save<State extends CallState>(change: Change, call: CallRecord<S
   change.put(`call/${call.id}`, call.erased === undefined || unfinished ? call : undefined);
   if (call.erased !== undefined) return call;
   if (before) recordNews(change, before, call);
-  if (before && looksSame(before, call)) return call;
-  const type = (before && isCutShort(before)) || head.active?.id !== call.runId ? "call.settled" : "call.updated";
-  change.emit({ type, runId: call.runId, round: call.round, snapshot: snapshotOf(call) });
+  if (!before || !looksSame(before, call)) emitCall(change, before, call);
   return call;
+}
+
+/** `call.settled` is any change to a call that was already cut short, or whose run has ended. */
+export function emitCall(change: Change, before: CallRecord | undefined, call: CallRecord): void {
+  const type =
+    (before && isCutShort(before)) || change.head.active?.id !== call.runId ? "call.settled" : "call.updated";
+  change.emit({ type, runId: call.runId, round: call.round, snapshot: snapshotOf(call) });
 }
 
 /** Stores the call in a new state. */
@@ -59,9 +64,9 @@ function isUnfinished(call: CallRecord): boolean {
 }
 
 function looksSame(before: CallRecord, after: CallRecord): boolean {
-  // This object's own parent learns only of events, and must learn that a sub-agent below has stopped spending or undoing.
+  // This object's own parent learns only of events, and must learn what a sub-agent below spends and undoes.
   const below = ({ subAgent, undo }: CallRecord): unknown =>
-    subAgent && [subAgent.spending, subAgent.undoing, undo?.state];
+    subAgent && [subAgent.spending, subAgent.gateCost, subAgent.undoing, undo?.state];
   if (!sameJson(below(before), below(after))) return false;
   // Progress goes out as a live frame, and not as an event.
   return sameJson({ ...snapshotOf(before), progress: after.progress }, snapshotOf(after));

@@ -3,7 +3,7 @@ import { snapshotOf } from "../calls/read.ts";
 import type { CallSnapshot } from "../calls/records.ts";
 import type { Change } from "../change.ts";
 import { deref, need } from "../read.ts";
-import { findRun, roundsOf } from "../runs/read.ts";
+import { findRun } from "../runs/read.ts";
 import type { ActiveRun, RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
@@ -45,13 +45,6 @@ export function tellNews(
   if (notes.length) run.nextInputs = [...kept, ...notes];
   run.newsRead = news.told = news.count;
   return true;
-}
-
-/** The runs whose calls this run was given news of. */
-export function runsInNews(state: State, run: RunRecord): RunRecord[] {
-  return [...roundsOf(state, run).map((round) => round.inputs), run.nextInputs]
-    .flatMap((inputs = []) => inputs.flatMap((input) => (input.kind === "news" ? input.call.id : [])))
-    .flatMap((callId) => findRun(state, state.get(`call/${callId}`)?.runId) ?? []);
 }
 
 export function newsNote(state: State, call: CallSnapshot): HistoryMessage {

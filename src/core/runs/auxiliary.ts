@@ -27,9 +27,10 @@ export function auxiliaryFailed(change: Change, run: ActiveRun, purpose: Auxilia
   if (failure.kind === "transient" && ++run.attempt.failures < MAX_TRIES) {
     return takeStep(run, { kind: "backoff", until: change.now + retryDelayMs(run.attempt.failures, failure) });
   }
-  if (purpose.kind === "image") change.put(`description/${purpose.imageKey}`, "");
-  else
-    summaryFailed(run, purpose, failure.kind === "too_long" || (failure.kind === "invalid" && failure.status !== 404));
+  const wasRefused = failure.kind === "too_long" || (failure.kind === "invalid" && failure.status !== 404);
+  if (purpose.kind === "summary") summaryFailed(run, purpose, wasRefused);
+  else if (wasRefused) change.put(`description/${purpose.imageKey}`, "");
+  else run.descriptionFailed = true;
   goOn(run);
 }
 

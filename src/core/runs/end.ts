@@ -31,6 +31,8 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
     errorChars,
     modelIndex,
     summaryFailed,
+    descriptionFailed,
+    away,
     leftOut,
     corrections,
     formatRefused,

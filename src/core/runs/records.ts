@@ -80,6 +80,8 @@ export interface ActiveRun extends RunRecord {
   modelIndex?: number;
   /** A summary has failed, and is not asked for again in this run. */
   summaryFailed?: true;
+  /** The model that describes images has failed, and is not asked again in this run. */
+  descriptionFailed?: true;
   leftOut?: LeftOut[];
   /** How many of its final replies did not fit `outputSchema`. */
   corrections?: number;

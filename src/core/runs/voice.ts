@@ -8,7 +8,7 @@ import type { ModelReply, VoiceEvent } from "../outcomes.ts";
 import { backoffMs } from "../retry.ts";
 import type { Head } from "../state.ts";
 import { chargeRequest, settleCharge } from "../usage/ledger.ts";
-import { endRun } from "./end.ts";
+import { draftOf, endRun } from "./end.ts";
 import { send } from "./send.ts";
 import { findRun, inputsOf, roundOf, speechIn } from "./read.ts";
 import type { ActiveRun, RunEnding, RunStep } from "./records.ts";
@@ -84,7 +84,7 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
 function replied(change: Change, run: ActiveRun, step: VoiceStep, reply: ModelReply): void {
   const { request } = step;
   if (!request) return;
-  const usage = chargeRequest(change, run.id, request, { ...change.draft(), ...reply });
+  const usage = chargeRequest(change, run.id, request, { ...draftOf(change, request), ...reply });
   step.request = undefined;
   recordRound(change, run, request, { ...reply, usage });
   // A stop that waits only for an earlier round would cut this round's calls halfway, so they never start.

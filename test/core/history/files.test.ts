@@ -85,4 +85,17 @@ describe("describeImages", () => {
     (await eyes.next()).refuse(400);
     expect((await model.next()).json).toMatch(/A cat.*cannot be shown/);
   });
+
+  test("is asked again in the next run after an outage", async () => {
+    const { session, model, eyes, send } = startBlind();
+    const run = await send([...image(), ...image(OTHER_PNG)]);
+    (await eyes.next()).refuse(401);
+    expect((await model.next()).say("I cannot see them").json).not.toContain("iVBOR");
+    await session.result(run);
+
+    await send();
+    (await eyes.next()).say("A cat");
+    (await eyes.next()).say("A dog");
+    expect((await model.next()).json).toMatch(/A cat.*A dog/);
+  });
 });

@@ -35,6 +35,23 @@ test("it works for the root's session, context and caller, under the parent's ga
   expect((await session.abort())[0]?.result?.gateCost).toBe(3);
 });
 
+test("the cost of a verdict that comes after a stop counts against the root's budget", async () => {
+  const gate = manualHandler();
+  const { session, child, run } = await delegate(
+    { gate, tools: { pay: manualTool() } },
+    { budget: { session: { cost: 5 } } },
+  );
+  (await child.next()).call("pay");
+  const asked = await gate.next();
+  await session.abort();
+  await session.call(run, "helper", "settled stopped");
+  await until(async () => (await session.getRun(run.id)).usage.complete);
+  asked.resolve({ verdict: "allow", cost: 7 });
+  await until(async () => /gateCost\W+7/.test(await session.stored()), "the cost to reach the root");
+
+  expect((await session.result(await session.send("Again"))).stopReason).toBe("budget");
+});
+
 test("it has the parent's timeouts and gate unless it sets its own", async () => {
   const own = { gate: () => ({ verdict: "ask" }) as const, tools: { pay: manualTool() } };
   const parent = { gate: () => ({ verdict: "allow" }) as const, timeouts: { approvalMs: 60_000 } };
