@@ -1,9 +1,11 @@
-import type { Run } from "../protocol/shapes.ts";
+import type { Call, Run } from "../protocol/shapes.ts";
 
 /** Where a run stands, for an error's message. */
 export function describeRun({ status, calls }: Run): string {
-  const states = calls.map(
-    (call) => `, ${call.tool} is ${call.settlement?.state === "pending" ? "not settled" : call.status}`,
-  );
-  return `the run is ${status}${states.join("")}`;
+  return `the run is ${status}${calls.map((call) => `, ${call.tool} is ${stateOf(call)}`).join("")}`;
+}
+
+function stateOf({ status, settlement, undo }: Call): string {
+  if (settlement?.state === "pending") return "not settled";
+  return undo?.state === "pending" ? "not yet undone" : status;
 }

@@ -42,11 +42,14 @@ export class MemoryProcess {
     for (const [name, object] of stored) this.#setAlarm(name, object, object.alarm);
   }
 
-  /** Whether every run has ended, no work is in flight, and nothing more can be learned about any call. */
+  /** Whether every run has ended, no work is in flight, and each call is settled or awaits a client in the background. */
   get isSettled(): boolean {
-    return this.#all().every(
-      ({ engine, state: { head } }) => !engine.inFlight.size && !head.active && !head.calls.length,
-    );
+    return this.#all().every((runtime) => {
+      const { active, lineage, calls } = runtime.state.head;
+      // A sub-agent's run stays active while its calls wait. Whether they are in the background is its parent's matter.
+      const runWaits = !active || (!!lineage && active.step.kind === "calls");
+      return !runtime.engine.inFlight.size && runWaits && calls.every((id) => waitsInBackground(runtime, id));
+    });
   }
 
   object(name: string): Runtime {
@@ -158,6 +161,13 @@ export class MemoryProcess {
     this.#timers.add(cancel);
     return cancel;
   }
+}
+
+function waitsInBackground({ state }: Runtime, callId: string): boolean {
+  const call = state.get(`call/${callId}`);
+  if (!call?.background && !state.head.lineage) return false;
+  if (call?.state.status === "waiting") return !call.state.action || !!call.state.question;
+  return call?.state.status === "awaiting_approval";
 }
 
 function never(): Promise<never> {

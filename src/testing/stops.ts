@@ -1,5 +1,6 @@
 import { delay } from "@ai-sdk/provider-utils";
 import type { AgentOptions } from "../agent/options.ts";
+import { isOpen } from "../protocol/calls.ts";
 import { SYSTEM_CLOCK } from "../protocol/clock.ts";
 import type { Answer, AnswerBody, DecideBody, OperationName, ResultBody } from "../protocol/commands.ts";
 import { messageOf, Refusal } from "../protocol/errors.ts";
@@ -16,6 +17,7 @@ import {
   type Rules,
   STRING,
 } from "../protocol/options.ts";
+import type { Schedule } from "../protocol/schedules.ts";
 import type { AgentResult, Call, Run, RunInput } from "../protocol/shapes.ts";
 import { describeRun } from "./describe.ts";
 import { MemorySession, SESSION_ID } from "./memory.ts";
@@ -28,6 +30,10 @@ export interface Play {
   run: Run;
   /** How the run ended. */
   result: AgentResult;
+  /** The runs that follow-ups and schedules have sent, oldest first. */
+  laterRuns: Run[];
+  /** The schedules that are still pending. */
+  schedules: Schedule[];
 }
 
 /** One run of an agent, to be stopped at each of its steps. */
@@ -61,7 +67,12 @@ export interface StopOptions {
    */
   restart?: boolean;
   /**
-   * Milliseconds that each play may take to end and settle.
+   * Undoes the run in every play: with the stop, or else once all has settled. Restarts then cut the undo too.
+   * @default false
+   */
+  undo?: boolean;
+  /**
+   * Milliseconds that each play may take to end and settle. A background call that is still at work then is left open.
    * @default 10_000 (10 seconds)
    */
   timeoutMs?: number;
@@ -74,7 +85,7 @@ const SCENARIO_RULES: Rules<Scenario> = {
   respond: FUNCTION,
   check: FUNCTION,
 };
-const OPTION_RULES: Rules<StopOptions> = { when: STRING, restart: BOOLEAN, timeoutMs: POSITIVE };
+const OPTION_RULES: Rules<StopOptions> = { when: STRING, restart: BOOLEAN, undo: BOOLEAN, timeoutMs: POSITIVE };
 
 const RUN_ID = "test-run";
 
@@ -92,7 +103,7 @@ export async function stopAtEachStep(setUp: () => Scenario, options: StopOptions
 }
 
 async function play(scenario: Scenario, step: number, options: StopOptions): Promise<Play> {
-  const { when, restart, timeoutMs = 10_000 } = options;
+  const { when, restart, undo, timeoutMs = 10_000 } = options;
   // A misspelt `check` would let every play pass.
   checkOptions(scenario, SCENARIO_RULES, "stopAtEachStep: ");
   const { agent, input, context, respond, check } = scenario;
@@ -103,6 +114,9 @@ async function play(scenario: Scenario, step: number, options: StopOptions): Pro
   let latest: Frame | undefined;
   let frameCount = 0;
   let stepsLeft = step;
+  let hasEnded = false;
+  /** Something goes on after the run, so its end is not the last step. */
+  let goesOn = false;
   let place = restart ? "no restart" : "no stop";
 
   const session = new MemorySession({
@@ -112,7 +126,8 @@ async function play(scenario: Scenario, step: number, options: StopOptions): Pro
     factory: () => agent,
     onFrame(frame) {
       latest = frame;
-      if (frame.type === "run.ended") stepsLeft = Infinity;
+      hasEnded ||= frame.type === "run.ended";
+      goesOn ||= outlastsRun(frame);
       countStep(`frame ${++frameCount} (${describe(frame)})`);
       react(frame).catch((error: unknown) => {
         // An answer may lose its race with the stop.
@@ -125,7 +140,7 @@ async function play(scenario: Scenario, step: number, options: StopOptions): Pro
   });
 
   function countStep(what: string): void {
-    if (--stepsLeft !== 0) return;
+    if ((hasEnded && !goesOn) || --stepsLeft !== 0) return;
     stoppedAfter = latest;
     place = `a ${restart ? "restart" : "stop"} after ${what}`;
     if (!restart) return;
@@ -144,11 +159,32 @@ async function play(scenario: Scenario, step: number, options: StopOptions): Pro
   }
 
   async function react(frame: Frame): Promise<void> {
-    const calls = frame.type === "call.updated" ? newlyAsking(frame.call) : [];
+    const calls = "call" in frame ? newlyAsking(frame.call) : [];
     // A frame is sent from inside a step, and no client can act before that step is over.
     await Promise.resolve();
-    if (frame === stoppedAfter && !restart) await request("abort", { runId: RUN_ID, when });
+    if (frame === stoppedAfter && !restart) await stop();
     await Promise.all(calls.map(answer));
+  }
+
+  async function stop(): Promise<void> {
+    const stops = [request("abort", { runId: RUN_ID, when, undo })];
+    // A follow-up or a scheduled run has an id of its own.
+    if (goesOn) stops.push(request("abort", { when }));
+    await Promise.all(stops);
+  }
+
+  /** Waits for the session to settle, and gives its runs, oldest first. */
+  async function settledRuns(): Promise<Run[]> {
+    const deadline = Date.now() + timeoutMs;
+    while (!session.isSettled && !failures.length && Date.now() < deadline) await delay(1);
+    if (failures.length) throw failures[0];
+    const runs = (await request("listRuns", {})).runs.toSorted((a, b) => a.seq - b.seq);
+    const unsettled = runs.find(isUnsettled);
+    const isLeftOpen = runs.some((run) => run.calls.some(isOpen));
+    if (session.isSettled || (isLeftOpen && !unsettled)) return runs;
+    throw new Error(
+      `After ${timeoutMs} ms, ${describeRun(unsettled ?? (await request("getRun", { runId: RUN_ID })))}.`,
+    );
   }
 
   /** The call and its sub-agent's, where they have just come to wait or to ask something. */
@@ -173,13 +209,19 @@ async function play(scenario: Scenario, step: number, options: StopOptions): Pro
   try {
     if (context !== undefined) await request("setContext", { context });
     await request("send", { input, runId: RUN_ID });
-    const deadline = Date.now() + timeoutMs;
-    while (!session.isSettled && !failures.length && Date.now() < deadline) await delay(1);
-    if (failures.length) throw failures[0];
+    let runs = await settledRuns();
+    if (undo && (restart || !stoppedAfter)) {
+      // A stop has nothing to cut in an undo, but a restart has.
+      [goesOn, stepsLeft] = [true, restart ? stepsLeft : Infinity];
+      await request("abort", { runId: RUN_ID, undo });
+      runs = await settledRuns();
+    }
 
     const run = await request("getRun", { runId: RUN_ID });
-    if (!run.result || !session.isSettled) throw new Error(`After ${timeoutMs} ms, ${describeRun(run)}.`);
-    const played = { stoppedAfter, run, result: run.result };
+    if (!run.result) throw new Error(`It has not ended: ${describeRun(run)}.`);
+    const laterRuns = runs.filter(({ id }) => id !== RUN_ID);
+    const { schedules } = await request("listSchedules", {});
+    const played = { stoppedAfter, run, result: run.result, laterRuns, schedules };
     await check?.(played);
     return played;
   } catch (cause) {
@@ -187,6 +229,14 @@ async function play(scenario: Scenario, step: number, options: StopOptions): Pro
   } finally {
     session.close();
   }
+}
+
+function outlastsRun(frame: Frame): boolean {
+  return "call" in frame ? !!frame.call.background : frame.type === "run.queued" && !!frame.trigger;
+}
+
+function isUnsettled({ result, calls }: Run): boolean {
+  return !result || calls.some(({ settlement, undo }) => settlement?.state === "pending" || undo?.state === "pending");
 }
 
 function describe(frame: Frame): string {
