@@ -160,13 +160,13 @@ export type TaskStep<Handle = Json, Output = unknown> =
     };
 
 /** A tool whose work goes on elsewhere, so that the session can sleep meanwhile. */
-export interface Task<Input, Handle = Json> extends ToolOptions<Input> {
+export interface Task<Input, Handle = Json, Output = unknown> extends ToolOptions<Input, Exclude<Output, undefined>> {
   /** Starts the job. A throw makes the call `interrupted`, since the job may exist. */
-  start: (input: NoInfer<Input>, call: ToolInvocation) => Awaitable<TaskStep<Handle>>;
+  start: (input: NoInfer<Input>, call: ToolInvocation) => Awaitable<TaskStep<Handle, Output>>;
   /**
    * Asks how the job is going. A throw is retried until the timeout. Without it, the task waits for a posted result.
    */
-  poll?: (handle: NoInfer<Handle>, call: ToolInvocation) => Awaitable<TaskStep<NoInfer<Handle>>>;
+  poll?: (handle: NoInfer<Handle>, call: ToolInvocation) => Awaitable<TaskStep<NoInfer<Handle>, Output>>;
   /**
    * Stops the job of a call that was cut short. `handle` is undefined if `start` never gave one.
    *
@@ -192,8 +192,13 @@ export function tool<Input, Output = unknown>(definition: Tool<Input, Output>): 
   return definition;
 }
 
+/** Declares a task that can be undone. Its output's type is inferred from a `start` or `poll` that comes before `undo`. */
+export function task<Input, Handle = Json, Output = unknown>(
+  definition: Task<Input, Handle, Output> & { undo: unknown },
+): Task<Input, Handle, Output>;
 /** Declares a tool whose work goes on elsewhere, and is polled or posts its result. */
-export function task<Input, Handle = Json>(definition: Task<Input, Handle>): Task<Input, Handle> {
+export function task<Input, Handle = Json>(definition: Task<Input, Handle>): Task<Input, Handle>;
+export function task(definition: object): object {
   return definition;
 }
 

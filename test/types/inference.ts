@@ -40,6 +40,39 @@ task({
   poll: () => ({ status: "pending", handle: "one" }),
 });
 
+tool({
+  description: "Verify and undo get the input, and agree with the handler on the output",
+  inputSchema,
+  execute: async () => ({ refundId: "r1" }),
+  verify: async (input) =>
+    has<Input>()(input) ? { status: "done", output: { refundId: "r1" } } : { status: "absent" },
+  undo: ({ input, output }, call) => [has<Input>()(input), has<string>()(output.refundId), call.idempotencyKey],
+});
+
+tool({
+  description: "Verify cannot change the output's type",
+  inputSchema,
+  execute: () => 1,
+  // @ts-expect-error
+  verify: () => ({ status: "done", output: "one" }),
+});
+
+task({
+  description: "A task's undo gets the output of its poll",
+  inputSchema,
+  start: async ({ year }) => ({ status: "pending", handle: { job: year } }),
+  poll: async ({ job }) => (job ? { status: "done", output: { file: "a.csv" } } : { status: "pending" }),
+  verify: (input) => ({ status: "done", output: { file: `${has<Input>()(input)}` } }),
+  undo: ({ input, output }) => has<Input>()(input) && has<{ file: string }>()(output),
+});
+
+task({
+  description: "With no undo, a task's steps may give outputs of different types",
+  inputSchema,
+  start: ({ year }) => (year ? { status: "pending", handle: year } : { status: "done", output: "nothing" }),
+  poll: (handle) => ({ status: "done", output: has<number>()(handle) }),
+});
+
 interface Env {
   OPENAI_API_KEY: string;
   SESSION: DurableObjectNamespace<Session>;
