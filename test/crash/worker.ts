@@ -25,6 +25,13 @@ export class Session extends defineAgent((env: { REMOTE: string }, { sessionId }
     tools: {
       charge: tool(handler),
       lookUp: tool({ ...handler, idempotent: true }),
+      pay: tool({
+        ...handler,
+        // Checking the input is all that comes between an `absent` and the new start.
+        inputSchema: inputSchema.refine(async () => (await ask("check", {})).json()),
+        verify: remote("verify"),
+        undo: remote("undo"),
+      }),
       export: task(job),
       render: task({ ...job, idempotent: true }),
     },
