@@ -1,6 +1,6 @@
 import { Refusal } from "../protocol/errors.ts";
 import { keptAfterErasure } from "./calls/erased.ts";
-import { liveCalls, unfinishedCalls } from "./calls/read.ts";
+import { liveCalls, pendingUndoOf, unfinishedCalls } from "./calls/read.ts";
 import type { Change } from "./change.ts";
 import { addJob } from "./jobs.ts";
 import { allEventsAfter } from "./read.ts";
@@ -60,6 +60,7 @@ export function erase(change: Change): void {
   erasures.set(seq, erasure);
   const unsettled = unfinishedCalls(change).flatMap((call) => keptAfterErasure(change, call, seq) ?? []);
   const children = change.keys("child/").map((key) => key.slice("child/".length));
+  const undos = new Map(unfinishedCalls(change).map((call) => [call.id, pendingUndoOf(call)]));
 
   change.wipe();
   Object.assign(head, emptyConversation());
@@ -69,7 +70,7 @@ export function erase(change: Change): void {
   if (head.lineage) head.lineage.instructions = undefined;
   delete head.outbox.parent;
   head.jobs = head.jobs.filter((job) => job.kind === "eraseChild");
-  for (const id of children) addJob(change, "eraseChild", id);
+  for (const id of children) addJob(change, "eraseChild", id, undos.get(id));
   for (const [at, record] of erasures) change.put(`erased/${at}`, record);
   for (const call of unsettled) change.put(`call/${call.id}`, call);
   head.calls = unsettled.map((call) => call.id);

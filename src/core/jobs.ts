@@ -18,8 +18,8 @@ export function currentJobs(head: Head): Job[] {
   return head.jobs.filter(({ kind }) => kind !== "eraseChild" || erasures++ < MAX_ERASURES_AT_ONCE);
 }
 
-export function addJob({ head }: Change, kind: Job["kind"], id: string): void {
-  head.jobs.push({ kind, id, retry: newRetry() });
+export function addJob({ head }: Change, kind: Job["kind"], id: string, undo?: Job["undo"]): void {
+  head.jobs.push({ kind, id, ...(undo && { undo }), retry: newRetry() });
 }
 
 /** Loads the agent although no run needs it, to learn its traits. */

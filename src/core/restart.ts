@@ -10,6 +10,8 @@ import { outboxRestarted } from "./outbox/outbox.ts";
 import { isInFlight } from "./retry.ts";
 import { runRestarted } from "./runs/requests.ts";
 
+const CUT = { status: "threw", error: "The session restarted." } as const;
+
 /** The object has woken with nothing in flight, so the restart cut whatever the state says is in flight. */
 export function restarted(change: Change): void {
   const { head } = change;
@@ -32,10 +34,10 @@ function callRestarted(change: Change, call: CallRecord): void {
       if (isInFlight(action.retry)) cancelFailed(change, call);
       return;
     case "verify":
-      if (isInFlight(action.retry)) verifyEnded(change, call, "threw");
+      if (isInFlight(action.retry)) verifyEnded(change, call, CUT);
       return;
     case "undo":
-      if (isInFlight(action.retry)) undoFailed(change, call, { status: "threw", error: "The session restarted." });
+      if (isInFlight(action.retry)) undoFailed(change, call, CUT);
       return;
     // A poll is not stored as in flight. It is still due, and so is made again.
     case "poll":

@@ -3,7 +3,7 @@ import type { FileContent } from "../protocol/files/read.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Placement } from "../protocol/placement.ts";
 import type { Caller, Cancel, Handoff } from "../protocol/shapes.ts";
-import type { CallRecord } from "./calls/records.ts";
+import type { CallRecord, UndoRequest } from "./calls/records.ts";
 import type { EventRecord } from "./events.ts";
 import type { MessageRecord, Path } from "./history/records.ts";
 import type { Outbox } from "./outbox/records.ts";
@@ -129,6 +129,8 @@ export interface Job {
   kind: "load" | "lookUp" | "windDownChild" | "eraseChild";
   /** The charge to look up, or the call whose sub-agent to reach. */
   id: string;
+  /** An undo that had yet to reach the sub-agent that is to be erased. */
+  undo?: UndoRequest;
   retry: Retry;
 }
 

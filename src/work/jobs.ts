@@ -7,12 +7,12 @@ import { count } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes.ts";
 import type { WorkContext } from "./context.ts";
 import { hookContext, principalOf } from "./hooks.ts";
-import { deliverStop, PEER_TIMEOUT_MS } from "./sub-agents.ts";
+import { deliverStop, passOnUndo, PEER_TIMEOUT_MS } from "./sub-agents.ts";
 import { withTimeout } from "./timeout.ts";
 
 const DONE: WorkResult = { type: "jobEnded", done: true };
 
-export async function runJob(ctx: WorkContext, { kind, id }: Job, signal: AbortSignal): Promise<WorkResult> {
+export async function runJob(ctx: WorkContext, { kind, id, undo }: Job, signal: AbortSignal): Promise<WorkResult> {
   switch (kind) {
     case "lookUp":
       return lookUpUsage(ctx, id, signal);
@@ -20,6 +20,7 @@ export async function runJob(ctx: WorkContext, { kind, id }: Job, signal: AbortS
       await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => deliverStop(ctx, id));
       return DONE;
     case "eraseChild":
+      if (undo) await passOnUndo(ctx, id, undo, signal);
       await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => ctx.sendToPeer(childName(id), { type: "destroy" }));
       return DONE;
     case "load":

@@ -1,7 +1,7 @@
 // What passes between a sub-agent's object and its parent's.
 import type { Agent } from "../agent/resolve.ts";
 import { isOpenCall } from "../core/calls/read.ts";
-import type { CallRecord } from "../core/calls/records.ts";
+import type { CallRecord, UndoRequest } from "../core/calls/records.ts";
 import { deref, sessionIdOf } from "../core/read.ts";
 import { findRun, queuedEventOf } from "../core/runs/read.ts";
 import type { RunRecord } from "../core/runs/records.ts";
@@ -14,6 +14,7 @@ import { dig } from "../protocol/json.ts";
 import type { TaskStep } from "../tools/tool.ts";
 import type { PeerAnswer, PeerMessage, WorkContext } from "./context.ts";
 import { runFinder } from "./hooks.ts";
+import { withTimeout } from "./timeout.ts";
 
 export const PEER_TIMEOUT_MS = 30_000;
 const MAX_TRIES = 3;
@@ -82,6 +83,17 @@ export async function receiveFromPeer(ctx: WorkContext, message: PeerMessage): P
 export async function deliverStop(ctx: WorkContext, callId: string): Promise<void> {
   const call = ctx.state.get(`call/${callId}`);
   if (call && stopFor(ctx.state, call)) await adoptChild(ctx, call);
+}
+
+/** Asks a call's sub-agent to undo its own calls. */
+export async function passOnUndo(
+  ctx: WorkContext,
+  callId: string,
+  request: UndoRequest,
+  signal: AbortSignal,
+): Promise<void> {
+  const message = { type: "undoRun", request } as const;
+  await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => ctx.sendToPeer(childName(callId), message));
 }
 
 /** Every message is safe to repeat, and a deploy restarts the two objects at different moments. */

@@ -7,6 +7,7 @@ import type {
   ListQuery,
   ResultBody,
   SendBody,
+  SettlementBody,
   TokenBody,
 } from "../../src/protocol/commands.ts";
 import type { AgentResult, Call, Handoff, Run, SessionInfo } from "../../src/protocol/shapes.ts";
@@ -74,6 +75,14 @@ export class SessionClient {
 
   submitResult(call: RunRef, body: ResultBody) {
     return this.#onCall<Call>("submitResult", call, "result", body);
+  }
+
+  undo(call: RunRef) {
+    return this.#onCall<Call>("undo", call, "undo");
+  }
+
+  settle(call: RunRef, body: SettlementBody) {
+    return this.#onCall<Call>("settle", call, "settlement", body);
   }
 
   getRun(run: RunRef, options: { wait?: number } = {}) {

@@ -7,7 +7,7 @@ import { wholeOutput } from "./view.ts";
 
 /** An unfinished call with no more than its cancel or its undo needs, or nothing if no work on it need go on. */
 export function keptAfterErasure(state: State, call: CallRecord, erasedSeq: number): CallRecord | undefined {
-  // A sub-agent needs no cancel, since its own erasure stops it.
+  // A sub-agent needs no cancel, since its own erasure stops it. An undo reaches it with that erasure.
   if (call.traits.kind === "agent") return undefined;
   const { id, runId, round, seq, caller, tool, source, traits, starts, unverifiable, erased = erasedSeq } = call;
   const kept = { id, runId, round, seq, caller, tool, source, traits, starts, unverifiable, erased };

@@ -14,6 +14,7 @@ import type {
   OpenState,
   PendingAction,
   StoredOutput,
+  UndoRequest,
 } from "./records.ts";
 
 /** The call that a client has named. */
@@ -59,6 +60,11 @@ export function settlementOf({ state }: CallRecord): CutShortState["settlement"]
 export function outputOf({ state }: CallRecord): StoredOutput | undefined {
   const outcome = "settlement" in state ? state.settlement : state;
   return "output" in outcome ? outcome.output : undefined;
+}
+
+/** The request for an undo that has neither succeeded nor failed yet. */
+export function pendingUndoOf({ undo }: CallRecord): UndoRequest | undefined {
+  return undo?.state === "pending" ? { by: undo.by, vouched: undo.vouched } : undefined;
 }
 
 /** Whether an undo has been asked for, and there is something to undo. A sub-agent may have acted and given no output. */

@@ -33,7 +33,7 @@ export function stepEnded(change: Change, { key, callId, from, step }: OutcomeOf
   else if (step.status === "outputRejected") rejectOutput(change, call, step.error);
   else if (step.status === "undone") undone(change, call);
   else if (actionKey(call) !== key) lateStepEnded(change, call, from, step);
-  else if (from === "verify") verifyEnded(change, call, step.status);
+  else if (from === "verify") verifyEnded(change, call, step);
   else if (from === "undo" && "error" in step) undoFailed(change, call, step);
   else if (from === "cancel") cancelEnded(change, call, step);
   else if (isOpenCall(call) || isCutShort(call)) currentStepEnded(change, call, step);

@@ -6,7 +6,7 @@ import type { StepResult } from "../outcomes.ts";
 import { afterFailure, newRetry } from "../retry.ts";
 import { callsOf, roundsOf } from "../runs/read.ts";
 import type { RunRecord } from "../runs/records.ts";
-import { actionOf, isLive, isUndoDue, namedCall, outputOf, settlementOf, unfinishedCalls } from "./read.ts";
+import { actionOf, isCutShort, isLive, isUndoDue, namedCall, outputOf, settlementOf, unfinishedCalls } from "./read.ts";
 import type { CallRecord, CallState, UndoRequest } from "./records.ts";
 import { moveTo, save, setAction, storeError } from "./save.ts";
 
@@ -16,23 +16,23 @@ export function undoCall(change: Change, { callId, by }: CommandOf<"undo">): voi
   if (!outputOf(call)) {
     throw new Refusal("call_closed", `This call has no known output to undo: it is ${call.state.status}.`);
   }
-  if (mayBeAskedFor(call)) save(change, { ...call, undo: { state: "pending", by } });
+  if (!call.undo || call.undo.state === "failed") save(change, { ...call, undo: { state: "pending", by } });
 }
 
 /** Asks for the undo of all the calls of a run that has ended. One that has no output yet is undone if it gains one. */
 export function undoRun(change: Change, run: RunRecord, request: UndoRequest): void {
   for (const call of roundsOf(change, run).flatMap((round) => callsOf(change, round))) {
-    const { undoes, userUndoes } = call.traits;
-    const mayUndo = call.subAgent ?? (undoes && (request.vouched || userUndoes));
-    const mayHaveOutput = call.subAgent ?? outputOf(call) ?? settlementOf(call);
-    if (!mayUndo || !mayHaveOutput || !mayBeAskedFor(call)) continue;
-    save(change, { ...call, undo: { ...request, state: "pending", inOrder: true } });
+    if (isReachedBy(request, call)) save(change, { ...call, undo: { ...request, state: "pending", inOrder: true } });
   }
 }
 
-/** A sub-agent's call only passes the request on, and another caller may be allowed to undo more. */
-function mayBeAskedFor({ undo, subAgent }: CallRecord): boolean {
-  return !undo || undo.state === "failed" || (!!subAgent && undo.state === "done");
+function isReachedBy(request: UndoRequest, call: CallRecord): boolean {
+  const { undo, traits } = call;
+  // A sub-agent's call only passes the request on, and this caller may be allowed to undo more than the last one.
+  if (call.subAgent) return undo?.state !== "pending" || (!!request.vouched && !undo.vouched);
+  const mayUndo = !!traits.undoes && !!(request.vouched || traits.userUndoes);
+  const mayHaveOutput = !!outputOf(call) || isCutShort(call);
+  return mayUndo && mayHaveOutput && (!undo || undo.state === "failed");
 }
 
 /** Begins each undo whose turn has come. */

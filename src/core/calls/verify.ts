@@ -10,14 +10,15 @@ import { moveTo, setAction } from "./save.ts";
 const NO_EFFECT = { state: "stopped", effect: "none" } as const;
 
 /** An attempt has ended with no output. */
-export function verifyEnded(change: Change, call: CallRecord, status: StepResult["status"]): void {
+export function verifyEnded(change: Change, call: CallRecord, step: StepResult): void {
   const action = actionOf(call);
   if (action?.kind !== "verify") return;
-  if (status === "absent") return foundAbsent(change, call);
-  const retry = status !== "toolGone" && afterFailure(action.retry, change.now);
+  if (step.status === "absent") return foundAbsent(change, call);
+  const whyGone = step.status === "toolGone" ? step.error : undefined;
+  const retry = whyGone === undefined && afterFailure(action.retry, change.now);
   if (retry) setAction(change, call, { kind: "verify", retry });
   else if (isCutShort(call)) settle(change, { ...call, unverifiable: true }, { state: "unknown" });
-  else giveUp(change, { ...call, unverifiable: true });
+  else giveUp(change, { ...call, unverifiable: true }, whyGone);
 }
 
 /** No start has had an effect, and none still can, so an open call may safely start again. */

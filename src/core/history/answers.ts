@@ -84,14 +84,25 @@ function whyNoOutput({ status, settlement, effect }: CallSnapshot, error: string
 /** A sub-agent that gave no answer may still have acted. */
 function subAgentEffects(state: State, { children }: CallSnapshot): string {
   const lines = startedCalls(children ? allChildren(state, children) : {}).map(
-    ({ tool, input, status, settlement }) => {
-      const outcome = settlement?.state === "completed" ? "completed" : status;
-      const isKnown = outcome === "completed" || outcome === "failed";
-      const doubt = settlement?.effect ? "had no effect" : "may have taken effect";
-      return `\n- ${tool}(${JSON.stringify(input).slice(0, 200)}): ${isKnown ? outcome : doubt}`;
-    },
+    (call) => `\n- ${call.tool}(${JSON.stringify(call.input).slice(0, 200)}): ${effectOf(call)}`,
   );
   return lines.length ? `\nThe sub-agent had started these calls:${lines.join("")}` : "";
+}
+
+function effectOf({ status, settlement, undo }: Call): string {
+  if (undo?.state === "done") return "completed, and was undone";
+  if (status === "completed" || settlement?.state === "completed") return "completed";
+  if (status === "failed") return "failed";
+  if (settlement?.effect) return "had no effect";
+  return settlement?.state === "pending" ? "still finishing, and may have taken effect" : "may have taken effect";
+}
+
+/** What has been learned about a sub-agent's call since it closed, if anything has. */
+export function laterNewsOf({ settlement, error, undo }: Call): string | undefined {
+  if (undo?.state === "done") return "was undone";
+  if (settlement?.state === "completed") return "has finished";
+  if (settlement?.effect) return "had no effect";
+  return settlement && error ? "gave an error, and may have taken effect" : undefined;
 }
 
 /** A sub-agent's calls that have begun, at every depth. */

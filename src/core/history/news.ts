@@ -7,7 +7,7 @@ import { findRun } from "../runs/read.ts";
 import type { ActiveRun, RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
-import { outcomeOf, startedCalls, valueOf } from "./answers.ts";
+import { laterNewsOf, outcomeOf, startedCalls, valueOf } from "./answers.ts";
 import type { HistoryMessage } from "./messages.ts";
 import { ABOUT_DATA, asData, note } from "./notes.ts";
 
@@ -49,7 +49,7 @@ export function tellNews(
 
 export function newsNote(state: State, call: CallSnapshot): HistoryMessage {
   const which = `The earlier call to ${JSON.stringify(call.tool)} with ${asData(deref(state, call.input), BRIEF_CHARS)}`;
-  return note([`${which} ${whatHappened(state, call)}`, ...undoneBelow(state, call), ABOUT_DATA].join("\n"));
+  return note([`${which} ${whatHappened(state, call)}`, ...newsFromBelow(state, call), ABOUT_DATA].join("\n"));
 }
 
 function whatHappened(state: State, call: CallSnapshot): string {
@@ -60,8 +60,9 @@ function whatHappened(state: State, call: CallSnapshot): string {
   return call.output ? `has finished, and returned: ${outcome}` : `has no output: ${outcome}`;
 }
 
-function undoneBelow(state: State, { children }: CallSnapshot): string[] {
-  return startedCalls(children ? allChildren(state, children) : {})
-    .filter(({ undo }) => undo?.state === "done")
-    .map(({ tool, input }) => `Its sub-agent's ${JSON.stringify(tool)} with ${asData(input, BRIEF_CHARS)} was undone.`);
+function newsFromBelow(state: State, { children }: CallSnapshot): string[] {
+  return startedCalls(children ? allChildren(state, children) : {}).flatMap((call) => {
+    const news = laterNewsOf(call);
+    return news ? `Its sub-agent's ${JSON.stringify(call.tool)} with ${asData(call.input, BRIEF_CHARS)} ${news}.` : [];
+  });
 }

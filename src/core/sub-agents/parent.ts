@@ -1,15 +1,15 @@
 // The parent's side of a sub-agent, which to it is a task that posts its own reports.
 import { sameJson } from "../../protocol/json.ts";
-import type { Call, Cancel } from "../../protocol/shapes.ts";
+import type { Cancel } from "../../protocol/shapes.ts";
 import { workFailed, workStopped } from "../calls/lifecycle.ts";
 import { addNews } from "../calls/news.ts";
 import { acceptOutput } from "../calls/outputs.ts";
-import { isOpenCall, settlementOf } from "../calls/read.ts";
+import { isLive, isOpenCall, settlementOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
 import { save, storeError } from "../calls/save.ts";
 import type { Change } from "../change.ts";
 import { handOffAfterRound } from "../handoff/request.ts";
-import { startedCalls } from "../history/answers.ts";
+import { laterNewsOf, startedCalls } from "../history/answers.ts";
 import { deref } from "../read.ts";
 import { isWindingDown } from "../runs/read.ts";
 import type { State } from "../state.ts";
@@ -41,7 +41,7 @@ export function reported(change: Change, callId: string, report: Report): void {
     ...before,
     subAgent: { seq, spending, undoing, gateCost, calls, handedOff: report.handOff && true },
   });
-  if (calls !== known.calls && hasNewlyUndone(change, known.calls, calls)) addNews(change, callId);
+  if (calls !== known.calls && hasNewsFromBelow(change, call, known.calls)) addNews(change, callId);
   if (ending?.stopReason === "completed")
     acceptOutput(change, call, { value: ending.output === undefined ? ending.text : ending.output });
   else if (ending?.cancel?.by === "parent") workStopped(change, call);
@@ -64,11 +64,12 @@ function whyNoAnswer({ stopReason, cancel, error }: NonNullable<Report["ending"]
   return `The sub-agent ended with no answer: ${stopReason}${detail ? ` (${detail})` : ""}.`;
 }
 
-function hasNewlyUndone(state: State, before: SubAgentState["calls"], after: SubAgentState["calls"]): boolean {
-  const undoneIn = (children: Call[] | undefined): Call[] =>
-    startedCalls({ children }).filter(({ undo }) => undo?.state === "done");
-  const undone = undoneIn(deref(state, after)?.changed);
+/** Whether the latest report tells of a call below that was undone, or that settled after a model had read of it. */
+function hasNewsFromBelow(state: State, call: CallRecord, before: SubAgentState["calls"]): boolean {
+  const wasRead = !isLive(call) && (state.head.askedAt ?? -1) >= (call.seq ?? 0);
+  const changed = startedCalls({ children: deref(state, call.subAgent?.calls)?.changed });
+  const withNews = changed.filter((child) => child.undo?.state === "done" || (wasRead && laterNewsOf(child)));
   // The whole chain is read only when it must be.
-  const known = undone.length && before ? undoneIn(allChildren(state, before).children) : [];
-  return undone.some(({ id }) => !known.some((call) => call.id === id));
+  const known = withNews.length && before ? startedCalls(allChildren(state, before)) : [];
+  return withNews.some((child) => !known.some((old) => old.id === child.id && laterNewsOf(old) === laterNewsOf(child)));
 }
