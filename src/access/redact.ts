@@ -15,7 +15,7 @@ const USAGE = [
   "reasoningTokens",
   "complete",
 ] as const;
-const CALL_OUTLINE = ["id", "tool", "status", "approver", "background"] as const;
+const CALL_OUTLINE = ["id", "tool", "status", "approver", "background", "userMayUndo"] as const;
 const CALL = [
   ...CALL_OUTLINE,
   "input",

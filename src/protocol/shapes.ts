@@ -200,7 +200,7 @@ export type Call = {
   };
   /** Set while the call waits for a client to post its result, because its tool has no `execute`. */
   client?: true;
-  /** Without the `inspect` scope, a private call has only `id`, `tool`, `status`, `approver`, `background`, `undo.state`, and its settlement's `state` and `effect`. */
+  /** Without the `inspect` scope, a private call has only `id`, `tool`, `status`, `approver`, `background`, `undo.state`, `userMayUndo`, and its settlement's `state` and `effect`. */
   private?: true;
   /** Its tool is marked `readOnly`, so the call has had no effect. */
   readOnly?: true;
@@ -217,6 +217,8 @@ export type Call = {
     /** Why its last try failed. */
     error?: string;
   };
+  /** With `undo`: the session's own user may ask for it. Otherwise that takes the `approve` scope. */
+  userMayUndo?: true;
   /** A sub-agent's calls. Their ids work on this session's routes. */
   children?: Call[];
   /**
@@ -272,6 +274,7 @@ export const Call: z.ZodType<Call, Call> = schemaFor<Call>()(
         error: z.string().optional(),
       })
       .optional(),
+    userMayUndo: z.literal(true).optional(),
     get children(): z.ZodOptional<z.ZodArray<z.ZodType<Call, Call>>> {
       return z.array(Call).optional();
     },
@@ -622,6 +625,8 @@ export type SessionInfo = {
   run: Run | null;
   /** The runs that wait behind it, in order. */
   queue: Run[];
+  /** The background calls that are still open, from runs on every branch. Left out if there are none. */
+  backgroundCalls?: Call[];
   /** What all its runs have used, on every branch. */
   usage: Usage;
   /** Set while the conversation is handed to a person. */
@@ -635,6 +640,7 @@ export const SessionInfo: z.ZodType<SessionInfo, SessionInfo> = schemaFor<Sessio
     seq: z.number(),
     run: Run.nullable(),
     queue: z.array(Run),
+    backgroundCalls: z.array(Call).optional(),
     usage: Usage,
     handoff: Handoff.optional(),
     historyEdited: z.literal(true).optional(),

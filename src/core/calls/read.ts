@@ -166,6 +166,7 @@ export function snapshotOf(call: CallRecord): CallSnapshot {
     settledBy: settlement.by,
     background: call.background?.was,
     undo: output && call.traits.undoes ? { state: undoState, by, error } : undefined,
+    userMayUndo: (output && call.traits.undoes && call.traits.userUndoes) || undefined,
     children: call.subAgent?.calls,
   };
 }

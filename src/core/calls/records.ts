@@ -199,5 +199,6 @@ export interface CallSnapshot
   settledBy?: string;
   background?: BackgroundStatus;
   undo?: { state: NonNullable<Call["undo"]>["state"]; by?: string; error?: Ref<string> };
+  userMayUndo?: true;
   children?: Ref<ChildCalls>;
 }

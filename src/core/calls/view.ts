@@ -32,6 +32,7 @@ export function callView(state: State, call: CallSnapshot, children: "all" | "ch
     settlement: settlement && withoutUndefined({ state: settlement, output, effect: call.effect, by: call.settledBy }),
     background: call.background && true,
     undo: call.undo && withoutUndefined({ ...call.undo, error: deref(state, call.undo.error) }),
+    userMayUndo: call.userMayUndo,
     ...(call.children && readChildren(state, call.children)),
     client,
   });

@@ -3,8 +3,8 @@ import type { EndpointRequests } from "../../access/endpoints.ts";
 import { type Grant, hasScope, permit, permitOnCall } from "../../access/grant.ts";
 import { callFor, seesAll, usageFor } from "../../access/redact.ts";
 import { readDecision } from "../../core/calls/approvals.ts";
-import { isOpenCall, namedCall } from "../../core/calls/read.ts";
-import { wholeView } from "../../core/calls/view.ts";
+import { isOpenCall, liveCalls, namedCall } from "../../core/calls/read.ts";
+import { currentView, wholeView } from "../../core/calls/view.ts";
 import { refuseIfClosed } from "../../core/erase.ts";
 import { findRun, queuedRunIds } from "../../core/runs/read.ts";
 import { schedulesOf, scheduleView } from "../../core/schedules/read.ts";
@@ -168,11 +168,15 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
   getSession(runtime, _args, grant) {
     const { head } = runtime.state;
     const { name, seq, active, totals, handoff, historyEdited } = head;
+    const backgroundCalls = liveCalls(runtime.state)
+      .filter((call) => call.background)
+      .map((call) => callFor(grant, currentView(runtime.state, call)));
     return {
       id: name,
       seq,
       run: active ? showRun(runtime, grant, active) : null,
       queue: queuedRunIds(head).map((id) => showRun(runtime, grant, namedRun(runtime, id))),
+      ...(backgroundCalls.length > 0 && { backgroundCalls }),
       usage: usageFor(grant, usageOf(totals)),
       handoff,
       historyEdited,
