@@ -75,6 +75,7 @@ export function createClient(options: ClientOptions): Client {
     run: (input: SendBody["input"] | undefined, runOptions: RunOptions = {}) =>
       run(operations, readOver(overEvents), input, runOptions),
     setTools: (handlers) => tools.use(handlers),
-    watch: (watchOptions = {}) => watch(operations, events, watchOptions),
+    watch: (watchOptions = {}) =>
+      watch({ operations, read: events, onOpenCall: (call) => tools.onCall(call) }, watchOptions),
   };
 }

@@ -37,15 +37,17 @@ export function viewOf({ calls, ...run }: Run): RunView {
 }
 
 export function queuedView(queued: EventOf<"run.queued">): RunView {
-  const { runId: id, at: createdAt, seq, input, callerId, metadata, replaces } = queued;
-  const sent = { id, createdAt, seq, input, callerId, metadata, replaces };
+  const { runId: id, at: createdAt, seq, input, callerId, metadata, trigger, replaces } = queued;
+  const sent = { id, createdAt, seq, input, callerId, metadata, trigger, replaces };
   return viewOf({ ...sent, status: "queued", calls: [], usage: NO_USAGE, result: null });
 }
 
 /** The run after one more of its frames, or the same object if the frame changes nothing. */
 export function advance(run: RunView, frame: Frame): RunView {
   if (frame.type === "run.feedback") return { ...run, feedback: frame.feedback ?? undefined };
-  if (frame.type === "call.settled") return withCall(run, frame.call.id, () => frame.call);
+  if (frame.type === "call.settled") return withCall(run, frame.call.id, (call) => updated(call, frame.call));
+  if (frame.type === "call.progress")
+    return withCall(run, frame.callId, (call) => ({ ...call, progress: frame.progress }));
   if (frame.type === "usage.recorded" && run.requests) {
     const requests = { ...run.requests, [frame.id]: frame.usage };
     return { ...run, requests, usage: Object.values(requests).reduce(addUsage, NO_USAGE) };
@@ -74,14 +76,8 @@ export function advance(run: RunView, frame: Frame): RunView {
     case "call.updated":
       return withRound(run, frame.round, ({ calls }) => {
         const at = calls.findIndex(({ id }) => id === frame.call.id);
-        // Progress is not stored at every step, so an update without it keeps the last value.
-        const progress = calls[at]?.progress;
-        return {
-          calls: at < 0 ? [...calls, frame.call] : calls.with(at, { progress, ...mergeCall(calls[at], frame.call) }),
-        };
+        return { calls: at < 0 ? [...calls, frame.call] : calls.with(at, updated(calls[at], frame.call)) };
       });
-    case "call.progress":
-      return withCall(run, frame.callId, (call) => ({ ...call, progress: frame.progress }));
     case "run.ended":
       return {
         ...run,
@@ -95,6 +91,11 @@ export function advance(run: RunView, frame: Frame): RunView {
     default:
       return run;
   }
+}
+
+/** Progress is not stored at every step, so an update without it keeps the last value. */
+function updated(known: Call | undefined, update: Call): Call {
+  return { progress: known?.progress, ...mergeCall(known, update) };
 }
 
 function withDelta(round: RoundView, { part, kind, tool, offset, text }: DeltaFrame): Partial<RoundView> {

@@ -11,4 +11,5 @@ export type { ClientTools } from "./tools.ts";
 export type { View, Watch, WatchOptions } from "./watch.ts";
 export type { Frame } from "../protocol/frames.ts";
 export type { Entry, Message } from "../protocol/history.ts";
+export type { Schedule } from "../protocol/schedules.ts";
 export type { AgentResult, Call, Run, RunInput, Usage } from "../protocol/shapes.ts";

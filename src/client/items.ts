@@ -56,6 +56,8 @@ export function fold(items: ViewItem[], frame: Frame, isPast: boolean): ViewItem
     return items.toSpliced(later < 0 ? items.length : later, 0, itemOf(queuedView(frame)));
   }
   if (!item?.run) return items;
+  // A run that was loaded whole already has its calls' later states.
+  if (isPast && frame.type === "call.settled" && item.run.result) return items;
   const run = advance(item.run, frame);
   const next = run === item.run ? item : { ...item, run };
   const changed = next === item ? items : items.with(items.lastIndexOf(item), next);
@@ -75,12 +77,16 @@ function endBranchWith(items: ViewItem[], item: ViewItem): ViewItem[] {
   return others.toSpliced(place < 0 ? others.length : place, 0, item);
 }
 
-function withSteering(items: ViewItem[], { id, input, metadata }: RunView, ended: EventOf<"run.ended">): ViewItem[] {
+function withSteering(
+  items: ViewItem[],
+  { id, input, metadata, trigger }: RunView,
+  ended: EventOf<"run.ended">,
+): ViewItem[] {
   const { joined } = ended.result;
   if (!joined) return items;
   return withRun(items, joined.runId, (host) => {
     const { steering = [] } = host;
     if (steering.some(({ runId }) => runId === id)) return host;
-    return { ...host, steering: [...steering, { runId: id, round: joined.round, input, metadata }] };
+    return { ...host, steering: [...steering, { runId: id, round: joined.round, input, metadata, trigger }] };
   });
 }

@@ -12,8 +12,10 @@ import type {
   ResultBody,
   SelectBody,
   SendBody,
+  SettlementBody,
 } from "../protocol/commands.ts";
 import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
+import type { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
 import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
 import type { Api } from "./api.ts";
@@ -33,8 +35,8 @@ export interface Operations {
   /** Sends an input, and resolves with its run without waiting for it. It picks a `runId` if the body has none. */
   send: (body: WithAnySchema<SendBody> | WithAnySchema<RegenerateBody>) => Promise<Run>;
   /**
-   * Stops the run that `runId` names, or else every run that has not ended. It is retried only with a `runId`, since
-   * otherwise a repeat could stop a later run.
+   * Stops the run that `runId` names, or else every run that has not ended, with their background calls. `undo` also
+   * undoes that run's calls. It is retried only with a `runId`, since otherwise a repeat could stop a later run.
    */
   abort: (body?: AbortBody) => Promise<{ runs: Run[] }>;
   /** Stops one call, and lets its run go on. `cancelled` is false if the call had already closed. */
@@ -45,6 +47,16 @@ export interface Operations {
   submitResult: (callId: string, body: ResultBody) => Promise<Call>;
   /** Answers a task's `question`. Not retried, as a repeat could answer its next one. */
   answer: (callId: string, body: AnswerBody) => Promise<Call>;
+  /** Asks for a call's `undo`, and resolves at once. `Call.undo` shows how it goes. */
+  undo: (callId: string) => Promise<Call>;
+  /** Says what became of a call whose settlement is `unknown` or `stopped`. Needs the `operate` scope. */
+  settle: (callId: string, body: SettlementBody) => Promise<Call>;
+  /** Creates or replaces a schedule. Needs the `operate` scope. */
+  setSchedule: (scheduleId: string, body: ScheduleBody) => Promise<Schedule>;
+  /** Lists the pending schedules, oldest first. */
+  listSchedules: () => Promise<{ schedules: Schedule[] }>;
+  /** Removes a schedule, if there is one with this id. A run that it has sent goes on. */
+  removeSchedule: (scheduleId: string) => Promise<void>;
   /** Reads a run, with its calls in their latest state and its result if it has ended. */
   getRun: (
     runId: string,
@@ -95,6 +107,11 @@ export function createOperations(api: Api): Operations {
     decide: (id, body) => api.json("POST", `${callPath(id)}/approval`, { body }),
     submitResult: (id, body) => api.json("POST", `${callPath(id)}/result`, { body }),
     answer: (id, body) => api.json("POST", `${callPath(id)}/answer`, { body, retries: 0 }),
+    undo: (id) => api.json("POST", `${callPath(id)}/undo`),
+    settle: (id, body) => api.json("POST", `${callPath(id)}/settlement`, { body }),
+    setSchedule: (id, body) => api.json("PUT", `/schedules/${encodeURIComponent(id)}`, { body }),
+    listSchedules: () => api.json("GET", "/schedules"),
+    removeSchedule: (id) => api.json("DELETE", `/schedules/${encodeURIComponent(id)}`),
     getRun: (id, { wait, signal } = {}) =>
       api.json("GET", `/runs/${encodeURIComponent(id)}${search({ wait })}`, { signal }),
     listRuns: (query = {}) => api.json("GET", `/runs${search(query)}`),

@@ -47,18 +47,19 @@ export class ToolRunner {
 
   use(tools: ClientTools): void {
     this.#tools = tools;
-    for (const call of Array.from(this.#unclaimed.values())) this.#onCall(call);
+    for (const call of Array.from(this.#unclaimed.values())) this.onCall(call);
   }
 
   onFrame(frame: Frame): void {
-    if (frame.type === "call.updated") this.#onCall(frame.call);
+    if (frame.type === "call.updated" || frame.type === "call.settled") this.onCall(frame.call);
     if (frame.type !== "reset") return;
     this.#unclaimed.clear();
     for (const controller of this.#running.values()) controller.abort();
   }
 
-  #onCall(call: Call): void {
-    for (const child of call.children ?? []) this.#onCall(child);
+  /** Takes up a call that waits for one of the tools, or signals the handler of one that has closed. */
+  onCall(call: Call): void {
+    for (const child of call.children ?? []) this.onCall(child);
     this.#unclaimed.delete(call.id);
     if (call.status !== "waiting") return this.#running.get(call.id)?.abort();
     if (!call.client || this.#running.has(call.id)) return;

@@ -1,5 +1,5 @@
 import type { Frame } from "../protocol/frames.ts";
-import type { Handoff } from "../protocol/shapes.ts";
+import type { Call, Handoff } from "../protocol/shapes.ts";
 import { BelayError, isTransient } from "./errors.ts";
 import { type RunView, viewOf } from "./fold.ts";
 import type { Reader } from "./follow.ts";
@@ -51,7 +51,14 @@ export interface WatchOptions {
   onFrame?: (frame: Frame) => void;
 }
 
-export function watch(operations: Operations, read: (reader: Reader) => Promise<void>, options: WatchOptions): Watch {
+interface Source {
+  operations: Operations;
+  read: (reader: Reader) => Promise<void>;
+  /** Gets each background call that is open when the view loads, since no frame of an ended run is replayed. */
+  onOpenCall: (call: Call) => void;
+}
+
+export function watch({ operations, read, onOpenCall }: Source, options: WatchOptions): Watch {
   const { pageSize = 20 } = options;
   const listeners = new Set<() => void>();
   let view: View = { connection: "connecting", runs: [], items: [], hasOlder: false };
@@ -64,6 +71,8 @@ export function watch(operations: Operations, read: (reader: Reader) => Promise<
   let loadedSeq = 0;
   /** The oldest page so far. An older one is taken only if this has not changed while it loaded. */
   let oldest: Page | undefined;
+  /** For each older page that is on its way, the changes to calls that it may be too early to have. */
+  const missedChanges = new Set<Frame[]>();
 
   function update(change: Partial<View>): void {
     view = { ...view, ...change };
@@ -78,12 +87,13 @@ export function watch(operations: Operations, read: (reader: Reader) => Promise<
 
   /** Ended runs come whole from history. Open ones are replayed, which also brings the reply in progress. */
   async function load(signal: AbortSignal): Promise<void> {
-    const { seq, run, queue, handoff, historyEdited = false } = await operations.getSession();
+    const { seq, run, queue, handoff, historyEdited = false, backgroundCalls = [] } = await operations.getSession();
     const page = await (historyEdited ? pageOfBranch : pageOfRuns)(operations, pageSize);
     if (signal.aborted) return;
     [edited, loadedSeq, oldest] = [historyEdited, seq, page];
     const queued = edited ? queue.map((waiting) => itemOf(viewOf(waiting))) : [];
     show([...page.items, ...without(queued, page.items)], { hasOlder: page.hasOlder, handoff });
+    for (const call of backgroundCalls) onOpenCall(call);
     await readAfter(Math.min(seq, ...(run ? [run, ...queue] : queue).map((open) => open.seq - 1)), signal);
   }
 
@@ -149,6 +159,7 @@ export function watch(operations: Operations, read: (reader: Reader) => Promise<
   function apply(frame: Frame): void {
     const isPast = "seq" in frame && frame.seq <= loadedSeq;
     if (frame.type === "message.appended") edited = true;
+    if (frame.type === "call.settled") for (const missed of missedChanges) missed.push(frame);
     if (frame.type === "reset") {
       [edited, loadedSeq, oldest] = [false, 0, undefined];
       show([], { hasOlder: false, handoff: undefined });
@@ -173,16 +184,21 @@ export function watch(operations: Operations, read: (reader: Reader) => Promise<
   async function loadOlder(): Promise<void> {
     const from = oldest;
     if (!from?.hasOlder) return;
+    const missed: Frame[] = [];
+    missedChanges.add(missed);
     try {
       const page = await (edited
         ? pageOfBranch(operations, pageSize, items)
         : pageOfRuns(operations, pageSize, from.items[0]?.id));
       if (oldest !== from) return;
       oldest = page;
-      show([...without(page.items, items), ...items], { hasOlder: page.hasOlder });
+      const older = missed.reduce((all, frame) => fold(all, frame, false), without(page.items, items));
+      show([...older, ...items], { hasOlder: page.hasOlder });
     } catch (error) {
       // The oldest item has left the branch, and the frame that says so will replace the view.
       if (!(edited && error instanceof BelayError && error.code === "not_found")) throw error;
+    } finally {
+      missedChanges.delete(missed);
     }
   }
 

@@ -37,6 +37,16 @@ export class Session extends defineAgent((env: Env, { sessionId }) => {
   };
   const any = { description: "Directed by the test", inputSchema: z.looseObject({}) };
   const search = tool({ ...any, execute: handler(true) });
+  const ask = task({
+    ...any,
+    start: ({ question }) => ({ status: "pending", handle: JSON.stringify(question), question }),
+    poll: (handle, { answer }) =>
+      answer === undefined
+        ? { status: "pending", question: JSON.parse(handle as string) }
+        : { status: "done", output: answer },
+  });
+  const inBackground = { background: { afterMs: 1 } };
+  const undoable = { ...any, execute: handler(true), undo: handler(true) };
   return {
     model: scriptedModel(({ said, answers, abortSignal }) =>
       fetchSteps(
@@ -56,16 +66,14 @@ export class Session extends defineAgent((env: Env, { sessionId }) => {
       closeAccount: tool({ ...any, needsApproval: true, execute: handler(true) }),
       secret: tool({ ...any, private: true, execute: handler(true) }),
       locate: tool(any),
+      report: tool({ ...any, ...inBackground, needsApproval: true, approver: "user", execute: handler(true) }),
+      locateLater: tool({ ...any, ...inBackground, needsApproval: true }),
+      askLater: { ...ask, ...inBackground },
+      book: tool({ ...undoable, userMayUndo: true, verify: () => ({ status: "absent" }) }),
+      pay: tool(undoable),
       // It has no `cancel`, so a stop leaves its outcome unknown.
       ship: task({ ...any, start: () => ({ status: "pending" }) }),
-      ask: task({
-        ...any,
-        start: ({ question }) => ({ status: "pending", handle: JSON.stringify(question), question }),
-        poll: (handle, { answer }) =>
-          answer === undefined
-            ? { status: "pending", question: JSON.parse(handle as string) }
-            : { status: "done", output: answer },
-      }),
+      ask,
       delegate: subAgent({ description: "Directed by the test", instructions: "Help.", tools: { search } }),
     },
   };

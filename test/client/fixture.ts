@@ -79,3 +79,13 @@ export async function startFixture(bindings: Record<string, unknown> = {}) {
 
   return { worker, url, session, close };
 }
+
+/** A network that delivers every request, and loses the answer to every other one. */
+export function lossyFetch() {
+  let requests = 0;
+  return async (url: string, init: RequestInit) => {
+    const response = await fetch(url, init);
+    if (++requests % 2) throw new TypeError("Lost");
+    return response;
+  };
+}

@@ -4,7 +4,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import * as z from "zod";
 import * as mini from "zod/mini";
 import { API_KEY, until } from "../support/node.ts";
-import { startFixture } from "./fixture.ts";
+import { lossyFetch, startFixture } from "./fixture.ts";
 
 const fixture = await startFixture();
 afterAll(fixture.close);
@@ -12,16 +12,6 @@ afterAll(fixture.close);
 function start(options: Partial<ClientOptions> = {}) {
   const session = fixture.session();
   return { ...session, client: createClient({ ...session, token: API_KEY, ...options }) };
-}
-
-/** A network that delivers every request, and loses the answer to every other one. */
-function lossyFetch() {
-  let requests = 0;
-  return async (url: string, init: RequestInit) => {
-    const response = await fetch(url, init);
-    if (++requests % 2) throw new TypeError("Lost");
-    return response;
-  };
 }
 
 describe("the history", () => {
