@@ -7,25 +7,49 @@ import { type Setup, useSetup } from "./context.ts";
 import { toolTitle } from "./texts.ts";
 import { outcomeOf } from "./turn.tsx";
 
+type Line = [key: string, text: string];
+
 /**
- * Tells a screen reader what happens in runs that were seen open (whole replies, calls' states, and outcomes), and of a
- * handoff and a person's replies.
+ * Tells a screen reader what happens in new runs (whole replies, calls' states, and outcomes), what later becomes of any
+ * call, and of a handoff and a person's replies.
  */
 export function Announcer({ view }: { view: View }): VNode {
   const { runs, handoff } = view;
   const setup = useSetup();
-  const watched = useRef(new Set<string>()).current;
-  for (const { id, status } of runs) if (status !== "ended") watched.add(id);
-  const recent = runs.filter(({ id, status, live }) => watched.has(id) && status !== "queued" && !live).slice(-3);
+  const recent = useNewRuns(view).slice(-3);
+  /** What each call said when it was loaded, or when its run was last among the recent ones. */
+  const known = useRef(new Map<string, string>()).current;
   const reply = useNewReply(view);
+
+  function newsOf(run: RunView): Line[] {
+    const isRecent = recent.includes(run);
+    const calls = run.rounds.flatMap((round) => withChildren(round.calls));
+    for (const call of calls) if (isRecent || !known.has(call.id)) known.set(call.id, stateOf(call, setup).label);
+    if (isRecent) return linesOf(run, setup);
+    return calls.filter((call) => known.get(call.id) !== stateOf(call, setup).label).map((call) => lineOf(call, setup));
+  }
+
   // A live region speaks the nodes that are added to it, and the keys make each line a node that is added once.
   return (
     <div class="hidden" aria-live="polite" aria-relevant="additions">
-      {recent.flatMap((run) => linesOf(run, setup).map(([key, line]) => <p key={`${run.id} ${key}`}>{line}</p>))}
+      {runs.flatMap((run) => newsOf(run).map(([key, line]) => <p key={`${run.id} ${key}`}>{line}</p>))}
       {handoff && <p key={handoff.at}>{setup.texts.handedOff}</p>}
       {reply && <p key={reply.id}>{reply.line}</p>}
     </div>
   );
+}
+
+/** The runs that were seen open, and the follow-ups and scheduled runs since the chat connected, which can come whole. */
+function useNewRuns({ runs, connection }: View): RunView[] {
+  const seenOpen = useRef(new Set<string>()).current;
+  const lastOld = useRef<number>(undefined);
+  if (connection === "connecting") lastOld.current = undefined;
+  else if (connection === "open") lastOld.current ??= Math.max(0, ...runs.map(({ seq }) => seq));
+  for (const { id, status } of runs) if (status !== "ended") seenOpen.add(id);
+  return runs.filter(({ id, seq, status, live, trigger, unstarted }) => {
+    if (status === "queued" || live || (trigger && unstarted)) return false;
+    return seenOpen.has(id) || (trigger && seq > (lastOld.current ?? Infinity));
+  });
 }
 
 /** The last appended reply, unless it was already there when the chat connected. */
@@ -44,15 +68,19 @@ function withoutMarkup(text: string): string {
   return text.replace(/[*#`|]+/g, "");
 }
 
-function linesOf(run: RunView, setup: Setup): [key: string, line: string][] {
-  const ofCall = (call: Call): [string, string][] => {
-    const { label } = stateOf(call, setup);
-    const line = `${toolTitle(call.tool, setup.texts)}: ${label}`;
-    return [[`${call.id} ${label}`, line], ...(call.children ?? []).flatMap(ofCall)];
-  };
-  const lines = run.rounds.flatMap(({ number, text, reply, calls }): [string, string][] => [
+function withChildren(calls: Call[]): Call[] {
+  return calls.flatMap((call) => [call, ...withChildren(call.children ?? [])]);
+}
+
+function lineOf(call: Call, setup: Setup): Line {
+  const { label } = stateOf(call, setup);
+  return [`${call.id} ${label}`, `${toolTitle(call.tool, setup.texts)}: ${label}`];
+}
+
+function linesOf(run: RunView, setup: Setup): Line[] {
+  const lines = run.rounds.flatMap(({ number, text, reply, calls }): Line[] => [
     [`${number}`, reply === "streaming" ? "" : withoutMarkup(text)],
-    ...calls.flatMap(ofCall),
+    ...withChildren(calls).map((call) => lineOf(call, setup)),
   ]);
   lines.push(["outcome", outcomeOf(run, setup.texts) ?? ""]);
   return lines.filter(([, line]) => line);

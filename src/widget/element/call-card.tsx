@@ -3,8 +3,8 @@ import { useState } from "preact/hooks";
 import type { Call } from "../../client/index.ts";
 import { Approval } from "./approval.tsx";
 import { isOpen } from "../../protocol/calls.ts";
-import { hasQuestion, mayDecide, progressOf, stateOf } from "./call-state.ts";
-import { useSetup } from "./context.ts";
+import { hasQuestion, mayDecide, mayUndo, progressOf, stateOf } from "./call-state.ts";
+import { useSetup, useSubmit } from "./context.ts";
 import { Icon } from "./icons.tsx";
 import { Question } from "./question.tsx";
 import { toolTitle } from "./texts.ts";
@@ -104,7 +104,27 @@ function CallCard({ call }: { call: Call }): VNode {
       )}
       {deciding && <Approval call={call} />}
       {hasQuestion(call) && <Question key={JSON.stringify(call.question)} call={call} />}
+      {mayUndo(call, setup) && <Undo callId={call.id} title={title} />}
       <Calls calls={call.children ?? []} />
     </li>
+  );
+}
+
+/** It has a row of its own, so that a click meant for Cancel cannot land on it as the call finishes. */
+function Undo({ callId, title }: { callId: string; title: string }): VNode {
+  const { texts } = useSetup();
+  const [sent, submit] = useSubmit();
+  return (
+    <p class="call-note">
+      <button
+        type="button"
+        class="small"
+        disabled={sent}
+        aria-label={texts.undoCall.replace("{tool}", () => title)}
+        onClick={() => submit((client) => client.undo(callId))}
+      >
+        {texts.undo}
+      </button>
+    </p>
   );
 }

@@ -13,6 +13,10 @@ export function mayDecide(call: Call, { canApprove }: Setup): boolean {
   return call.status === "awaiting_approval" && (canApprove || call.approver === "user");
 }
 
+export function mayUndo({ undo, userMayUndo }: Call, { canApprove }: Setup): boolean {
+  return (undo?.state === "available" || undo?.state === "failed") && (canApprove || userMayUndo === true);
+}
+
 export function hasQuestion(call: Call): boolean {
   return call.status === "waiting" && call.question !== undefined;
 }
@@ -20,6 +24,9 @@ export function hasQuestion(call: Call): boolean {
 /** What a person needs to know of a call: above all, whether it took effect. */
 export function stateOf(call: Call, setup: Setup): CallState {
   const { texts } = setup;
+  if (call.undo?.state === "pending") return { label: texts.callUndoing, icon: "spinner", tone: "idle" };
+  if (call.undo?.state === "done") return { label: texts.callUndone, icon: "undo", tone: "idle" };
+  if (call.undo?.state === "failed") return { label: texts.callUndoFailed, icon: "alert", tone: "bad" };
   switch (call.status) {
     case "checking":
       return { label: texts.callChecking, icon: "spinner", tone: "busy" };
@@ -52,6 +59,7 @@ function settled({ settlement }: Call, { texts }: Setup, cause?: string): CallSt
     case "pending":
       return { label: texts.callStopping, icon: "spinner", tone: "idle", hint: cause };
     case "stopped":
+      if (settlement.effect) return { label: texts.callNoEffect, icon: "barred", tone: "idle", hint: cause };
       return { label: texts.callStopped, icon: "halted", tone: "idle", hint: cause };
     case "completed":
       return { label: texts.callFinishedAnyway, icon: "done", tone: "warn", hint: cause ?? texts.finishedAnywayHint };

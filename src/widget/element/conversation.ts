@@ -65,7 +65,9 @@ export class Conversation {
   /** The run that Stop would stop. */
   get activeId(): string | undefined {
     const { runs, outbox } = this.state;
-    return (runs.find(({ status }) => status !== "ended") ?? outbox.find(({ state }) => state === "sending"))?.id;
+    // A follow-up can wait in the queue for as long as a handoff lasts.
+    const active = runs.find(({ status, trigger }) => status === "running" || (status === "queued" && !trigger));
+    return (active ?? outbox.find(({ state }) => state === "sending"))?.id;
   }
 
   /** Connects, unless it already has. */
@@ -98,7 +100,7 @@ export class Conversation {
 
   /** Nobody will read the old session again, so its work is stopped. */
   startOver(): void {
-    if (this.activeId) this.client?.abort().catch(() => {});
+    if (this.client) stopEverything(this.client).catch(() => {});
     this.clear();
     this.open(true);
   }
@@ -262,4 +264,10 @@ export class Conversation {
     this.state = { ...this.state, ...change };
     this.#onChange();
   }
+}
+
+/** Stops a session's runs and background calls, and removes the schedules that would start more. */
+async function stopEverything(client: Client): Promise<void> {
+  const [{ schedules }] = await Promise.all([client.listSchedules(), client.abort()]);
+  await Promise.all(schedules.map(({ id }) => client.removeSchedule(id)));
 }

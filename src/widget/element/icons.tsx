@@ -21,6 +21,7 @@ const PATHS = {
   shield: "M12 3l7.5 3v5.5c0 4.5-3 7.8-7.5 9.5-4.5-1.7-7.5-5-7.5-9.5V6zM12 8.5v4M12 15.7v.1",
   spinner: "M21 12a9 9 0 1 1-9-9",
   stop: "M8 7h8a1 1 0 0 1 1 1v8a1 1 0 0 1-1 1H8a1 1 0 0 1-1-1V8a1 1 0 0 1 1-1",
+  undo: "M9 4.5L4.5 9 9 13.5M4.5 9H14a5.5 5.5 0 0 1 0 11h-3",
 };
 
 export type IconName = keyof typeof PATHS;

@@ -80,7 +80,7 @@ export function Transcript({ state, suggestions }: { state: ChatState; suggestio
           )}
           {items.map(({ id, run, message }) => {
             if (!run) return <Appended key={id} message={message} />;
-            if (run.status === "queued" && id !== activeId)
+            if (run.status === "queued" && !run.trigger && id !== activeId)
               return <Pending key={id} id={id} input={run.input} status={texts.queued} />;
             return <Turn key={id} run={run} stopping={stopping.includes(id)} />;
           })}

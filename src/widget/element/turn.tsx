@@ -10,14 +10,16 @@ import { Link, Markdown } from "./markdown.tsx";
 import type { Texts } from "./texts.ts";
 
 /** One run: what the user sent, and everything that came of it. A run that did not change is not drawn again. */
-export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VNode {
+export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VNode | null {
   const { texts } = useSetup();
   return useMemo(() => {
+    // No person sent a follow-up or a scheduled run, so there is nothing to show until it starts.
+    if (run.trigger && (run.status === "queued" || run.unstarted)) return null;
     if (wasRemoved(run)) return <Removed input={run.input} />;
     const outcome = outcomeOf(run, texts);
     const steering = (isDue: (round: number) => boolean): VNode[] | undefined =>
       run.steering
-        ?.filter(({ round }) => isDue(round))
+        ?.filter(({ round, trigger }) => !trigger && isDue(round))
         .map(({ runId, input }) => <UserMessage key={runId} input={input} />);
     const lastRound = run.rounds.at(-1)?.number ?? 0;
     const failed = run.result?.stopReason === "error";
@@ -29,7 +31,7 @@ export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VN
             {texts.voice}
           </p>
         ) : (
-          <UserMessage input={run.input} />
+          !run.trigger && <UserMessage input={run.input} />
         )}
         {run.rounds.map((round) => (
           <Fragment key={round.number}>
