@@ -30,7 +30,10 @@ export default defineConfig({
             verbose: false,
             miniflare: {
               compatibilityDate: "2026-12-01",
-              durableObjects: { SESSION: { className: "Session", useSQLite: true } },
+              durableObjects: {
+                SESSION: { className: "Session", useSQLite: true },
+                BOOKS: { className: "Books", useSQLite: true },
+              },
               bindings: { BELAY_API_KEY: API_KEY },
             },
           }),

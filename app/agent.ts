@@ -1,12 +1,12 @@
 import { subAgent, type AgentOptions } from "belay-agents";
 import type { Env } from "./env.ts";
 import { chooseModel, chooseVoice } from "./model.ts";
-import { findOrder } from "./shop.ts";
-import { checkWarehouse, endConversation, exportOrders, lookupOrder, OrderInput, refund } from "./tools.ts";
-
-const MANAGER_ABOVE_DOLLARS = 100;
+import { OrderInput, orderTools } from "./orders.ts";
+import { needsManager } from "./shop.ts";
+import { checkWarehouse, endConversation, exportOrders, remind } from "./tools.ts";
 
 export function supportAgent(env: Env): AgentOptions {
+  const { lookupOrder, refund, largeRefund } = orderTools(env);
   return {
     model: chooseModel(env),
     live: chooseVoice(env),
@@ -15,6 +15,8 @@ export function supportAgent(env: Env): AgentOptions {
       lookupOrder,
       checkWarehouse,
       refund,
+      largeRefund,
+      remind,
       exportOrders,
       end_conversation: endConversation,
       investigate: subAgent({
@@ -23,12 +25,10 @@ export function supportAgent(env: Env): AgentOptions {
         tools: { lookupOrder, checkWarehouse },
       }),
     },
-    // A customer may confirm a refund, but `ask` puts the decision in the hands of someone with the `approve` scope.
-    gate: ({ tool, input }) => {
-      const order = tool === "refund" ? findOrder(OrderInput.parse(input).orderId) : undefined;
-      return order && order.dollars > MANAGER_ABOVE_DOLLARS
-        ? { verdict: "ask", reason: `A manager approves refunds over $${MANAGER_ABOVE_DOLLARS}.` }
-        : { verdict: "allow" };
-    },
+    // A customer confirms a `refund` alone, so the model's choice of tool must not decide whether a manager is asked.
+    gate: ({ tool, input }) =>
+      tool === "refund" && needsManager(OrderInput.parse(input).orderId)
+        ? { verdict: "deny", reason: "This refund needs a manager. Use largeRefund." }
+        : { verdict: "allow" },
   };
 }

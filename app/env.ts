@@ -1,6 +1,9 @@
+import type { Books } from "./books.ts";
+
 /** The bindings of wrangler.toml, and the settings that .dev.vars.example describes. */
 export interface Env {
   SESSION: DurableObjectNamespace;
+  BOOKS: DurableObjectNamespace<Books>;
   BELAY_API_KEY?: string;
   AI?: Ai;
   OPENAI_API_KEY?: string;

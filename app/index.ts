@@ -3,8 +3,10 @@ import { widget } from "belay-agents/widget";
 import { Hono } from "hono";
 import { supportAgent } from "./agent.ts";
 import type { Env } from "./env.ts";
+import { manager } from "./manager.ts";
 import { chooseModel, offlineModel } from "./model.ts";
 
+export { Books } from "./books.ts";
 export class Session extends defineAgent(supportAgent) {}
 
 const sessions = createWorker<Env>({
@@ -17,5 +19,6 @@ export default new Hono<{ Bindings: Env }>()
     const model = chooseModel(c.env);
     return c.json({ model: model.modelId, scripted: model === offlineModel, voice: Boolean(c.env.REALTIME_MODEL) });
   })
+  .route("/manager", manager)
   .route("/", widget)
   .route("/", sessions);

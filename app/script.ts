@@ -1,14 +1,16 @@
 // What the offline model says. It matches keywords, so that the demo needs no key and no network.
-import type { ScriptRequest, ScriptStep, ToolAnswer } from "belay-agents/testing";
-import { WAREHOUSES } from "./shop.ts";
+import type { ScriptRequest, ScriptStep } from "belay-agents/testing";
+import { type Fact, readPrompt } from "./facts.ts";
+import { needsManager, WAREHOUSES } from "./shop.ts";
 
 const HELP = `I am a scripted model, not an AI: I only match keywords. Try one of these, and stop me halfway.
 
 - **Tell me the story of the shop**: a long reply
 - **Where is order 1042?**: a quick tool
 - **Check every warehouse for rope**: slow tools that heed a stop
-- **Refund order 1042**: you approve it, and it finishes even if you stop it
-- **Refund order 2077**: a manager has to approve it
+- **Refund order 1042**: you approve it, it finishes even if you stop it, and you can undo it
+- **Refund order 2077**: a manager decides, while the chat goes on
+- **Remind me in 10 seconds to check my knots**: a schedule
 - **Export my orders**: a polled task
 - **Investigate order 2077**: a sub-agent
 - **What happened?**: what I was told about the latest calls
@@ -36,15 +38,31 @@ packed. A refund that has left the till is never forgotten, even if the customer
 
 The tin is still on the shelf. If you have read this far, you did not press Stop, so ask again and try it.`;
 
-export function supportScript({ said, round, answers, prompt }: ScriptRequest): Iterable<ScriptStep> {
-  if (round > 1) return speak(report(answers.slice(-(prompt.at(-1)?.content.length ?? 1))));
+const SECONDS: Record<string, number> = { minute: 60, hour: 3600, day: 86_400 };
+
+export function* supportScript(request: ScriptRequest): Iterable<ScriptStep> {
+  const { facts, reminders, isAsked } = readPrompt(request);
+  const news = facts.filter(({ isNew }) => isNew);
+  for (const subject of reminders) yield* speak(`Here is your reminder: ${subject}\n\n`);
+  if (!isAsked) {
+    if (news.length || !reminders.length) yield* speak(report(news.length ? news : facts.slice(-1)));
+  } else if (/what happened/i.test(request.said)) {
+    yield* speak(report(facts.slice(-3)));
+  } else {
+    if (news.length) yield* speak(`${report(news)}\n\n`);
+    yield* answer(request.said);
+  }
+}
+
+function answer(said: string): Iterable<ScriptStep> {
   const order = { orderId: /\d+/.exec(said)?.[0] ?? "1042" };
   const mentions = (words: RegExp) => words.test(said.toLowerCase());
 
-  if (mentions(/what happened/))
-    return speak(answers.length ? report(answers.slice(-3)) : "No tool has been called yet.");
+  if (mentions(/remind/)) return speak("I will set a reminder.", { call: "remind", input: reminderIn(said) });
   if (mentions(/bye\b/)) return speak("Goodbye, and climb safely.", { call: "end_conversation" });
   if (mentions(/story/)) return speak(STORY);
+  if (mentions(/refund/) && needsManager(order.orderId))
+    return speak("I will ask a manager for that refund.", { call: "largeRefund", input: order });
   if (mentions(/refund/)) return speak("I will ask for that refund.", { call: "refund", input: order });
   if (mentions(/export/)) return speak("The export takes about 30 seconds.", { call: "exportOrders" });
   if (mentions(/investigate/)) {
@@ -61,9 +79,18 @@ export function supportScript({ said, round, answers, prompt }: ScriptRequest): 
   return calls.length ? speak("Let me check.", ...calls) : speak(HELP);
 }
 
-function report(answers: ToolAnswer[]): string {
-  const lines = answers.map(({ tool, text }) => `- \`${tool}\`: ${text.replaceAll("\n", "\n  ")}`);
-  return `I am a scripted model, so I can only repeat what I was told:\n\n${lines.join("\n")}`;
+function reminderIn(said: string): { about: string; inSeconds: number } {
+  const [delay = "", count = "10", unit = "second"] = /\bin (\d+) (second|minute|hour|day)s?/i.exec(said) ?? [];
+  const about = /\b(?:to|about|of) (.+)/.exec(said.replace(delay, ""))?.[1]?.trim() ?? "you asked for one";
+  return { about, inSeconds: Number(count) * (SECONDS[unit.toLowerCase()] ?? 1) };
+}
+
+function report(facts: Fact[]): string {
+  if (facts.length === 0) return "No tool has been called yet.";
+  const lines = facts.map(({ tool, text }) => `- \`${tool}\`: ${text.replaceAll("\n", "\n  ")}`);
+  const isWaiting = facts.some(({ text }) => text.includes("Its result will follow"));
+  const promise = isWaiting ? "\n\nI will tell you when I hear more. Meanwhile, ask me anything." : "";
+  return `I am a scripted model, so I can only repeat what I was told:\n\n${lines.join("\n")}${promise}`;
 }
 
 /** Two words at a time, at about the pace of a real model. */

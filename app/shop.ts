@@ -1,4 +1,4 @@
-// A pretend climbing shop. It keeps no state, so its export jobs outlive a restart as a real service's would.
+// A pretend climbing shop. Only its books keep state, so its export jobs outlive a restart as a real service's would.
 
 export interface Order {
   id: string;
@@ -15,10 +15,15 @@ const ORDERS: Order[] = [
   { id: "2077", items: ["70 m rope", "harness", "12 quickdraws"], dollars: 640, status: "held at customs" },
 ];
 const AISLES: Record<Warehouse, number> = { Denver: 4, Lyon: 8, Osaka: 12 };
+export const MANAGER_ABOVE_DOLLARS = 100;
 const EXPORT_MS = 30_000;
 
-export function findOrder(id: string): Order | undefined {
+function findOrder(id: string): Order | undefined {
   return ORDERS.find((order) => order.id === id);
+}
+
+export function needsManager(orderId: string): boolean {
+  return (findOrder(orderId)?.dollars ?? 0) > MANAGER_ABOVE_DOLLARS;
 }
 
 export function getOrder(id: string): Order {
@@ -40,13 +45,6 @@ export async function countStock(
     await scheduler.wait(1000, { signal });
   }
   return aisles * product.length;
-}
-
-/** Like a real payment, it cannot be called back once it is sent. */
-export async function refund(id: string, idempotencyKey: string): Promise<{ dollars: number; receipt: string }> {
-  const { dollars } = getOrder(id);
-  await scheduler.wait(5000);
-  return { dollars, receipt: `R-${idempotencyKey.slice(-8)}` };
 }
 
 export function startExport(): { startedAt: number } {

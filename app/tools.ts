@@ -2,15 +2,6 @@ import { task, tool } from "belay-agents";
 import * as z from "zod";
 import * as shop from "./shop.ts";
 
-export const OrderInput = z.object({ orderId: z.string().describe("The order's number") });
-
-export const lookupOrder = tool({
-  description: "Look up an order",
-  inputSchema: OrderInput,
-  idempotent: true,
-  execute: ({ orderId }) => shop.getOrder(orderId),
-});
-
 /** Slow, and heeds its signal: a stop ends it at once. */
 export const checkWarehouse = tool({
   description: "Count a product in one warehouse. It is slow, so check several warehouses at once.",
@@ -22,14 +13,16 @@ export const checkWarehouse = tool({
   }),
 });
 
-/** Finishes even if the run is stopped, and the call's settlement then holds the receipt. */
-export const refund = tool({
-  description: "Refund an order in full",
-  inputSchema: OrderInput,
-  needsApproval: true,
-  approver: "user",
-  finishOnStop: true,
-  execute: ({ orderId }, { idempotencyKey }) => shop.refund(orderId, idempotencyKey),
+/** Sets a schedule. When it is due, the agent speaks without being asked. */
+export const remind = tool({
+  description: "Remind the customer of something later",
+  inputSchema: z.object({ about: z.string().max(200), inSeconds: z.number().min(0).max(31_536_000) }),
+  execute: async ({ about, inSeconds }, { schedule }) => {
+    const at = new Date(Date.now() + inSeconds * 1000).toISOString();
+    // The model reads this as the app's words, so the customer's are quoted.
+    const { nextAt } = await schedule({ at, input: `A reminder is due. Its subject is: ${JSON.stringify(about)}` });
+    return { dueAt: nextAt };
+  },
 });
 
 /** A task: the session sleeps between polls, and a stop is passed on to `cancel`. */

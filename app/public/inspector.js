@@ -9,7 +9,8 @@ export function inspect(chat) {
   let events = [];
 
   function update() {
-    const runs = chat.view.runs.filter(({ status }) => status !== "queued");
+    // A message that joined another run has no rounds of its own.
+    const runs = chat.view.runs.filter(({ status, result }) => status !== "queued" && !result?.joined);
     // A new run takes the inspector back from one that was picked.
     if (listRuns(runs)) picked = undefined;
     const shown = runs.find(({ id }) => id === picked) ?? runs.at(-1);
@@ -62,11 +63,15 @@ function listRuns(runs) {
   const { options } = $("runs");
   const isNew = options[0]?.value !== runs.at(-1)?.id;
   if (isNew || options.length !== runs.length) {
-    const label = ({ input, live }) =>
-      live ? "Voice conversation" : typeof input === "string" ? input.slice(0, 60) : "Files";
-    $("runs").replaceChildren(...runs.toReversed().map((run) => new Option(label(run), run.id)));
+    $("runs").replaceChildren(...runs.toReversed().map((run) => new Option(labelOf(run), run.id)));
   }
   return isNew;
+}
+
+function labelOf({ input, live, trigger }) {
+  if (trigger) return trigger.type === "call" ? "Follow-up to a call" : "Scheduled run";
+  if (live) return "Voice conversation";
+  return typeof input === "string" ? input.slice(0, 60) : "Files";
 }
 
 function figuresOf({ result, usage }) {

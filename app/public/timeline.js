@@ -3,6 +3,7 @@ import { duration, el } from "./dom.js";
 /** The kind of bar for each status in which time passes. */
 const PHASES = { checking: "asking", awaiting_approval: "asking", running: "working", waiting: "working" };
 const SETTLED = { pending: "stopping", stopped: "stopped", completed: "finished anyway", unknown: "unknown" };
+const UNDONE = { pending: "undoing", done: "undone", failed: "undo failed" };
 
 /** Draws a run's stored events. Answers whether anything is still going on. */
 export function drawTimeline(box, events) {
@@ -21,6 +22,8 @@ export function drawTimeline(box, events) {
   for (let at = 0; at <= span; at += step)
     marks.append(place(el("div", "tick", el("span", "", at ? duration(at) : "0")), start + at));
   if (stop) marks.append(place(el("div", "stop", el("span", "", `Stop at ${duration(stop - start)}`)), stop));
+  else if (end < latest && rows.some(({ bars }) => bars.some(({ to = latest }) => to > end)))
+    marks.append(place(el("div", "stop end", el("span", "", "Run ended")), end));
 
   const lines = rows.map(({ label, detail, depth, state, bars }) => {
     const name = el("div", `name depth-${Math.min(depth, 2)}`, label, el("span", "", detail));
@@ -37,6 +40,16 @@ function stepFor(span) {
   return [1, 2, 5, 10].map((factor) => factor * power).find((step) => span / step <= 4.8) ?? power * 20;
 }
 
+function phaseOf({ status, settlement, undo }) {
+  if (undo?.state === "pending") return "undoing";
+  return settlement?.state === "pending" ? "settling" : PHASES[status];
+}
+
+function stateOf({ status, settlement, undo }) {
+  if (settlement?.effect) return "no effect";
+  return UNDONE[undo?.state] ?? SETTLED[settlement?.state] ?? status.replaceAll("_", " ");
+}
+
 function layOut(events) {
   const rows = new Map();
   const times = {};
@@ -51,11 +64,10 @@ function layOut(events) {
     rows.set(key, { ...rows.get(key), ...row, bars });
   }
 
-  function moveCall({ id, tool, input, status, settlement, children = [] }, at, depth, parent) {
-    const kind = settlement?.state === "pending" ? "settling" : PHASES[status];
-    const state = settlement ? SETTLED[settlement.state] : status.replaceAll("_", " ");
+  function moveCall(call, at, depth, parent) {
+    const { id, tool, input, children = [] } = call;
     const detail = Object.values(input ?? {}).find((value) => typeof value === "string") ?? "";
-    move(id, at, kind, { label: tool, detail, depth, state, parent });
+    move(id, at, phaseOf(call), { label: tool, detail, depth, state: stateOf(call), parent });
     for (const child of children) moveCall(child, at, depth + 1, id);
   }
 

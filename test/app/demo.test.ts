@@ -1,3 +1,4 @@
+import { env } from "cloudflare:workers";
 import { describe, expect, test } from "vitest";
 import { supportAgent } from "../../app/agent.ts";
 import type { Env } from "../../app/env.ts";
@@ -5,6 +6,21 @@ import { chooseModel } from "../../app/model.ts";
 import { start } from "../support/index.ts";
 
 const demo = () => start(supportAgent).session;
+type Session = ReturnType<typeof demo>;
+
+const ask = async (session: Session, input: string) => (await session.result(await session.send(input))).text;
+
+/** Starts a refund that the customer approves, and waits until the shop is paying it. */
+async function startRefund(session: Session) {
+  const customer = await session.withToken();
+  const run = await customer.send("Refund order 1042");
+  const call = await session.call(run, "refund", "awaiting_approval");
+  await customer.decide(call, { decision: true });
+  await expect.poll(() => refundOf(session, "1042"), { timeout: 20_000 }).toBe("on its way");
+  return { customer, run, call };
+}
+
+const refundOf = async (session: Session, orderId: string) => env.BOOKS.getByName(session.id).refundOf(orderId);
 
 describe("the offline demo", () => {
   test("looks up an order, and says that its model is scripted", async () => {
@@ -30,19 +46,63 @@ describe("the offline demo", () => {
     expect((await session.result(await session.send("What happened?"))).text).toContain("may have taken effect");
   });
 
-  test("lets a customer approve a small refund, and leaves a large one to a manager", async () => {
+  test("says that a stopped refund is still finishing, then that it finished, and then that it was undone", async () => {
+    const session = demo();
+    const { customer, run, call } = await startRefund(session);
+    await customer.abort();
+    expect(await ask(session, "What happened?")).toContain("still finishing");
+
+    await session.call(run, "refund", "settled completed");
+    const later = await ask(session, "What happened?");
+    expect(later).toMatch(/has finished.*"dollars":48/);
+    expect(later).not.toContain("still finishing");
+
+    await customer.request("POST", `/calls/${call.id}/undo`);
+    await session.call(run, "refund", ({ undo }) => undo?.state === "done");
+    expect(await ask(session, "What happened?")).toContain("was undone");
+    expect(await ask(session, "Where is order 1042?")).toContain('"refund":"none"');
+  });
+
+  test("asks the books about a refund that a restart cut, and pays an order only once", async () => {
+    const session = demo();
+    const { run } = await startRefund(session);
+    await session.restart();
+    expect((await session.result(run)).text).toContain('"dollars":48');
+
+    const again = await session.send("Refund order 1042");
+    await session.decide(await session.call(again, "refund", "awaiting_approval"), { decision: true });
+    expect((await session.result(again)).text).toContain("already been refunded");
+  });
+
+  test("has books in which a refund that was found absent can no longer be paid", async () => {
+    const books = env.BOOKS.getByName(crypto.randomUUID());
+    await books.draft("key", "1042");
+    expect(await books.find("key")).toBe("none");
+    await expect(async () => books.pay("key")).rejects.toThrow("discarded");
+  });
+
+  test("goes on chatting while a manager decides a large refund, and then says how it went", async () => {
     const session = demo();
     const customer = await session.withToken();
-    const large = await session.call(await customer.send("Refund order 2077"), "refund", "awaiting_approval");
-    await expect(customer.decide(large, { decision: true })).rejects.toMatchObject({ code: "forbidden" });
-    const manager = await session.withToken({ subject: "manager", scopes: ["approve"] });
-    await manager.decide(large, { decision: "Still at customs" });
+    const reader = await session.socket();
+    const run = await customer.send("Refund order 2077");
+    expect((await session.result(run)).text).toContain("waiting for approval");
+    const call = await session.call(run, "largeRefund", "awaiting_approval");
+    await expect(customer.decide(call, { decision: true })).rejects.toMatchObject({ code: "forbidden" });
+    expect(await ask(session, "Where is order 1042?")).toContain("out for delivery");
 
-    const run = await customer.send("Refund order 1042");
-    await customer.decide(await session.call(run, "refund", "awaiting_approval"), { decision: true });
-    await session.call(run, "refund", "running");
-    await customer.abort();
-    expect((await session.call(run, "refund", "settled completed")).settlement?.output).toMatchObject({ dollars: 48 });
+    const manager = await session.withToken({ subject: "manager", scopes: ["approve"] });
+    await manager.decide(call, { decision: "Still at customs" });
+    await reader.shows("Still at customs");
+    expect(await ask(session, "What happened?")).not.toContain("waiting for approval");
+  });
+
+  test("gives a reminder when it is due", async () => {
+    const session = demo();
+    const reader = await session.socket();
+    await ask(session, "Remind me to check my knots in 3 days");
+    await session.passTime(3 * 86_400_000);
+    await reader.shows("Here is your reminder: check my knots");
   });
 
   test("finishes an export across a restart", async () => {

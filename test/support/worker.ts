@@ -6,6 +6,8 @@ import { defineAgent } from "../../src/index.ts";
 import type { Limits } from "../../src/protocol/limits.ts";
 import { followClock } from "./clock.ts";
 
+export { Books } from "../../app/books.ts";
+
 export interface Declaration {
   factory: AgentFactory<Cloudflare.Env>;
   limits?: Partial<Limits>;
