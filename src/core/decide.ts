@@ -1,6 +1,6 @@
 import type { Limits } from "../protocol/limits.ts";
 import { checked, recordApproval, retryDecided } from "./calls/approvals.ts";
-import { failInBackground, moveToBackgroundIfDue } from "./calls/background.ts";
+import { failInBackground, moveToBackgroundIfDue, stopBackgroundCalls } from "./calls/background.ts";
 import { cutShort, expireCalls } from "./calls/lifecycle.ts";
 import { answerQuestion, postResult, settleByPerson } from "./calls/posted.ts";
 import { actionKey, unfinishedCalls } from "./calls/read.ts";
@@ -60,6 +60,7 @@ function apply(change: Change, input: SessionInput): void {
     case "cancelRun": {
       const { runId, by, reason, round } = input;
       const run = findRun(change, runId);
+      stopBackgroundCalls(change, runId);
       return run && stop(change, run, { by, when: "after_round", reason }, round);
     }
     case "cancelCall": {
