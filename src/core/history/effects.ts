@@ -1,7 +1,7 @@
 // Going back in the history undoes nothing, so a run is told of the calls that ran where its branch cannot see them.
 import { isOpen } from "../../protocol/calls.ts";
 import type { Call } from "../../protocol/shapes.ts";
-import { snapshotOf } from "../calls/read.ts";
+import { isLive, snapshotOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
 import { deref, need } from "../read.ts";
 import { callsOf, findRun, roundsOf } from "../runs/read.ts";
@@ -30,7 +30,8 @@ export function untoldEffects(state: State, parentId: string | undefined): Prior
     for (const call of calls.filter(mayHaveEffect).reverse()) if (count++ < MAX_TOLD) callIds.unshift(call.id);
     id = run?.startedAfter;
   }
-  return count ? { callIds, earlier: count - callIds.length } : undefined;
+  const open = callIds.filter((id) => isLive(need(state, `call/${id}`)));
+  return count ? { callIds, earlier: count - callIds.length, open: open.length ? open : undefined } : undefined;
 }
 
 function mayHaveEffect(call: CallRecord): boolean {
@@ -38,23 +39,25 @@ function mayHaveEffect(call: CallRecord): boolean {
 }
 
 /** The note is built with each prompt, so it has the outcome of a call that settles after its run has started. */
-export function effectsNote(state: State, { callIds, earlier }: PriorEffects): HistoryMessage {
+export function effectsNote(state: State, { callIds, earlier, open }: PriorEffects): HistoryMessage {
   return note(
     [
       "This conversation has other versions, which you cannot see. Going back to this one undid nothing.",
       "These tool calls were made in those versions, and their effects stand:",
       ...(earlier ? [`- ${earlier} earlier ${earlier === 1 ? "call" : "calls"}, not listed here`] : []),
-      ...callIds.flatMap((id) => linesOf(state, need(state, `call/${id}`))),
+      ...callIds.flatMap((id) => linesOf(state, need(state, `call/${id}`), !!open?.includes(id))),
       ABOUT_DATA,
     ].join("\n"),
   );
 }
 
-function linesOf(state: State, record: CallRecord): string[] {
+function linesOf(state: State, record: CallRecord, wasOpen: boolean): string[] {
   const { children, ...call } = snapshotOf(record);
+  const which = `- ${call.tool} with ${asData(deref(state, call.input), BRIEF_CHARS)}`;
+  if (wasOpen) return [`${which} is still running. Its result will follow in a note.`];
   const value = valueOf(outcomeOf(state, call));
   const outcome = inBrief(call.settlement === "completed" ? "completed" : call.status, call.effect, call.undo);
-  const line = `- ${call.tool} with ${asData(deref(state, call.input), BRIEF_CHARS)} ${outcome}: ${asData(value, BRIEF_CHARS)}`;
+  const line = `${which} ${outcome}: ${asData(value, BRIEF_CHARS)}`;
   const below = startedCalls(children ? allChildren(state, children) : {}).filter(
     (child) => !child.readOnly && !child.settlement?.effect,
   );

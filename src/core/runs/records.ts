@@ -57,6 +57,8 @@ export interface PriorEffects {
   callIds: string[];
   /** How many more there are. */
   earlier: number;
+  /** Those of `callIds` that were still open in the background. Their outcomes come as news. */
+  open?: string[];
 }
 
 export interface ActiveRun extends RunRecord {
