@@ -25,7 +25,10 @@ export type MessageFields = {
 /** Text that the model reads as coming from the app, and not from the user. */
 export type Note = {
   role: "note";
-  content: string | { type: "text"; text: string }[];
+  /** A file's `data` is base64 or a URL. The model gets the files after the text. */
+  content:
+    | string
+    | ({ type: "text"; text: string } | { type: "file"; data: string; mediaType: string; filename?: string })[];
 };
 
 /** A message of the history. Its `content` is as in an AI SDK `ModelMessage`. */

@@ -108,7 +108,7 @@ const SentMessage = z
     }),
     z.strictObject({
       role: z.literal("note"),
-      content: z.union([NotBlank, z.array(Text)], TEXT_OR_PARTS),
+      content: z.union([NotBlank, z.array(z.discriminatedUnion("type", [Text, File]))], TEXT_OR_PARTS),
       ...fields,
     }),
     z.strictObject({

@@ -24,12 +24,11 @@ export function answerOf(state: State, call: CallSnapshot): ToolOutput {
   };
 }
 
-/** The text or JSON in an answer. Of a file, only its name and type are left. */
-export function valueOf(answer: ToolOutput): Json | undefined {
+/** The text or JSON in an answer. Of a file, only its name and type are left, and `where` it is. */
+export function valueOf(answer: ToolOutput, where = "is not shown"): Json | undefined {
   if (answer.type === "execution-denied") return answer.reason;
   if (answer.type !== "content") return answer.value;
-  const name = ({ filename = "", mediaType }: FilePart): string =>
-    `[The file ${filename} (${mediaType}) is not shown.]`;
+  const name = ({ filename = "", mediaType }: FilePart): string => `[The file ${filename} (${mediaType}) ${where}.]`;
   return answer.value.map((part) => (part.type === "text" ? part.text : name(part))).join("\n");
 }
 

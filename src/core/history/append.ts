@@ -123,10 +123,10 @@ function checkCalls(messages: NewMessage[]): void {
 /** Without `inspect`, only a user's and an assistant's own files can be downloaded. */
 function withStoredFiles(change: Change, message: AppendedMessage, id: string, field: string): AppendedMessage {
   if (message.role === "user") return { ...message, content: storeInput(change, id, message.content, field) };
-  if (message.role === "note" || typeof message.content === "string") return message;
+  if (typeof message.content === "string") return message;
   let count = 0;
   const content = message.content.flatMap((part, index) => {
-    const hidden = part.type !== "file" || undefined;
+    const hidden = message.role === "note" || part.type !== "file" || undefined;
     const store = (file: FilePart): FilePart =>
       storeSentFile(change, `${id}-${count++}`, file, `${field}.${index}`, hidden);
     return (mapFiles({ role: "assistant", content: [part] }, store) as Message).content;

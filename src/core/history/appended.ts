@@ -8,6 +8,7 @@ import { inputMessages } from "./inputs.ts";
 import {
   type AppendedMessage,
   type AssistantPart,
+  type ContentPart,
   type HistoryMessage,
   type ResultPart,
   withFileUrls,
@@ -40,10 +41,7 @@ export function appendedMessages(state: State, entry: MessageEntry, audience: Au
 
   const parts =
     typeof message.content === "string" ? [{ type: "text", text: message.content } as const] : message.content;
-  const text = parts.flatMap((part) =>
-    part.type === "text" && part.text.trim() ? { type: part.type, text: part.text } : [],
-  );
-  if (message.role === "note") return text.length ? [{ role: "note", content: text }] : [];
+  if (message.role === "note") return asPlainNote(parts);
 
   const results = group.flatMap((each) => (each.role === "tool" ? each.content : []));
   const { content, answers } = asPlainReply(parts, results, (index) =>
@@ -61,6 +59,13 @@ function groupEndingAt(state: State, entry: MessageEntry): AppendedMessage[] {
     parent = findEntry(state, parent.node.parentId);
   }
   return group.reverse();
+}
+
+function asPlainNote(parts: AssistantPart[]): HistoryMessage[] {
+  const content = parts.flatMap(({ providerOptions: _options, ...part }): ContentPart | never[] =>
+    part.type === "file" || (part.type === "text" && part.text.trim()) ? part : [],
+  );
+  return content.length ? [{ role: "note", content }] : [];
 }
 
 /** As with another model's reply, only its text and its calls to the app's tools are kept. */

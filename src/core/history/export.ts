@@ -75,7 +75,7 @@ function timeOf(state: State, run: RunEntry, { round }: Segment<HistoryMessage>)
 }
 
 function withFilesInline(state: State, message: AppendedMessage): MessageView {
-  if (message.role === "note" || typeof message.content === "string") return message as MessageView;
+  if (typeof message.content === "string") return message as MessageView;
   const parts = message.role === "user" ? message.content.map(contentOf) : message.content;
   const inline = (file: FilePart): Omit<FilePart, "data"> & { data: unknown } => {
     const { base64, charset } = fileAt(state, file.data) ?? {};

@@ -55,7 +55,7 @@ export type Message =
   | { role: "tool"; content: ResultPart[] };
 
 /** A message before it is put in the form that a model reads: notes have their own role, and authors are still known. */
-export type HistoryMessage = MessageFields & (Message | { role: "note"; content: TextPart[] });
+export type HistoryMessage = MessageFields & (Message | { role: "note"; content: ContentPart[] });
 
 /** A message as a client has appended it. */
 export type AppendedMessage = MessageFields &
@@ -63,7 +63,7 @@ export type AppendedMessage = MessageFields &
     | { role: "user"; content: RunInput }
     | { role: "assistant"; content: string | AssistantPart[] }
     | { role: "tool"; content: ResultPart[] }
-    | { role: "note"; content: string | TextPart[] }
+    | { role: "note"; content: string | ContentPart[] }
   );
 
 /** What stands between a call's answer and the next input, where the model gave no reply. */

@@ -49,15 +49,20 @@ export function tellNews(
 
 export function newsNote(state: State, call: CallSnapshot): HistoryMessage {
   const which = `The earlier call to ${JSON.stringify(call.tool)} with ${asData(deref(state, call.input), BRIEF_CHARS)}`;
-  return note([`${which} ${whatHappened(state, call)}`, ...newsFromBelow(state, call), ABOUT_DATA].join("\n"));
+  const outcome = outcomeOf(state, call);
+  // Only a background call's own answer does not show its outcome, so only then is all of it needed here.
+  const isWhole = !!call.background && call.undo?.state !== "done";
+  const data = isWhole
+    ? asData(valueOf(outcome, "follows this note"), Infinity)
+    : asData(valueOf(outcome), BRIEF_CHARS);
+  const files = isWhole && outcome.type === "content" ? outcome.value.filter((part) => part.type === "file") : [];
+  return note([`${which} ${whatHappened(call, data)}`, ...newsFromBelow(state, call), ABOUT_DATA].join("\n"), files);
 }
 
-function whatHappened(state: State, call: CallSnapshot): string {
-  // Only a background call's own answer does not show its outcome, so only then is all of it needed here.
-  const outcome = asData(valueOf(outcomeOf(state, call)), call.background ? Infinity : BRIEF_CHARS);
-  if (call.undo?.state === "done") return `was undone, so its effect no longer stands. It had returned: ${outcome}`;
-  if (call.effect) return "had no effect.";
-  return call.output ? `has finished, and returned: ${outcome}` : `has no output: ${outcome}`;
+function whatHappened({ undo, effect, output }: CallSnapshot, data: string): string {
+  if (undo?.state === "done") return `was undone, so its effect no longer stands. It had returned: ${data}`;
+  if (effect) return "had no effect.";
+  return output ? `has finished, and returned: ${data}` : `has no output: ${data}`;
 }
 
 function newsFromBelow(state: State, { children }: CallSnapshot): string[] {
