@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { type Call, subAgent, type Tools } from "../../../src/index.ts";
 import { scriptedModel, testSession } from "../../../src/testing/index.ts";
-import { manualHandler, manualTool, type Setup, start, TRANSPORTS, until } from "../../support/index.ts";
+import { manualHandler, manualTask, manualTool, type Setup, start, TRANSPORTS, until } from "../../support/index.ts";
 
 const isUndone = (call: Call) => call.undo?.state === "done";
 const calling = (...names: string[]) =>
@@ -134,7 +134,7 @@ describe("the undo of a run", () => {
   });
 
   test("goes on after DELETE, with whole outputs and in sub-agents, and then leaves nothing", async () => {
-    const long = { text: "secret ".repeat(100_000) };
+    const long = { text: "secret ".repeat(400_000) };
     const [first, deep, last] = [undoable({ execute: () => long }), undoable(), undoable()];
     const { session, run } = await having({ first, helper: helperWith({ inner: helperWith({ deep }) }), last });
     await session.abort({ runId: run.id, undo: true });
@@ -146,6 +146,37 @@ describe("the undo of a run", () => {
     await until(async () => !(await session.stored()).includes("secret"), "the output to be erased");
     await session.quiet();
     expect([first, deep, last].map(({ undo }) => undo.calls.length)).toEqual([1, 1, 1]);
+  });
+
+  test("waits for the round, and includes a task whose cancel finds it done", async () => {
+    const undo = manualHandler("undo");
+    const job = manualTask({ undo, poll: undefined, start: () => ({ status: "pending" }) });
+    const first = undoable();
+    const { session } = start({ model: calling("first", "job"), tools: { first, job } });
+    const run = await session.send();
+    const call = await session.call(run, "job", "waiting");
+    await session.abort({ runId: run.id, undo: true, when: "after_round" });
+    await session.restart();
+    await session.cancelToolCall(call);
+    (await job.cancel.next()).resolve({ status: "done", output: "made" });
+    const held = await undo.next();
+    expect([held.input, first.undo.calls]).toMatchObject([{ output: "made" }, []]);
+    held.resolve();
+    (await first.undo.next()).resolve();
+  });
+
+  test("waits for verify, also after DELETE", async () => {
+    const [execute, verify] = [manualHandler("execute"), manualHandler("verify")];
+    const pay = undoable({ execute, verify });
+    const { session } = start({ model: calling("pay"), tools: { pay } });
+    const run = await session.send();
+    await execute.next();
+    await session.abort({ runId: run.id, undo: true });
+    await session.destroy({ forever: true });
+    await session.restart();
+    await session.getSession();
+    const asked = (await verify.next()).resolve({ status: "done", output: "found" });
+    expect((await pay.undo.next()).resolve().input).toEqual({ input: asked.input, output: "found" });
   });
 
   test("includes an output that comes after DELETE", async () => {

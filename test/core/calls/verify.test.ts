@@ -101,6 +101,48 @@ describe("after a restart", () => {
     expect(await call()).toMatchObject({ status: "interrupted", settlement: { state: "unknown" } });
   });
 
+  test("a background call starts again after its run has ended, and has one follow-up", async () => {
+    const pay = manualTool({ verify: () => ABSENT, background: { afterMs: 0 } });
+    const { session, model, run } = await paying(pay);
+    await pay.execute.next();
+    (await model.next()).say("It is under way.");
+    await session.result(run);
+    await session.restart();
+    await session.getSession();
+    (await pay.execute.next()).resolve("paid");
+    expect((await model.next()).say("Paid.").json.match(/has finished/g)).toHaveLength(1);
+    expect(await session.listRuns()).toHaveLength(2);
+  });
+
+  test.each([true, false])("a task's start is verified, and a stop cancels it if it can (%s)", async (cancels) => {
+    const [verify, cancel] = [manualHandler("verify"), manualHandler("cancel")];
+    const pay = manualTask({ verify, cancel: cancels ? cancel : undefined });
+    const { session, run } = await paying(pay);
+    await pay.start.next();
+    await session.restart();
+    await session.getSession();
+    const first = await verify.next();
+    await session.abort();
+    if (cancels) (await cancel.next()).resolve();
+    (cancels ? await verify.next() : first).resolve(done("paid"));
+    const call = await session.call(run, "pay", "settled completed");
+    expect([call.status, pay.start.calls.length]).toEqual(["cancelled", 1]);
+  });
+
+  test("DELETE ends verify", async () => {
+    const verify = manualHandler("verify");
+    const pay = manualTool({ verify });
+    const { session } = await paying(pay);
+    await pay.execute.next();
+    await session.restart();
+    await session.getSession();
+    const asked = await verify.next();
+    await session.destroy();
+    await asked.signalled();
+    await session.quiet();
+    expect(await session.stored()).not.toContain("cents");
+  });
+
   test("the call's timeout closes it, and verify goes on", async () => {
     let answer: object = { status: "pending" };
     const pay = manualTool({ execute: never, verify: () => answer as never, timeoutMs: 5000 });
@@ -224,6 +266,25 @@ describe("a person's settlement", () => {
     for (const body of [{ effect: "none" }, { output: 1 }] as const) {
       await expect(session.settle(call, body)).rejects.toMatchObject({ code: "call_closed" });
     }
+  });
+
+  test("reaches a sub-agent's call, which can then be undone", async () => {
+    const undo = manualHandler("undo");
+    const [pay, own] = [manualTool({ timeoutMs: 20, undo }), scriptedModel([[{ call: "pay" }], "I cannot tell."])];
+    const { session, model } = start({
+      tools: { helper: subAgent({ description: "Pays", model: own, tools: { pay } }) },
+    });
+    const run = await session.send();
+    (await model.next()).call(["helper", { task: "Pay" }]);
+    (await model.next()).say("Nobody can tell.");
+    const call = await session.call(run, "pay", "settled unknown");
+    await expect(session.undo(call)).rejects.toMatchObject({ code: "call_closed" });
+    expect((await session.settle(call, { output: "paid" })).undo).toEqual({ state: "available" });
+    await session.undo(call);
+    expect((await undo.next()).resolve().input).toEqual({ input: {}, output: "paid" });
+    await session.call(run, "pay", (each) => each.undo?.state === "done");
+    await session.send();
+    expect((await model.next()).json).toContain("was undone");
   });
 
   test("a bad one changes nothing", async () => {
