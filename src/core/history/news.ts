@@ -3,13 +3,15 @@ import { snapshotOf } from "../calls/read.ts";
 import type { CallSnapshot } from "../calls/records.ts";
 import type { Change } from "../change.ts";
 import { deref, need } from "../read.ts";
-import { findRun } from "../runs/read.ts";
+import { queuedEventOf } from "../runs/read.ts";
 import type { ActiveRun, RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
 import { laterNewsOf, outcomeOf, startedCalls, valueOf } from "./answers.ts";
+import { isOnBranch } from "./forks.ts";
 import type { HistoryMessage } from "./messages.ts";
 import { ABOUT_DATA, asData, note } from "./notes.ts";
+import { findEntry } from "./tree.ts";
 
 const BRIEF_CHARS = 400;
 
@@ -18,11 +20,18 @@ export function catchUpOnNews(change: Change, run: ActiveRun, previous: RunRecor
   const { news, handoff } = change.head;
   run.newsRead = previous?.newsRead;
   if (!news || handoff || run.kind === "voice") return;
-  // The note of effects off the branch covers the calls of the runs that have started since `previous`.
+  const { trigger } = queuedEventOf(change, run);
   tellNews(change, run, (callId, number) => {
-    const endedAt = findRun(change, need(change, `call/${callId}`).runId)?.ended?.seq ?? 0;
-    const isOffBranch = endedAt > (previous?.ended?.seq ?? 0);
-    return !isOffBranch || (number > news.told && !run.priorEffects?.callIds.includes(callId));
+    const call = need(change, `call/${callId}`);
+    const entry = findEntry(change, call.runId);
+    if (!entry || entry.kind === "message" || isOnBranch(change, entry)) return true;
+    // This run's note of the effects on other branches has the call's outcome.
+    if (run.priorEffects?.callIds.includes(callId)) return false;
+    // Some branch must read each piece of news, and a follow-up is pointless without its own.
+    if (number > news.told || (trigger?.type === "call" && trigger.callId === callId)) return true;
+    // Otherwise only an effect crosses branches. That note has dealt with those of the runs since `previous`.
+    const isOlder = (entry.ended?.seq ?? 0) <= (previous?.ended?.seq ?? 0);
+    return isOlder && call.starts > 0 && !call.traits.readOnly;
   });
 }
 

@@ -200,3 +200,21 @@ test("a sub-agent spends for its own run, and its own calls never go to the back
   expect((await model.next()).json).toContain("no answer: budget");
   expect((await session.getRun(run)).usage.inputTokens).toBe(300);
 });
+
+test("a sub-agent's call is approved after the parent's run has ended, and a stop still reaches it", async () => {
+  const [inner, step] = [mockModel(), manualTool({ needsApproval: true })];
+  const job = subAgent({ ...AT_ONCE, description: "Researches", model: inner, tools: { step } });
+  const { session, model } = start({ tools: { job } });
+  const run = await session.send();
+  (await model.next()).call(["job", { task: "Look" }]);
+  (await model.next()).say("Asked");
+  await session.result(run);
+  (await inner.next()).call("step");
+  await session.decide(await session.call(run, "step", "awaiting_approval"), { decision: true });
+  const handler = await step.execute.next();
+  await session.abort({ runId: run.id, when: "after_round" });
+  await handler.signalled();
+  handler.reject();
+  await session.call(run, "job", "settled stopped");
+  expect(await followUps(session)).toEqual([]);
+});

@@ -80,12 +80,33 @@ test("each branch reads the outcome once", async () => {
   expect(await ask("ASK-4")).toBe("OUT-1 EDIT-2 ASK-4");
 });
 
+test.each([
+  [false, "EDIT-1 ASK-2 OUT-1"],
+  [true, "EDIT-1 ASK-2"],
+])("with readOnly: %s, an outcome that its own branch has read leaves another with %s", async (readOnly, words) => {
+  const { session, model, run, handler } = await leftRunning({ readOnly });
+  const edit = await session.send("EDIT-1", { replaces: run.id });
+  (await model.next()).say("Fine");
+  await session.result(edit);
+  await session.request("POST", "/history/select", { id: run.id });
+  handler.resolve("OUT-1");
+  (await model.next()).say("Fine");
+  await session.result((await followUps(session))[0]!);
+  await session.request("POST", "/history/select", { id: edit.id });
+  await session.send("ASK-2");
+  expect(wordsIn(await model.next())).toBe(words);
+});
+
 test("a denial reaches a branch that never saw the call", async () => {
   const { session, model, run, call } = await leftOpen(manualTool({ ...AT_ONCE, needsApproval: true }));
   const edit = await session.send("EDIT-1", { replaces: run.id });
   (await model.next()).say("Fine");
   await session.result(edit);
   await session.decide(call, { decision: "WHY-1" });
+  expect(wordsIn((await model.next()).say("Fine"))).toBe("EDIT-1 WHY-1");
+  const followUp = (await followUps(session))[0]!;
+  await session.result(followUp);
+  await session.request("POST", "/runs", { replaces: followUp.id });
   expect(wordsIn(await model.next())).toBe("EDIT-1 WHY-1");
 });
 

@@ -373,3 +373,13 @@ test("after a kill, tasks are polled, answered and cancelled, and no call is sen
   expect((await plain.session.call(slowRun, "shop__slow", "settled unknown")).status).toBe("interrupted");
   expect(plain.wire.sent("tools/call")).toHaveLength(1);
 });
+
+test("a task goes on in the background, and its result is followed up", async () => {
+  const shop = shopServer();
+  const { session } = await connect(shop, { defaults: { needsApproval: false, background: { afterMs: 0 } } });
+  const run = await calling(session, "shop__export");
+  expect((await outcome(session, run)).call.background).toBe(true);
+  await (await shop.jobs.next()).complete(says("The file"));
+  const call = await session.call(run, "shop__export", "completed");
+  expect(await session.listRuns()).toMatchObject([{ trigger: { callId: call.id } }, { id: run.id }]);
+});
