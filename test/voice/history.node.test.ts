@@ -29,3 +29,16 @@ test("strict text providers take a conversation that began with a call and went 
     expect(wire.faults).toEqual([]);
   }
 });
+
+test("a call in a voice conversation never goes to the background", async () => {
+  const { connect, session, mock } = await start("openai", { background: { afterMs: 0 } });
+  const { client, upstream } = await connect();
+  upstream.call("lookup");
+  const lookup = await mock.tool("lookup").next();
+  upstream.transcribe("Still there?").say("One moment.");
+  await client.sees("round.replied", ({ round }) => round === 2);
+  lookup.reply("found");
+  await upstream.asked(1);
+  expect(await session.call("live", "lookup", "completed")).not.toHaveProperty("background");
+  expect(await session.listRuns()).toHaveLength(1);
+});

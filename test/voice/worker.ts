@@ -12,12 +12,14 @@ export interface Setup {
   live?: LiveOptions | false;
   agent?: Partial<AgentOptions>;
   noTools?: boolean;
+  /** Of every tool. */
+  background?: { afterMs: number };
   /** The text model's id, since a prompt is fitted to the model that reads it. */
   modelId?: string;
 }
 
 export class Session extends defineAgent((_env: unknown, { context }) => {
-  const { origin, provider, modelId, ...setup } = context as unknown as Setup;
+  const { origin, provider, modelId, background, ...setup } = context as unknown as Setup;
   const settings = { apiKey: "provider-secret", baseURL: `${origin}/v1` };
   const realtime =
     provider === "openai"
@@ -28,7 +30,7 @@ export class Session extends defineAgent((_env: unknown, { context }) => {
     if (!response.ok) throw new Error(await response.text());
     return response.json<never>();
   };
-  const shape = { description: "A tool", inputSchema: z.object({ note: z.string().optional() }) };
+  const shape = { description: "A tool", background, inputSchema: z.object({ note: z.string().optional() }) };
   const remote = (name: string, needsApproval = false) =>
     tool({
       ...shape,
