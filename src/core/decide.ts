@@ -11,7 +11,7 @@ import { Change, type Changes } from "./change.ts";
 import { agentLoaded, cacheSource, setContext } from "./context.ts";
 import { erase, expiresAt, finishErasures } from "./erase.ts";
 import { handOffAfterRound, handOffNow } from "./handoff/request.ts";
-import { endHandoff } from "./handoff/state.ts";
+import { endHandoff } from "./handoff/handoff.ts";
 import { append } from "./history/append.ts";
 import { tellNews } from "./history/news.ts";
 import { select } from "./history/rewind.ts";
@@ -159,7 +159,10 @@ function agentFailed(change: Change, { key, error }: OutcomeOf<"agentFailed">): 
   else if (run && (stepKey(run) === key || call?.runId === run.id)) endRun(change, run, { stopReason: "error", error });
 }
 
-/** Does all that is due. Every decision ends here, so whatever comes next makes up for a missed alarm. */
+/**
+ * Does all that is due. Every decision ends here, so whatever comes next makes up for a missed alarm. The order matters:
+ * closing calls can end the run, which frees the queue. Slots, jobs and deliveries come last, to see all that was added.
+ */
 function advance(change: Change): void {
   const { head, now } = change;
   expireCalls(change);

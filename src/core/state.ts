@@ -126,8 +126,9 @@ export interface AgentTraits {
 
 /** Work that belongs to no open run or call. */
 export interface Job {
+  /** `load` loads the agent to learn its traits, and `lookUp` asks `settleUsage` for a charge. */
   kind: "load" | "lookUp" | "windDownChild" | "eraseChild";
-  /** The charge to look up, or the call whose sub-agent to reach. */
+  /** The context to load, the charge to look up, or the call whose sub-agent to reach. */
   id: string;
   /** An undo that had yet to reach the sub-agent that is to be erased. */
   undo?: UndoRequest;

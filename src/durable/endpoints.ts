@@ -11,10 +11,10 @@ import { Refusal } from "../protocol/errors.ts";
 import type { PeerMessage } from "../work/context.ts";
 import { receiveFromPeer } from "../work/sub-agents.ts";
 import { admitGuest } from "./guest-limiter.ts";
-import { runOperation } from "./operations/run.ts";
+import { runOperation } from "./operations/handlers.ts";
 import { eventStream } from "./readers/event-stream.ts";
-import type { Sockets } from "./readers/sockets.ts";
-import { acceptVoiceSocket } from "./readers/voice-socket.ts";
+import type { Sockets } from "./sockets/sockets.ts";
+import { acceptVoiceSocket } from "./sockets/voice-socket.ts";
 import type { Runtime } from "./runtime.ts";
 import type { Storage } from "./storage/chunked-store.ts";
 

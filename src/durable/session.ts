@@ -31,7 +31,7 @@ import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
 import { type OpenSession, serveEndpoint } from "./endpoints.ts";
 import { runOverRpc } from "./operations/rpc.ts";
 import { type AgentDefinition, platformOf, storageOf } from "./platform.ts";
-import { Sockets } from "./readers/sockets.ts";
+import { Sockets } from "./sockets/sockets.ts";
 import { Runtime } from "./runtime.ts";
 
 /** What holds for every session of an agent, and is known before its factory runs. */

@@ -8,7 +8,11 @@ export interface JsonArray extends Array<Json> {}
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (!isRecord(a) || !isRecord(b) || Array.isArray(a) !== Array.isArray(b)) return false;
-  return Object.keys({ ...a, ...b }).every((key) => sameJson(a[key], b[key]));
+  // A field that is undefined counts as missing.
+  return (
+    Object.keys(a).every((key) => sameJson(a[key], b[key])) &&
+    Object.keys(b).every((key) => Object.hasOwn(a, key) || b[key] === undefined)
+  );
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -2,7 +2,7 @@
 import type { EndpointRequests } from "../access/endpoints.ts";
 import type { Host } from "../durable/engine.ts";
 import { runOverRpc } from "../durable/operations/rpc.ts";
-import { runOperation } from "../durable/operations/run.ts";
+import { runOperation } from "../durable/operations/handlers.ts";
 import { type Platform, Runtime } from "../durable/runtime.ts";
 import type { Clock } from "../protocol/clock.ts";
 import type { Answer, OperationName } from "../protocol/commands.ts";

@@ -1,5 +1,5 @@
 // The work of a voice conversation: one connection to the provider, from its signal to the event that ends it.
-import { tokensIn } from "../core/history/size.ts";
+import { tokensIn } from "../core/window/size.ts";
 import type { VoiceEvent } from "../core/outcomes.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import { messageOf } from "../protocol/errors.ts";

@@ -3,7 +3,7 @@ import type { ActiveRun } from "../core/runs/records.ts";
 import type { RealtimeModel } from "./provider-socket.ts";
 import { clip } from "../protocol/json.ts";
 import { textOf } from "../work/prompt.ts";
-import { MAX_PROMPT, tokensIn } from "../core/history/size.ts";
+import { MAX_PROMPT, tokensIn } from "../core/window/size.ts";
 import type { WorkContext } from "../work/context.ts";
 
 /** Realtime models have small windows, and charge for their instructions with every reply. */

@@ -1,6 +1,6 @@
 // The provider's responses, each as a round with its charge.
 import type { Experimental_RealtimeModelV4Usage as RealtimeUsage } from "@ai-sdk/provider";
-import { tokensIn } from "../core/history/size.ts";
+import { tokensIn } from "../core/window/size.ts";
 import type { ModelRequest } from "../core/runs/records.ts";
 import type { Draft } from "../model/draft.ts";
 import type { ServerEvent } from "./provider-socket.ts";

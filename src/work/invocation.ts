@@ -2,8 +2,8 @@
 import type { ModelMessage } from "@ai-sdk/provider-utils";
 import type { CallRecord } from "../core/calls/records.ts";
 import { readBranch } from "../core/history/branch.ts";
-import { MAX_PROMPT } from "../core/history/size.ts";
-import { isBefore } from "../core/history/window.ts";
+import { MAX_PROMPT } from "../core/window/size.ts";
+import { isBefore } from "../core/window/position.ts";
 import type { RunRecord } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import { copy, type Json, toJson } from "../protocol/json.ts";

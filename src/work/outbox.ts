@@ -3,7 +3,7 @@ import type { EventRecord } from "../core/events.ts";
 import type { Consumer, ConsumerName } from "../core/outbox/records.ts";
 import type { OutcomeOf, WorkResult } from "../core/outcomes.ts";
 import { callerOf } from "../core/runs/read.ts";
-import { eventView } from "../core/views.ts";
+import { eventView } from "../core/event-view.ts";
 import type { StoredEvent } from "../protocol/frames.ts";
 import type { WorkContext } from "./context.ts";
 import { hookContext } from "./hooks.ts";

@@ -1,10 +1,10 @@
 // Which request a run makes next: its reply, or first a summary or an image's description that the prompt needs.
 import type { LanguageModelV4, LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { fileAt } from "../core/history/files.ts";
-import { isImage } from "../core/history/omissions.ts";
+import { isImage } from "../core/window/omissions.ts";
 import type { Window } from "../core/history/records.ts";
-import { suspectsIn } from "../core/history/repairs.ts";
-import { MAX_PROMPT, type MeasuredSegment, tokensIn, TOKENS_PER_FILE, totalOf } from "../core/history/size.ts";
+import { suspectsIn } from "../core/window/repairs.ts";
+import { MAX_PROMPT, type MeasuredSegment, tokensIn, TOKENS_PER_FILE, totalOf } from "../core/window/size.ts";
 import type { NextStep } from "../core/outcomes.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";

@@ -1,9 +1,9 @@
 // Which window a prompt has: the run's own, made to fit `contextWindow`, and after a refusal the next repair of that.
-import { combine, type Repair, repaired } from "../core/history/omissions.ts";
+import { combine, type Repair, repaired } from "../core/window/omissions.ts";
 import type { Trial, Window } from "../core/history/records.ts";
-import { repairsOf } from "../core/history/repairs.ts";
-import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/history/size.ts";
-import { hasFilledWindow, isNeeded, shorterWindows, trimmed, withoutOversized } from "../core/history/trim.ts";
+import { repairsOf } from "../core/window/repairs.ts";
+import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/window/size.ts";
+import { hasFilledWindow, isNeeded, shorterWindows, trimmed, withoutOversized } from "../core/window/trim.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 
@@ -62,5 +62,5 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
 function trimToFit(segments: MeasuredSegment[], tokens: number, isFull: boolean): Repair | undefined {
   const room = { ...MAX_PROMPT, tokens };
   if (!fits(totalOf(segments), room)) return trimmed(segments, room);
-  return isFull ? shorterWindows(segments, true).mild[0] : undefined;
+  return isFull ? shorterWindows(segments, true).keepingLastReply[0] : undefined;
 }

@@ -12,9 +12,9 @@ import {
   type TextPart,
 } from "../core/history/messages.ts";
 import { escapeMarks } from "../core/history/notes.ts";
-import { fileMark, isImage } from "../core/history/omissions.ts";
+import { fileMark, isImage } from "../core/window/omissions.ts";
 import type { Position } from "../core/history/records.ts";
-import { type MeasuredSegment, totalOf } from "../core/history/size.ts";
+import { type MeasuredSegment, totalOf } from "../core/window/size.ts";
 import type { State } from "../core/state.ts";
 import { isTextType } from "../protocol/files/media-type.ts";
 import { type FileContent, forModel } from "../protocol/files/read.ts";

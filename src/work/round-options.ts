@@ -1,7 +1,7 @@
 // What the agent's `prepareRound` chooses for one round.
 import { checkRoundOptions } from "../agent/check.ts";
 import type { RoundOptions } from "../agent/options.ts";
-import { tokensIn } from "../core/history/size.ts";
+import { tokensIn } from "../core/window/size.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import { AgentFailure } from "./agents.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";

@@ -2,7 +2,7 @@
 import { storable } from "../agent/resolve.ts";
 import { isSubAgent } from "../agent/sub-agent.ts";
 import type { ToolTraits } from "../core/calls/records.ts";
-import { tokensIn } from "../core/history/size.ts";
+import { tokensIn } from "../core/window/size.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { copy, toJson } from "../protocol/json.ts";
 import { checkTool } from "../tools/check.ts";

@@ -1,5 +1,5 @@
 import { BranchCache, type BranchQuery, readBranch } from "../core/history/branch.ts";
-import type { MeasuredSegment } from "../core/history/size.ts";
+import type { MeasuredSegment } from "../core/window/size.ts";
 import type { State } from "../core/state.ts";
 
 /** Reads branches for prompts. It keeps the entries that have ended, so a new turn costs little more than itself. */

@@ -7,7 +7,7 @@ import type { ToolTraits } from "../../src/core/calls/records.ts";
 import { decide } from "../../src/core/decide.ts";
 import type { SessionInput } from "../../src/core/inputs.ts";
 import type { ModelReply, StepResult, WorkResult } from "../../src/core/outcomes.ts";
-import { eventView } from "../../src/core/views.ts";
+import { eventView } from "../../src/core/event-view.ts";
 import { wanted, type Work } from "../../src/core/wanted.ts";
 import { Journal } from "../../src/durable/storage/journal.ts";
 import { Refusal } from "../../src/protocol/errors.ts";

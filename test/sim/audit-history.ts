@@ -1,7 +1,7 @@
 // Once calm: the history and its export agree with the books, and the export carries the conversation to another session.
 import type { LanguageModelV4, LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { KEY_GRANT } from "../../src/access/grant.ts";
-import { runOperation } from "../../src/durable/operations/run.ts";
+import { runOperation } from "../../src/durable/operations/handlers.ts";
 import { Runtime } from "../../src/durable/runtime.ts";
 import type { Entry, Message } from "../../src/protocol/history.ts";
 import { sameJson } from "../../src/protocol/json.ts";

@@ -1,6 +1,6 @@
 // How a client's command reaches the session, and how its answer is held to what the books expected.
 import { type Grant, KEY_GRANT } from "../../src/access/grant.ts";
-import { runOperation } from "../../src/durable/operations/run.ts";
+import { runOperation } from "../../src/durable/operations/handlers.ts";
 import type { Runtime } from "../../src/durable/runtime.ts";
 import type { Answer, OperationName } from "../../src/protocol/commands.ts";
 import { Refusal } from "../../src/protocol/errors.ts";

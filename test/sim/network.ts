@@ -1,7 +1,7 @@
 // Messages between a parent's object and its sub-agents'. They can be late, lost, or arrive after their sender gave up.
 import type { EndpointRequests } from "../../src/access/endpoints.ts";
 import type { Runtime } from "../../src/durable/runtime.ts";
-import { runOperation } from "../../src/durable/operations/run.ts";
+import { runOperation } from "../../src/durable/operations/handlers.ts";
 import { Refusal } from "../../src/protocol/errors.ts";
 import { toJson } from "../../src/protocol/json.ts";
 import { receiveFromPeer } from "../../src/work/sub-agents.ts";

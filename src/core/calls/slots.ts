@@ -6,7 +6,7 @@ import { actionOf, isStopped, unfinishedCalls } from "./read.ts";
 import type { CallRecord, CheckAction, PendingAction, RetryAction, ToolTraits } from "./records.ts";
 import { setAction } from "./save.ts";
 
-/** Code that may run for long is taken to have its answer by then, so calls that wait for one another all get to start. */
+/** A slot is freed after this long even if its code has not returned, so calls that wait for one another cannot deadlock. */
 const LEASE_MS = 10_000;
 
 /** A handler that a stop signals takes no slot: it may make no request at all, and its signal withdraws any that waits. */

@@ -1,7 +1,7 @@
 // The two ways into a handoff. Both stop the active run.
 import type { Change } from "../change.ts";
 import { stop } from "../runs/stop.ts";
-import { startHandoff } from "./state.ts";
+import { startHandoff } from "./handoff.ts";
 
 export function handOffNow(change: Change, by: string, reason: string | undefined): void {
   const { active } = change.head;

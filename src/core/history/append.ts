@@ -5,7 +5,7 @@ import type { CommandOf } from "../inputs.ts";
 import { loadAgentIfUnknown } from "../jobs.ts";
 import { need } from "../read.ts";
 import { findRun } from "../runs/read.ts";
-import { checkRoom } from "../runs/room.ts";
+import { checkRoom } from "../runs/queue-limits.ts";
 import { storeSentFile, storeInput } from "./files.ts";
 import { type AppendedMessage, type FilePart, mapFiles, type Message } from "./messages.ts";
 import { findEntry, growBranch, lastRunUpTo } from "./tree.ts";

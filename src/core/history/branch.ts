@@ -2,11 +2,11 @@
 import { forModel } from "./notes.ts";
 import { wellFormed } from "../../protocol/json.ts";
 import type { State } from "../state.ts";
-import { withOmissions } from "./omissions.ts";
+import { withOmissions } from "../window/omissions.ts";
 import type { Window } from "./records.ts";
 import type { Audience } from "./replies.ts";
 import { entrySegments } from "./segments.ts";
-import { EMPTY_SIZE, fits, measure, type MeasuredSegment, type Size, totalOf } from "./size.ts";
+import { EMPTY_SIZE, fits, measure, type MeasuredSegment, type Size, totalOf } from "../window/size.ts";
 import { findEntry } from "./tree.ts";
 
 export interface BranchQuery {

@@ -97,7 +97,7 @@ export interface Trial {
 }
 
 /** The provider's first refusal of a round's prompt. */
-export interface Refusal {
+export interface PromptRefusal {
   /** What the provider seems to mean. It orders the repairs. `too_long` is about tokens, and `too_large` about bytes. */
   kind: "too_long" | "too_large" | "not_found" | "filtered" | "server_error" | "other";
   message: string;

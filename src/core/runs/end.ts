@@ -4,7 +4,7 @@ import { cutShort } from "../calls/lifecycle.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import { undoRun } from "../calls/undo.ts";
 import type { Change } from "../change.ts";
-import { startHandoff } from "../handoff/state.ts";
+import { startHandoff } from "../handoff/handoff.ts";
 import { loadAgentIfUnknown } from "../jobs.ts";
 import type { State } from "../state.ts";
 import { chargeRequest, usageOf } from "../usage/ledger.ts";
@@ -48,6 +48,7 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
   if (handOff) startHandoff(change, "tool", handOff.reason);
 }
 
+/** Ends a run that never left the queue. */
 export function endUnstarted(change: Change, run: RunRecord, ending: Ending): void {
   storeEnding(change, run, ending);
 }

@@ -61,7 +61,7 @@ export function joinSteering(change: Change, host: ActiveRun): boolean {
   const { head } = change;
   const queued = queuedRunIds(head).map((id) => need(change, `run/${id}`));
   const joining = queued.filter(
-    (run) => (run.isFollowUp ?? run.steers === host.seq) && run.caller.id === host.caller.id,
+    (run) => (!!run.isFollowUp || run.steers === host.seq) && run.caller.id === host.caller.id,
   );
   for (const run of joining) {
     head.queue = head.queue.filter((item) => item !== run.id);

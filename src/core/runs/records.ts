@@ -4,7 +4,7 @@ import type { Allowance, Price } from "../../protocol/billing.ts";
 import type { AgentResult, Caller, Cancel, Feedback, LeftOut, Round, Source, Usage } from "../../protocol/shapes.ts";
 import type { CallSnapshot, UndoRequest } from "../calls/records.ts";
 import type { AssistantPart } from "../history/messages.ts";
-import type { Position, Refusal, RoundInput, TreeNode, Trial } from "../history/records.ts";
+import type { Position, PromptRefusal, RoundInput, TreeNode, Trial } from "../history/records.ts";
 import type { Ref } from "../ref.ts";
 import type { UsageTotals } from "../usage/records.ts";
 
@@ -112,7 +112,7 @@ export interface RoundAttempt {
   failures: number;
   restartCount: number;
   outputBytes: number;
-  refusal?: Refusal;
+  refusal?: PromptRefusal;
   /** How often each of the agent's models has failed, and when it may be asked again. */
   models?: { count: number; nextAt: number }[];
 }

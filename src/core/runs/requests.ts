@@ -1,8 +1,8 @@
 // A model request, from being prepared to its reply, its failure, or a restart that cuts it.
 import { awaitedCalls } from "../calls/read.ts";
 import type { Change } from "../change.ts";
-import { withoutOldKeys, withoutRepeats } from "../history/omissions.ts";
-import type { Refusal, Trial } from "../history/records.ts";
+import { withoutOldKeys, withoutRepeats } from "../window/omissions.ts";
+import type { PromptRefusal, Trial } from "../history/records.ts";
 import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
 import { MAX_RESTARTS } from "../retry.ts";
 import { chargeRequest } from "../usage/ledger.ts";
@@ -13,7 +13,7 @@ import { joinSteering } from "./queue.ts";
 import { requestOf } from "./read.ts";
 import type { ActiveRun, ModelRequest, ReplyPurpose } from "./records.ts";
 import { announceRound, recordRound, retractRound, takeStep } from "./rounds.ts";
-import { checkedAnswer } from "./typed-answer.ts";
+import { endOrAskForCorrection } from "./typed-answer.ts";
 
 const FILTERED = "The provider's content filter stopped the reply.";
 const FREE = { usage: { inputTokens: 0, outputTokens: 0, complete: true } };
@@ -65,7 +65,7 @@ export function replied(change: Change, run: ActiveRun, request: ModelRequest, r
     run.wasRefused = true;
     endRun(change, run, { stopReason: "error", error: { code: "content_filter", message: FILTERED } });
   } else if (!calls && !reply.paused) {
-    if (run.outputSchema) checkedAnswer(change, run, reply.fault);
+    if (run.outputSchema) endOrAskForCorrection(change, run, reply.fault);
     else endRun(change, run, { stopReason: "completed" });
   }
 }
@@ -105,14 +105,14 @@ export function requestFailed(change: Change, run: ActiveRun, request: ModelRequ
   else retractIfShown(change, run, request);
 }
 
-function refusalKindOf({ kind, status }: Failure): Refusal["kind"] {
+function refusalKindOf({ kind, status }: Failure): PromptRefusal["kind"] {
   if (status === 404) return "not_found";
   if (status === 413) return "too_large";
   return kind === "too_long" ? kind : "other";
 }
 
 /** The next request tries the next repair. The first refusal decides their order, and is the error if none works. */
-function refused(run: ActiveRun, refusal: Pick<Refusal, "kind" | "message">): void {
+function refused(run: ActiveRun, refusal: Pick<PromptRefusal, "kind" | "message">): void {
   const earlier = run.attempt.refusal;
   run.attempt.refusal =
     earlier && earlier.kind !== "server_error" ? { ...earlier, count: earlier.count + 1 } : { ...refusal, count: 1 };

@@ -18,7 +18,7 @@ import { emptyTotals } from "../usage/ledger.ts";
 import { endUnstarted } from "./end.ts";
 import { findRun, queuedEventOf } from "./read.ts";
 import type { RunRecord } from "./records.ts";
-import { checkRoom } from "./room.ts";
+import { checkRoom } from "./queue-limits.ts";
 import { earlyAbortOf, stop } from "./stop.ts";
 
 export function send(change: Change, command: SendCommand, kind: RunRecord["kind"] = "run"): void {

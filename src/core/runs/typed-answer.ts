@@ -10,7 +10,7 @@ const MAX_CORRECTIONS = 2;
 const MAX_FAULT_CHARS = 2000;
 
 /** Ends the run with its final reply as its output, or if that has a `fault`, asks for it again in a new round. */
-export function checkedAnswer(change: Change, run: ActiveRun, fault: string | undefined): void {
+export function endOrAskForCorrection(change: Change, run: ActiveRun, fault: string | undefined): void {
   if (fault === undefined) return endRun(change, run, { stopReason: "completed", hasOutput: true });
   run.corrections = (run.corrections ?? 0) + 1;
   if (run.corrections > MAX_CORRECTIONS) {

@@ -7,7 +7,7 @@ import { loadAgentIfUnknown } from "../jobs.ts";
 import { need } from "../read.ts";
 import { advanceQueue } from "../runs/queue.ts";
 import { findRun } from "../runs/read.ts";
-import { whyNoRoom } from "../runs/room.ts";
+import { whyNoRoom } from "../runs/queue-limits.ts";
 import { sendTriggered } from "../runs/triggered.ts";
 import { firstTick, ticksAround } from "../../protocol/cron.ts";
 import { findSchedule, schedulesOf } from "./read.ts";

@@ -14,7 +14,7 @@ import { callsOf, findRun, roundsOf } from "../runs/read.ts";
 import { abort, windDown } from "../runs/stop.ts";
 import { resultOf } from "../runs/view.ts";
 import type { State } from "../state.ts";
-import { eventView } from "../views.ts";
+import { eventView } from "../event-view.ts";
 import type { Report } from "./records.ts";
 
 /** The parent's start or stop. Whichever comes first makes the run, so their order does not matter. */
@@ -22,6 +22,7 @@ export function adopt(change: Change, command: CommandOf<"adopt">): void {
   const { lineage, context, caller, task, metadata, outputSchema, stop } = command;
   const { head } = change;
   const runId = lineage.callId;
+  // Neither adopted nor erased yet, since both raise `contextId`.
   if (head.contextId === 0) {
     head.contextId++;
     head.lineage = lineage;
@@ -54,7 +55,7 @@ export function reportOf(state: State): Report | undefined {
   for (const record of allEventsAfter(state, outbox.parent.delivered)) {
     if (record.type === "run.ended") continue;
     const event = eventView(state, record);
-    if ("call" in event) changes.push({ seq: event.seq, call: inBrief(event.call) });
+    if ("call" in event) changes.push({ seq: event.seq, call: withClippedOutput(event.call) });
     if (event.type !== "usage.recorded") continue;
     const { id, runId, provider, model, generationId, usage } = event;
     const guess = state.get(`charge/${id}`)?.estimate;
@@ -66,7 +67,9 @@ export function reportOf(state: State): Report | undefined {
   return {
     seq,
     charges,
-    ...(lineage?.takesChanges ? { changes } : { calls: calls.map((call) => inBrief(currentView(state, call))) }),
+    ...(lineage?.takesChanges
+      ? { changes }
+      : { calls: calls.map((call) => withClippedOutput(currentView(state, call))) }),
     gateCost: run.totals.gateCost,
     handOff: state.head.handoff && { reason: state.head.handoff.reason },
     spending: !result || calls.some((call) => call.subAgent?.spending),
@@ -89,7 +92,7 @@ function mayNeedUndoing(call: CallRecord): boolean {
 }
 
 /** The parent shows the start of each output. The whole stays in the sub-agent's own object. */
-function inBrief(call: Call): Call {
+function withClippedOutput(call: Call): Call {
   const output = call.settlement ? call.settlement.output : call.output;
   const text = typeof output === "string" ? output : JSON.stringify(output ?? null);
   if (text.length <= BRIEF_CHARS) return call;

@@ -5,7 +5,7 @@ import { messageOf, Refusal } from "../../protocol/errors.ts";
 import { byteLength, checkDepth, tooLarge } from "../../protocol/json.ts";
 import type { Limits } from "../../protocol/limits.ts";
 import type { Runtime } from "../runtime.ts";
-import { runOperation } from "./run.ts";
+import { runOperation } from "./handlers.ts";
 
 /** RPC carries more than JSON does. Going through JSON both ways keeps it the same as a route. */
 export async function runOverRpc<Name extends OperationName>(

@@ -3,7 +3,7 @@ import type { Runtime } from "../runtime.ts";
 import { type FrameSink, SMALL_BACKLOG, type Subscription } from "./reader.ts";
 
 /** A reader that has left is noticed only on a write. */
-const HEARTBEAT_MS = 15_000;
+const KEEP_ALIVE_MS = 15_000;
 const COMMENT = ":\n\n";
 const encoder = new TextEncoder();
 
@@ -37,7 +37,7 @@ export function eventStream(runtime: Runtime, subscription: Subscription, after:
 /** Turns text into bytes only as the client takes them. Until then a frame is a string that all readers share. */
 class StreamSink implements FrameSink {
   readonly #controller: ReadableStreamDefaultController<Uint8Array>;
-  readonly #heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS);
+  readonly #heartbeat = setInterval(() => this.#beat(), KEEP_ALIVE_MS);
   #queue: string[] = [];
   #queuedChars = 0;
   #state: "open" | "ending" | "closed" = "open";

@@ -2,7 +2,7 @@ import type { Grant } from "../../access/grant.ts";
 import { frameFor, seesAll } from "../../access/redact.ts";
 import type { EventRecord } from "../../core/events.ts";
 import type { State } from "../../core/state.ts";
-import { eventView } from "../../core/views.ts";
+import { eventView } from "../../core/event-view.ts";
 import { CLOSE, type Frame } from "../../protocol/frames.ts";
 import type { Limits } from "../../protocol/limits.ts";
 import type { SharedFrames } from "./shared-frames.ts";

@@ -1,6 +1,6 @@
 import type { Changes } from "../../core/change.ts";
 import type { State } from "../../core/state.ts";
-import { eventView } from "../../core/views.ts";
+import { eventView } from "../../core/event-view.ts";
 import { CLOSE, type Frame } from "../../protocol/frames.ts";
 import type { Limits } from "../../protocol/limits.ts";
 import { type Encoded, type FrameSink, Reader, type ReaderSource, sharedBytes, type Subscription } from "./reader.ts";

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { KEY_GRANT } from "../../../src/access/grant.ts";
-import { runOperation } from "../../../src/durable/operations/run.ts";
+import { runOperation } from "../../../src/durable/operations/handlers.ts";
 import type { OperationName } from "../../../src/protocol/commands.ts";
 import { scriptedModel } from "../../../src/testing/index.ts";
 import { CountingStorage, wake, writeHistory } from "./history.ts";

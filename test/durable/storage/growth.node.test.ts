@@ -2,7 +2,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { KEY_GRANT } from "../../../src/access/grant.ts";
 import { fold, type ViewItem } from "../../../src/client/items.ts";
-import { runOperation } from "../../../src/durable/operations/run.ts";
+import { runOperation } from "../../../src/durable/operations/handlers.ts";
 import { Runtime } from "../../../src/durable/runtime.ts";
 import type { AgentOptions } from "../../../src/agent/options.ts";
 import { subAgent } from "../../../src/agent/sub-agent.ts";

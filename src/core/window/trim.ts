@@ -5,7 +5,7 @@ import { findRun } from "../runs/read.ts";
 import type { RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { combine, messagesKey, type Repair } from "./omissions.ts";
-import type { Position, Window } from "./records.ts";
+import type { Position, Window } from "../history/records.ts";
 import {
   lastReplyIn,
   MAX_PROMPT,
@@ -15,7 +15,7 @@ import {
   TOKENS_PER_FILE,
   totalOf,
 } from "./size.ts";
-import { isBefore, isLeftOut, latestRoundIn, nextStart } from "./window.ts";
+import { isBefore, isLeftOut, latestRoundIn, nextStart } from "./position.ts";
 
 /** The shares of a refused prompt that are kept, one after another. */
 const SHARES = [1 / 2, 1 / 4, 1 / 16, 1 / 64, 0];
@@ -31,11 +31,14 @@ export function trimmed(segments: MeasuredSegment[], room: Size): Repair | undef
 }
 
 /**
- * Ever later starts for a prompt that was refused. The `mild` ones keep the last reply and all that follows it, so if
+ * Ever later starts for a prompt that was refused. The `keepingLastReply` ones keep the last reply and all that follows it, so if
  * one of them works, the cause was not in what is new. Unless the provider has said that the prompt is too long, the
  * size is ruled out once a prompt is as small as one that it took.
  */
-export function shorterWindows(segments: MeasuredSegment[], isTooLong: boolean): { mild: Repair[]; deep: Repair[] } {
+export function shorterWindows(
+  segments: MeasuredSegment[],
+  isTooLong: boolean,
+): { keepingLastReply: Repair[]; droppingLastReply: Repair[] } {
   const replied = lastReplyIn(segments);
   const taken = segments[replied]?.isOwnReply && !isTooLong ? segments.slice(0, replied) : [];
   const isSmallEnough = (start: Position): boolean => isNoLarger(keptFrom(segments, start), taken);
@@ -43,13 +46,18 @@ export function shorterWindows(segments: MeasuredSegment[], isTooLong: boolean):
   const { tokens } = totalOf(segments);
   // `nextStart` keeps half of the room that it is given.
   const shares = SHARES.flatMap((share) => nextStart(segments, { ...MAX_PROMPT, tokens: tokens * share * 2 }) ?? []);
-  const isDeep = (start: Position): boolean => isBefore(latestMild, start);
-  const starts = [...shares.filter((start) => !isDeep(start)), latestMild, ...shares.filter(isDeep)].filter((start) =>
-    segments.some((segment) => isLeftOut(segment, start)),
-  );
+  const dropsLastReply = (start: Position): boolean => isBefore(latestMild, start);
+  const starts = [
+    ...shares.filter((start) => !dropsLastReply(start)),
+    latestMild,
+    ...shares.filter(dropsLastReply),
+  ].filter((start) => segments.some((segment) => isLeftOut(segment, start)));
   const needed = starts.slice(0, starts.findIndex(isSmallEnough) + 1 || undefined);
   const repairOf = (start: Position): Repair => startingAt(segments, start);
-  return { mild: needed.filter((start) => !isDeep(start)).map(repairOf), deep: needed.filter(isDeep).map(repairOf) };
+  return {
+    keepingLastReply: needed.filter((start) => !dropsLastReply(start)).map(repairOf),
+    droppingLastReply: needed.filter(dropsLastReply).map(repairOf),
+  };
 }
 
 /** A file's tokens are a rough guess, so the rest must be no larger by itself too. */

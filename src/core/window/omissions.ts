@@ -1,6 +1,6 @@
 // What a window leaves out of the segments that it holds. A short mark stands in each place.
 import type { LeftOut } from "../../protocol/shapes.ts";
-import { answerWithoutContent } from "./answers.ts";
+import { answerWithoutContent } from "../history/answers.ts";
 import {
   type AssistantPart,
   type FilePart,
@@ -8,12 +8,12 @@ import {
   type Message,
   type ResultPart,
   type TextPart,
-} from "./messages.ts";
-import { noteWithoutData } from "./notes.ts";
-import type { Position, Window } from "./records.ts";
-import type { Segment } from "./segments.ts";
+} from "../history/messages.ts";
+import { noteWithoutData } from "../history/notes.ts";
+import type { Position, Window } from "../history/records.ts";
+import type { Segment } from "../history/segments.ts";
 import type { MeasuredSegment } from "./size.ts";
-import { isBefore, isLeftOut } from "./window.ts";
+import { isBefore, isLeftOut } from "./position.ts";
 
 /** A change to a window. Its `omitted` is added to the window's, and its other fields replace the window's. */
 export interface Repair extends Partial<Window> {

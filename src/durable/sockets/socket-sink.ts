@@ -1,7 +1,7 @@
 // The platform copies whatever is sent on a socket, and keeps the copy until the client takes it, even after a close.
 // So a session's sockets share an allowance, and frames that do not fit wait as strings that all readers share.
 import { CLOSE } from "../../protocol/frames.ts";
-import { type FrameSink, SMALL_BACKLOG } from "./reader.ts";
+import { type FrameSink, SMALL_BACKLOG } from "../readers/reader.ts";
 
 const RETRY_MS = 10;
 /** A socket that has waited this long for room is dropped. A client that still reads connects again. */

@@ -1,6 +1,6 @@
 // Repairs that put a mark in place of text. Each list goes from the least loss to the most.
-import type { Message } from "./messages.ts";
-import { noteWithoutData } from "./notes.ts";
+import type { Message } from "../history/messages.ts";
+import { noteWithoutData } from "../history/notes.ts";
 import { answerKey, answersIn, combine, messagesKey, noteDataKey, type Repair } from "./omissions.ts";
 import { lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";
 

@@ -1,5 +1,5 @@
 // Which part of a long branch a prompt holds.
-import type { Position } from "./records.ts";
+import type { Position } from "../history/records.ts";
 import { EMPTY_SIZE, fits, type Size, totalOf } from "./size.ts";
 
 export function isBefore(a: Position, b: Position): boolean {

@@ -2,10 +2,10 @@ import type { Grant } from "../../access/grant.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { SocketAnswer } from "../../protocol/frames.ts";
 import { byteLength, checkDepth, isRecord, parseJson, tooLarge } from "../../protocol/json.ts";
-import { type Reader, sharedBytes } from "./reader.ts";
+import { type Reader, sharedBytes } from "../readers/reader.ts";
 import { SocketAllowance, SocketSink } from "./socket-sink.ts";
 import type { Runtime } from "../runtime.ts";
-import { runOperation } from "../operations/run.ts";
+import { runOperation } from "../operations/handlers.ts";
 
 const COMMANDS = [
   "send",

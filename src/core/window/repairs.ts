@@ -1,7 +1,7 @@
 // What to try when a provider refuses a prompt. It took an earlier prompt of this branch, so the cause is in what is new
 // since then, or in the size. The refusal's words can change the order of the tries, and no repair depends on them.
 import { combine, effectOf, type Repair, repaired } from "./omissions.ts";
-import type { Refusal, Window } from "./records.ts";
+import type { PromptRefusal, Window } from "../history/records.ts";
 import * as files from "./repair-files.ts";
 import * as text from "./repair-text.ts";
 import { type MeasuredSegment, totalOf } from "./size.ts";
@@ -11,7 +11,7 @@ import { shorterWindows } from "./trim.ts";
 export interface RefusedPrompt {
   window: Window;
   segments: MeasuredSegment[];
-  kind: Refusal["kind"];
+  kind: PromptRefusal["kind"];
   maxOutputTokens?: number;
 }
 
@@ -48,10 +48,13 @@ export function suspectsIn(window: Window, segments: MeasuredSegment[]): "refuse
 
 /** A prompt that has been refused is not worth sending again, so a repair that would give the same one is dropped. */
 function withDistinctEffects(repairs: Repair[], window: Window, segments: MeasuredSegment[]): Repair[] {
-  const effects = [UNCHANGED, ...repairs].map(
-    (repair) => `${repair.maxOutputTokens} ${effectOf(repaired(window, repair), segments)}`,
-  );
-  return repairs.filter((_, index) => effects.indexOf(effects[index + 1]!) === index + 1);
+  const promptOf = (repair: Repair): string =>
+    `${repair.maxOutputTokens} ${effectOf(repaired(window, repair), segments)}`;
+  const seen = new Set([promptOf(UNCHANGED)]);
+  return repairs.filter((repair) => {
+    const prompt = promptOf(repair);
+    return !seen.has(prompt) && seen.add(prompt);
+  });
 }
 
 function candidates(prompt: RefusedPrompt): Repair[] {
@@ -61,8 +64,8 @@ function candidates(prompt: RefusedPrompt): Repair[] {
   const newFiles = files.fresh(segments);
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
-  const { mild, deep } = shorterWindows(segments, kind === "too_long");
-  const [half, shorter] = [...mild, ...deep];
+  const { keepingLastReply, droppingLastReply } = shorterWindows(segments, kind === "too_long");
+  const [half, shorter] = [...keepingLastReply, ...droppingLastReply];
   const severalCauses = [half, shorter].flatMap((start) =>
     together(text.unread(segments).at(-1), newFiles.at(-1), start),
   );
@@ -83,8 +86,8 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...refusedText,
         ...text.huge(segments),
         ...shorterReply(prompt),
-        ...mild,
-        ...deep,
+        ...keepingLastReply,
+        ...droppingLastReply,
         ...newFiles,
         ...severalCauses,
       ];
@@ -94,8 +97,8 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...files.older(segments),
         ...newFiles,
         ...text.huge(segments),
-        ...mild,
-        ...deep,
+        ...keepingLastReply,
+        ...droppingLastReply,
         ...severalCauses,
       ];
     default:
@@ -107,11 +110,11 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...otherText,
         ...files.doubtful(segments),
         ...shorterReply(prompt),
-        ...mild,
+        ...keepingLastReply,
         files.all(segments),
         ...severalCauses,
         ...text.ofLastReply(segments),
-        ...deep,
+        ...droppingLastReply,
       ];
   }
 }
@@ -156,8 +159,11 @@ function afterServerErrors(segments: MeasuredSegment[]): Repair[] {
   if (!failedRuns) return [UNCHANGED, UNCHANGED];
   const current = segments.at(-1)?.depth;
   const theirFiles = files.fresh(segments.filter(({ depth }) => depth !== current)).slice(-1);
-  const { mild, deep } = shorterWindows(segments, false);
-  const more = failedRuns > 1 ? [...text.ofSettlements(segments).slice(-1), ...[...mild, ...deep].slice(0, 1)] : [];
+  const { keepingLastReply, droppingLastReply } = shorterWindows(segments, false);
+  const more =
+    failedRuns > 1
+      ? [...text.ofSettlements(segments).slice(-1), ...[...keepingLastReply, ...droppingLastReply].slice(0, 1)]
+      : [];
   return [combine(...theirFiles), combine(...text.unread(segments).slice(-1), ...more)];
 }
 
@@ -171,8 +177,8 @@ function lastResorts(segments: MeasuredSegment[]): Repair[] {
     ...withoutProviderData(segments).slice(0, 1),
     files.all(segments),
   );
-  const { mild, deep } = shorterWindows(segments, true);
-  const starts = [...mild, ...deep];
+  const { keepingLastReply, droppingLastReply } = shorterWindows(segments, true);
+  const starts = [...keepingLastReply, ...droppingLastReply];
   const shortest = combine(plain, ...starts.slice(-1));
   return [plain, combine(plain, ...starts.slice(0, 1)), shortest, { ...shortest, summary: undefined }];
 }

@@ -11,7 +11,7 @@ import { randomId } from "../../work/ids.ts";
 import type { VoiceClient } from "../../work/voice-run.ts";
 import { checkGuestStorage } from "../guest-storage.ts";
 import type { Runtime } from "../runtime.ts";
-import type { Subscription } from "./reader.ts";
+import type { Subscription } from "../readers/reader.ts";
 
 /** Returns the client's end. A browser cannot read a refused upgrade, so a refusal goes down the socket. */
 export async function acceptVoiceSocket(runtime: Runtime, request: EndpointRequests["live"]): Promise<WebSocket> {

@@ -2,9 +2,9 @@
 import { byteLength } from "../../protocol/json.ts";
 import type { State } from "../state.ts";
 import { CHARS_PER_TOKEN } from "../usage/prices.ts";
-import { fileAt } from "./files.ts";
-import type { FilePart, Message } from "./messages.ts";
-import type { Segment } from "./segments.ts";
+import { fileAt } from "../history/files.ts";
+import type { FilePart, Message } from "../history/messages.ts";
+import type { Segment } from "../history/segments.ts";
 
 export interface Size {
   tokens: number;
