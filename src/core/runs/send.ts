@@ -109,7 +109,10 @@ export function enqueue(change: Change, command: SendCommand, kind: RunRecord["k
 /** A run that waits for the very user who has moved on would keep their message queued until its calls expire. */
 function stopIfWaitingFor(change: Change, scopes: Scope[]): void {
   const { active } = change.head;
-  const calls = awaitedCalls(change).map((call) => currentView(change, call));
+  const awaited = awaitedCalls(change);
+  // Such a round will go on by itself, and a stop would take its calls with it.
+  if (awaited.every((call) => call.backgroundAt !== undefined)) return;
+  const calls = awaited.map((call) => currentView(change, call));
   if (!active || !blockingCalls(calls, (call) => awaitedOperation(scopes, call)).length) return;
   stop(change, active, { by: "client", when: "now", reason: MOVED_ON });
 }
