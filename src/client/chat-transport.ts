@@ -1,4 +1,4 @@
-import { entryIdOf, REPLY_SUFFIX, versionIdOf } from "../protocol/chat-ids.ts";
+import { entryIdOf, FOLLOW_UP_PART, REPLY_SUFFIX, versionIdOf } from "../protocol/chat-ids.ts";
 import type { AbortBody, ListQuery } from "../protocol/commands.ts";
 import { Api, type ApiOptions } from "./api.ts";
 import { BelayError } from "./errors.ts";
@@ -6,15 +6,27 @@ import { lineSplitter } from "./lines.ts";
 import { backoff, pause } from "./pause.ts";
 import { createOperations } from "./operations.ts";
 
+/** How much of its end a chat sends, so that the session can find the reply that was cut from it. */
+const OUTLINED_MESSAGES = 20;
+
 /** As much of the AI SDK's `UIMessage` as is read here, so that the client needs no `ai`. */
 interface Message {
   id: string;
   role: string;
-  parts: { type: string; state?: string; providerExecuted?: boolean }[];
+  parts: Part[];
+}
+
+interface Part {
+  type: string;
+  id?: string;
+  toolCallId?: string;
+  state?: string;
+  providerExecuted?: boolean;
 }
 
 interface UiChunk {
   type: string;
+  id?: string;
   finishReason?: string;
   messageMetadata?: { runId?: string };
 }
@@ -23,6 +35,8 @@ interface ReplyStream {
   response: Response;
   /** Absent when the server chose the run. */
   runId?: string;
+  /** The run whose reply is being drawn in, while that is not the streamed run's own. */
+  hostId?: string;
 }
 
 /** `never` fits the AI SDK's own type of chunk, whatever its version. */
@@ -46,7 +60,7 @@ export interface ChatTransport {
   stop: (options?: Omit<AbortBody, "runId">) => Promise<void>;
   /** The end of the current branch and the queue as messages, oldest first. `before` is the id of the oldest message that is shown. */
   history: <UIMessage extends Message = never>(query?: ListQuery) => Promise<UIMessage[]>;
-  /** For `sendAutomaticallyWhen`: whether the last reply holds decisions or tool outputs to send. */
+  /** For `sendAutomaticallyWhen`: whether a reply holds decisions or tool outputs to send. */
   hasAnswers: (chat: { messages: Message[] }) => boolean;
 }
 
@@ -57,6 +71,11 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
   /** The runs that this chat shows and has not seen end. Some may have ended since, or may not have reached the server yet. */
   const unfinished = new Set<string>();
   let lastSent: string | undefined;
+  /** The answers that the session has taken. A background call's part may show its answer for long after that. */
+  const delivered = new Set<string>();
+  const answersIn = (messages: Message[]): string[] =>
+    messages.flatMap(({ parts }) => parts.filter(isAnswer).map(({ toolCallId, state }) => `${toolCallId} ${state}`));
+  const hasNewAnswers = (message: Message): boolean => answersIn([message]).some((answer) => !delivered.has(answer));
 
   /** No caller could retry this, so it is retried until the signal fires. */
   const resume = (runId = "", steps = 0, signal?: AbortSignal): Promise<Response> => {
@@ -66,14 +85,17 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
 
   /** Reads across dropped connections and expired tokens. Returns whether the run ended, or only waits for answers. */
   async function* read(
-    { response, runId }: ReplyStream,
+    { response, runId, hostId }: ReplyStream,
     steps: number,
     signal?: AbortSignal,
   ): AsyncGenerator<UiChunk, boolean> {
     let ended = false;
     for (let drops = 0; ; drops++) {
       for await (const chunk of chunksOf(response)) {
+        if (chunk.type === FOLLOW_UP_PART) [hostId, runId, steps, ended] = [hostId ?? runId, chunk.id, 0, false];
         if (chunk.type === "start") {
+          // After a dropped connection, this would name the follow-up's own message.
+          if (hostId !== undefined) continue;
           // The session may answer an edit with a run that it already has.
           if (runId !== undefined && runId !== chunk.messageMetadata?.runId) unfinished.delete(runId);
           runId = chunk.messageMetadata?.runId;
@@ -81,7 +103,8 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
         if (chunk.type === "start-step") steps++;
         // A message that joined another run, or went to a person, has no reply to carry metadata.
         if (chunk.type === "message-metadata" || chunk.finishReason === "stop") ended = true;
-        if (runId !== undefined) unfinished[ended ? "delete" : "add"](runId);
+        // A resume draws a follow-up as a message of its own, so it must also draw its host again, without it.
+        for (const id of [hostId, runId]) if (id !== undefined) unfinished[ended ? "delete" : "add"](id);
         if (chunk.type === "error" && !ended) break;
         // Every connection sends `start`, so only another chunk shows that it worked.
         if (chunk.type !== "start") drops = 0;
@@ -111,7 +134,13 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
   /** A resumed stream may hold several replies: the chat starts afresh at each new message id. */
   async function* readInTurn(first: ReplyStream, rest: string[], signal?: AbortSignal): AsyncGenerator<UiChunk> {
     let reply: ReplyStream | undefined = first;
-    while (reply && (yield* read(reply, 0, signal))) reply = await openNext(rest, signal);
+    const listed = [first.runId, ...rest];
+    for (; reply; reply = await openNext(rest, signal)) if (!(yield* read(reply, 0, signal))) return;
+    if (first.runId === undefined) return;
+    // A follow-up or a schedule's run may have started since, and no message of this chat stands for it.
+    const { run } = await operations.getSession();
+    if (!run?.trigger || listed.includes(run.id)) return;
+    yield* read({ runId: run.id, response: await resume(run.id, 0, signal) }, 0, signal);
   }
 
   /** A resume must not bring back a reply that an edit has cut from the chat. */
@@ -126,27 +155,33 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
     async sendMessages({ messages, trigger, messageId, abortSignal: signal, body }) {
       const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
       const id = message?.id ?? "";
-      const replaces = message?.role === "user" && (trigger === "regenerate-message" || id === messageId);
+      const regenerates = trigger === "regenerate-message";
+      const isUsers = message?.role === "user";
+      const replaces = regenerates || (isUsers && id === messageId);
+      const answering = replaces || isUsers ? [] : messages.filter((each) => each === message || hasNewAnswers(each));
+      const followUpAt = answering.length ? (message?.parts.findLastIndex(isFollowUp) ?? -1) : -1;
+      const followUpId = message?.parts[followUpAt]?.id;
       // The key fixes the new run's id, so that the request can be retried.
       const versionKey = replaces ? Math.random().toString(36) : undefined;
-      const runId = replaces ? versionIdOf(id, versionKey) : entryIdOf(id);
+      const runId = replaces ? versionIdOf(entryIdOf(id), versionKey) : (followUpId ?? entryIdOf(id));
       const isNew = !unfinished.has(runId);
-      if (replaces) forgetAllBut(messages.slice(0, -1));
+      if (replaces) forgetAllBut(isUsers ? messages.slice(0, -1) : messages);
       // Recorded before the request is answered, so that a stop can name the run even if it arrives first.
       unfinished.add(runId);
       if (isNew) lastSent = runId;
-      // The id of the last reply tells the session which branch this chat shows.
-      const reply = messages.findLast((each) => each.id.endsWith(REPLY_SUFFIX));
-      const shown = reply && message?.role === "user" ? [{ id: reply.id, role: reply.role, parts: [] }] : [];
-      const options = { body: { ...body, trigger, messageId, versionKey, messages: [...shown, message] }, signal };
+      const sent = isUsers ? withReplyAbove(message, messages) : withOutlines(answering, messages);
+      const answers = answersIn(answering);
+      const options = { body: { ...body, trigger, messageId, versionKey, messages: sent }, signal };
       const response = await api
         .read("POST", "/chat", options, async (response) => response)
         .catch((error: unknown) => {
           if (isNew && !signal?.aborted) unfinished.delete(runId);
           throw error;
         });
-      const steps = message?.parts.filter(({ type }) => type === "step-start").length ?? 0;
-      return streamOf(read({ response, runId }, steps, signal));
+      for (const answer of answers) delivered.add(answer);
+      const shownParts = answering.length ? (message?.parts.slice(followUpAt + 1) ?? []) : [];
+      const steps = shownParts.filter(({ type }) => type === "step-start").length;
+      return streamOf(read({ response, runId, hostId: followUpId && entryIdOf(id) }, steps, signal));
     },
 
     async reconnectToStream({ abortSignal: signal }) {
@@ -159,10 +194,17 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
       const [ownRuns, sentBefore] = [[...unfinished], lastSent];
       // Each run is named, so that no retry can reach a later one.
       const abort = (runId: string): Promise<unknown> => operations.abort({ ...stopOptions, runId });
-      const active = (await operations.getSession()).run?.id;
+      const { run, queue } = await operations.getSession();
+      const active = run?.id;
       const isLater = active === lastSent && lastSent !== sentBefore;
+      // Naming a run that has ended would stop its background calls.
+      const abortIfWaiting = async (runId: string): Promise<unknown> => {
+        const isQueued = queue.some(({ id }) => id === runId);
+        const hasEnded = !isQueued && (await operations.getRun(runId).catch(() => undefined))?.result;
+        return hasEnded || abort(runId);
+      };
       // The queued ones first, or stopping the active one would start the next.
-      await Promise.all(ownRuns.filter((runId) => runId !== active).map(abort));
+      await Promise.all(ownRuns.filter((runId) => runId !== active).map(abortIfWaiting));
       if (active !== undefined && !isLater) await abort(active);
     },
 
@@ -176,11 +218,37 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
 
     hasAnswers({ messages }) {
       const parts = messages.at(-1)?.parts ?? [];
-      const ownRuns = parts.filter((part) => part.providerExecuted === false);
-      if (ownRuns.some(({ state }) => state === "input-available")) return false;
-      return ownRuns.length > 0 || parts.some(({ state }) => state === "approval-responded");
+      // An open call of an earlier step is in the background, and holds nothing up.
+      const lastStep = parts.slice(parts.findLastIndex(({ type }) => type === "step-start") + 1);
+      if (lastStep.some((part) => part.providerExecuted === false && part.state === "input-available")) return false;
+      return messages.some(hasNewAnswers);
     },
   };
+}
+
+function isAnswer({ state, providerExecuted }: Part): boolean {
+  return state === "approval-responded" || (providerExecuted === false && !!state?.startsWith("output-"));
+}
+
+function isFollowUp({ type }: Part): boolean {
+  return type === FOLLOW_UP_PART;
+}
+
+/** Enough of a message to tell the session which runs it shows. */
+function outlineOf({ id, role, parts }: Message): Message {
+  return { id, role, parts: parts.filter(isFollowUp) };
+}
+
+/** The last reply tells the session which branch this chat shows. */
+function withReplyAbove(message: Message, messages: Message[]): Message[] {
+  const reply = messages.findLast(({ id }) => id.endsWith(REPLY_SUFFIX));
+  return reply ? [outlineOf(reply), message] : [message];
+}
+
+/** These messages whole, and an outline of those after them. With none, that is the end of the chat. */
+function withOutlines(whole: Message[], messages: Message[]): Message[] {
+  const from = whole[0] ? messages.indexOf(whole[0]) : -OUTLINED_MESSAGES;
+  return messages.slice(from).map((message) => (whole.includes(message) ? message : outlineOf(message)));
 }
 
 /** Ends quietly when the connection drops. */

@@ -5,6 +5,9 @@ import { clip } from "./json.ts";
 /** A user's message has its run's id, and the reply has that id plus this suffix. No run's id contains a slash. */
 export const REPLY_SUFFIX = "/reply";
 
+/** The type of the part after which a reply holds a follow-up's steps. The part has that run's id. */
+export const FOLLOW_UP_PART = "data-follow-up";
+
 const VERSION_SUFFIX = /~[0-9a-z]{1,7}\.[0-9a-z]{1,7}$/;
 /** Leaves room for the suffix in an id of 200 characters. */
 const MAX_BASE_CHARS = 180;

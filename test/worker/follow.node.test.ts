@@ -24,7 +24,8 @@ async function relayed(chunks: Uint8Array[]) {
 
 test("each of the session's heartbeats is passed on", async () => {
   const heartbeat = Buffer.from(":\n\n");
-  expect(await relayed([heartbeat, heartbeat])).toBe(':\n\n:\n\ndata: {"lost":1}\n\n');
+  // The first stands for the empty opening.
+  expect(await relayed([heartbeat, heartbeat])).toBe(':\n\n:\n\n:\n\ndata: {"lost":1}\n\n');
 });
 
 test("a frame is read whole wherever the stream is split, even inside a character", async () => {

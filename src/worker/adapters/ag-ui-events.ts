@@ -2,11 +2,11 @@
 import * as z from "zod";
 import type { Grant } from "../../access/grant.ts";
 import type { AgentResult, Call } from "../../protocol/shapes.ts";
-import { replyIdOf, toolCall, toolMessage, userMessage } from "./ag-ui-messages.ts";
+import { replyIdOf, resultMessage, toolCall, userMessage } from "./ag-ui-messages.ts";
 import { Approval, type AgUiMessage } from "./ag-ui-schemas.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
 import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
-import { inputOf, outcomeOf } from "./calls.ts";
+import { flattenCalls, inputOf } from "./calls.ts";
 
 const PREFIX = { text: "TEXT_MESSAGE", reasoning: "REASONING_MESSAGE" };
 const ROLE = { text: "assistant", reasoning: "reasoning" };
@@ -22,6 +22,8 @@ export function agUiEncoder(
   // A mirror of the client's messages, because AG-UI can retract text only with a snapshot of them all.
   const messages = new Map(clientMessages.map((message) => [message.id, message]));
   const answered = new Set(clientMessages.map(({ toolCallId }) => toolCallId));
+  const announced = new Set<string>();
+  const isNew = (event: string): boolean => !announced.has(event) && !!announced.add(event);
   let open: { kind: TextKind; messageId: string } | undefined;
 
   const idOf = (round: number, kind: TextKind): string => replyIdOf(runId, round, kind);
@@ -73,7 +75,7 @@ export function agUiEncoder(
   function resultEvents(call: Call): object[] {
     const { id: toolCallId } = call;
     if (isOpen(call) || answered.has(toolCallId)) return [];
-    const { id: messageId, ...result } = toolMessage(toolCallId, outcomeOf(call));
+    const { id: messageId, ...result } = resultMessage(call);
     messages.set(messageId, { id: messageId, ...result });
     return [{ type: "TOOL_CALL_RESULT", messageId, ...result }];
   }
@@ -101,6 +103,7 @@ export function agUiEncoder(
         return [
           ...callEvents(event.round, event.call),
           ...custom,
+          ...backgroundEvents(grant, [event.call]).filter((each) => isNew(JSON.stringify(each))),
           ...(event.stateChanged ? resultEvents(event.call) : []),
         ];
       }
@@ -118,6 +121,17 @@ export function agUiEncoder(
     opening: [{ type: "RUN_STARTED", ...ids }, ...(replacesList ? [snapshot()] : [])],
     canAnswer: (call) => awaitedOperation(grant.scopes, call),
   };
+}
+
+/** An open background call is no interrupt, since a client could send no message until it had answered that. */
+export function backgroundEvents(grant: Grant, calls: Call[]): object[] {
+  return flattenCalls(calls.filter(({ background }) => background))
+    .filter(isOpen)
+    .map((call) => {
+      const { id: toolCallId, status, question } = call;
+      const value = { toolCallId, status, awaits: awaitedOperation(grant.scopes, call), question };
+      return { type: "CUSTOM", name: "call.background", value };
+    });
 }
 
 /** A front end's own tools are not interrupts: it answers them with tool messages. */

@@ -1,7 +1,7 @@
 // The history as AG-UI messages, with the ids that a run's events give them.
 import { isOpen } from "../../protocol/calls.ts";
 import type { Message } from "../../protocol/history.ts";
-import type { Round, Run } from "../../protocol/shapes.ts";
+import type { Call, Round, Run } from "../../protocol/shapes.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import type { Item } from "./branch.ts";
 import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
@@ -39,6 +39,26 @@ export function toolMessage(toolCallId: string, outcome: { output: unknown } | {
   return { id: `${toolCallId}/result`, role: "tool", toolCallId, content };
 }
 
+/** A closed call's result. An undo leaves the output as it was, and shows in the metadata. */
+export function resultMessage(call: Call): AgUiMessage {
+  const { undo, settlement } = call;
+  const metadata = { settlement: settlement?.state, effect: settlement?.effect, undo: undo?.state };
+  return { ...toolMessage(call.id, outcomeOf(call)), ...((undo ?? settlement) && { metadata }) };
+}
+
+/** Whether the client wrote this tool message. */
+export function isClientsResult({ id, role, toolCallId }: AgUiMessage): boolean {
+  return role === "tool" && !id.endsWith("/result") && typeof toolCallId === "string";
+}
+
+/** A client's messages, with the replies and calls of these runs as they now stand. */
+export function upToDate(messages: AgUiMessage[], runs: Run[]): AgUiMessage[] {
+  const current = runs.flatMap(runMessages).filter(({ role }) => role !== "user");
+  const closed = new Set(current.flatMap(({ toolCallId }) => toolCallId ?? []));
+  const kept = messages.filter((message) => !(isClientsResult(message) && closed.has(message.toolCallId as string)));
+  return [...new Map([...kept, ...current].map((message) => [message.id, message])).values()];
+}
+
 export function agUiMessages(items: Item[]): AgUiMessage[] {
   return items.flatMap((item) => (item.run ? runMessages(item.run) : appendedMessages(item.id, item.message)));
 }
@@ -69,7 +89,7 @@ function runMessages(run: Run): AgUiMessage[] {
       content: round.text || undefined,
       toolCalls,
     });
-    messages.push(...made.filter((call) => !isOpen(call)).map((call) => toolMessage(call.id, outcomeOf(call))));
+    messages.push(...made.filter((call) => !isOpen(call)).map(resultMessage));
   }
   return messages;
 }

@@ -41,7 +41,11 @@ export async function planTurn(request: SessionRequest, session: ChatSession, as
   const { messages } = asked;
   const index = messages.findLastIndex(({ role }) => role === "user");
   const last = messages[index];
-  if (!last) return { runId: session.run?.id };
+  const lastReplyId = messages
+    .slice(index + 1)
+    .map(runIdOf)
+    .findLast(Boolean);
+  if (!last) return { runId: lastReplyId ?? session.run?.id };
   validate(z.object({ "message.id": Id }), { "message.id": last.id });
 
   const ownReply = messages.findLast((each) => isReplyTo(last.id, each));
@@ -50,7 +54,9 @@ export async function planTurn(request: SessionRequest, session: ChatSession, as
   const isAnswered = messages.slice(index).some((each) => each.role === "assistant" && runIdOf(each) === undefined);
   if (runId !== undefined || isAnswered) {
     const edit = session.hasBranches && !session.run ? await editInPlace(request, asked) : undefined;
-    return edit ?? { runId: runId ?? last.id };
+    // The list may go on with the reply of a follow-up or a schedule.
+    const later = lastReplyId !== undefined && lastReplyId !== runId ? await findRun(request, lastReplyId) : undefined;
+    return edit ?? { runId: later?.trigger ? later.id : (runId ?? last.id) };
   }
 
   const message = await messageAt(request, asked, index, session.hasBranches);

@@ -23,5 +23,6 @@ export function inputOf(call: Partial<Call>): unknown {
 export function outcomeOf({ status, output, error, settlement }: Call): { output: unknown } | { error: string } {
   if (status === "completed") return { output: output ?? null };
   if (settlement?.state === "completed") return { output: settlement.output ?? null };
+  if (settlement?.effect === "none") return { error: "The call had no effect." };
   return { error: error ?? ERROR_BY_STATUS[status] ?? "The call was stopped, and may have taken effect." };
 }

@@ -18,6 +18,10 @@ export type ChatEvent =
   | { type: "ended"; result: AgentResult }
   | { type: "lost"; message: string };
 
+export function isLast({ type }: ChatEvent): boolean {
+  return type === "paused" || type === "ended" || type === "lost";
+}
+
 /** Writes one stream in one chat protocol. */
 export interface ChatEncoder {
   /** The chunks that start the stream. */

@@ -3,26 +3,24 @@ import { blockingCalls } from "../../protocol/calls.ts";
 import { createParser } from "eventsource-parser";
 import { readAnswer } from "../../access/endpoints.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import type { SessionInfo } from "../../protocol/shapes.ts";
+import type { Run } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { findRun } from "./branch.ts";
-import type { ChatEncoder, ChatEvent } from "./chat-events.ts";
-import { RunProjector } from "./projector.ts";
+import { type ChatEncoder, type ChatEvent, isLast } from "./chat-events.ts";
+import { RunProjector, type RunSnapshot } from "./projector.ts";
 
 const LOST: ChatEvent = { type: "lost", message: "The stream ended before the run did. Resume it to see the rest." };
 const HEARTBEAT = ":\n\n";
 const utf8 = new TextEncoder();
 
-/** With a `snapshot` of the session, the replay skips the states that the run's calls have already left. */
+/** With a `snapshot`, the replay skips the states that the run's calls have already left. */
 export async function follow(
   request: SessionRequest,
   runId: string,
   encoder: ChatEncoder,
-  snapshot?: SessionInfo,
+  snapshot?: RunSnapshot,
 ): Promise<Response> {
-  const response = await request.callSession("events", { grant: request.grant, runId });
-  if (!response.ok) await readAnswer(response);
-  const source = (response.body as ReadableStream<Uint8Array>).getReader();
+  const { source, headers } = await openEvents(request, runId);
   const framesIn = frameParser();
   const projector = new RunProjector(snapshot);
   let disconnected = false;
@@ -58,7 +56,31 @@ export async function follow(
       return source.cancel().catch(() => {});
     },
   });
-  return new Response(body, { headers: { ...Object.fromEntries(response.headers), ...encoder.headers } });
+  return new Response(body, { headers: { ...Object.fromEntries(headers), ...encoder.headers } });
+}
+
+/** All the events of a run that has ended, with its calls as they now stand. */
+export async function replay(request: SessionRequest, run: Run): Promise<ChatEvent[]> {
+  const { source } = await openEvents(request, run.id);
+  const framesIn = frameParser();
+  const projector = new RunProjector({ seq: Infinity, run });
+  projector.setSteering(run.steering);
+  const events: ChatEvent[] = [];
+  while (!events.some(isLast)) {
+    const { value } = await source.read();
+    events.push(...(value ? framesIn(value).flatMap((frame) => projector.read(frame)) : [LOST]));
+  }
+  await source.cancel().catch(() => {});
+  return events;
+}
+
+async function openEvents(
+  request: SessionRequest,
+  runId: string,
+): Promise<{ source: ReadableStreamDefaultReader<Uint8Array>; headers: Headers }> {
+  const response = await request.callSession("events", { grant: request.grant, runId });
+  if (!response.ok) await readAnswer(response);
+  return { source: (response.body as ReadableStream<Uint8Array>).getReader(), headers: response.headers };
 }
 
 /** Takes a stream's chunks in turn, and returns the frames that each one completes. A heartbeat completes none. */
@@ -74,8 +96,4 @@ function frameParser(): (bytes: Uint8Array) => Frame[] {
 
 export function toSse(chunks: object[]): string {
   return chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("");
-}
-
-function isLast({ type }: ChatEvent): boolean {
-  return type === "paused" || type === "ended" || type === "lost";
 }

@@ -1,15 +1,21 @@
 import { isOpen } from "../../protocol/calls.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import type { Call, SessionInfo } from "../../protocol/shapes.ts";
+import type { Call, Run } from "../../protocol/shapes.ts";
 import { flattenCalls } from "./calls.ts";
 import type { ChatEvent, Steering, TextKind } from "./chat-events.ts";
 import { isUsers } from "./parts.ts";
 
 const KINDS = ["reasoning", "text"] as const;
 
+/** A run as it stood at the event `seq`, or later. */
+export interface RunSnapshot {
+  seq: number;
+  run: Run;
+}
+
 /** Turns one run's frames into chat events, and remembers what it has emitted so far. */
 export class RunProjector {
-  readonly #snapshot?: SessionInfo;
+  readonly #snapshot?: RunSnapshot;
   /** Each call as it was last emitted, including the calls of sub-agents. */
   readonly #emitted = new Map<string, Call>();
   readonly #ownCalls = new Map<string, Call>();
@@ -20,7 +26,7 @@ export class RunProjector {
   /** The reply in progress. */
   #draft?: Record<TextKind, string>;
 
-  constructor(snapshot?: SessionInfo) {
+  constructor(snapshot?: RunSnapshot) {
     this.#snapshot = snapshot;
   }
 
@@ -64,7 +70,7 @@ export class RunProjector {
       }
       case "call.updated":
       case "call.settled": {
-        const current = frame.seq <= (this.#snapshot?.seq ?? 0) ? this.#snapshot?.run?.calls : undefined;
+        const current = frame.seq <= (this.#snapshot?.seq ?? 0) ? this.#snapshot?.run.calls : undefined;
         const call = current?.find(({ id }) => id === frame.call.id) ?? frame.call;
         this.#ownCalls.set(call.id, call);
         return flattenCalls([call]).map((each) => this.#emitCall(each, frame.round));

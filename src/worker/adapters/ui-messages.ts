@@ -1,9 +1,10 @@
 // Runs as the AI SDK's UI messages: whole, or as a stream of chunks.
 import type { Grant } from "../../access/grant.ts";
-import { REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
-import type { AgentResult, Call, Round, Run, Source } from "../../protocol/shapes.ts";
+import { FOLLOW_UP_PART, REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
+import type { AgentResult, Call, Round, Run, Source, Trigger } from "../../protocol/shapes.ts";
 import type { ChatEvent, ChatEncoder, Steering, TextKind } from "./chat-events.ts";
 import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
+import { holdDuringChecks } from "./checks.ts";
 import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
 import { inputParts, isUsers } from "./parts.ts";
 
@@ -18,7 +19,7 @@ const FINISH_REASONS: Record<AgentResult["stopReason"], string> = {
 };
 
 /** A run that has not ended has an empty reply, which resuming fills. A voice run has no input, and many turns. */
-export function messagesOf(run: Run): object[] {
+export function messagesOf(grant: Grant, run: Run): object[] {
   const { id, input, calls, result } = run;
   const steering = run.steering?.filter(isUsers) ?? [];
   const messages: object[] = isUsers(run)
@@ -40,7 +41,7 @@ export function messagesOf(run: Run): object[] {
     parts.push(
       ...steering.filter((each) => (isLast ? each.round > index : each.round === index + 1)).map(steeringPart),
     );
-    if ("text" in round) parts.push(...stepParts(round, calls));
+    if ("text" in round) parts.push(...stepParts(grant, round, calls));
   }
   const metadata = result ? metadataOf(result) : { runId: id };
   return [
@@ -59,19 +60,29 @@ export interface StreamOptions {
   steps?: number;
   /** The run may get no reply of its own. The chat draws a message at `start`, so that waits until there is one. */
   mayGetNoReply?: boolean;
+  /** The message to draw in, if that is not the run's own reply. */
+  messageId?: string;
+  /** The run is this follow-up, and is added to the message that the stream has been drawing. */
+  followsUp?: Trigger;
 }
 
 export function uiMessageEncoder(
   grant: Grant,
   runId: string,
-  { steps = 0, mayGetNoReply }: StreamOptions,
+  { steps = 0, mayGetNoReply, messageId = runId + REPLY_SUFFIX, followsUp }: StreamOptions,
 ): ChatEncoder {
-  const start = { type: "start", messageId: runId + REPLY_SUFFIX, messageMetadata: { runId } };
+  const start = followsUp
+    ? { type: FOLLOW_UP_PART, id: runId, data: followsUp }
+    : { type: "start", messageId, messageMetadata: { runId } };
   let hasStarted = !mayGetNoReply;
   let open: TextKind | undefined;
   let inStep = false;
   let currentRound = 0;
   const drawn = new Set<string>();
+  const handedOver = new Set<string>();
+  const afterChecks = holdDuringChecks();
+  /** The background calls of the steps that the client already has, and their sub-agents' calls. */
+  const earlier = new Map<string, Call>();
   const close = (): object[] => {
     const chunks = open ? [{ type: `${open}-end`, id: open }] : [];
     open = undefined;
@@ -86,7 +97,14 @@ export function uiMessageEncoder(
     return [start, ...chunksOf(event)];
   }
 
+  function earlierCallChunks(call: Call): object[] {
+    if (!call.background && !earlier.has(call.id)) return [];
+    for (const each of flattenCalls([call])) earlier.set(each.id, each);
+    return callUpdate(grant, call);
+  }
+
   function chunksOf(event: ChatEvent): object[] {
+    if (event.type === "call" && event.round < steps) return earlierCallChunks(event.call);
     if ("round" in event && event.round < steps) return [];
     switch (event.type) {
       case "steered": {
@@ -100,7 +118,8 @@ export function uiMessageEncoder(
         const chunks = [...endStep(), { type: event.round === steps ? "reset-step" : "start-step" }];
         inStep = true;
         currentRound = event.round;
-        return chunks;
+        // Their data parts may have been added to the step that was just emptied.
+        return event.round === steps ? [...chunks, ...[...earlier.values()].flatMap(detailsOf)] : chunks;
       }
       case "retracted":
         open = undefined;
@@ -117,8 +136,12 @@ export function uiMessageEncoder(
         // A background call changes in later steps, where its input would be drawn as a second part.
         const isEarlier = event.round < currentRound && drawn.has(event.call.id);
         drawn.add(event.call.id);
-        const chunks = event.stateChanged ? callChunks(grant, event.call).slice(isEarlier ? 1 : 0) : [];
-        return [...chunks, ...detailsOf(event.call)];
+        if (isEarlier) return event.stateChanged ? callUpdate(grant, event.call) : detailsOf(event.call);
+        // The stream never pauses for a background call, so the client gets its own tool's call as soon as it is one.
+        const handsOver = isClients(grant, event.call) && !handedOver.has(event.call.id);
+        if (handsOver) handedOver.add(event.call.id);
+        const input = handsOver || event.stateChanged ? [inputChunk(event.call, !handsOver)] : [];
+        return [...input, ...(event.stateChanged ? stateChunks(grant, event.call) : []), ...detailsOf(event.call)];
       }
       case "paused": {
         // Client calls are sent as such only at the pause, so that a replay never makes `onToolCall` run a tool again.
@@ -141,7 +164,7 @@ export function uiMessageEncoder(
   }
 
   return {
-    encode,
+    encode: (event) => afterChecks(event).flatMap(encode),
     opening: hasStarted ? [start] : [],
     // The protocol has no way to answer a task's question.
     canAnswer: (call) => awaitedOperation(grant.scopes, call) && call.question === undefined,
@@ -159,7 +182,7 @@ function steeringPart({ runId, input }: Steering): object {
 }
 
 /** A result never changes, so what was learned later of its calls comes from `latest`. */
-function stepParts(round: Partial<Round>, latest: Call[]): object[] {
+function stepParts(grant: Grant, round: Partial<Round>, latest: Call[]): object[] {
   const calls = flattenCalls(latest.filter(({ id }) => round.calls?.some((call) => call.id === id)));
   return [
     { type: "step-start" },
@@ -167,7 +190,7 @@ function stepParts(round: Partial<Round>, latest: Call[]): object[] {
       round[type] ? { type, text: round[type], state: "done" } : [],
     ),
     ...attachments(round),
-    ...calls.flatMap((call) => [toolPart(call), ...detailsOf(call)]),
+    ...calls.flatMap((call) => [toolPart(grant, call), ...detailsOf(call)]),
   ];
 }
 
@@ -184,15 +207,37 @@ function sourcePart({ url, title, filename, mediaType = "text/plain", citations 
 }
 
 /** A data part for the fields of a call that a tool part cannot hold. */
-function detailsOf({ id, status, progress, question, settlement, truncated }: Call): object[] {
-  const data = { status, progress, question, settlement: settlement?.state, truncated };
-  return (progress ?? question ?? settlement ?? truncated) === undefined ? [] : [{ type: "data-call", id, data }];
+function detailsOf({ id, status, progress, question, settlement, truncated, background, undo }: Call): object[] {
+  const data = {
+    status,
+    progress,
+    question,
+    settlement: settlement?.state,
+    effect: settlement?.effect,
+    truncated,
+    background,
+    undo: undo?.state,
+  };
+  const hasAny = (progress ?? question ?? settlement ?? truncated ?? background ?? undo) !== undefined;
+  return hasAny ? [{ type: "data-call", id, data }] : [];
 }
 
-function toolPart(call: Call): { state: string; approval?: object } & Record<string, unknown> {
+/** Whether this is a background call that waits for this client to run its tool. */
+function isClients(grant: Grant, call: Call): boolean {
+  return !!call.background && awaitedOperation(grant.scopes, call) === "submitResult";
+}
+
+function toolPart(grant: Grant, call: Call): { state: string; approval?: object } & Record<string, unknown> {
   const { id, tool, approval, status } = call;
-  const part = { type: `tool-${tool}`, toolCallId: id, input: inputOf(call), providerExecuted: true };
+  const part = {
+    type: `tool-${tool}`,
+    toolCallId: id,
+    input: inputOf(call),
+    providerExecuted: !isClients(grant, call),
+  };
   // A background call stays open after its run has ended.
+  if (awaitedOperation(grant.scopes, call) === "decide")
+    return { ...part, state: "approval-requested", approval: { id } };
   if (isOpen(call)) return { ...part, state: "input-available" };
   if (status === "denied") {
     return { ...part, state: "output-denied", approval: { id, approved: false, reason: approval?.reason } };
@@ -216,13 +261,17 @@ function inputChunk(call: Call, providerExecuted: boolean): object {
   };
 }
 
-/** The first chunk has the call's input. */
-function callChunks(grant: Grant, call: Call): object[] {
+/** Brings a call that the client has already drawn up to date. */
+export function callUpdate(grant: Grant, call: Call): object[] {
+  return [...stateChunks(grant, call), ...detailsOf(call)];
+}
+
+function stateChunks(grant: Grant, call: Call): object[] {
   const { id: toolCallId } = call;
   const request = { type: "tool-approval-request", toolCallId, approvalId: toolCallId };
-  if (isOpen(call))
-    return [inputChunk(call, true), ...(awaitedOperation(grant.scopes, call) === "decide" ? [request] : [])];
-  const { state, approval, output, errorText } = toolPart(call);
+  if (isOpen(call)) return awaitedOperation(grant.scopes, call) === "decide" ? [request] : [];
+  const { state, approval, output, errorText } = toolPart(grant, call);
   const decided = approval ? [request, { type: "tool-approval-response", approvalId: toolCallId, ...approval }] : [];
-  return [inputChunk(call, true), ...decided, { type: `tool-${state}`, toolCallId, output, errorText }];
+  const providerExecuted = state === "output-denied" ? undefined : true;
+  return [...decided, { type: `tool-${state}`, toolCallId, output, errorText, providerExecuted }];
 }

@@ -1,4 +1,5 @@
 // A page of the history as the AI SDK's UI messages.
+import type { Grant } from "../../access/grant.ts";
 import type { Message } from "../../protocol/history.ts";
 import type { Item } from "./branch.ts";
 import { importedOutcome, inputParts, type MessagePart, partsOf } from "./parts.ts";
@@ -6,14 +7,14 @@ import { messagesOf } from "./ui-messages.ts";
 
 type UiPart = Record<string, unknown>;
 
-export function uiMessages(items: Item[]): object[] {
+export function uiMessages(grant: Grant, items: Item[]): object[] {
   const messages: object[] = [];
   /** The appended reply that is being drawn. Like a run's, it goes on after its calls' results. */
   let reply: { author?: string; parts: UiPart[]; goesOn?: true } | undefined;
   for (const { id, run, message } of items) {
     if (run || message.role === "user") {
       reply = undefined;
-      messages.push(...(run ? messagesOf(run) : [userMessage(id, message)]));
+      messages.push(...(run ? messagesOf(grant, run) : [userMessage(id, message)]));
     } else if (message.role === "tool" && reply) {
       for (const part of partsOf(message)) addPart(reply.parts, part);
       reply.goesOn = true;

@@ -4,37 +4,24 @@ import { permit } from "../../access/grant.ts";
 import { entryIdOf, REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
 import { SendBody, validate } from "../../protocol/commands.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import { AnyJson, Id, type Run } from "../../protocol/shapes.ts";
+import { Id, type Run } from "../../protocol/shapes.ts";
 import { numberIn, pageIn } from "../query.ts";
 import type { SessionRequest } from "../session-request.ts";
+import { regenerateTriggered } from "./background.ts";
 import { findRun, readSession } from "./branch.ts";
 import { follow } from "./follow.ts";
 import { readTranscript } from "./transcript.ts";
-import { checkMessage, decisionOf, forwardResponses, send, type CallResponse, type UserMessage } from "./turn.ts";
+import { checkMessage, send, type UserMessage } from "./turn.ts";
+import { continueReply, entryIdsIn, Message, type Part } from "./ui-answers.ts";
 import { getsNoReply, uiMessageEncoder } from "./ui-messages.ts";
 import { uiMessages } from "./ui-transcript.ts";
 import { isUnchanged, latestVersion, sendAfterShown, sendVersion } from "./versions.ts";
 
-const text = z.string().optional();
-
-const Part = z.looseObject({
-  type: z.string(),
-  text,
-  toolCallId: text,
-  state: text,
-  errorText: text,
-  output: AnyJson.optional(),
-  approval: z.looseObject({ approved: z.boolean().optional(), reason: text }).optional(),
-});
-type Part = z.infer<typeof Part>;
-
-const Message = z.looseObject({ id: z.string(), role: z.string(), metadata: AnyJson.optional(), parts: z.array(Part) });
-
 /** Loose, since an app may add fields of its own to the transport's body. */
 export const ChatBody = z.looseObject({
-  messages: z.array(Message).min(1),
+  messages: z.array(Message),
   trigger: z.enum(["submit-message", "regenerate-message"]).optional(),
-  messageId: text,
+  messageId: z.string().optional(),
   ifBusy: SendBody.shape.ifBusy,
   /** Makes an edit or a regeneration safe to repeat. */
   versionKey: Id.optional(),
@@ -50,31 +37,38 @@ export async function chat(request: SessionRequest): Promise<Response> {
   const body = validate(ChatBody, await request.body());
   const { messages, trigger, messageId, ifBusy } = body;
   // The session has the history. The client's copy is never trusted.
-  const sent = messages.findLast((each) => each.id === messageId) ?? messages.at(-1)!;
-  const { id, role, parts, metadata } = sent;
+  const sent = messages.findLast((each) => each.id === messageId) ?? messages.at(-1);
 
-  if (role === "user") {
+  if (trigger === "regenerate-message") {
+    const named = messageId?.endsWith(REPLY_SUFFIX) ? entryIdOf(messageId) : undefined;
+    const mayBeTriggered = named !== undefined || (messageId === undefined && sent?.role !== "user");
+    const asked = { runId: named, shownIds: messages.flatMap(entryIdsIn), key: body.versionKey };
+    const run = mayBeTriggered ? await regenerateTriggered(request, asked) : undefined;
+    if (run) return streamReply(request, run);
+    if (sent?.role !== "user") {
+      throw new Refusal(
+        "not_found",
+        "messages: Only the reply to a user's message, a follow-up or a schedule can be regenerated",
+      );
+    }
+  }
+  if (sent?.role === "user") {
+    const { id, parts, metadata } = sent;
     const shown = messages.slice(0, messages.lastIndexOf(sent)).findLast((each) => each.id.endsWith(REPLY_SUFFIX));
     const shownRunId = shown && entryIdOf(shown.id);
     const message = checkMessage(request, { id, input: parts.flatMap(contentOf), ifBusy, metadata, shownRunId });
-    const { id: runId, result } = await runFor(request, message, body);
-    const mayGetNoReply = result ? getsNoReply(result) : ifBusy === "steer";
-    return follow(request, runId, uiMessageEncoder(grant, runId, { mayGetNoReply }));
+    return streamReply(request, await runFor(request, message, body), ifBusy === "steer");
   }
-  if (trigger === "regenerate-message") {
-    throw new Refusal(
-      "not_found",
-      "messages: Only a reply that comes straight after a user's message can be regenerated",
-    );
-  }
-  if (role !== "assistant" || !id.endsWith(REPLY_SUFFIX)) {
+  if (sent?.role !== "assistant" || !sent.id.endsWith(REPLY_SUFFIX)) {
     throw new Refusal("invalid_request", "messages: The last must be the user's, or a reply from this session");
   }
-  const runId = id.slice(0, -REPLY_SUFFIX.length);
-  const { calls } = await request.call("getRun", { runId });
-  await forwardResponses(request, calls, (call) => responseIn(parts.find((part) => part.toolCallId === call.id)));
-  const steps = parts.filter((part) => part.type === "step-start").length;
-  return follow(request, runId, uiMessageEncoder(grant, runId, { steps }), await request.call("getSession", {}));
+  return continueReply(request, sent, messages);
+}
+
+function streamReply(request: SessionRequest, run: Run, steers = false): Promise<Response> {
+  const { id, result } = run;
+  const encoder = uiMessageEncoder(request.grant, id, { mayGetNoReply: result ? getsNoReply(result) : steers });
+  return follow(request, id, encoder, result ? { seq: Infinity, run } : undefined);
 }
 
 /** The run that answers a user's message: a new one, a new version of an old one, or one that was already sent. */
@@ -103,9 +97,10 @@ export async function resumeChat(request: SessionRequest): Promise<Response> {
   const snapshot = await request.call("getSession", {});
   const runId = request.c.req.query("runId") || snapshot.run?.id;
   if (runId === undefined) return new Response(null, { status: 204 });
-  const { status, result } = runId === snapshot.run?.id ? snapshot.run : await request.call("getRun", { runId });
-  const mayGetNoReply = result ? getsNoReply(result) : status === "queued";
-  return follow(request, runId, uiMessageEncoder(request.grant, runId, { steps, mayGetNoReply }), snapshot);
+  const run = runId === snapshot.run?.id ? snapshot.run : await request.call("getRun", { runId });
+  const mayGetNoReply = run.result ? getsNoReply(run.result) : run.status === "queued";
+  const encoder = uiMessageEncoder(request.grant, runId, { steps, mayGetNoReply });
+  return follow(request, runId, encoder, { seq: snapshot.seq, run });
 }
 
 export async function chatHistory(request: SessionRequest): Promise<Response> {
@@ -117,7 +112,7 @@ export async function chatHistory(request: SessionRequest): Promise<Response> {
   const open = items.flatMap(({ run }) => (run && !run.result ? run : []));
   const unfinished = open.toSorted((a, b) => Number(a.status === "queued") - Number(b.status === "queued"));
   return Response.json({
-    messages: uiMessages(items),
+    messages: uiMessages(request.grant, items),
     unfinished: unfinished.length ? unfinished.map(({ id }) => id) : undefined,
   });
 }
@@ -129,11 +124,4 @@ function contentOf({ type, text, url, mediaType, filename, providerMetadata }: P
   const providerOptions = providerMetadata ?? undefined;
   // A browser leaves the media type empty for a kind of file that it does not know.
   return [{ type, data: url, mediaType: mediaType || "application/octet-stream", filename, providerOptions }];
-}
-
-function responseIn({ state, approval, output = null, errorText = "" }: Partial<Part> = {}): CallResponse | undefined {
-  if (state === "output-available") return { operation: "submitResult", args: { output } };
-  if (state === "output-error") return { operation: "submitResult", args: { error: errorText } };
-  if (state !== "approval-responded" || approval?.approved === undefined) return undefined;
-  return { operation: "decide", args: { decision: decisionOf(approval.approved, approval.reason) } };
 }

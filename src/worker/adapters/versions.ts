@@ -5,11 +5,11 @@ import { Refusal } from "../../protocol/errors.ts";
 import { sameJson } from "../../protocol/json.ts";
 import type { Run } from "../../protocol/shapes.ts";
 import type { SessionRequest } from "../session-request.ts";
-import { type ChatSession, entriesAfter, findRun, ignoring, isOnBranch, isVersionOf } from "./branch.ts";
+import { type ChatSession, entriesAfter, findRun, ignoring, isOnBranch, isVersionOf, searchBranch } from "./branch.ts";
 import { inputParts } from "./parts.ts";
 import { send, type UserMessage } from "./turn.ts";
 
-/** The run that stands for a message at the end of the chat: in the queue, or as the leaf. */
+/** The run that stands for a message at the end of the chat: in the queue, or as the last entry that a person sent. */
 export async function latestVersion(
   request: SessionRequest,
   session: ChatSession,
@@ -17,8 +17,8 @@ export async function latestVersion(
 ): Promise<Run | undefined> {
   const queued = session.queue.findLast((run) => isVersionOf(id, { id: run.id, run }));
   if (queued) return queued;
-  const [leaf] = (await request.call("getHistory", { limit: 1 })).entries;
-  return leaf && isVersionOf(id, leaf) ? leaf.run : undefined;
+  const { found } = await searchBranch(request, ({ run }) => !run?.trigger);
+  return found && isVersionOf(id, found) ? found.run : undefined;
 }
 
 /** Whether a run was sent with this message's input. */
