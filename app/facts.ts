@@ -33,7 +33,7 @@ export function readPrompt({ prompt, notes, answers }: ScriptRequest): Knowledge
     const [, tool, input = "", news = ""] = NEWS.exec(note) ?? [];
     if (!tool) return;
     const outdated = known.facts.findLast((fact) => fact.tool === tool && fact.input === input);
-    const text = news.replaceAll(/<\/?data>/g, "");
+    const text = `It ${news.replaceAll(/<\/?data>/g, "")}`;
     known.facts = [...known.facts.filter((fact) => fact !== outdated), { tool, input, text, isNew: true }];
   }
 
@@ -45,7 +45,7 @@ export function readPrompt({ prompt, notes, answers }: ScriptRequest): Knowledge
       for (const part of content) {
         if (part.type !== "tool-result") continue;
         const answer = unreadAnswers.shift()?.text ?? "";
-        const text = part.output.type === "json" ? `has finished, and returned: ${answer}` : answer;
+        const text = part.output.type === "json" ? `It has finished, and returned: ${answer}` : answer;
         known.facts.push({ tool: part.toolName, input: inputs.shift() ?? "", text, isNew: true });
       }
     } else if (role === "user") {

@@ -97,6 +97,14 @@ describe("the offline demo", () => {
     expect(await ask(session, "What happened?")).not.toContain("waiting for approval");
   });
 
+  test("does not let a model get a large refund past the manager", async () => {
+    const { tools, gate } = supportAgent(env);
+    const { session, model } = start({ tools, gate });
+    const run = await session.send("Refund it");
+    (await model.next()).call(["refund", { orderId: "2077" }]);
+    await session.call(run, "refund", "denied");
+  });
+
   test("gives a reminder when it is due", async () => {
     const session = demo();
     const reader = await session.socket();

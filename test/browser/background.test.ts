@@ -89,3 +89,21 @@ test("a card offers Undo only to someone who may, and says when a call was undon
   await chat.button("Stop").click();
   await chat.card("Book").getByText("Had no effect").waitFor();
 });
+
+test("a follow-up that waits for a handoff to end neither shows nor makes the chat busy", async () => {
+  const { chat, admin, model } = await site.openChat();
+  await chat.say("Go");
+  (await model.next()).end({ call: "report" });
+  (await model.next()).end("I have asked.");
+  await chat.shows("I have asked.");
+  await eventually(async () => (await admin.getSession()).run).toBe(null);
+  await admin.handOff();
+  await chat.button("Deny").click();
+  await chat.button("Deny").click();
+  await eventually(() => chat.page.evaluate("document.querySelector('belay-chat').view.runs.length")).toBe(2);
+  await chat.card("Report").getByText("Denied").waitFor();
+  expect(await chat.page.locator(".activity, .pending, .stop").count()).toBe(0);
+  await admin.endHandoff();
+  (await model.next()).end("Never mind.");
+  await chat.shows("Never mind.");
+});

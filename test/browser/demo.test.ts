@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
+import { createClient } from "belay-agents/client";
 import { afterAll, expect, test } from "vitest";
-import { startWorker } from "../support/node.ts";
+import { API_KEY, startWorker } from "../support/node.ts";
 import { accessibilityFaults, chatOn, eventually, launch, newProfile } from "./chromium.ts";
 
 const assets = { directory: resolve(import.meta.dirname, "../../app/public"), routerConfig: { has_user_worker: true } };
@@ -62,7 +63,7 @@ test("the manager decides in a second tab while the chat goes on, and the inspec
   await second.button("Approve as manager").click();
   await chat.log.getByText('"dollars":640').waitFor();
   expect(await chat.page.locator("#runs option").allTextContents()).toContain("Follow-up to a call");
-  expect(await chat.page.getByRole("button", { name: /Undo|as manager/ }).count()).toBe(0);
+  expect(await chat.page.getByRole("button", { name: /^Undo|as manager$/ }).count()).toBe(0);
 });
 
 test("a refund that a kill cuts is found in the shop's books, and can be undone", async () => {
@@ -74,6 +75,19 @@ test("a refund that a kill cuts is found in the shop's books, and can be undone"
   await chat.log.getByText('"dollars":48').waitFor();
   await chat.button("Undo Refund").click();
   await chat.timeline.getByText("undone").waitFor();
+});
+
+test("a new conversation leaves no call or reminder waiting in the old one", async () => {
+  const { chat } = await openDemo();
+  await chat.say("Refund order 2077");
+  await chat.say("Remind me in 3 days to check my knots");
+  await chat.log.getByText("dueAt").waitFor();
+  const sessionId = await chat.page.evaluate<string>("document.querySelector('belay-chat').client.sessionId");
+  const old = createClient({ url: worker.origin, sessionId, token: API_KEY });
+  expect((await old.getSession()).backgroundCalls).toHaveLength(1);
+  await chat.button("New conversation").click();
+  await eventually(() => old.listSchedules()).toEqual({ schedules: [] });
+  expect((await old.getSession()).backgroundCalls).toBeUndefined();
 });
 
 test("the manager's route decides nothing outside guest sessions", async () => {

@@ -115,7 +115,7 @@ function Undo({ callId, title }: { callId: string; title: string }): VNode {
   const { texts } = useSetup();
   const [sent, submit] = useSubmit();
   return (
-    <p class="call-note">
+    <p class="call-undo">
       <button
         type="button"
         class="small"
