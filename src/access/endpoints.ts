@@ -1,6 +1,6 @@
 // The internal requests that carry a grant to a session's object. Only code with the binding can make one.
 // A deploy runs Workers and objects of neighbouring releases side by side, so paths and fields are only ever added.
-import type { OperationName } from "../protocol/commands.ts";
+import type { OperationName } from "../protocol/operations.ts";
 import { type ErrorBody, Refusal } from "../protocol/errors.ts";
 import type { Placement } from "../protocol/placement.ts";
 import { platformCauseOf } from "../protocol/platform-errors.ts";

@@ -1,9 +1,10 @@
 // What each caller may do. Every route, socket command and adapter passes through here.
 import type { Allowance } from "../protocol/billing.ts";
-import { Scope, type OperationName } from "../protocol/commands.ts";
+import type { OperationName } from "../protocol/operations.ts";
+import { Scope } from "../protocol/tokens.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { isRecord } from "../protocol/json.ts";
-import type { Caller } from "../protocol/shapes.ts";
+import type { Caller } from "../protocol/shapes/basics.ts";
 
 export interface Grant {
   caller: Caller;

@@ -2,7 +2,11 @@
 // Only the fields that are listed get through, so a new field is hidden until someone adds it.
 import type { Message } from "../protocol/history.ts";
 import type { Frame } from "../protocol/frames.ts";
-import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { AgentResult } from "../protocol/shapes/result.ts";
+import type { Round } from "../protocol/shapes/round.ts";
+import type { Run } from "../protocol/shapes/run.ts";
+import type { Usage } from "../protocol/shapes/usage.ts";
 import type { Grant } from "./grant.ts";
 
 type Reply = Pick<Round, "text" | "sources" | "files" | "finishReason">;

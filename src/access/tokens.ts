@@ -1,9 +1,9 @@
 // Session tokens: JWTs signed with the API key.
 import { sign, verify } from "hono/jwt";
 import * as z from "zod";
-import { Scope } from "../protocol/commands.ts";
+import { Scope } from "../protocol/tokens.ts";
 import { isRecord } from "../protocol/json.ts";
-import { AnyJson } from "../protocol/shapes.ts";
+import { AnyJson } from "../protocol/shapes/basics.ts";
 import type { Grant } from "./grant.ts";
 
 /** `iss` keeps out JWTs that an app signs with the same secret. Hono's own check would let a missing `exp` pass. */

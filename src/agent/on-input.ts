@@ -1,5 +1,6 @@
 import type { Json } from "../protocol/json.ts";
-import type { Caller, RunInput } from "../protocol/shapes.ts";
+import type { Caller } from "../protocol/shapes/basics.ts";
+import type { RunInput } from "../protocol/shapes/input.ts";
 import type { Awaitable } from "../tools/tool.ts";
 
 /** The second argument of `onInput`. No run exists yet. */

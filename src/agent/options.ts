@@ -1,7 +1,8 @@
 import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import type { StoredEvent } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
-import type { Call, Usage } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { Usage } from "../protocol/shapes/usage.ts";
 import type { HookContext } from "../tools/invocation.ts";
 import type { Awaitable, Tools, ToolSource } from "../tools/tool.ts";
 import type { Budget, Price } from "../protocol/billing.ts";

@@ -1,5 +1,5 @@
 import type { SendBody } from "../protocol/commands.ts";
-import type { AgentResult } from "../protocol/shapes.ts";
+import type { AgentResult } from "../protocol/shapes/result.ts";
 import { Api, type ApiOptions } from "./api.ts";
 import { follow, type Reader } from "./follow.ts";
 import type { OutputOf, OutputSchema, TypedResult } from "./output-schema.ts";

@@ -1,5 +1,5 @@
 import type { ErrorCode } from "../protocol/errors.ts";
-import type { AgentResult } from "../protocol/shapes.ts";
+import type { AgentResult } from "../protocol/shapes/result.ts";
 
 /** `unreachable`: no answer came. `bad_response`: something other than Belay answered, such as a proxy. */
 export type ClientErrorCode = ErrorCode | "cancelled" | "invalid_output" | "unreachable" | "bad_response";

@@ -1,7 +1,11 @@
 // A run as a view shows it, and how frames change it.
 import { mergeCall } from "../protocol/calls.ts";
 import type { EventOf, Frame, LiveFrame } from "../protocol/frames.ts";
-import type { AgentResult, Call, Round, Run, Usage } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { AgentResult } from "../protocol/shapes/result.ts";
+import type { Round } from "../protocol/shapes/round.ts";
+import type { Run } from "../protocol/shapes/run.ts";
+import type { Usage } from "../protocol/shapes/usage.ts";
 
 type DeltaFrame = Extract<LiveFrame, { type: "delta" }>;
 

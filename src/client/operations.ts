@@ -17,7 +17,9 @@ import type {
 import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
 import type { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
-import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { Run } from "../protocol/shapes/run.ts";
+import type { Handoff, SessionInfo } from "../protocol/shapes/session.ts";
 import type { Api } from "./api.ts";
 import { type OutputSchema, toJsonSchema } from "./output-schema.ts";
 

@@ -1,6 +1,6 @@
 // Typed answers: the schema as the server takes it, and the answer as the schema gives it.
 import type { Json } from "../protocol/json.ts";
-import type { AgentResult } from "../protocol/shapes.ts";
+import type { AgentResult } from "../protocol/shapes/result.ts";
 import { BelayError } from "./errors.ts";
 
 type Validation = { value: unknown; issues?: undefined } | { issues: readonly { message: string }[] };

@@ -1,5 +1,5 @@
 // Loading a view's items, a page at a time.
-import type { Run } from "../protocol/shapes.ts";
+import type { Run } from "../protocol/shapes/run.ts";
 import { viewOf } from "./fold.ts";
 import { isEntry, itemOf, type ViewItem } from "./items.ts";
 import type { Operations } from "./operations.ts";

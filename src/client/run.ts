@@ -1,6 +1,7 @@
 import type { SendBody } from "../protocol/commands.ts";
 import type { Frame } from "../protocol/frames.ts";
-import type { AgentResult, Run } from "../protocol/shapes.ts";
+import type { AgentResult } from "../protocol/shapes/result.ts";
+import type { Run } from "../protocol/shapes/run.ts";
 import { cancellation } from "./errors.ts";
 import type { Reader } from "./follow.ts";
 import { newRunId, type Operations, type WithAnySchema } from "./operations.ts";

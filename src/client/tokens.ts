@@ -1,4 +1,4 @@
-import type { IssuedToken, TokenBody } from "../protocol/commands.ts";
+import type { IssuedToken, TokenBody } from "../protocol/tokens.ts";
 import { type ApiOptions, attempt, type Endpoint, readJson } from "./api.ts";
 import { BelayError } from "./errors.ts";
 

@@ -1,7 +1,7 @@
 import type { ResultBody } from "../protocol/commands.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
-import type { Call } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
 import type { Api } from "./api.ts";
 import { BelayError } from "./errors.ts";
 import { callPath } from "./operations.ts";

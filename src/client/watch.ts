@@ -1,5 +1,6 @@
 import type { Frame } from "../protocol/frames.ts";
-import type { Call, Handoff } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { Handoff } from "../protocol/shapes/session.ts";
 import { BelayError, isTransient } from "./errors.ts";
 import { type RunView, viewOf } from "./fold.ts";
 import type { Reader } from "./follow.ts";

@@ -13,7 +13,7 @@ import { erase, expiresAt, finishErasures } from "./erase.ts";
 import { handOffAfterRound, handOffNow } from "./handoff/request.ts";
 import { endHandoff } from "./handoff/handoff.ts";
 import { append } from "./history/append.ts";
-import { tellNews } from "./history/news.ts";
+import { addUpdateNotes } from "./history/call-updates.ts";
 import { select } from "./history/rewind.ts";
 import type { SessionInput } from "./inputs.ts";
 import { advanceJobs, endJob } from "./jobs.ts";
@@ -27,7 +27,7 @@ import { findRun, stepKey } from "./runs/read.ts";
 import { prepared, replied, requestFailed } from "./runs/requests.ts";
 import { advanceRun, takeStep } from "./runs/rounds.ts";
 import { send } from "./runs/send.ts";
-import { abort, stop } from "./runs/stop.ts";
+import { abort, stopRun } from "./runs/stop.ts";
 import { sendFollowUps } from "./runs/triggered.ts";
 import { endIfAbandoned, hangUp, onVoiceEvent, setPresence, startVoice } from "./runs/voice.ts";
 import { advanceSchedules, removeSchedule, setSchedule } from "./schedules/schedules.ts";
@@ -61,7 +61,7 @@ function apply(change: Change, input: SessionInput): void {
       const { runId, by, reason, round } = input;
       const run = findRun(change, runId);
       stopBackgroundCalls(change, runId);
-      return run && stop(change, run, { by, when: "after_round", reason }, round);
+      return run && stopRun(change, run, { by, when: "after_round", reason }, round);
     }
     case "cancelCall": {
       const call = change.get(`call/${input.callId}`);
@@ -172,8 +172,9 @@ function advance(change: Change): void {
   sendFollowUps(change);
   advanceQueue(change);
   advanceSchedules(change);
-  // A prompt that is being prepared lacks the news, and so is prepared again.
-  if (head.active?.step.kind === "prepare" && tellNews(change, head.active)) takeStep(head.active, { kind: "prepare" });
+  // A prompt that is being prepared lacks the updates, and so is prepared again.
+  if (head.active?.step.kind === "prepare" && addUpdateNotes(change, head.active))
+    takeStep(head.active, { kind: "prepare" });
   if ((expiresAt(change) ?? Infinity) <= now) erase(change);
   advanceUndos(change);
   assignSlots(change);

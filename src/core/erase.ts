@@ -1,6 +1,6 @@
 import { Refusal } from "../protocol/errors.ts";
 import { keptAfterErasure } from "./calls/erased.ts";
-import { liveCalls, pendingUndoOf, unfinishedCalls } from "./calls/read.ts";
+import { unresolvedCalls, pendingUndoOf, unfinishedCalls } from "./calls/read.ts";
 import type { Change } from "./change.ts";
 import { addJob } from "./jobs.ts";
 import { allEventsAfter } from "./read.ts";
@@ -24,7 +24,7 @@ function emptyConversation(): Pick<Head, "queue" | "calls" | "runs" | "totals"> 
     historyEdited: undefined,
     handoff: undefined,
     askedAt: undefined,
-    news: undefined,
+    updates: undefined,
     followUps: undefined,
     hasSchedules: undefined,
     usedAt: undefined,
@@ -41,7 +41,7 @@ export function expiresAt(state: State): number | undefined {
   const { traits, usedAt, active, queue, handoff, hasSchedules } = state.head;
   if (traits?.retentionMs === undefined || usedAt === undefined) return undefined;
   // Follow-ups wait for as long as a handoff lasts, which may be for ever.
-  if (active || (queue.length && !handoff) || hasSchedules || liveCalls(state).length) return undefined;
+  if (active || (queue.length && !handoff) || hasSchedules || unresolvedCalls(state).length) return undefined;
   return usedAt + traits.retentionMs;
 }
 
@@ -114,6 +114,6 @@ function sourcesOfInputs(state: State, run: RunRecord): number[] {
   const inputs = [...roundsOf(state, run).map((round) => round.inputs), run.nextInputs].flatMap((each) => each ?? []);
   return inputs.flatMap((input) => {
     if (input.kind === "steering") return input.seq;
-    return input.kind === "news" ? (findRun(state, state.get(`call/${input.call.id}`)?.runId)?.seq ?? []) : [];
+    return input.kind === "update" ? (findRun(state, state.get(`call/${input.call.id}`)?.runId)?.seq ?? []) : [];
   });
 }

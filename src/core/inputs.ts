@@ -1,7 +1,10 @@
 import type { Allowance } from "../protocol/billing.ts";
-import type { Scope } from "../protocol/commands.ts";
+import type { Scope } from "../protocol/tokens.ts";
 import type { Json } from "../protocol/json.ts";
-import type { Caller, Cancel, RunInput, Trigger } from "../protocol/shapes.ts";
+import type { Caller } from "../protocol/shapes/basics.ts";
+import type { RunInput } from "../protocol/shapes/input.ts";
+import type { Cancel } from "../protocol/shapes/result.ts";
+import type { Trigger } from "../protocol/shapes/run.ts";
 import type { UndoRequest } from "./calls/records.ts";
 import type { AppendedMessage } from "./history/messages.ts";
 import type { Outcome, Output } from "./outcomes.ts";

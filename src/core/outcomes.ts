@@ -1,6 +1,7 @@
 // How each kind of work can end.
 import type { Json } from "../protocol/json.ts";
-import type { Call, Usage } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { Usage } from "../protocol/shapes/usage.ts";
 import type { ToolTraits } from "./calls/records.ts";
 import type { ToolOutput } from "./history/messages.ts";
 import type { ConsumerName } from "./outbox/records.ts";

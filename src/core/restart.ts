@@ -1,5 +1,5 @@
 import { restartCheck } from "./calls/approvals.ts";
-import { cancelFailed, workCut } from "./calls/lifecycle.ts";
+import { cancelFailed, workCutByRestart } from "./calls/lifecycle.ts";
 import { actionOf, unfinishedCalls } from "./calls/read.ts";
 import type { CallRecord } from "./calls/records.ts";
 import { undoFailed } from "./calls/undo.ts";
@@ -29,7 +29,7 @@ function callRestarted(change: Change, call: CallRecord): void {
       return restartCheck(change, call, action, "The session kept restarting while the call was checked.");
     case "execute":
     case "start":
-      return workCut(change, call);
+      return workCutByRestart(change, call);
     case "cancel":
       if (isInFlight(action.retry)) cancelFailed(change, call);
       return;

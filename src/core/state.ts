@@ -2,7 +2,9 @@
 import type { FileContent } from "../protocol/files/read.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Placement } from "../protocol/placement.ts";
-import type { Caller, Cancel, Handoff } from "../protocol/shapes.ts";
+import type { Caller } from "../protocol/shapes/basics.ts";
+import type { Cancel } from "../protocol/shapes/result.ts";
+import type { Handoff } from "../protocol/shapes/session.ts";
 import type { CallRecord, UndoRequest } from "./calls/records.ts";
 import type { EventRecord } from "./events.ts";
 import type { MessageRecord, Path } from "./history/records.ts";
@@ -55,8 +57,8 @@ export interface Records {
   [source: `source/${string}`]: { contextId: number; value: Json };
   /** Marks a call that has a sub-agent's object, so that an erasure can find that object. */
   [child: `child/${string}`]: true;
-  /** The id of a call of which there is news for the model, by the news' number. */
-  [news: `news/${number}`]: string;
+  /** The log of changes to calls that the model must be told of: the id of each one's call, by its number. */
+  [update: `update/${number}`]: string;
   /** The pending schedules, oldest first. */
   schedules: ScheduleRecord[];
   [schedule: `schedule/${string}`]: ScheduledInput;
@@ -93,8 +95,8 @@ export interface Head {
   historyEdited?: true;
   /** The seq at the last request for a reply. A model has read the calls that opened up to then. */
   askedAt?: number;
-  /** How much news of calls there has been, and how much of it has been told on some branch. */
-  news?: { count: number; told: number };
+  /** The length of the log of updates, and how many of them have been told on some branch. */
+  updates?: { count: number; told: number };
   /** The follow-ups since the last run that a person or a schedule sent. */
   followUps?: number;
   hasSchedules?: true;

@@ -1,6 +1,6 @@
 // What should be happening, as a function of the state alone.
 import { roundGoesOnAt } from "./calls/background.ts";
-import { actionKey, actionOf, deadlineOf, isQueued, isStopped, unfinishedCalls } from "./calls/read.ts";
+import { actionKey, actionOf, deadlineOf, isWaitingForSlot, isStopped, unfinishedCalls } from "./calls/read.ts";
 import type { CallRecord, PendingAction } from "./calls/records.ts";
 import { expiresAt } from "./erase.ts";
 import { currentJobs, jobKey } from "./jobs.ts";
@@ -50,7 +50,7 @@ function isWanted(call: CallRecord, action: PendingAction, now: number): boolean
   switch (action.kind) {
     case "check":
     case "retry":
-      return !isQueued(call);
+      return !isWaitingForSlot(call);
     case "execute":
       return !isStopped(call);
     case "start":
@@ -88,7 +88,7 @@ export function wakeAt(state: State, now: number): Wake | undefined {
   if (step?.kind === "backoff") wakeBy(step.until);
   else if (step && step.kind !== "calls") wakeBy(null);
   const calls = unfinishedCalls(state);
-  const slotIsAwaited = calls.some(isQueued);
+  const slotIsAwaited = calls.some(isWaitingForSlot);
   for (const call of calls) {
     const action = actionOf(call);
     wakeBy(deadlineOf(call));

@@ -2,7 +2,7 @@
 import { type Grant, GUEST_STORED_BYTES } from "../access/grant.ts";
 import { findRun } from "../core/runs/read.ts";
 import type { State } from "../core/state.ts";
-import { isRead, type OperationName } from "../protocol/commands.ts";
+import { isRead, type OperationName } from "../protocol/operations.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { byteLength } from "../protocol/json.ts";
 

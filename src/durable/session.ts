@@ -5,7 +5,6 @@ import type { OnInput } from "../agent/on-input.ts";
 import type { AgentFactory } from "../agent/options.ts";
 import type {
   AbortBody,
-  Answer,
   AnswerBody,
   DecideBody,
   ListQuery,
@@ -19,15 +18,17 @@ import type {
   RegenerateBody,
   SelectBody,
   SettlementBody,
-  OperationName,
 } from "../protocol/commands.ts";
+import type { Answer, OperationName } from "../protocol/operations.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Json } from "../protocol/json.ts";
 import { type Limits, withDefaultLimits } from "../protocol/limits.ts";
 import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
 import type { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
-import type { Call, Handoff, Run, SessionInfo } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { Run } from "../protocol/shapes/run.ts";
+import type { Handoff, SessionInfo } from "../protocol/shapes/session.ts";
 import { type OpenSession, serveEndpoint } from "./endpoints.ts";
 import { runOverRpc } from "./operations/rpc.ts";
 import { type AgentDefinition, platformOf, storageOf } from "./platform.ts";

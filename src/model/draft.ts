@@ -1,7 +1,7 @@
 import type { LanguageModelV4StreamPart, SharedV4ProviderMetadata } from "@ai-sdk/provider";
 import type { DraftRecord } from "../core/runs/records.ts";
 import type { LiveFrame } from "../protocol/frames.ts";
-import type { Usage } from "../protocol/shapes.ts";
+import type { Usage } from "../protocol/shapes/usage.ts";
 import { asName, asText } from "./values.ts";
 
 type Delta = Extract<LiveFrame, { type: "delta" }>;

@@ -1,5 +1,5 @@
 import { dig } from "../protocol/json.ts";
-import type { Citation, Source } from "../protocol/shapes.ts";
+import type { Citation, Source } from "../protocol/shapes/round.ts";
 import type { SourcePart } from "./draft.ts";
 import { citedPassage } from "./providers/anthropic.ts";
 import { asString } from "./values.ts";

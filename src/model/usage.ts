@@ -1,6 +1,6 @@
 import type { LanguageModelV4StreamPart } from "@ai-sdk/provider";
 import { dig } from "../protocol/json.ts";
-import type { Usage } from "../protocol/shapes.ts";
+import type { Usage } from "../protocol/shapes/usage.ts";
 import { anthropicEarlyUsage } from "./providers/anthropic.ts";
 import { googleEarlyUsage } from "./providers/google.ts";
 import { openRouterCost } from "./providers/openrouter.ts";

@@ -1,5 +1,5 @@
-import type { Scope } from "./commands.ts";
-import type { Call } from "./shapes.ts";
+import type { Scope } from "./tokens.ts";
+import type { Call } from "./shapes/call.ts";
 
 export function isOpen({ status }: Pick<Call, "status">): boolean {
   return status === "checking" || status === "awaiting_approval" || status === "running" || status === "waiting";

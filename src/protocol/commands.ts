@@ -1,13 +1,10 @@
+// The bodies and queries that clients send.
 import * as z from "zod";
-import { Refusal } from "./errors.ts";
-import { HistoryPage, MessagesPage } from "./history.ts";
 import type { Json } from "./json.ts";
 import { OutputSchema } from "./output-schema.ts";
-import { Schedule, ScheduleBody } from "./schedules.ts";
 import { schemaFor } from "./schema-for.ts";
 import { Metadata, NotBlankInput, type SentPart } from "./sent-input.ts";
-import { MessagesBody } from "./sent-messages.ts";
-import { AnyJson, Call, Caller, Handoff, Id, Run, type SentCaller, SessionInfo } from "./shapes.ts";
+import { AnyJson, Caller, Id, type SentCaller } from "./shapes/basics.ts";
 
 /** Starts a run. */
 export type SendBody = {
@@ -194,7 +191,7 @@ export type MessagesQuery = {
    */
   limit?: number;
 };
-const MessagesQuery = schemaFor<MessagesQuery>()(
+export const MessagesQuery = schemaFor<MessagesQuery>()(
   z.strictObject({ after: Id.optional(), limit: z.int().min(1).optional() }),
 );
 
@@ -231,128 +228,3 @@ export type DestroyQuery = {
    */
   forever?: boolean;
 };
-
-/**
- * Something that a token may do.
- * - `read`: read runs, calls and events.
- * - `send`: start a run.
- * - `stop`: stop runs, cancel calls and remove schedules.
- * - `respond`: post a client tool's result, answer a question, and decide a call marked `approver: "user"`.
- * - `approve`: decide or undo any call.
- * - `inspect`: see reasoning, costs, verdicts, history, errors' causes and private calls.
- * - `delete`: erase the session.
- * - `operate`: for an app's staff and back end. Append any message, replace anyone's, hand off, set schedules, settle
- *   calls, and ask for a typed answer.
- */
-export type Scope = "read" | "send" | "stop" | "respond" | "approve" | "inspect" | "delete" | "operate";
-export const Scope = schemaFor<Scope>()(
-  z.enum(["read", "send", "stop", "respond", "approve", "inspect", "delete", "operate"]),
-);
-
-/** Asks for a token that opens one session. */
-export type TokenBody = {
-  /** The only session that the token opens. */
-  sessionId: string;
-  /**
-   * Who holds the token. Handlers and hooks get it as `caller.id`, and approvals record it.
-   * @default "user"
-   */
-  subject?: string;
-  /**
-   * Facts about the holder, in at most 2,000 characters of JSON. The holder can read them.
-   * @default {}
-   */
-  claims?: Record<string, Json>;
-  /**
-   * What the holder may do.
-   * @default ["read", "send", "stop", "respond"]
-   */
-  scopes?: Scope[];
-  /**
-   * Seconds for which the token is valid, up to 366 days.
-   * @default 3600 (1 hour)
-   */
-  ttlSeconds?: number;
-};
-export const TokenBody = schemaFor<TokenBody>()(
-  z.strictObject({
-    sessionId: Id,
-    subject: Id.optional(),
-    // A token travels in a header and is kept on its socket, and both are small.
-    claims: z
-      .record(z.string(), AnyJson)
-      .refine((claims) => JSON.stringify(claims).length <= 2000, "Must be at most 2000 characters of JSON")
-      .optional(),
-    scopes: z.array(Scope).max(20).optional(),
-    ttlSeconds: z.int().min(1).max(31_622_400).optional(),
-  }),
-);
-
-/** A token for one session. */
-export type IssuedToken = {
-  /** Send it as `Authorization: Bearer TOKEN`. */
-  token: string;
-  /** When it stops working, as an ISO time. */
-  expiresAt: string;
-};
-export const IssuedToken = schemaFor<IssuedToken>()(z.object({ token: z.string(), expiresAt: z.string() }));
-
-const NoArgs = z.strictObject({});
-const onCall = { callId: Id };
-const Runs = z.object({ runs: z.array(Run) });
-
-/** Every operation's arguments and answer, which are the same over HTTP, WebSocket and RPC. */
-export const OPERATIONS = {
-  send: { args: SendBody, answer: Run },
-  abort: { args: AbortBody, answer: Runs },
-  cancelToolCall: { args: z.strictObject(onCall), answer: z.object({ cancelled: z.boolean() }) },
-  decide: { args: DecideBody.extend(onCall), answer: Call },
-  submitResult: { args: ResultBody.safeExtend(onCall), answer: Call },
-  answer: { args: AnswerBody.extend(onCall), answer: Call },
-  getRun: { args: z.strictObject({ runId: Id, wait: z.number().min(0).optional() }), answer: Run },
-  // `more` marks a page that ended early for its size.
-  listRuns: { args: ListQuery, answer: Runs.extend({ more: z.literal(true).optional() }) },
-  getCall: { args: z.strictObject(onCall), answer: Call },
-  getFile: { args: z.strictObject({ fileId: Id }), answer: z.object({ mediaType: z.string(), base64: z.string() }) },
-  getSession: { args: NoArgs, answer: SessionInfo },
-  setContext: { args: z.strictObject({ context: AnyJson }), answer: z.null() },
-  destroy: { args: z.strictObject({ forever: z.boolean().optional() }), answer: z.null() },
-  getHistory: { args: ListQuery, answer: HistoryPage },
-  // Not `id`, which on a socket is the command's own.
-  select: { args: z.strictObject({ entryId: Id }), answer: z.object({ leafId: z.string() }) },
-  getMessages: { args: MessagesQuery, answer: MessagesPage },
-  appendMessages: { args: MessagesBody, answer: z.object({ ids: z.array(z.string()) }) },
-  setFeedback: { args: FeedbackBody.extend({ runId: Id }), answer: Run },
-  handOff: { args: HandoffBody, answer: z.object({ handoff: Handoff }) },
-  endHandoff: { args: NoArgs, answer: z.null() },
-  undo: { args: z.strictObject(onCall), answer: Call },
-  settle: { args: SettlementBody.safeExtend(onCall), answer: Call },
-  setSchedule: { args: ScheduleBody.safeExtend({ scheduleId: Id }), answer: Schedule },
-  listSchedules: { args: NoArgs, answer: z.object({ schedules: z.array(Schedule) }) },
-  removeSchedule: { args: z.strictObject({ scheduleId: Id }), answer: z.null() },
-};
-
-export type OperationName = keyof typeof OPERATIONS;
-/** Whether an operation only reads. */
-export function isRead(name: string): boolean {
-  return /^(get|list)/.test(name);
-}
-
-export type Args<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]["args"]>;
-export type Answer<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]["answer"]>;
-
-/** Parses what a client sent, or refuses it with a message that names each wrong field. */
-export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
-  const parsed = schema.safeParse(value);
-  if (parsed.success) return parsed.data;
-  throw new Refusal("invalid_request", explain(parsed.error.issues, []).slice(0, 5).join("; ").slice(0, 1000));
-}
-
-function explain(issues: readonly z.core.$ZodIssue[], above: PropertyKey[]): string[] {
-  return issues.flatMap((issue) => {
-    const path = [...above, ...issue.path];
-    // In a union, the branch that got furthest knows which field is wrong.
-    const nearest = issue.code === "invalid_union" && issue.errors.find((branch) => branch[0]?.path.length);
-    return nearest ? explain(nearest, path) : `${path.join(".") || "body"}: ${issue.message}`;
-  });
-}

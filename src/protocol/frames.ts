@@ -3,7 +3,14 @@ import type { ErrorBody } from "./errors.ts";
 import { Message } from "./history.ts";
 import type { Json } from "./json.ts";
 import { schemaFor } from "./schema-for.ts";
-import { AgentResult, AnyJson, Call, Feedback, Handoff, Round, RunInput, Trigger, Usage } from "./shapes.ts";
+import { AnyJson } from "./shapes/basics.ts";
+import { Call } from "./shapes/call.ts";
+import { RunInput } from "./shapes/input.ts";
+import { AgentResult } from "./shapes/result.ts";
+import { Round } from "./shapes/round.ts";
+import { Feedback, Trigger } from "./shapes/run.ts";
+import { Handoff } from "./shapes/session.ts";
+import { Usage } from "./shapes/usage.ts";
 
 /** The fields of every stored event. */
 type Stored = {

@@ -2,7 +2,9 @@
 import type { ModelMessage } from "@ai-sdk/provider-utils";
 import * as z from "zod";
 import type { Json } from "./json.ts";
-import { AnyJson, type AsJson, Run } from "./shapes.ts";
+import { AnyJson } from "./shapes/basics.ts";
+import type { AsJson } from "./shapes/result.ts";
+import { Run } from "./shapes/run.ts";
 
 /** What a message has besides its role and content. */
 export type MessageFields = {

@@ -2,7 +2,7 @@
 import { dereference } from "@cfworker/json-schema";
 import * as z from "zod";
 import { copy, type Json } from "./json.ts";
-import { AnyJson } from "./shapes.ts";
+import { AnyJson } from "./shapes/basics.ts";
 
 const JsonType = z.enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
 

@@ -2,7 +2,8 @@
 import * as z from "zod";
 import { dataOf } from "./files/tagged-data.ts";
 import { byteLength } from "./json.ts";
-import { AnyJson, InputPart, type RunInput } from "./shapes.ts";
+import { AnyJson } from "./shapes/basics.ts";
+import { InputPart, type RunInput } from "./shapes/input.ts";
 
 /** As an `InputPart`, but a file's data may also be in one of the AI SDK's tagged forms. */
 export type SentPart =

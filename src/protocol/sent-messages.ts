@@ -4,7 +4,7 @@ import type { ModelMessage } from "@ai-sdk/provider-utils";
 import * as z from "zod";
 import type { MessageFields, Note } from "./history.ts";
 import { Metadata, SentData, SentInput } from "./sent-input.ts";
-import { AnyJson, Id } from "./shapes.ts";
+import { AnyJson, Id } from "./shapes/basics.ts";
 
 /** The body of `POST /messages`. */
 export type MessagesBody = {

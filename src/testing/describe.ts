@@ -1,4 +1,5 @@
-import type { Call, Run } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { Run } from "../protocol/shapes/run.ts";
 
 /** Where a run stands, for an error's message. */
 export function describeRun({ status, calls }: Run): string {

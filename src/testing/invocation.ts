@@ -1,5 +1,5 @@
 import { firstTick } from "../protocol/cron.ts";
-import { validate } from "../protocol/commands.ts";
+import { validate } from "../protocol/validate.ts";
 import { type Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
 

@@ -1,5 +1,5 @@
 import { KEY_GRANT } from "../access/grant.ts";
-import type { Answer, OperationName } from "../protocol/commands.ts";
+import type { Answer, OperationName } from "../protocol/operations.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { MemoryProcess, type Pending, type ProcessSetup } from "./process.ts";
 

@@ -5,7 +5,7 @@ import { runOverRpc } from "../durable/operations/rpc.ts";
 import { runOperation } from "../durable/operations/handlers.ts";
 import { type Platform, Runtime } from "../durable/runtime.ts";
 import type { Clock } from "../protocol/clock.ts";
-import type { Answer, OperationName } from "../protocol/commands.ts";
+import type { Answer, OperationName } from "../protocol/operations.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { toJson } from "../protocol/json.ts";
 import type { PeerMessage } from "../work/context.ts";

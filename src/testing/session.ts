@@ -3,19 +3,14 @@ import type * as z from "zod";
 import { SETTINGS_RULES } from "../agent/check.ts";
 import type { OnInput } from "../agent/on-input.ts";
 import type { AgentFactory, AgentOptions } from "../agent/options.ts";
-import {
-  type Answer,
-  type OperationName,
-  OPERATIONS,
-  type RegenerateBody,
-  type SendBody,
-} from "../protocol/commands.ts";
+import type { RegenerateBody, SendBody } from "../protocol/commands.ts";
+import { type Answer, type OperationName, OPERATIONS } from "../protocol/operations.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
 import { type Limits, withDefaultLimits } from "../protocol/limits.ts";
 import { ANYTHING, checkOptions, OBJECT, POSITIVE, type Rules, STRING } from "../protocol/options.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
-import type { AgentResult } from "../protocol/shapes.ts";
+import type { AgentResult } from "../protocol/shapes/result.ts";
 import { ManualClock } from "./clock.ts";
 import { describeRun } from "./describe.ts";
 import { workWaiter } from "./idle.ts";

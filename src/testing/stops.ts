@@ -2,7 +2,8 @@ import { delay } from "@ai-sdk/provider-utils";
 import type { AgentOptions } from "../agent/options.ts";
 import { isOpen } from "../protocol/calls.ts";
 import { SYSTEM_CLOCK } from "../protocol/clock.ts";
-import type { Answer, AnswerBody, DecideBody, OperationName, ResultBody } from "../protocol/commands.ts";
+import type { AnswerBody, DecideBody, ResultBody } from "../protocol/commands.ts";
+import type { Answer, OperationName } from "../protocol/operations.ts";
 import { messageOf, Refusal } from "../protocol/errors.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
@@ -18,7 +19,10 @@ import {
   STRING,
 } from "../protocol/options.ts";
 import type { Schedule } from "../protocol/schedules.ts";
-import type { AgentResult, Call, Run, RunInput } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
+import type { RunInput } from "../protocol/shapes/input.ts";
+import type { AgentResult } from "../protocol/shapes/result.ts";
+import type { Run } from "../protocol/shapes/run.ts";
 import { describeRun } from "./describe.ts";
 import { MemorySession, SESSION_ID } from "./memory.ts";
 

@@ -1,6 +1,6 @@
 import type { Json } from "../protocol/json.ts";
 import type { Schedule, ScheduleBody } from "../protocol/schedules.ts";
-import type { Caller } from "../protocol/shapes.ts";
+import type { Caller } from "../protocol/shapes/basics.ts";
 
 /** The last argument of every hook. */
 export interface HookContext {

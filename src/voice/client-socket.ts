@@ -1,5 +1,5 @@
 // The audio and commands on a client's socket.
-import { validate } from "../protocol/commands.ts";
+import { validate } from "../protocol/validate.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { CLOSE } from "../protocol/frames.ts";
 import { parseJson, tooLarge } from "../protocol/json.ts";

@@ -5,7 +5,7 @@ import type { ModelRequest } from "../core/runs/records.ts";
 import type { Draft } from "../model/draft.ts";
 import type { ServerEvent } from "./provider-socket.ts";
 import { count, dig } from "../protocol/json.ts";
-import type { Usage } from "../protocol/shapes.ts";
+import type { Usage } from "../protocol/shapes/usage.ts";
 import { isPrivate, replyOf } from "../work/request.ts";
 import { randomId } from "../work/ids.ts";
 import type { ConnectionContext } from "./context.ts";

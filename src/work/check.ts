@@ -1,14 +1,14 @@
 // All that comes before a call starts. It leaves the call ready, so that nothing is awaited between the commit that
 // marks the call as running and the start of its handler.
 import { storable } from "../agent/resolve.ts";
-import { isAdmitted, wasFoundAbsent } from "../core/calls/read.ts";
+import { wasGivenSlot, wasFoundAbsent } from "../core/calls/read.ts";
 import type { CallRecord } from "../core/calls/records.ts";
 import { currentView } from "../core/calls/view.ts";
 import type { Check, GateVerdict, WorkResult } from "../core/outcomes.ts";
 import { deref } from "../core/read.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { copy, count } from "../protocol/json.ts";
-import type { Call } from "../protocol/shapes.ts";
+import type { Call } from "../protocol/shapes/call.ts";
 import { type Definition, parseInput } from "../tools/definition.ts";
 import { AgentFailure } from "./agents.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
@@ -58,7 +58,7 @@ export async function decideRetry(ctx: WorkContext, call: CallRecord, signal: Ab
       agent.retryCall?.(viewFor(ctx, call), hookContext(ctx, agent, call, inner));
     const again =
       call.state.status === "failed"
-        ? isAdmitted(call) || (await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, askHook))
+        ? wasGivenSlot(call) || (await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, askHook))
         : (traits.idempotent ?? wasFoundAbsent(call));
     if (again !== true) return { result: decided };
     const passed = { traits, needsApproval: false, approvalMs: 0 };
@@ -102,7 +102,7 @@ async function review(ctx: WorkContext, call: CallRecord, ready: ReadyCall, sign
     const isDecided = approval !== undefined || gate?.verdict === "deny";
     const needsApproval =
       typeof asks === "function" && !isDecided
-        ? !isAdmitted(call) &&
+        ? !wasGivenSlot(call) &&
           (await withTimeout(ctx.clock, HOOK_TIMEOUT_MS, signal, (inner) =>
             asks(input, invocationOf(ctx, agent, call, inner)),
           ))

@@ -4,7 +4,7 @@ import { findRun, queuedEventOf } from "../core/runs/read.ts";
 import type { RunRecord } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import { clip, copy, type Json } from "../protocol/json.ts";
-import type { Caller } from "../protocol/shapes.ts";
+import type { Caller } from "../protocol/shapes/basics.ts";
 import type { HookContext } from "../tools/invocation.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 

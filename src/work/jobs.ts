@@ -4,7 +4,7 @@ import { findRun } from "../core/runs/read.ts";
 import type { Job } from "../core/state.ts";
 import { childName } from "../core/sub-agents/names.ts";
 import { count } from "../protocol/json.ts";
-import type { Usage } from "../protocol/shapes.ts";
+import type { Usage } from "../protocol/shapes/usage.ts";
 import type { WorkContext } from "./context.ts";
 import { hookContext, principalOf } from "./hooks.ts";
 import { deliverStop, passOnUndo, PEER_TIMEOUT_MS } from "./sub-agents.ts";

@@ -2,8 +2,10 @@
 import type { CommandOf } from "../core/inputs.ts";
 import type { RunRecord } from "../core/runs/records.ts";
 import { findSchedule, scheduleView } from "../core/schedules/read.ts";
-import { type Args, OPERATIONS, validate } from "../protocol/commands.ts";
-import type { Schedule } from "../protocol/schedules.ts";
+import type { Args } from "../protocol/operations.ts";
+import { validate } from "../protocol/validate.ts";
+import { type Schedule, ScheduleBody } from "../protocol/schedules.ts";
+import { Id } from "../protocol/shapes/basics.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
 import type { WorkContext } from "./context.ts";
 
@@ -36,7 +38,8 @@ export function schedulerFor(
     schedule: ({ id = callId, ...body }) =>
       asCaller((maker) => {
         if (ctx.state.head.lineage) throw new Error("A sub-agent cannot set a schedule.");
-        return setSchedule(ctx, validate(OPERATIONS.setSchedule.args, { ...body, scheduleId: id }), maker);
+        const { id: scheduleId, ...checked } = validate(ScheduleBody.safeExtend({ id: Id }), { ...body, id });
+        return setSchedule(ctx, { ...checked, scheduleId }, maker);
       }),
     unschedule: (id) =>
       asCaller(({ caller }) => {

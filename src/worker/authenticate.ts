@@ -1,6 +1,7 @@
 import { DEFAULT_SCOPES, type Grant, KEY_GRANT } from "../access/grant.ts";
 import { readToken, sameSecret, type Secrets, secretsOf, signToken } from "../access/tokens.ts";
-import { type IssuedToken, TokenBody, validate } from "../protocol/commands.ts";
+import { type IssuedToken, TokenBody } from "../protocol/tokens.ts";
+import { validate } from "../protocol/validate.ts";
 import { messageOf, Refusal } from "../protocol/errors.ts";
 import { ANYTHING, checkOptions, orOff, type Rules, STRING, STRINGS } from "../protocol/options.ts";
 import type { Authorization } from "./options.ts";

@@ -4,7 +4,7 @@ import { DEFAULT_SCOPES, GUEST_STORED_BYTES } from "../access/grant.ts";
 import { stubOf } from "../access/stubs.ts";
 import { readToken, type Secrets, signToken } from "../access/tokens.ts";
 import * as z from "zod";
-import { IssuedToken, Scope } from "../protocol/commands.ts";
+import { IssuedToken, Scope } from "../protocol/tokens.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Placement } from "../protocol/placement.ts";
 import { configuredSecrets, credentialOf } from "./authenticate.ts";

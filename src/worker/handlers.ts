@@ -1,6 +1,8 @@
 // Each handler turns a request into an operation, which the session's Durable Object carries out.
 import { permit } from "../access/grant.ts";
-import { FeedbackBody, type OperationName, SelectBody, validate } from "../protocol/commands.ts";
+import { FeedbackBody, SelectBody } from "../protocol/commands.ts";
+import type { OperationName } from "../protocol/operations.ts";
+import { validate } from "../protocol/validate.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { decodeBase64 } from "../protocol/files/base64.ts";
 import { isNearMiss } from "../protocol/near-miss.ts";

@@ -1,9 +1,15 @@
 // The OpenAPI document, from the route table and the schemas that check requests.
 import * as z from "zod";
-import * as commands from "../protocol/commands.ts";
+import { IssuedToken, TokenBody } from "../protocol/tokens.ts";
 import { STATUS } from "../protocol/errors.ts";
 import { LiveFrame, StoredEvent } from "../protocol/frames.ts";
-import { AgentResult, Call, Round, Run, RunInput, SessionInfo, Usage } from "../protocol/shapes.ts";
+import { Call } from "../protocol/shapes/call.ts";
+import { RunInput } from "../protocol/shapes/input.ts";
+import { AgentResult } from "../protocol/shapes/result.ts";
+import { Round } from "../protocol/shapes/round.ts";
+import { Run } from "../protocol/shapes/run.ts";
+import { SessionInfo } from "../protocol/shapes/session.ts";
+import { Usage } from "../protocol/shapes/usage.ts";
 import { Guest } from "./guests.ts";
 import { QUERIES } from "./query.ts";
 import { type Route, ROUTES, SESSION } from "./routes.ts";
@@ -13,7 +19,6 @@ const SCHEMAS = "#/components/schemas/";
 /** `url` is where the document was asked for, which tells where the Worker is mounted. */
 export function describeApi(url: string): object {
   const Refusal = z.object({ error: z.object({ code: z.enum(Object.keys(STATUS)), message: z.string() }) });
-  const { IssuedToken, TokenBody } = commands;
   const shapes = { AgentResult, Call, Round, Run, RunInput, SessionInfo, Usage, StoredEvent, LiveFrame, Refusal };
   const registry = z.registry<{ id: string }>();
   for (const [id, schema] of Object.entries(shapes)) registry.add(schema, { id });

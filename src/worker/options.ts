@@ -1,5 +1,5 @@
 import type { Allowance } from "../protocol/billing.ts";
-import type { Scope } from "../protocol/commands.ts";
+import type { Scope } from "../protocol/tokens.ts";
 import type { Json } from "../protocol/json.ts";
 import { BOOLEAN, checkOptions, either, FUNCTION, OBJECT, orOff, type Rules, STRING } from "../protocol/options.ts";
 import type { Placement } from "../protocol/placement.ts";

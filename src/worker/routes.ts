@@ -10,12 +10,15 @@ import {
   SelectBody,
   SendBody,
   SettlementBody,
-  OPERATIONS,
 } from "../protocol/commands.ts";
+import { OPERATIONS } from "../protocol/operations.ts";
 import { HistoryPage, MessagesPage } from "../protocol/history.ts";
 import { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import { MessagesBody } from "../protocol/sent-messages.ts";
-import { AnyJson, Call, Run, SessionInfo } from "../protocol/shapes.ts";
+import { AnyJson } from "../protocol/shapes/basics.ts";
+import { Call } from "../protocol/shapes/call.ts";
+import { Run } from "../protocol/shapes/run.ts";
+import { SessionInfo } from "../protocol/shapes/session.ts";
 import { AgUiBody } from "./adapters/ag-ui-schemas.ts";
 import { agUi } from "./adapters/ag-ui.ts";
 import { chat, ChatBody, ChatHistory, chatHistory, resumeChat } from "./adapters/use-chat.ts";

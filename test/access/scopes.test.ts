@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Scope } from "../../src/protocol/commands.ts";
+import { Scope } from "../../src/protocol/tokens.ts";
 import { task } from "../../src/index.ts";
 import { type SessionClient, start } from "../support/index.ts";
 import { tokenClient } from "./token-client.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { KEY_GRANT } from "../../src/access/grant.ts";
 import { callFor, frameFor, runFor } from "../../src/access/redact.ts";
-import { Scope } from "../../src/protocol/commands.ts";
+import { Scope } from "../../src/protocol/tokens.ts";
 import { manualTask, manualTool, start } from "../support/index.ts";
 
 /** A run with something to hide in every place, and calls that wait for each kind of answer. */

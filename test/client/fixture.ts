@@ -3,7 +3,7 @@ import { json } from "node:stream/consumers";
 import { createClient, createToken } from "belay-agents/client";
 import type { ScriptStep } from "../../src/testing/model.ts";
 import { onTestFinished } from "vitest";
-import type { TokenBody } from "../../src/protocol/commands.ts";
+import type { TokenBody } from "../../src/protocol/tokens.ts";
 import { API_KEY, Log, serve, startWorker, until } from "../support/node.ts";
 
 interface RequestDetails {

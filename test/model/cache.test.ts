@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { RunInput } from "../../src/protocol/shapes.ts";
+import type { RunInput } from "../../src/protocol/shapes/input.ts";
 import { manualTool, mockModel, start } from "../support/index.ts";
 import { anthropic } from "./dialects/anthropic.ts";
 import { openaiChat, openrouter } from "./dialects/chat.ts";

@@ -1,7 +1,7 @@
 // Providers and middleware do not always keep to the stream's types.
 import type { LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import { expect, test } from "vitest";
-import { AgentResult } from "../../src/protocol/shapes.ts";
+import { AgentResult } from "../../src/protocol/shapes/result.ts";
 import { scriptedModel } from "../../src/testing/index.ts";
 import { start } from "../support/index.ts";
 

@@ -2,7 +2,7 @@ import { expect, onTestFinished } from "vitest";
 import * as z from "zod";
 import type { AgentOptions } from "../../src/agent/options.ts";
 import { tool } from "../../src/index.ts";
-import type { RunInput } from "../../src/protocol/shapes.ts";
+import type { RunInput } from "../../src/protocol/shapes/input.ts";
 import { start, until } from "../support/index.ts";
 import { anthropic } from "./dialects/anthropic.ts";
 import { compatible, openaiChat, openrouter, workersAi } from "./dialects/chat.ts";

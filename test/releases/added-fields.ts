@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import type { Run } from "../../src/protocol/shapes.ts";
+import type { Run } from "../../src/protocol/shapes/run.ts";
 
 /** What today's code must answer for a run that the first release gave: all that it had, and the fields added since. */
 export function withAddedFields(run: Run): Run {

@@ -1,7 +1,8 @@
 // The rules that hold once the faults have ended and the session has had time.
 import { KEY_GRANT } from "../../src/access/grant.ts";
 import { sameJson } from "../../src/protocol/json.ts";
-import type { Call, Run } from "../../src/protocol/shapes.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
+import type { Run } from "../../src/protocol/shapes/run.ts";
 import { auditHistory } from "./audit-history.ts";
 import { command } from "./command.ts";
 import { FILE_PREFIX, linksOf } from "./files.ts";

@@ -1,7 +1,8 @@
 // The rules for calls and results: what readers are told must agree with what really happened.
 import { isOpen } from "../../src/protocol/calls.ts";
 import { sameJson } from "../../src/protocol/json.ts";
-import type { AgentResult, Call } from "../../src/protocol/shapes.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
+import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 import type { SeenCall, SeenRun } from "./seen.ts";
 import { must } from "./must.ts";
 import type { World } from "./world.ts";

@@ -1,7 +1,7 @@
 // What clients, approvers and webhooks do, and what each may expect of its answer.
 import { isOpen } from "../../src/protocol/calls.ts";
-import type { Answer } from "../../src/protocol/commands.ts";
-import type { Call } from "../../src/protocol/shapes.ts";
+import type { Answer } from "../../src/protocol/operations.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
 import { command } from "./command.ts";
 import { must } from "./must.ts";
 import type { SeenCall } from "./seen.ts";

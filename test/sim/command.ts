@@ -2,7 +2,7 @@
 import { type Grant, KEY_GRANT } from "../../src/access/grant.ts";
 import { runOperation } from "../../src/durable/operations/handlers.ts";
 import type { Runtime } from "../../src/durable/runtime.ts";
-import type { Answer, OperationName } from "../../src/protocol/commands.ts";
+import type { Answer, OperationName } from "../../src/protocol/operations.ts";
 import { Refusal } from "../../src/protocol/errors.ts";
 import { must } from "./must.ts";
 import type { Screened } from "./screening.ts";

@@ -1,6 +1,7 @@
 // The files that users and tools send. A file's bytes follow from the text that it comes with, so any copy can be checked.
 import type { ToolResultOutput } from "@ai-sdk/provider-utils";
-import type { AgentResult, RunInput } from "../../src/protocol/shapes.ts";
+import type { RunInput } from "../../src/protocol/shapes/input.ts";
+import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 
 /** How the base64 of every file starts. */
 export const FILE_PREFIX = btoa("file: ");

@@ -1,6 +1,6 @@
 // The rules for handing a conversation to a person.
 import type { EventOf } from "../../src/protocol/frames.ts";
-import type { AgentResult } from "../../src/protocol/shapes.ts";
+import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 import { must } from "./must.ts";
 import type { World } from "./world.ts";
 

@@ -1,7 +1,7 @@
 // The books of one object's history since its last erasure: the tree, its leaf and the queue. Each event that changes
 // them must be the one that they call for.
 import type { EventOf } from "../../src/protocol/frames.ts";
-import type { AgentResult } from "../../src/protocol/shapes.ts";
+import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 import { type Batch, type SentMessage, textIn, turnOf } from "./messages.ts";
 import { must } from "./must.ts";
 import type { SeenRun, Turn } from "./seen.ts";

@@ -3,7 +3,8 @@
 import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
 import type { EventOf, Frame, StoredEvent } from "../../src/protocol/frames.ts";
 import { sameJson } from "../../src/protocol/json.ts";
-import type { Call, Run } from "../../src/protocol/shapes.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
+import type { Run } from "../../src/protocol/shapes/run.ts";
 import type { Outcome } from "./auxiliary.ts";
 import { decideLater, postResult } from "./client.ts";
 import type { SimObject } from "./object.ts";

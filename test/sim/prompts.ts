@@ -1,7 +1,8 @@
 // The rules for what the model reads, judged against the conversation that readers were sent.
 import type { LanguageModelV4Prompt, LanguageModelV4ToolResultPart } from "@ai-sdk/provider";
 import { sameJson } from "../../src/protocol/json.ts";
-import type { AgentResult, Call } from "../../src/protocol/shapes.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
+import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 import { findPromptProblem } from "../../src/testing/check-prompt.ts";
 import { AuxiliaryRequests, MARK, type Outcome } from "./auxiliary.ts";
 import { checkNotes, NOTE } from "./branches.ts";

@@ -1,7 +1,7 @@
 // The rules for a run that was sent with an `outputSchema`.
 import type { LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import { sameJson } from "../../src/protocol/json.ts";
-import type { AgentResult } from "../../src/protocol/shapes.ts";
+import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 import { must } from "./must.ts";
 import type { SeenRun } from "./seen.ts";
 import type { World } from "./world.ts";

@@ -1,4 +1,4 @@
-import type { RunInput } from "../../src/protocol/shapes.ts";
+import type { RunInput } from "../../src/protocol/shapes/input.ts";
 import type { Random } from "./random.ts";
 import type { RoundChoice } from "./round-options.ts";
 import { shortIds } from "./globals.ts";

@@ -8,9 +8,12 @@ import type {
   ResultBody,
   SendBody,
   SettlementBody,
-  TokenBody,
 } from "../../src/protocol/commands.ts";
-import type { AgentResult, Call, Handoff, Run, SessionInfo } from "../../src/protocol/shapes.ts";
+import type { TokenBody } from "../../src/protocol/tokens.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
+import type { AgentResult } from "../../src/protocol/shapes/result.ts";
+import type { Run } from "../../src/protocol/shapes/run.ts";
+import type { Handoff, SessionInfo } from "../../src/protocol/shapes/session.ts";
 import { WAIT_TIMEOUT_MS, until } from "./log.ts";
 import { EventReader, Refused, SocketReader, type Reader } from "./reader.ts";
 

@@ -4,8 +4,8 @@ import { delay } from "@ai-sdk/provider-utils";
 import { expect, expectTypeOf, test } from "vitest";
 import * as z from "zod";
 import { subAgent } from "../../src/agent/sub-agent.ts";
-import { OPERATIONS } from "../../src/protocol/commands.ts";
-import type { Call } from "../../src/protocol/shapes.ts";
+import { OPERATIONS } from "../../src/protocol/operations.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
 import { scriptedModel, testSession } from "../../src/testing/index.ts";
 import { task, tool } from "../../src/tools/tool.ts";
 

@@ -8,10 +8,10 @@ import { deref } from "../read.ts";
 import { MAX_RESTARTS } from "../retry.ts";
 import { isWindingDown } from "../runs/read.ts";
 import { chargeGate } from "../usage/ledger.ts";
-import { begin, cutShort, giveUp, newCheck } from "./lifecycle.ts";
-import { actionKey, actionOf, isQueued, liveCalls, namedCall } from "./read.ts";
+import { startCall, cutShort, giveUp, newCheck } from "./lifecycle.ts";
+import { actionKey, actionOf, isWaitingForSlot, unresolvedCalls, namedCall } from "./read.ts";
 import type { CallRecord, CallState, CheckAction, RetryAction, Review } from "./records.ts";
-import { emitCall, moveTo, save, storeError } from "./save.ts";
+import { emitCall, moveTo, saveCall, storeError } from "./save.ts";
 
 const YES = /^(true|y|yes|ok|okay|approved?|allow(ed)?)$/;
 const NO = /^(|false|n|no|deny|denied|reject(ed)?|declined?|refused?)$/;
@@ -25,13 +25,13 @@ export function checked(change: Change, { key, callId, check }: OutcomeOf<"check
   } else if (review?.verdict === "deny") {
     moveTo(change, call, { status: "denied" });
   } else if (mayStart(review, check.needsApproval)) {
-    begin(change, call, check.traits);
+    startCall(change, call, check.traits);
   } else if (isWindingDown(change.head, call)) {
     cutShort(change, call, "cancelled");
   } else {
     const approver = check.traits.userApproves && review?.verdict !== "ask" ? "user" : undefined;
     const state = { status: "awaiting_approval", deadline: change.now + check.approvalMs } as const;
-    save(change, { ...call, review: { ...review, approver, approval: undefined }, state });
+    saveCall(change, { ...call, review: { ...review, approver, approval: undefined }, state });
   }
 }
 
@@ -40,7 +40,7 @@ export function retryDecided(change: Change, { key, callId, check }: OutcomeOf<"
   const call = withVerdict(change, callId, key, check?.gate);
   if (!call) return;
   if (check && "error" in check) giveUp(change, call, check.error);
-  else if (check && mayStart(call.review, check.needsApproval)) begin(change, call, check.traits);
+  else if (check && mayStart(call.review, check.needsApproval)) startCall(change, call, check.traits);
   else giveUp(change, call);
 }
 
@@ -69,8 +69,8 @@ function mayStart({ verdict, approval, vouched }: Review = {}, needsApproval: bo
 
 /** The context has changed. What the old gate allowed must not run under the new context, so the new one is asked. */
 export function outdateChecks(change: Change): void {
-  for (const before of liveCalls(change)) {
-    const call = save(change, { ...before, review: { ...before.review, outdated: true } });
+  for (const before of unresolvedCalls(change)) {
+    const call = saveCall(change, { ...before, review: { ...before.review, outdated: true } });
     const action = actionOf(call);
     if (action?.kind !== "check" && action?.kind !== "retry") continue;
     restartCheck(change, call, action, "The session's context kept changing while the call was checked.");
@@ -79,7 +79,7 @@ export function outdateChecks(change: Change): void {
 
 /** Begins a check anew. One that is cut too often ends the call, which then fails with `why` if it never started. */
 export function restartCheck(change: Change, call: CallRecord, action: CheckAction | RetryAction, why: string): void {
-  if (isQueued(call)) return;
+  if (isWaitingForSlot(call)) return;
   const again = { ...action, contextId: change.head.contextId, restartCount: action.restartCount + 1 };
   if (again.restartCount < MAX_RESTARTS) moveTo(change, call, { ...call.state, action: again } as CallState);
   else if (action.kind === "retry") giveUp(change, call);

@@ -2,9 +2,9 @@
 import type { Change } from "../change.ts";
 import type { State } from "../state.ts";
 import { cutShort, giveUp } from "./lifecycle.ts";
-import { awaitedCalls, liveCalls } from "./read.ts";
+import { awaitedCalls, unresolvedCalls } from "./read.ts";
 import type { CallRecord } from "./records.ts";
-import { moveTo, save } from "./save.ts";
+import { moveTo, saveCall } from "./save.ts";
 
 /** When the active run's round goes on without its open calls. It never does if one of them must be waited for. */
 export function roundGoesOnAt(state: State): number | undefined {
@@ -19,13 +19,13 @@ export function moveToBackgroundIfDue(change: Change): void {
   for (const call of awaitedCalls(change)) {
     const { status } = call.state;
     const was = status === "checking" || status === "awaiting_approval" ? status : "running";
-    save(change, { ...call, backgroundAt: undefined, background: { was } });
+    saveCall(change, { ...call, backgroundAt: undefined, background: { was } });
   }
 }
 
 /** Stops the background calls of one run, or with no id those of every run. */
 export function stopBackgroundCalls(change: Change, runId: string | undefined): void {
-  for (const call of liveCalls(change)) {
+  for (const call of unresolvedCalls(change)) {
     if (call.background && (runId ?? call.runId) === call.runId) cutShort(change, call, "cancelled");
   }
 }

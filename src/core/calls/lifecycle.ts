@@ -13,7 +13,7 @@ import {
   isCutShort,
   isFinishing,
   isOpenCall,
-  retryOf,
+  attemptsOf,
   unfinishedCalls,
 } from "./read.ts";
 import type {
@@ -26,7 +26,7 @@ import type {
   ToolTraits,
   VerifyAction,
 } from "./records.ts";
-import { moveTo, save, setAction, storeError } from "./save.ts";
+import { moveTo, saveCall, setAction, storeError } from "./save.ts";
 import { slotExpiry, waitForSlot } from "./slots.ts";
 
 type CutShortCall = CallRecord<CutShortState>;
@@ -34,7 +34,7 @@ type CutShortCall = CallRecord<CutShortState>;
 const MAX_STARTS = 3;
 const PENDING = { state: "pending" } as const;
 
-export function open(change: Change, run: ActiveRun, { traits, input, ...names }: NewCall): void {
+export function openCall(change: Change, run: ActiveRun, { traits, input, ...names }: NewCall): void {
   const call = {
     ...names,
     runId: run.id,
@@ -46,12 +46,12 @@ export function open(change: Change, run: ActiveRun, { traits, input, ...names }
   };
   if ("error" in traits) {
     const state = { status: "failed", error: change.store(traits.error) } as const;
-    save(change, { ...call, traits: { kind: "handler", timeoutMs: 0 }, state });
+    saveCall(change, { ...call, traits: { kind: "handler", timeoutMs: 0 }, state });
   } else {
     // A voice conversation goes on during any call, and a sub-agent's object has no later run to tell.
     const afterMs = run.kind === "run" && !change.head.lineage ? traits.backgroundMs : undefined;
     const backgroundAt = afterMs === undefined ? undefined : change.now + afterMs;
-    save(change, { ...call, traits, backgroundAt, state: { status: "checking", action: newCheck(change) } });
+    saveCall(change, { ...call, traits, backgroundAt, state: { status: "checking", action: newCheck(change) } });
   }
 }
 
@@ -63,7 +63,7 @@ export function newCheck({ head }: Change): CheckAction {
  * Starts a call's work, unless it must wait for a slot. It is stored as started first, so a restart never finds work
  * that it does not know of.
  */
-export function begin(change: Change, before: CallRecord, traits: ToolTraits): void {
+export function startCall(change: Change, before: CallRecord, traits: ToolTraits): void {
   if (waitForSlot(change, before, traits)) return;
   const call = { ...before, traits, starts: before.starts + 1, answer: undefined };
   // Work that was lost and starts again has only the time that is left.
@@ -100,12 +100,12 @@ export function workFailed(change: Change, call: CallRecord, error: Ref<string>)
 export function workStopped(change: Change, call: CallRecord): void {
   if (!isCutShort(call) || call.state.settlement.state === "completed") return;
   const isVerified = "effect" in call.state.settlement || call.state.action?.kind === "verify";
-  if (isVerified) save(change, call);
+  if (isVerified) saveCall(change, call);
   else settleOrVerify(change, call, "stopped");
 }
 
 /** A restart has cut a handler or a `start`. If the tool can verify it, the call stays open until that is done. */
-export function workCut(change: Change, call: CallRecord): void {
+export function workCutByRestart(change: Change, call: CallRecord): void {
   if (call.state.status === "running" && call.traits.verifies) setAction(change, call, newVerify());
   else workLost(change, call);
 }
@@ -161,8 +161,8 @@ export function resolveSettlement(change: Change, call: CutShortCall): void {
   const { action, deadline } = call.state;
   // A `start` is waited for because of its handle, and a handler until its timeout.
   const isAwaited =
-    action?.kind === "start" || !!retryOf(action) || (action?.kind === "execute" && deadline !== undefined);
-  if (isAwaited || isFinishing(call)) save(change, call);
+    action?.kind === "start" || !!attemptsOf(action) || (action?.kind === "execute" && deadline !== undefined);
+  if (isAwaited || isFinishing(call)) saveCall(change, call);
   else if (call.traits.cancels) requestCancel(change, call);
   else settleOrVerify(change, call, "unknown");
 }
@@ -185,13 +185,13 @@ export function cancelFailed(change: Change, call: CallRecord): void {
 /** The work itself will tell no more. The service is asked what became of it, if the tool can and no person has said. */
 export function settleOrVerify(change: Change, call: CutShortCall, state: "stopped" | "unknown"): void {
   const { settlement } = call.state;
-  if ("by" in settlement) settle(change, call, settlement);
-  else if (call.unverifiable) settle(change, call, { state: "unknown" });
-  else if (!call.traits.verifies) settle(change, call, { state });
+  if ("by" in settlement) settleCall(change, call, settlement);
+  else if (call.unverifiable) settleCall(change, call, { state: "unknown" });
+  else if (!call.traits.verifies) settleCall(change, call, { state });
   else moveTo(change, call, { ...call.state, settlement: PENDING, action: newVerify(), deadline: undefined });
 }
 
-export function settle(change: Change, call: CutShortCall, settlement: StoredSettlement): void {
+export function settleCall(change: Change, call: CutShortCall, settlement: StoredSettlement): void {
   moveTo(change, call, { ...call.state, settlement, action: undefined, deadline: undefined });
 }
 

@@ -4,7 +4,7 @@ import type { Change } from "../change.ts";
 import { storeFile } from "../history/files.ts";
 import { type ContentPart, type ToolOutput, TRUNCATED } from "../history/messages.ts";
 import type { Output } from "../outcomes.ts";
-import { settle, startInFlight } from "./lifecycle.ts";
+import { settleCall, startInFlight } from "./lifecycle.ts";
 import { isCutShort, isOpenCall, settlementOf } from "./read.ts";
 import type { CallRecord, StoredOutput } from "./records.ts";
 import { BRIEF_CHARS, moveTo, storeError } from "./save.ts";
@@ -15,14 +15,18 @@ const MAX_SHOWN_CHARS_PER_RUN = 10_000_000;
 /** The call's work has finished. The output is the call's result if it is still open, and otherwise its settlement. */
 export function acceptOutput(change: Change, call: CallRecord, output: Output, by?: string): void {
   if (!awaitsOutput(call)) return;
-  if (isCutShort(call) && call.erased !== undefined) {
-    // An erased call's content must not come back with a late output, unless an undo is waiting for it.
-    return settle(change, call, { state: "completed", output: call.undo && { shown: { value: output.value } } });
-  }
-
   const { outputBytes, roundBytes } = change.limits;
   const text = typeof output.value === "string" ? output.value : JSON.stringify(output.value);
   const bytes = byteLength(text);
+  if (isCutShort(call) && call.erased !== undefined) {
+    // An erased call's content must not come back with a late output, unless an undo is waiting for it.
+    const isKept = !!call.undo && bytes <= outputBytes;
+    return settleCall(change, call, {
+      state: "completed",
+      output: isKept ? { shown: { value: output.value } } : undefined,
+    });
+  }
+
   const { active } = change.head;
   const run = isOpenCall(call) && active?.id === call.runId ? active : undefined;
   const round = call.background ? undefined : run?.attempt;
@@ -38,7 +42,7 @@ export function acceptOutput(change: Change, call: CallRecord, output: Output, b
   if (round) round.outputBytes += bytes;
   if (run) run.shownChars = (run.shownChars ?? 0) + Math.min(text.length, maxChars);
   const stored = storeOutput(change, call, output, text, maxChars);
-  if (isCutShort(call)) settle(change, call, { state: "completed", output: stored, by });
+  if (isCutShort(call)) settleCall(change, call, { state: "completed", output: stored, by });
   else moveTo(change, call, { status: "completed", output: stored, action: startInFlight(call) });
 }
 
@@ -46,7 +50,7 @@ export function acceptOutput(change: Change, call: CallRecord, output: Output, b
 export function rejectOutput(change: Change, call: CallRecord, why: string): void {
   if (!awaitsOutput(call)) return;
   const error = storeError(change, call, `The tool ran, but its output could not be kept: ${why}.`);
-  if (isCutShort(call)) settle(change, { ...call, state: { ...call.state, error } }, { state: "completed" });
+  if (isCutShort(call)) settleCall(change, { ...call, state: { ...call.state, error } }, { state: "completed" });
   else moveTo(change, call, { status: "failed", error, action: startInFlight(call) });
 }
 

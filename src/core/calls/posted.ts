@@ -4,7 +4,7 @@ import { sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
 import type { CommandOf } from "../inputs.ts";
 import { deref } from "../read.ts";
-import { settle, workFailed } from "./lifecycle.ts";
+import { settleCall, workFailed } from "./lifecycle.ts";
 import { acceptOutput } from "./outputs.ts";
 import { isCutShort, isOpenCall, namedCall, outputOf, settlementOf, snapshotOf } from "./read.ts";
 import type { CallRecord } from "./records.ts";
@@ -50,7 +50,7 @@ export function settleByPerson(change: Change, { callId, output, by }: CommandOf
     const is = settlement ? `its settlement is ${settlement}` : `it is ${call.state.status}`;
     throw new Refusal("call_closed", `Only a call whose settlement is unknown or stopped can be settled: ${is}.`);
   }
-  if (!output) return settle(change, call, { state: "stopped", effect: "none", by });
+  if (!output) return settleCall(change, call, { state: "stopped", effect: "none", by });
   acceptOutput(change, call, output, by);
   if (!outputOf(namedCall(change, callId))) {
     throw new Refusal(

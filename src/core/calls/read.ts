@@ -1,4 +1,4 @@
-// Questions about calls.
+// Questions about calls. Each of these sets holds the next: the unfinished calls, the unresolved, and the awaited.
 import type { Retry } from "../retry.ts";
 import { isOpen } from "../../protocol/calls.ts";
 import { Refusal } from "../../protocol/errors.ts";
@@ -30,17 +30,17 @@ export function unfinishedCalls(state: State): CallRecord[] {
 }
 
 /** The calls whose outcome is still to come, those in the background too. */
-export function liveCalls(state: State): CallRecord[] {
-  return unfinishedCalls(state).filter(isLive);
+export function unresolvedCalls(state: State): CallRecord[] {
+  return unfinishedCalls(state).filter(isUnresolved);
 }
 
 /** The calls that the active run is waiting for. */
 export function awaitedCalls(state: State): CallRecord[] {
-  return liveCalls(state).filter((call) => !call.background);
+  return unresolvedCalls(state).filter((call) => !call.background);
 }
 
 /** Whether the call is open, or has failed and may still be retried. */
-export function isLive(call: CallRecord): boolean {
+export function isUnresolved(call: CallRecord): boolean {
   return isOpenCall(call) || actionOf(call)?.kind === "retry";
 }
 
@@ -70,7 +70,7 @@ export function pendingUndoOf({ undo }: CallRecord): UndoRequest | undefined {
 /** Whether an undo has been asked for, and there is something to undo. A sub-agent may have acted and given no output. */
 export function isUndoDue(call: CallRecord): boolean {
   if (call.undo?.state !== "pending") return false;
-  return call.subAgent ? !isLive(call) && settlementOf(call) !== "pending" : !!outputOf(call);
+  return call.subAgent ? !isUnresolved(call) && settlementOf(call) !== "pending" : !!outputOf(call);
 }
 
 /** Whether the call was stopped and its work is being left to finish. */
@@ -84,13 +84,13 @@ export function isStopped(call: CallRecord): boolean {
 }
 
 /** Whether the call is ready to start, and waits for a slot. */
-export function isQueued(call: CallRecord): boolean {
+export function isWaitingForSlot(call: CallRecord): boolean {
   const action = actionOf(call);
   return !!action && "queuedAt" in action && action.queuedAt !== undefined;
 }
 
 /** Whether the call has passed its check under the current context, and now has the slot that it waited for. */
-export function isAdmitted(call: CallRecord): boolean {
+export function wasGivenSlot(call: CallRecord): boolean {
   const action = actionOf(call);
   return !!action && "hasSlot" in action && !call.review?.outdated;
 }
@@ -105,7 +105,7 @@ export function actionOf(call: CallRecord): PendingAction | undefined {
 }
 
 /** The attempts of a cancel, a verify or an undo. */
-export function retryOf(action: PendingAction | undefined): Retry | undefined {
+export function attemptsOf(action: PendingAction | undefined): Retry | undefined {
   return action && "retry" in action ? action.retry : undefined;
 }
 
@@ -133,7 +133,7 @@ export function fieldOf<Name extends keyof AnyState>({ state }: CallRecord, name
 export function actionKey(call: CallRecord): string | undefined {
   const action = actionOf(call);
   if (!action) return undefined;
-  const attempt = retryOf(action)?.count ?? ("contextId" in action ? action.contextId : 0);
+  const attempt = attemptsOf(action)?.count ?? ("contextId" in action ? action.contextId : 0);
   return `${action.kind}/${call.id}/${call.starts}/${attempt}`;
 }
 

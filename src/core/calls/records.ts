@@ -1,5 +1,6 @@
 import type { Json } from "../../protocol/json.ts";
-import type { Call, Caller } from "../../protocol/shapes.ts";
+import type { Caller } from "../../protocol/shapes/basics.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 import type { ToolOutput } from "../history/messages.ts";
 import type { Ref } from "../ref.ts";
 import type { Retry } from "../retry.ts";
@@ -45,7 +46,7 @@ export type BackgroundStatus = "checking" | "awaiting_approval" | "running";
 
 export interface UndoRequest {
   by: string;
-  /** It comes from someone who may undo any call, and not only those that a user may. */
+  /** It comes from someone with the `approve` scope, who may undo any call. */
   vouched?: boolean;
 }
 
@@ -80,7 +81,7 @@ export interface Review extends Pick<Call, "verdict" | "verdictReason" | "approv
   originalInput?: Ref<Json>;
   /** The approval that stands replaced the input. */
   edited?: boolean;
-  /** The approval came from someone who may overrule the gate's `ask`. */
+  /** It comes from someone with the `approve` scope, who may overrule the gate's `ask`. */
   vouched?: boolean;
   /** The session's context has changed since the call was checked, so it is checked again before any start. */
   outdated?: true;

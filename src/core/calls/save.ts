@@ -2,7 +2,7 @@ import { clip, sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
 import { deref } from "../read.ts";
 import type { Ref } from "../ref.ts";
-import { recordNews } from "./news.ts";
+import { logUpdateIfAny } from "./updates.ts";
 import { actionOf, fieldOf, isCutShort, isOpenCall, isUndoDue, settlementOf, snapshotOf } from "./read.ts";
 import type { CallRecord, CallState, PendingAction } from "./records.ts";
 
@@ -12,7 +12,7 @@ export const BRIEF_CHARS = 2000;
 const MAX_ERROR_CHARS_PER_RUN = 1_000_000;
 
 /** Stores a call, and emits an event if readers can see a difference. Every change to a call passes through here. */
-export function save<State extends CallState>(change: Change, call: CallRecord<State>): CallRecord<State> {
+export function saveCall<State extends CallState>(change: Change, call: CallRecord<State>): CallRecord<State> {
   const { head } = change;
   const before = change.get(`call/${call.id}`);
   const unfinished = isUnfinished(call);
@@ -22,7 +22,7 @@ export function save<State extends CallState>(change: Change, call: CallRecord<S
   // An erased call has no readers, and its record goes as soon as nothing more is to be done.
   change.put(`call/${call.id}`, call.erased === undefined || unfinished ? call : undefined);
   if (call.erased !== undefined) return call;
-  if (before) recordNews(change, before, call);
+  if (before) logUpdateIfAny(change, before, call);
   if (!before || !looksSame(before, call)) emitCall(change, before, call);
   return call;
 }
@@ -36,7 +36,7 @@ export function emitCall(change: Change, before: CallRecord | undefined, call: C
 
 /** Stores the call in a new state. */
 export function moveTo<State extends CallState>(change: Change, call: CallRecord, state: State): CallRecord<State> {
-  return save(change, { ...call, state });
+  return saveCall(change, { ...call, state });
 }
 
 export function setAction(change: Change, call: CallRecord, action: PendingAction): void {

@@ -6,9 +6,18 @@ import type { StepResult } from "../outcomes.ts";
 import { afterFailure, newRetry } from "../retry.ts";
 import { callsOf, roundsOf } from "../runs/read.ts";
 import type { RunRecord } from "../runs/records.ts";
-import { actionOf, isCutShort, isLive, isUndoDue, namedCall, outputOf, settlementOf, unfinishedCalls } from "./read.ts";
+import {
+  actionOf,
+  isCutShort,
+  isUnresolved,
+  isUndoDue,
+  namedCall,
+  outputOf,
+  settlementOf,
+  unfinishedCalls,
+} from "./read.ts";
 import type { CallRecord, CallState, UndoRequest } from "./records.ts";
-import { moveTo, save, setAction, storeError } from "./save.ts";
+import { moveTo, saveCall, setAction, storeError } from "./save.ts";
 
 export function undoCall(change: Change, { callId, by }: CommandOf<"undo">): void {
   const call = namedCall(change, callId);
@@ -16,13 +25,14 @@ export function undoCall(change: Change, { callId, by }: CommandOf<"undo">): voi
   if (!outputOf(call)) {
     throw new Refusal("call_closed", `This call has no known output to undo: it is ${call.state.status}.`);
   }
-  if (!call.undo || call.undo.state === "failed") save(change, { ...call, undo: { state: "pending", by } });
+  if (!call.undo || call.undo.state === "failed") saveCall(change, { ...call, undo: { state: "pending", by } });
 }
 
 /** Asks for the undo of all the calls of a run that has ended. One that has no output yet is undone if it gains one. */
 export function undoRun(change: Change, run: RunRecord, request: UndoRequest): void {
   for (const call of roundsOf(change, run).flatMap((round) => callsOf(change, round))) {
-    if (isReachedBy(request, call)) save(change, { ...call, undo: { ...request, state: "pending", inOrder: true } });
+    if (isReachedBy(request, call))
+      saveCall(change, { ...call, undo: { ...request, state: "pending", inOrder: true } });
   }
 }
 
@@ -50,7 +60,7 @@ function holdsUp(other: CallRecord, call: CallRecord): boolean {
   if (other.id === call.id || other.runId !== call.runId || other.erased !== call.erased) return false;
   if (actionOf(other)?.kind === "undo") return true;
   const isLater = (other.seq ?? 0) > (call.seq ?? 0);
-  const isInDoubt = isLive(other) || settlementOf(other) === "pending";
+  const isInDoubt = isUnresolved(other) || settlementOf(other) === "pending";
   return isLater && (isInDoubt || isUndoDue(other) || !!other.subAgent?.undoing);
 }
 

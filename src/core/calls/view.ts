@@ -1,7 +1,7 @@
 // Calls as clients see them.
 import { isOpen } from "../../protocol/calls.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Call } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 import { deref, need } from "../read.ts";
 import type { State } from "../state.ts";
 import { allChildren, childrenForEvent } from "../sub-agents/children.ts";

@@ -1,12 +1,12 @@
 // The two ways into a handoff. Both stop the active run.
 import type { Change } from "../change.ts";
-import { stop } from "../runs/stop.ts";
+import { stopRun } from "../runs/stop.ts";
 import { startHandoff } from "./handoff.ts";
 
 export function handOffNow(change: Change, by: string, reason: string | undefined): void {
   const { active } = change.head;
   startHandoff(change, by, reason);
-  if (active) stop(change, active, { by: "client", when: "now", reason });
+  if (active) stopRun(change, active, { by: "client", when: "now", reason });
 }
 
 /** A handler's wish is kept on the active run, and takes effect however that run ends. */
@@ -15,5 +15,5 @@ export function handOffAfterRound(change: Change, reason: string | undefined, ro
   // A handler can outlive its run, and the user has still been promised a person.
   if (!active) return startHandoff(change, "tool", reason);
   active.handOff ??= { reason };
-  stop(change, active, { by: "tool", when: "after_round", reason }, round);
+  stopRun(change, active, { by: "tool", when: "after_round", reason }, round);
 }

@@ -1,6 +1,6 @@
 // What the model reads as a call's result: the best truth that is known when the prompt is built.
 import type { Json } from "../../protocol/json.ts";
-import type { Call } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 import type { CallSnapshot, StoredOutput } from "../calls/records.ts";
 import { deref } from "../read.ts";
 import type { State } from "../state.ts";
@@ -25,7 +25,7 @@ export function answerOf(state: State, call: CallSnapshot): ToolOutput {
 }
 
 /** The text or JSON in an answer. Of a file, only its name and type are left, and `where` it is. */
-export function valueOf(answer: ToolOutput, where = "is not shown"): Json | undefined {
+export function contentOfAnswer(answer: ToolOutput, where = "is not shown"): Json | undefined {
   if (answer.type === "execution-denied") return answer.reason;
   if (answer.type !== "content") return answer.value;
   const name = ({ filename = "", mediaType }: FilePart): string => `[The file ${filename} (${mediaType}) ${where}.]`;
@@ -33,7 +33,7 @@ export function valueOf(answer: ToolOutput, where = "is not shown"): Json | unde
 }
 
 export function outcomeOf(state: State, call: CallSnapshot): ToolOutput {
-  if (call.output) return withoutBlanks(outputOf(state, call.output));
+  if (call.output) return withoutBlanks(outputForModel(state, call.output));
   if (call.status === "denied") {
     const reason = call.verdict === "deny" ? call.verdictReason : call.approval?.reason;
     // Not `execution-denied`: Workers AI rewords that, and OpenAI throws on it for a call that a program made.
@@ -53,7 +53,7 @@ export function answerWithoutContent(answer: ToolOutput, mark: string): ToolOutp
   };
 }
 
-function outputOf(state: State, { shown, truncated, forModel }: StoredOutput): ToolOutput {
+function outputForModel(state: State, { shown, truncated, forModel }: StoredOutput): ToolOutput {
   if (forModel) return deref(state, forModel);
   const value = deref(state, shown);
   if (typeof value !== "string") return { type: "json", value };
@@ -97,7 +97,7 @@ function effectOf({ status, settlement, undo }: Call): string {
 }
 
 /** What has been learned about a sub-agent's call since it closed, if anything has. */
-export function laterNewsOf({ settlement, error, undo }: Call): string | undefined {
+export function laterOutcomeOf({ settlement, error, undo }: Call): string | undefined {
   if (undo?.state === "done") return "was undone";
   if (settlement?.state === "completed") return "has finished";
   if (settlement?.effect) return "had no effect";

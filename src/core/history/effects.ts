@@ -1,20 +1,19 @@
 // Going back in the history undoes nothing, so a run is told of the calls that ran where its branch cannot see them.
 import { isOpen } from "../../protocol/calls.ts";
-import type { Call } from "../../protocol/shapes.ts";
-import { isLive, snapshotOf } from "../calls/read.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
+import { isUnresolved, snapshotOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
 import { deref, need } from "../read.ts";
 import { callsOf, findRun, roundsOf } from "../runs/read.ts";
 import type { PriorEffects } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
-import { outcomeOf, startedCalls, valueOf } from "./answers.ts";
+import { outcomeOf, startedCalls, contentOfAnswer } from "./answers.ts";
 import type { HistoryMessage } from "./messages.ts";
-import { ABOUT_DATA, asData, note } from "./notes.ts";
+import { ABOUT_DATA, asData, MAX_QUOTED_CHARS, note } from "./notes.ts";
 import { findEntry, lastRunUpTo } from "./tree.ts";
 
 const MAX_TOLD = 20;
-const BRIEF_CHARS = 400;
 
 /**
  * The calls that a run which starts below this entry must be told of. The branch's last run was told of all that ran
@@ -30,7 +29,7 @@ export function untoldEffects(state: State, parentId: string | undefined): Prior
     for (const call of calls.filter(mayHaveEffect).reverse()) if (count++ < MAX_TOLD) callIds.unshift(call.id);
     id = run?.startedAfter;
   }
-  const open = callIds.filter((id) => isLive(need(state, `call/${id}`)));
+  const open = callIds.filter((id) => isUnresolved(need(state, `call/${id}`)));
   return count ? { callIds, earlier: count - callIds.length, open: open.length ? open : undefined } : undefined;
 }
 
@@ -53,11 +52,11 @@ export function effectsNote(state: State, { callIds, earlier, open }: PriorEffec
 
 function linesOf(state: State, record: CallRecord, wasOpen: boolean): string[] {
   const { children, ...call } = snapshotOf(record);
-  const which = `- ${call.tool} with ${asData(deref(state, call.input), BRIEF_CHARS)}`;
+  const which = `- ${call.tool} with ${asData(deref(state, call.input), MAX_QUOTED_CHARS)}`;
   if (wasOpen) return [`${which} is still running. Its result will follow in a note.`];
-  const value = valueOf(outcomeOf(state, call));
-  const outcome = inBrief(call.settlement === "completed" ? "completed" : call.status, call.effect, call.undo);
-  const line = `${which} ${outcome}: ${asData(value, BRIEF_CHARS)}`;
+  const value = contentOfAnswer(outcomeOf(state, call));
+  const outcome = describeOutcome(call.settlement === "completed" ? "completed" : call.status, call.effect, call.undo);
+  const line = `${which} ${outcome}: ${asData(value, MAX_QUOTED_CHARS)}`;
   const below = startedCalls(children ? allChildren(state, children) : {}).filter(
     (child) => !child.readOnly && !child.settlement?.effect,
   );
@@ -67,13 +66,17 @@ function linesOf(state: State, record: CallRecord, wasOpen: boolean): string[] {
 }
 
 function childLine({ tool, input, status, output, error, settlement, undo }: Call): string {
-  const outcome = inBrief(settlement?.state === "completed" ? "completed" : status, settlement?.effect, undo);
+  const outcome = describeOutcome(settlement?.state === "completed" ? "completed" : status, settlement?.effect, undo);
   const detail = settlement?.output ?? output ?? error;
-  const line = `  - Its sub-agent's ${JSON.stringify(tool)} with ${asData(input, BRIEF_CHARS)} ${outcome}`;
-  return detail === undefined ? line : `${line}: ${asData(detail, BRIEF_CHARS)}`;
+  const line = `  - Its sub-agent's ${JSON.stringify(tool)} with ${asData(input, MAX_QUOTED_CHARS)} ${outcome}`;
+  return detail === undefined ? line : `${line}: ${asData(detail, MAX_QUOTED_CHARS)}`;
 }
 
-function inBrief(status: Call["status"], effect: "none" | undefined, undo: { state: string } | undefined): string {
+function describeOutcome(
+  status: Call["status"],
+  effect: "none" | undefined,
+  undo: { state: string } | undefined,
+): string {
   if (effect) return "had no effect";
   if (status === "completed") return undo?.state === "done" ? "completed, and was undone" : "completed";
   if (isOpen({ status })) return "is still running, and may have taken effect";

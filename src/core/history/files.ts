@@ -3,7 +3,7 @@ import { Refusal } from "../../protocol/errors.ts";
 import { likelyType, parseMediaType } from "../../protocol/files/media-type.ts";
 import { type GivenFile, readFile, readStored } from "../../protocol/files/read.ts";
 import { sameJson } from "../../protocol/json.ts";
-import type { InputPart, RunInput } from "../../protocol/shapes.ts";
+import type { InputPart, RunInput } from "../../protocol/shapes/input.ts";
 import type { Change } from "../change.ts";
 import type { ContentPart } from "./messages.ts";
 import { sessionIdOf } from "../read.ts";

@@ -1,12 +1,12 @@
 // What users said, as messages: a run's input, and the inputs of its rounds.
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
-import type { RunInput } from "../../protocol/shapes.ts";
+import type { RunInput } from "../../protocol/shapes/input.ts";
 import { deref } from "../read.ts";
 import { queuedEventOf } from "../runs/read.ts";
 import type { State } from "../state.ts";
 import { contentOf } from "./files.ts";
 import { type ContentPart, type HistoryMessage, type Message, textMessage } from "./messages.ts";
-import { newsNote } from "./news.ts";
+import { updateNote } from "./call-updates.ts";
 import { note } from "./notes.ts";
 import type { RoundInput } from "./records.ts";
 
@@ -45,7 +45,7 @@ export function sentMessages(state: State, seq: number, plain?: boolean): Histor
 export function roundInputMessages(state: State, inputs: RoundInput[] = [], plain?: boolean): HistoryMessage[] {
   return inputs.flatMap((input) => {
     if (input.kind === "steering") return sentMessages(state, input.seq, plain);
-    if (input.kind === "news") return newsNote(state, input.call);
+    if (input.kind === "update") return updateNote(state, input.call);
     const text = deref(state, input.text);
     if (input.kind === "note") return note(text);
     return text.trim() ? textMessage("user", text) : [];

@@ -3,7 +3,7 @@ import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { ToolResultPart } from "@ai-sdk/provider-utils";
 import type { MessageFields } from "../../protocol/history.ts";
 import { isRecord, type Json } from "../../protocol/json.ts";
-import type { RunInput } from "../../protocol/shapes.ts";
+import type { RunInput } from "../../protocol/shapes/input.ts";
 
 interface Options {
   providerOptions?: SharedV4ProviderOptions;

@@ -1,7 +1,7 @@
 // The history is a tree of entries. A branch is the path from a root to one entry, and is all that a model reads.
 import type { CallSnapshot } from "../calls/records.ts";
 import type { AppendedMessage } from "./messages.ts";
-import type { LeftOut } from "../../protocol/shapes.ts";
+import type { LeftOut } from "../../protocol/shapes/result.ts";
 import type { Ref } from "../ref.ts";
 
 /** An entry's place in the tree. A run gets one when it starts. */
@@ -111,6 +111,6 @@ export type RoundInput =
   | { kind: "speech"; text: Ref<string> }
   | { kind: "note"; text: Ref<string> }
   /** What has become of an earlier call. */
-  | { kind: "news"; call: CallSnapshot }
+  | { kind: "update"; call: CallSnapshot }
   /** A message that joined the run. `seq` is that of its `run.queued`, which holds its input. */
   | { kind: "steering"; runId: string; seq: number };

@@ -1,5 +1,5 @@
 // One entry as messages. Prompts, a tool's `messages`, the voice recap, exports and a result's `history` are built here.
-import type { AgentResult } from "../../protocol/shapes.ts";
+import type { AgentResult } from "../../protocol/shapes/result.ts";
 import { deref } from "../read.ts";
 import { endingOf, runSnapshotOf } from "../runs/read.ts";
 import type { RunSnapshot } from "../runs/records.ts";

@@ -3,7 +3,7 @@ import type { Change } from "../change.ts";
 import { placeBatch } from "../history/append.ts";
 import { untoldEffects } from "../history/effects.ts";
 import { forkBeside } from "../history/forks.ts";
-import { catchUpOnNews } from "../history/news.ts";
+import { addMissedUpdateNotes } from "../history/call-updates.ts";
 import { findEntry, growBranch, lastRunUpTo } from "../history/tree.ts";
 import { need } from "../read.ts";
 import type { Head } from "../state.ts";
@@ -52,7 +52,7 @@ function start(change: Change, id: string): ActiveRun {
   change.put(`run/${id}`, undefined);
   const parentId = replaced && (node.parentId ?? null);
   change.emit({ type: "run.started", runId: id, parentId, priorEffects: priorEffects?.callIds });
-  catchUpOnNews(change, head.active, findRun(change, lastRunUpTo(findEntry(change, node.parentId))));
+  addMissedUpdateNotes(change, head.active, findRun(change, lastRunUpTo(findEntry(change, node.parentId))));
   return head.active;
 }
 

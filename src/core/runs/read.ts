@@ -1,6 +1,6 @@
 // Questions about runs.
 import type { EventOf } from "../../protocol/frames.ts";
-import type { Caller } from "../../protocol/shapes.ts";
+import type { Caller } from "../../protocol/shapes/basics.ts";
 import { snapshotOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
 import type { RoundInput } from "../history/records.ts";

@@ -1,7 +1,11 @@
 import type { Json } from "../../protocol/json.ts";
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { Allowance, Price } from "../../protocol/billing.ts";
-import type { AgentResult, Caller, Cancel, Feedback, LeftOut, Round, Source, Usage } from "../../protocol/shapes.ts";
+import type { Caller } from "../../protocol/shapes/basics.ts";
+import type { AgentResult, Cancel, LeftOut } from "../../protocol/shapes/result.ts";
+import type { Round, Source } from "../../protocol/shapes/round.ts";
+import type { Feedback } from "../../protocol/shapes/run.ts";
+import type { Usage } from "../../protocol/shapes/usage.ts";
 import type { CallSnapshot, UndoRequest } from "../calls/records.ts";
 import type { AssistantPart } from "../history/messages.ts";
 import type { Position, PromptRefusal, RoundInput, TreeNode, Trial } from "../history/records.ts";
@@ -37,8 +41,8 @@ export interface RunRecord {
   /** The run that started before it, on whichever branch. */
   startedAfter?: string;
   priorEffects?: PriorEffects;
-  /** The number of the last news of a call that its branch has been told. */
-  newsRead?: number;
+  /** How far its branch has read the log of updates to calls. */
+  updatesRead?: number;
   feedback?: Feedback;
   /** How many replies it has had. */
   rounds: number;
@@ -57,7 +61,7 @@ export interface PriorEffects {
   callIds: string[];
   /** How many more there are. */
   earlier: number;
-  /** Those of `callIds` that were still open in the background. Their outcomes come as news. */
+  /** Those of `callIds` that were still open in the background. Their outcomes come as updates. */
   open?: string[];
 }
 

@@ -1,5 +1,5 @@
 // The active run's loop: prepare a request, make it, run the calls that the reply asks for, and go round again.
-import { open } from "../calls/lifecycle.ts";
+import { openCall } from "../calls/lifecycle.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import type { Change } from "../change.ts";
 import { storeFile } from "../history/files.ts";
@@ -70,6 +70,6 @@ export function recordRound(change: Change, run: ActiveRun, request: ModelReques
 
   const { callsPerRound } = change.limits;
   const tooMany = { error: `A reply may make ${callsPerRound} calls at most.` };
-  calls.forEach((call, index) => open(change, run, index < callsPerRound ? call : { ...call, traits: tooMany }));
+  calls.forEach((call, index) => openCall(change, run, index < callsPerRound ? call : { ...call, traits: tooMany }));
   return calls.length;
 }

@@ -1,10 +1,11 @@
 // How a run is sent and queued.
 import { awaitedOperation, blockingCalls, MOVED_ON } from "../../protocol/calls.ts";
-import type { Scope } from "../../protocol/commands.ts";
+import type { Scope } from "../../protocol/tokens.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { fingerprint } from "../../protocol/fingerprint.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { RunInput, Trigger } from "../../protocol/shapes.ts";
+import type { RunInput } from "../../protocol/shapes/input.ts";
+import type { Trigger } from "../../protocol/shapes/run.ts";
 import { awaitedCalls } from "../calls/read.ts";
 import { currentView } from "../calls/view.ts";
 import type { Change } from "../change.ts";
@@ -19,7 +20,7 @@ import { endUnstarted } from "./end.ts";
 import { findRun, queuedEventOf } from "./read.ts";
 import type { RunRecord } from "./records.ts";
 import { checkRoom } from "./queue-limits.ts";
-import { earlyAbortOf, stop } from "./stop.ts";
+import { earlyAbortOf, stopRun } from "./stop.ts";
 
 export function send(change: Change, command: SendCommand, kind: RunRecord["kind"] = "run"): void {
   const { runId, movesOn } = command;
@@ -71,7 +72,7 @@ export function enqueue(change: Change, command: SendCommand, kind: RunRecord["k
   const inputChars = JSON.stringify(input).length;
   const earlyAbort = command.stoppedBy ?? earlyAbortOf(change, runId);
   if (head.active && !earlyAbort && !command.trigger) {
-    if (ifBusy === "interrupt") stop(change, head.active, { by: "newer_run", when: "now" });
+    if (ifBusy === "interrupt") stopRun(change, head.active, { by: "newer_run", when: "now" });
     else if (ifBusy !== "reject") checkRoom(change, inputChars);
     else
       throw new Refusal("busy", 'A run is active. Wait for it, stop it, or send with ifBusy "queue" or "interrupt".');
@@ -114,5 +115,5 @@ function stopIfWaitingFor(change: Change, scopes: Scope[]): void {
   if (awaited.every((call) => call.backgroundAt !== undefined)) return;
   const calls = awaited.map((call) => currentView(change, call));
   if (!active || !blockingCalls(calls, (call) => awaitedOperation(scopes, call)).length) return;
-  stop(change, active, { by: "client", when: "now", reason: MOVED_ON });
+  stopRun(change, active, { by: "client", when: "now", reason: MOVED_ON });
 }

@@ -1,4 +1,4 @@
-import type { Cancel } from "../../protocol/shapes.ts";
+import type { Cancel } from "../../protocol/shapes/result.ts";
 import { stopBackgroundCalls } from "../calls/background.ts";
 import { cutShort, giveUp } from "../calls/lifecycle.ts";
 import { actionOf, awaitedCalls } from "../calls/read.ts";
@@ -19,13 +19,13 @@ export function abort(change: Change, runId: string | undefined, cancel: Cancel,
   const { active } = change.head;
   stopBackgroundCalls(change, runId);
   if (runId === undefined) {
-    if (active) stop(change, active, cancel);
-    for (const id of queuedRunIds(change.head)) stop(change, need(change, `run/${id}`), cancel);
+    if (active) stopRun(change, active, cancel);
+    for (const id of queuedRunIds(change.head)) stopRun(change, need(change, `run/${id}`), cancel);
     return;
   }
   const run = findRun(change, runId);
   if (run && undo) askForUndo(change, run, undo);
-  if (run) return stop(change, run, cancel);
+  if (run) return stopRun(change, run, cancel);
   // The stop has overtaken its send, so it is kept for when the send arrives.
   if (earlyAbortOf(change, runId)) return;
   change.put("overtaken", [...(change.get("overtaken") ?? []), { runId, cancel }].slice(-MAX_EARLY_ABORTS));
@@ -45,7 +45,7 @@ export function earlyAbortOf(state: State, runId: string): Cancel | undefined {
 }
 
 /** `round` is that of the call that asks for the stop, if a call does. */
-export function stop(change: Change, run: RunRecord, cancel: Cancel, round?: number): void {
+export function stopRun(change: Change, run: RunRecord, cancel: Cancel, round?: number): void {
   const { head } = change;
   if (run.ended) return;
   if (head.active?.id !== run.id) {

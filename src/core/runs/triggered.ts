@@ -1,5 +1,5 @@
 // Runs that no person sends: the follow-up to a background call, and a schedule's run.
-import type { Trigger } from "../../protocol/shapes.ts";
+import type { Trigger } from "../../protocol/shapes/run.ts";
 import type { Change } from "../change.ts";
 import type { Sender } from "../inputs.ts";
 import { findRun } from "./read.ts";

@@ -1,6 +1,8 @@
 // Runs and their results as clients see them.
 import { parseAnswer } from "../../protocol/output-schema.ts";
-import type { AgentResult, Round, Run } from "../../protocol/shapes.ts";
+import type { AgentResult } from "../../protocol/shapes/result.ts";
+import type { Round } from "../../protocol/shapes/round.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import { callView, currentView } from "../calls/view.ts";
 import { resultMessages } from "../history/segments.ts";
 import { deref, eventAt } from "../read.ts";

@@ -1,6 +1,6 @@
 import type { Allowance } from "../../protocol/billing.ts";
 import type { Recurring } from "../../protocol/cron.ts";
-import type { Caller } from "../../protocol/shapes.ts";
+import type { Caller } from "../../protocol/shapes/basics.ts";
 
 /** When a schedule is due: once, at an ISO time in UTC, or at each tick of a cron expression. */
 export type Timing = { at: string } | Recurring;

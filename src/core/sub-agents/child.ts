@@ -1,6 +1,6 @@
 // A sub-agent's own object. It holds one run, and reports to its parent through the outbox.
 import { clip } from "../../protocol/json.ts";
-import type { Call } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 import { settlementOf, unfinishedCalls } from "../calls/read.ts";
 import type { CallRecord, UndoRequest } from "../calls/records.ts";
 import { BRIEF_CHARS } from "../calls/save.ts";

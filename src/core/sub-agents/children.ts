@@ -1,7 +1,7 @@
 // A sub-agent's calls as its parent shows them. The parent stores only each report's changes, so what it stores and
 // sends grows in line with the sub-agent's work.
 import { isOpen, mergeCalls } from "../../protocol/calls.ts";
-import type { Call } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 import type { Change } from "../change.ts";
 import { deref } from "../read.ts";
 import type { Ref } from "../ref.ts";

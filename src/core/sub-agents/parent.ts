@@ -1,15 +1,15 @@
 // The parent's side of a sub-agent, which to it is a task that posts its own reports.
 import { sameJson } from "../../protocol/json.ts";
-import type { Cancel } from "../../protocol/shapes.ts";
+import type { Cancel } from "../../protocol/shapes/result.ts";
 import { workFailed, workStopped } from "../calls/lifecycle.ts";
-import { addNews } from "../calls/news.ts";
+import { logUpdate } from "../calls/updates.ts";
 import { acceptOutput } from "../calls/outputs.ts";
-import { isLive, isOpenCall, settlementOf } from "../calls/read.ts";
+import { isUnresolved, isOpenCall, settlementOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
-import { save, storeError } from "../calls/save.ts";
+import { saveCall, storeError } from "../calls/save.ts";
 import type { Change } from "../change.ts";
 import { handOffAfterRound } from "../handoff/request.ts";
-import { laterNewsOf, startedCalls } from "../history/answers.ts";
+import { laterOutcomeOf, startedCalls } from "../history/answers.ts";
 import { deref } from "../read.ts";
 import { isWindingDown } from "../runs/read.ts";
 import type { State } from "../state.ts";
@@ -37,11 +37,11 @@ export function reported(change: Change, callId: string, report: Report): void {
   if (known.spending && !spending) for (const totals of totalsOf(change, runId)) totals.unknown--;
 
   const calls = withReportedCalls(change, known, report);
-  const call = save(change, {
+  const call = saveCall(change, {
     ...before,
     subAgent: { seq, spending, undoing, gateCost, calls, handedOff: report.handOff && true },
   });
-  if (calls !== known.calls && hasNewsFromBelow(change, call, known.calls)) addNews(change, callId);
+  if (calls !== known.calls && hasUpdateFromBelow(change, call, known.calls)) logUpdate(change, callId);
   if (ending?.stopReason === "completed")
     acceptOutput(change, call, { value: ending.output === undefined ? ending.text : ending.output });
   else if (ending?.cancel?.by === "parent") workStopped(change, call);
@@ -65,11 +65,13 @@ function whyNoAnswer({ stopReason, cancel, error }: NonNullable<Report["ending"]
 }
 
 /** Whether the latest report tells of a call below that was undone, or that settled after a model had read of it. */
-function hasNewsFromBelow(state: State, call: CallRecord, before: SubAgentState["calls"]): boolean {
-  const wasRead = !isLive(call) && (state.head.askedAt ?? -1) >= (call.seq ?? 0);
+function hasUpdateFromBelow(state: State, call: CallRecord, before: SubAgentState["calls"]): boolean {
+  const wasRead = !isUnresolved(call) && (state.head.askedAt ?? -1) >= (call.seq ?? 0);
   const changed = startedCalls({ children: deref(state, call.subAgent?.calls)?.changed });
-  const withNews = changed.filter((child) => child.undo?.state === "done" || (wasRead && laterNewsOf(child)));
+  const updated = changed.filter((child) => child.undo?.state === "done" || (wasRead && laterOutcomeOf(child)));
   // The whole chain is read only when it must be.
-  const known = withNews.length && before ? startedCalls(allChildren(state, before)) : [];
-  return withNews.some((child) => !known.some((old) => old.id === child.id && laterNewsOf(old) === laterNewsOf(child)));
+  const known = updated.length && before ? startedCalls(allChildren(state, before)) : [];
+  return updated.some(
+    (child) => !known.some((old) => old.id === child.id && laterOutcomeOf(old) === laterOutcomeOf(child)),
+  );
 }

@@ -1,4 +1,5 @@
-import type { AgentResult, Call } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
+import type { AgentResult } from "../../protocol/shapes/result.ts";
 import type { Ref } from "../ref.ts";
 import type { Charge, Estimate } from "../usage/records.ts";
 

@@ -1,6 +1,6 @@
 // The ledger: every model request is charged to its run and to the session, whether or not it finished.
 import type { Price } from "../../protocol/billing.ts";
-import type { Usage } from "../../protocol/shapes.ts";
+import type { Usage } from "../../protocol/shapes/usage.ts";
 import type { Change } from "../change.ts";
 import { addJob } from "../jobs.ts";
 import type { DraftRecord, ModelRequest } from "../runs/records.ts";

@@ -1,5 +1,5 @@
 import type { Price } from "../../protocol/billing.ts";
-import type { Usage } from "../../protocol/shapes.ts";
+import type { Usage } from "../../protocol/shapes/usage.ts";
 
 export const CHARS_PER_TOKEN = 4;
 

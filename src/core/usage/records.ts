@@ -1,5 +1,5 @@
 import type { Price } from "../../protocol/billing.ts";
-import type { Usage } from "../../protocol/shapes.ts";
+import type { Usage } from "../../protocol/shapes/usage.ts";
 
 /** What a budget assumes where the provider has not reported. */
 export interface Estimate {

@@ -1,5 +1,5 @@
 // What a window leaves out of the segments that it holds. A short mark stands in each place.
-import type { LeftOut } from "../../protocol/shapes.ts";
+import type { LeftOut } from "../../protocol/shapes/result.ts";
 import { answerWithoutContent } from "../history/answers.ts";
 import {
   type AssistantPart,

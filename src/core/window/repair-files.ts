@@ -1,5 +1,5 @@
 // Repairs that put a mark in place of files. Each list goes from the least loss to the most.
-import type { LeftOut } from "../../protocol/shapes.ts";
+import type { LeftOut } from "../../protocol/shapes/result.ts";
 import type { FilePart } from "../history/messages.ts";
 import { fileKey, isImage, type Repair } from "./omissions.ts";
 import { lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";

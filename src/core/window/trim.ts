@@ -1,5 +1,5 @@
 // Repairs that make a prompt shorter.
-import type { Usage } from "../../protocol/shapes.ts";
+import type { Usage } from "../../protocol/shapes/usage.ts";
 import { deref } from "../read.ts";
 import { findRun } from "../runs/read.ts";
 import type { RunRecord } from "../runs/records.ts";

@@ -3,14 +3,15 @@ import type { EndpointRequests } from "../../access/endpoints.ts";
 import { type Grant, hasScope, permit, permitOnCall } from "../../access/grant.ts";
 import { callFor, seesAll, usageFor } from "../../access/redact.ts";
 import { readDecision } from "../../core/calls/approvals.ts";
-import { isOpenCall, liveCalls, namedCall } from "../../core/calls/read.ts";
+import { isOpenCall, unresolvedCalls, namedCall } from "../../core/calls/read.ts";
 import { currentView, wholeView } from "../../core/calls/view.ts";
 import { refuseIfClosed } from "../../core/erase.ts";
 import { findRun, queuedRunIds } from "../../core/runs/read.ts";
 import { schedulesOf, scheduleView } from "../../core/schedules/read.ts";
 import { childName, holderOf } from "../../core/sub-agents/names.ts";
 import { usageOf } from "../../core/usage/ledger.ts";
-import { type Answer, type Args, isRead, type OperationName, OPERATIONS, validate } from "../../protocol/commands.ts";
+import { type Answer, type Args, isRead, type OperationName, OPERATIONS } from "../../protocol/operations.ts";
+import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Awaitable } from "../../tools/tool.ts";
 import { checkEditedInput, convertPostedOutput } from "../../work/posted.ts";
@@ -168,7 +169,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
   getSession(runtime, _args, grant) {
     const { head } = runtime.state;
     const { name, seq, active, totals, handoff, historyEdited } = head;
-    const backgroundCalls = liveCalls(runtime.state)
+    const backgroundCalls = unresolvedCalls(runtime.state)
       .filter((call) => call.background)
       .map((call) => callFor(grant, currentView(runtime.state, call)));
     return {

@@ -6,11 +6,11 @@ import { messagesAfter } from "../../core/history/export.ts";
 import { isOnBranch, siblingsByParent } from "../../core/history/forks.ts";
 import { findEntry } from "../../core/history/tree.ts";
 import { findRun } from "../../core/runs/read.ts";
-import type { Answer, Args } from "../../protocol/commands.ts";
+import type { Answer, Args } from "../../protocol/operations.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Entry, HistoryPage, Message, MessagesPage } from "../../protocol/history.ts";
 import { byteLength } from "../../protocol/json.ts";
-import type { Run } from "../../protocol/shapes.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import type { Runtime } from "../runtime.ts";
 import { namedRun, showRun } from "./show.ts";
 

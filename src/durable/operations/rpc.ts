@@ -1,6 +1,6 @@
 import { convertToBase64 } from "@ai-sdk/provider-utils";
 import { KEY_GRANT } from "../../access/grant.ts";
-import type { Answer, OperationName } from "../../protocol/commands.ts";
+import type { Answer, OperationName } from "../../protocol/operations.ts";
 import { messageOf, Refusal } from "../../protocol/errors.ts";
 import { byteLength, checkDepth, tooLarge } from "../../protocol/json.ts";
 import type { Limits } from "../../protocol/limits.ts";

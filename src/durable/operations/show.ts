@@ -7,7 +7,8 @@ import { findRun } from "../../core/runs/read.ts";
 import type { RunRecord } from "../../core/runs/records.ts";
 import { runView } from "../../core/runs/view.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import type { Call, Run } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import type { Runtime } from "../runtime.ts";
 
 export function namedRun({ state }: Runtime, id: string): RunRecord {

@@ -3,10 +3,10 @@
 import type { EndpointRequests } from "../../access/endpoints.ts";
 import { permit } from "../../access/grant.ts";
 import { findRun } from "../../core/runs/read.ts";
-import { validate } from "../../protocol/commands.ts";
+import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { CLOSE } from "../../protocol/frames.ts";
-import { Id } from "../../protocol/shapes.ts";
+import { Id } from "../../protocol/shapes/basics.ts";
 import { randomId } from "../../work/ids.ts";
 import type { VoiceClient } from "../../work/voice-run.ts";
 import { checkGuestStorage } from "../guest-storage.ts";

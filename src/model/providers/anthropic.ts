@@ -1,7 +1,8 @@
 // Special cases of Anthropic's Messages API.
 import type { LanguageModelV4CallOptions, LanguageModelV4StreamPart, SharedV4ProviderMetadata } from "@ai-sdk/provider";
 import { dig, isRecord } from "../../protocol/json.ts";
-import type { Citation, Usage } from "../../protocol/shapes.ts";
+import type { Citation } from "../../protocol/shapes/round.ts";
+import type { Usage } from "../../protocol/shapes/usage.ts";
 import type { CacheMarkStyle } from "../cache.ts";
 import type { WholePart } from "../draft.ts";
 import { asAmount, asString } from "../values.ts";

@@ -1,7 +1,7 @@
 // Special cases of Google's Gemini API.
 import type { LanguageModelV4CallOptions, LanguageModelV4StreamPart } from "@ai-sdk/provider";
 import { dig } from "../../protocol/json.ts";
-import type { Usage } from "../../protocol/shapes.ts";
+import type { Usage } from "../../protocol/shapes/usage.ts";
 import { asAmount } from "../values.ts";
 
 /** Before a reply ends, its usage is only in the raw chunks. */

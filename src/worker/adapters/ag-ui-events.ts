@@ -1,7 +1,8 @@
 // Encodes a run as AG-UI events, leaving out what the client's messages already hold.
 import * as z from "zod";
 import type { Grant } from "../../access/grant.ts";
-import type { AgentResult, Call } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
+import type { AgentResult } from "../../protocol/shapes/result.ts";
 import { replyIdOf, resultMessage, toolCall, userMessage } from "./ag-ui-messages.ts";
 import { Approval, type AgUiMessage } from "./ag-ui-schemas.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";

@@ -1,6 +1,6 @@
 // What an AG-UI client sends.
 import * as z from "zod";
-import { AnyJson } from "../../protocol/shapes.ts";
+import { AnyJson } from "../../protocol/shapes/basics.ts";
 
 const Part = z.looseObject({
   type: z.string(),

@@ -2,10 +2,12 @@
 // how the list differs from the branch.
 import * as z from "zod";
 import { baseIdOf } from "../../protocol/chat-ids.ts";
-import { validate } from "../../protocol/commands.ts";
+import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Entry } from "../../protocol/history.ts";
-import { type AgentResult, Id, type Run } from "../../protocol/shapes.ts";
+import { Id } from "../../protocol/shapes/basics.ts";
+import type { AgentResult } from "../../protocol/shapes/result.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { runIdOf } from "./ag-ui-messages.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";

@@ -1,10 +1,11 @@
 // The route for AG-UI's `HttpAgent`.
 import * as z from "zod";
 import { permit } from "../../access/grant.ts";
-import { validate } from "../../protocol/commands.ts";
+import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { isRecord } from "../../protocol/json.ts";
-import type { Call, Run } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { agUiEncoder, backgroundEvents } from "./ag-ui-events.ts";
 import { agUiMessages, isClientsResult, runIdOf, upToDate } from "./ag-ui-messages.ts";

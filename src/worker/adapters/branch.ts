@@ -3,7 +3,8 @@ import { isFirstRelease, readAnswer } from "../../access/endpoints.ts";
 import { baseIdOf } from "../../protocol/chat-ids.ts";
 import { type ErrorCode, Refusal } from "../../protocol/errors.ts";
 import type { Entry, Message } from "../../protocol/history.ts";
-import type { Run, SessionInfo } from "../../protocol/shapes.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
+import type { SessionInfo } from "../../protocol/shapes/session.ts";
 import type { SessionRequest } from "../session-request.ts";
 
 /** What is looked for is nearly always at the leaf, so the pages start small. Their sum bounds a search. */

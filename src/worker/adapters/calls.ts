@@ -1,5 +1,5 @@
 // How a run's calls look to a chat client.
-import type { Call } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 
 const ERROR_BY_STATUS: Partial<Record<Call["status"], string>> = {
   denied: "The call was denied.",

@@ -1,5 +1,8 @@
 // What the chat protocols have in common. A run's frames become chat events, which each protocol encodes its own way.
-import type { AgentResult, Call, Round, Run } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
+import type { AgentResult } from "../../protocol/shapes/result.ts";
+import type { Round } from "../../protocol/shapes/round.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 
 export type TextKind = "reasoning" | "text";
 

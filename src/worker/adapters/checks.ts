@@ -1,4 +1,4 @@
-import type { Call } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 import { type ChatEvent, isLast } from "./chat-events.ts";
 
 /**

@@ -3,7 +3,7 @@ import { blockingCalls } from "../../protocol/calls.ts";
 import { createParser } from "eventsource-parser";
 import { readAnswer } from "../../access/endpoints.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import type { Run } from "../../protocol/shapes.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { findRun } from "./branch.ts";
 import { type ChatEncoder, type ChatEvent, isLast } from "./chat-events.ts";

@@ -1,6 +1,7 @@
 // The content of inputs and appended messages, in the form that both chat protocols start from.
 import type { Message } from "../../protocol/history.ts";
-import type { Run, RunInput } from "../../protocol/shapes.ts";
+import type { RunInput } from "../../protocol/shapes/input.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 
 export type ContentPart =
   | { type: "text"; text: string }

@@ -1,9 +1,10 @@
 // What a chat shows when it loads: the branch, the queue, and the runs that were stopped before they started.
 import { baseIdOf } from "../../protocol/chat-ids.ts";
-import { ListQuery, validate } from "../../protocol/commands.ts";
+import { ListQuery } from "../../protocol/commands.ts";
+import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { HistoryPage } from "../../protocol/history.ts";
-import type { Run } from "../../protocol/shapes.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { type ChatSession, comesAfter, entriesAfter, findRun, ignoring, type Item, searchBranch } from "./branch.ts";
 

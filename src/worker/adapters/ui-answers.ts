@@ -1,7 +1,8 @@
 // Takes a chat's decisions and tool outputs, and streams what comes of them into the reply that it names.
 import * as z from "zod";
 import { entryIdOf, FOLLOW_UP_PART, REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
-import { AnyJson, type Call } from "../../protocol/shapes.ts";
+import { AnyJson } from "../../protocol/shapes/basics.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { answerRuns, awaitFollowUp } from "./background.ts";
 import { flattenCalls } from "./calls.ts";

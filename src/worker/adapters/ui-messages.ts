@@ -1,7 +1,10 @@
 // Runs as the AI SDK's UI messages: whole, or as a stream of chunks.
 import type { Grant } from "../../access/grant.ts";
 import { FOLLOW_UP_PART, REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
-import type { AgentResult, Call, Round, Run, Source, Trigger } from "../../protocol/shapes.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
+import type { AgentResult } from "../../protocol/shapes/result.ts";
+import type { Round, Source } from "../../protocol/shapes/round.ts";
+import type { Run, Trigger } from "../../protocol/shapes/run.ts";
 import type { ChatEvent, ChatEncoder, Steering, TextKind } from "./chat-events.ts";
 import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
 import { holdDuringChecks } from "./checks.ts";

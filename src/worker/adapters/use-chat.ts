@@ -2,9 +2,11 @@
 import * as z from "zod";
 import { permit } from "../../access/grant.ts";
 import { entryIdOf, REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
-import { SendBody, validate } from "../../protocol/commands.ts";
+import { SendBody } from "../../protocol/commands.ts";
+import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import { Id, type Run } from "../../protocol/shapes.ts";
+import { Id } from "../../protocol/shapes/basics.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import { numberIn, pageIn } from "../query.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { regenerateTriggered } from "./background.ts";

@@ -3,7 +3,7 @@ import { hasScope } from "../../access/grant.ts";
 import { versionIdOf } from "../../protocol/chat-ids.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { sameJson } from "../../protocol/json.ts";
-import type { Run } from "../../protocol/shapes.ts";
+import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { type ChatSession, entriesAfter, findRun, ignoring, isOnBranch, isVersionOf, searchBranch } from "./branch.ts";
 import { inputParts } from "./parts.ts";

@@ -1,6 +1,6 @@
 import type { SendBody } from "../../../src/protocol/commands.ts";
 import type { HistoryPage, Message, MessagesPage } from "../../../src/protocol/history.ts";
-import type { Run } from "../../../src/protocol/shapes.ts";
+import type { Run } from "../../../src/protocol/shapes/run.ts";
 import { type MockReply, type SessionClient, type Setup, start, type TestAgent } from "../../support/index.ts";
 import { refusalIn } from "../../support/session-client.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { KEY_GRANT } from "../../../src/access/grant.ts";
 import { runOperation } from "../../../src/durable/operations/handlers.ts";
-import type { OperationName } from "../../../src/protocol/commands.ts";
+import type { OperationName } from "../../../src/protocol/operations.ts";
 import { scriptedModel } from "../../../src/testing/index.ts";
 import { CountingStorage, wake, writeHistory } from "./history.ts";
 

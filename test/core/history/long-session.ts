@@ -1,5 +1,5 @@
 import type { AgentOptions } from "../../../src/agent/options.ts";
-import type { RunInput } from "../../../src/protocol/shapes.ts";
+import type { RunInput } from "../../../src/protocol/shapes/input.ts";
 import { start } from "../../support/index.ts";
 
 /** A session to fill with turns of about 100 tokens each, whose inputs are "Turn 1.", "Turn 2." and so on. */

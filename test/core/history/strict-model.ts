@@ -1,7 +1,7 @@
 // A model that enforces a rule on its prompts, and says so in one of the ways that providers do.
 import { APICallError } from "@ai-sdk/provider";
 import type { AgentOptions } from "../../../src/agent/options.ts";
-import type { RunInput } from "../../../src/protocol/shapes.ts";
+import type { RunInput } from "../../../src/protocol/shapes/input.ts";
 import { scriptedModel, type ScriptReply, type ScriptRequest } from "../../../src/testing/index.ts";
 import { manualTool, start, until } from "../../support/index.ts";
 

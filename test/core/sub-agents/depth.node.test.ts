@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { Call } from "../../../src/protocol/shapes.ts";
+import type { Call } from "../../../src/protocol/shapes/call.ts";
 import { startWorker, until, type WorkerProcess } from "../../support/node.ts";
 
 let worker: WorkerProcess;

@@ -3,7 +3,7 @@ import { isToolUIPart } from "ai";
 import { expect, test } from "vitest";
 import { fold, type ViewItem } from "../../../src/client/items.ts";
 import { subAgent, tool } from "../../../src/index.ts";
-import type { Call } from "../../../src/protocol/shapes.ts";
+import type { Call } from "../../../src/protocol/shapes/call.ts";
 import { scriptedModel } from "../../../src/testing/index.ts";
 import { flattenCalls } from "../../../src/worker/adapters/calls.ts";
 import { manualTool, start } from "../../support/index.ts";

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { FORMAT } from "../../../src/core/state.ts";
-import type { Run } from "../../../src/protocol/shapes.ts";
+import type { Run } from "../../../src/protocol/shapes/run.ts";
 import { withAddedFields } from "../../releases/added-fields.ts";
 import { LONG_TEXT } from "../../releases/agent.ts";
 import { type Deployment, START, startDeployment } from "../../releases/deployment.ts";

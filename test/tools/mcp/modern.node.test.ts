@@ -1,6 +1,6 @@
 import { inputRequired } from "@modelcontextprotocol/server";
 import { describe, expect, test } from "vitest";
-import type { Call } from "../../../src/protocol/shapes.ts";
+import type { Call } from "../../../src/protocol/shapes/call.ts";
 import type { McpQuestion } from "../../../src/tools/mcp/index.ts";
 import { until } from "../../support/node.ts";
 import { answer, mcpFixture, calling, outcome } from "./support/fixture.ts";

@@ -5,7 +5,7 @@ import type { Ref } from "../../../core/ref.ts";
 import type { ChildCalls } from "../../../core/sub-agents/records.ts";
 import { isOpen } from "../../../protocol/calls.ts";
 import type { Json } from "../../../protocol/json.ts";
-import type { Call } from "../../../protocol/shapes.ts";
+import type { Call } from "../../../protocol/shapes/call.ts";
 import type * as old from "./records.ts";
 
 export function upgradeCall(call: old.CallRecord): CallRecord {

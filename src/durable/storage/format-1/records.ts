@@ -5,7 +5,8 @@ import type * as runs from "../../../core/runs/records.ts";
 import type * as state from "../../../core/state.ts";
 import type * as usage from "../../../core/usage/records.ts";
 import type { Json } from "../../../protocol/json.ts";
-import type { Call, Caller } from "../../../protocol/shapes.ts";
+import type { Caller } from "../../../protocol/shapes/basics.ts";
+import type { Call } from "../../../protocol/shapes/call.ts";
 
 export interface Head extends Omit<state.Head, "active" | "jobs" | "outbox" | "leafId" | "totals"> {
   active?: ActiveRun;

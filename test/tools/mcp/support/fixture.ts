@@ -1,5 +1,5 @@
 import { afterAll, beforeAll } from "vitest";
-import type { Run } from "../../../../src/protocol/shapes.ts";
+import type { Run } from "../../../../src/protocol/shapes/run.ts";
 import type { McpSourceOptions } from "../../../../src/tools/mcp/index.ts";
 import { type SessionClient, startWorker, type WorkerProcess } from "../../../support/node.ts";
 import { type Backend, Wire } from "./wire.ts";

@@ -1,20 +1,20 @@
 // Which changes to a call the model must be told of. They form a log, and each branch of the history reads it once.
 import { sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
-import { isCutShort, isLive, snapshotOf } from "./read.ts";
+import { isCutShort, isUnresolved, snapshotOf } from "./read.ts";
 import type { CallRecord } from "./records.ts";
 
-export function addNews(change: Change, callId: string): void {
+export function logUpdate(change: Change, callId: string): void {
   const { head } = change;
-  head.news = { told: 0, ...head.news, count: (head.news?.count ?? 0) + 1 };
-  change.put(`news/${head.news.count}`, callId);
+  head.updates = { told: 0, ...head.updates, count: (head.updates?.count ?? 0) + 1 };
+  change.put(`update/${head.updates.count}`, callId);
 }
 
-/** Adds the change to the news if it is any. A background call that has closed by itself is also due a follow-up. */
-export function recordNews(change: Change, before: CallRecord, after: CallRecord): void {
-  const hasClosed = !!after.background && isLive(before) && !isLive(after);
+/** Logs the change if the model must be told of it. A background call that has closed by itself is also due a follow-up. */
+export function logUpdateIfAny(change: Change, before: CallRecord, after: CallRecord): void {
+  const hasClosed = !!after.background && isUnresolved(before) && !isUnresolved(after);
   if (hasClosed && !after.background?.stopped) change.followUpsDue.push(after.id);
-  if (hasClosed || isNewlyUndone(before, after) || isNewlySettled(change, before, after)) addNews(change, after.id);
+  if (hasClosed || isNewlyUndone(before, after) || isNewlySettled(change, before, after)) logUpdate(change, after.id);
 }
 
 function isNewlyUndone(before: CallRecord, after: CallRecord): boolean {
