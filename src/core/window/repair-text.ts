@@ -34,13 +34,15 @@ export function huge(segments: MeasuredSegment[]): Repair[] {
   return [...marksFor(unreadIn(segments).filter(isHuge)), ...ofSettlements(segments.filter(isHuge))];
 }
 
-/** Without the answers that a settlement has changed, which can be anywhere on the branch. */
+/** Without the answers that a settlement has changed, which can be anywhere on the branch. A note quotes each too. */
 export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
   const answers = segments
     .flatMap((segment) => segment.settledAnswers?.map((index) => without(segment, [answerKey(segment, index)])) ?? [])
     .slice(-MAX_SEGMENTS)
     .reverse();
-  return answers.length ? [...answers.slice(0, MAX_SINGLE_ANSWERS), combine(...answers)] : [];
+  if (!answers.length) return [];
+  const notes = ofNotes(segments).slice(0, 1);
+  return [...answers.slice(0, MAX_SINGLE_ANSWERS), combine(...answers)].map((each) => combine(each, ...notes));
 }
 
 /**

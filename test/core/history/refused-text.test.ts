@@ -55,7 +55,7 @@ describe.each(Object.entries({ ...REFUSALS, "a content filter": filtered }))("te
       await session.call(run, "pay", "settled completed");
     }
     const next = await turn();
-    expect(next.leftOut).toEqual([{ what: "text", entryId: stopped[0]!.run.id }]);
+    expect(next.leftOut).toEqual([stopped[0]!.run.id, next.runId].map((entryId) => ({ what: "text", entryId })));
     expect(next.prompt).toMatch(/Pay.*The tool call ran.*Receipt 7.*Turn 1\..*Turn 2\./);
   });
 });
