@@ -69,9 +69,11 @@ export function updateNote(state: State, call: CallSnapshot): HistoryMessage {
   return note([`${which} ${whatHappened(call, data)}`, ...updatesFromBelow(state, call), ABOUT_DATA].join("\n"), files);
 }
 
-function whatHappened({ undo, effect, output }: CallSnapshot, data: string): string {
+function whatHappened({ undo, effect, output, settlement, background }: CallSnapshot, data: string): string {
   if (undo?.state === "done") return `was undone, so its effect no longer stands. It had returned: ${data}`;
   if (effect) return "had no effect.";
+  // A note stays as it was written, and only a background call gets another just because it has settled.
+  if (settlement === "pending" && !background) return "gave an error, and may have taken effect. Its answer says more.";
   return output ? `has finished, and returned: ${data}` : `has no output: ${data}`;
 }
 

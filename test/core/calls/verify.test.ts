@@ -198,6 +198,20 @@ describe("after a stop", () => {
     expect(await nextPrompt()).toMatch(/and had no effect.*The earlier call to .{0,40}had no effect/);
   });
 
+  test("no note goes on saying that a call is still finishing once it has settled", async () => {
+    const pay = manualTask();
+    const { session, run, nextPrompt } = await paying(pay);
+    const started = await pay.start.next();
+    await session.abort();
+    await nextPrompt();
+    started.reject();
+    const cancel = await pay.cancel.next();
+    expect(await nextPrompt()).toMatch(/still finishing.*The earlier call to .{0,40}gave an error/);
+    cancel.resolve(undefined);
+    await session.call(run, "pay", "settled stopped");
+    expect(await nextPrompt()).not.toContain("still finishing");
+  });
+
   test("a task is verified after its cancel", async () => {
     const verify = manualHandler("verify");
     const pay = manualTask({ verify, poll: undefined });
