@@ -2,7 +2,7 @@
 import type { AgentOptions } from "../../src/agent/options.ts";
 import { subAgent } from "../../src/agent/sub-agent.ts";
 import type { Tools } from "../../src/tools/tool.ts";
-import { IDLE_MS, STEP_MS } from "./tool-kinds.ts";
+import { APPROVAL_MS, IDLE_MS, STEP_MS } from "./tool-kinds.ts";
 import { modelFor } from "./model.ts";
 import type { SimObject } from "./object.ts";
 import { toolFor } from "./tools.ts";
@@ -10,7 +10,7 @@ import { AGENT_SETTINGS, choiceFor } from "./round-options.ts";
 import { must } from "./must.ts";
 
 const FACTORY_MS = 30_000;
-const TIMEOUTS = { firstChunkMs: 15_000, idleMs: IDLE_MS, stepMs: STEP_MS, approvalMs: 40_000 };
+const TIMEOUTS = { firstChunkMs: 15_000, idleMs: IDLE_MS, stepMs: STEP_MS, approvalMs: APPROVAL_MS };
 
 export function loadAgent(object: SimObject) {
   const { world } = object;
@@ -42,9 +42,10 @@ function summarizeFor(object: SimObject) {
 }
 
 function toolsFor(object: SimObject, depth: number): Tools {
-  const { tools, retryCall } = object.world.setup;
+  const { tools, retryCall, background } = object.world.setup;
   const below = () => ({
     tools: toolsFor(object, depth + 1),
+    background: background?.includes("subAgent"),
     summarize: summarizeFor(object),
     retryCall: retryCall ? hooksFor(object).retryCall : undefined,
   });
@@ -68,7 +69,7 @@ function hooksFor(object: SimObject): Partial<AgentOptions> {
         const verdict = random.weighted({ allow: 20, ask: 5, deny: 3, throws: 1, cancelRun: 1 });
         if (verdict === "throws") throw new Error("The gate failed.");
         if (verdict === "cancelRun") {
-          object.record(() => monitor.stopping(world.calls.get(id)!.run, "after_round"));
+          object.record(() => monitor.stopped(world.calls.get(id)!.run, "after_round"));
           cancelRun();
         }
         const given = verdict === "cancelRun" ? "allow" : verdict;

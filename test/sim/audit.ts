@@ -5,6 +5,8 @@ import type { Call } from "../../src/protocol/shapes/call.ts";
 import type { Run } from "../../src/protocol/shapes/run.ts";
 import { auditHistory } from "./audit-history.ts";
 import { command } from "./command.ts";
+import { auditEffect } from "./effects.ts";
+import { auditUndo } from "./undos.ts";
 import { FILE_PREFIX, linksOf } from "./files.ts";
 import type { SimObject } from "./object.ts";
 import { childRunOf, outputOf } from "./calls.ts";
@@ -20,7 +22,9 @@ const CONTENT = new RegExp(`(input|word|task|job|error|summary|description)-\\w+
 
 export async function audit(world: World, viewer: Viewer) {
   for (const object of world.objects.values()) checkQuiet(object);
-  for (const call of world.calls.values()) checkJob(world, call);
+  for (const call of world.calls.values()) for (const check of [checkJob, auditEffect, auditUndo]) check(world, call);
+  world.root.monitor.background.audit();
+  must(!world.root.monitor.timetable.entries.size, "Every one-time schedule runs");
   for (const object of world.objects.values()) for (const run of object.monitor.runs.values()) checkLedger(world, run);
   for (const [id, { run, finished }] of world.generations) {
     const isCharged = () => [...run.charges.values()].some((each) => each.generationId === id && each.usage.complete);
@@ -31,13 +35,13 @@ export async function audit(world: World, viewer: Viewer) {
   }
 
   // After a crash, what is read comes from storage alone.
-  if (world.random.below(2)) {
+  if (!world.random.below(4)) {
     for (const object of world.objects.values()) {
       object.crash("after");
       await checkReplay(object);
     }
   }
-  if (!viewer.isConnected) await viewer.connect();
+  if (!viewer.isConnected && (viewer.runs.length || !world.random.below(4))) await viewer.connect();
   await command(world, "listRuns", { limit: 100 }, { answered: ({ runs }) => checkRuns(world, viewer, runs) });
   if (world.setup.writes) await auditHistory(world);
   world.root.monitor.screening.audit(world.root);
@@ -126,7 +130,10 @@ function checkLedger(world: World, run: SeenRun) {
 function checkRuns(world: World, viewer: Viewer, runs: Run[]) {
   const { monitor } = world.root;
   must(runs.length === monitor.runs.size, "Every run is listed");
-  must(runs.length === viewer.runs.length, "A reader that reconnected has every run, and no other");
+  must(
+    !viewer.isConnected || runs.length === viewer.runs.length,
+    "A reader that reconnected has every run, and no other",
+  );
   for (const run of runs) {
     monitor.checkAnswer(run);
     const seen = monitor.runs.get(run.id)!;
@@ -140,6 +147,7 @@ function checkRuns(world: World, viewer: Viewer, runs: Run[]) {
     );
     for (const call of run.calls) checkStored(world, call);
 
+    if (!viewer.isConnected) continue;
     const view = viewer.runs.find(({ id }) => id === run.id);
     const calls = view?.rounds.flatMap((round) => round.calls);
     must(sameJson(view?.result, run.result), "A reader that reconnected has the stored result");
@@ -162,6 +170,7 @@ function checkFields(run: Run, seen: SeenRun) {
     round,
     input: sent.input,
     metadata: sent.metadata,
+    trigger: sent.follows && { type: "call", callId: sent.follows.view.id },
   }));
   must(sameJson(run.steering ?? [], joined), "A run lists the steering messages that joined it");
 }

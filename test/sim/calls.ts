@@ -35,7 +35,7 @@ export function checkCall(world: World, { view, run }: SeenCall, before: Call | 
     must(!job && !child, `A call that reads ${status} never started`);
   if (status === "interrupted" && before?.status !== status)
     must(run.stop !== "now", "A stop that wakes the object is decided before the restart");
-  if (status === "awaiting_approval") must(!run.stop, "No approval is asked for while a stop waits");
+  if (status === "awaiting_approval") must(!run.stop || view.background, "No approval is asked for while a stop waits");
   if (status === "completed" || settlement?.state === "completed") {
     const real = child
       ? child.result?.stopReason === "completed" && child.result.text
@@ -69,5 +69,8 @@ export function checkResult(world: World, run: SeenRun, result: AgentResult) {
   if (partial && run.crashed) world.reached("partial after a restart");
   must(result.rounds.length + (result.cutOffRound ? 1 : 0) === run.replies.length, "A result holds every round");
   for (const { view, run: owner } of world.calls.values())
-    must(owner !== run || !isOpen(view), "A run that has ended has no open call");
+    must(
+      owner !== run || !isOpen(view) || view.background,
+      "A run that has ended has no open call but in the background",
+    );
 }

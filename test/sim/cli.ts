@@ -1,15 +1,18 @@
 import { once } from "node:events";
 import { parseArgs } from "node:util";
 import { Worker } from "node:worker_threads";
-import type { Batch } from "./job.ts";
+import type { Batch, Played } from "./job.ts";
 import { play, traceOf } from "./schedule.ts";
 import { seeded } from "./seeded.ts";
+import { COMMON, RARE } from "./situations.ts";
 
 const USAGE = `Usage: npm run sim -- [COUNT] [--from SEED] [--jobs N]   plays COUNT schedules (10000) from seed 1, on N threads (1)
        npm run sim -- --seed SEED                        prints the trace of one`;
 
 const BATCH_SIZE = 100;
 const REPORT_EVERY = 20_000;
+/** This many schedules reach even the rarest situation. */
+const LONG_RUN = 500_000;
 
 function readArguments() {
   try {
@@ -36,25 +39,31 @@ function whole(text: string) {
 async function playMany(from: number, count: number, jobs: number) {
   const began = performance.now();
   let [assigned, played, turns] = [0, 0, 0];
+  const unreached = new Set([...COMMON, ...RARE]);
   const keepBusy = async (worker: Worker) => {
     while (assigned < count) {
       const batch: Batch = { from: from + assigned, count: Math.min(BATCH_SIZE, count - assigned) };
       assigned += batch.count;
       worker.postMessage(batch);
-      const [taken] = (await once(worker, "message")) as [number];
-      turns += taken;
+      const [taken] = (await once(worker, "message")) as [Played];
+      turns += taken.turns;
+      for (const situation of taken.seen) unreached.delete(situation);
       played += batch.count;
       if (played % REPORT_EVERY >= batch.count && played !== count) continue;
       console.log(`${played} schedules pass: ${turns} turns in ${Math.round((performance.now() - began) / 1000)} s.`);
     }
   };
+  // Nearly all that a schedule allocates dies young.
+  const resourceLimits = { maxYoungGenerationSizeMb: 192 };
   const length = Math.min(jobs, Math.ceil(count / BATCH_SIZE));
-  const workers = Array.from({ length }, () => new Worker(new URL("job.ts", import.meta.url)));
+  const workers = Array.from({ length }, () => new Worker(new URL("job.ts", import.meta.url), { resourceLimits }));
   try {
     await Promise.all(workers.map(keepBusy));
   } finally {
     await Promise.all(workers.map((worker) => worker.terminate()));
   }
+  if (unreached.size) console.log(`No schedule reached: ${[...unreached].join("; ")}.`);
+  if (unreached.size && count >= LONG_RUN) process.exitCode = 1;
 }
 
 const { count, from, jobs, seed } = readArguments();

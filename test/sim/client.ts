@@ -1,24 +1,31 @@
 // What clients, approvers and webhooks do, and what each may expect of its answer.
+import type { Grant } from "../../src/access/grant.ts";
 import { isOpen } from "../../src/protocol/calls.ts";
 import type { Answer } from "../../src/protocol/operations.ts";
 import type { Call } from "../../src/protocol/shapes/call.ts";
 import { command } from "./command.ts";
 import { must } from "./must.ts";
 import type { SeenCall } from "./seen.ts";
+import { askToUndoRun } from "./undos.ts";
 import type { World } from "./world.ts";
 
-export function abort(world: World, when: "now" | "after_round", runId?: string) {
+/** With `undoAs`, it also asks to undo the run's calls, under that grant. */
+export function abort(world: World, when: "now" | "after_round", runId?: string, undoAs?: Grant) {
   const { monitor } = world.root;
   const committed = () => {
     if (runId === undefined) monitor.screening.stopped();
     if (runId !== undefined && !monitor.runs.has(runId)) monitor.earlyAborts.add(runId);
     for (const run of monitor.runs.values()) if ((runId ?? run.id) === run.id) monitor.stopping(run, when);
+    monitor.background.stop(({ run }) => (runId ?? run.id) === run.id);
+    const named = monitor.runs.get(runId ?? "");
+    if (named && undoAs) askToUndoRun(named, undoAs.scopes.includes("approve"));
   };
   const answered = ({ runs }: Answer<"abort">) => {
-    for (const run of runs) monitor.checkAnswer(run);
+    // Without `inspect`, a result is redacted.
+    if (!undoAs || undoAs.key) for (const run of runs) monitor.checkAnswer(run);
     must(when !== "now" || runs.every((run) => run.result), "The answer to a stop carries the result");
   };
-  return command(world, "abort", { when, runId }, { committed, answered });
+  return command(world, "abort", { when, runId, undo: undoAs && true }, { grant: undoAs, committed, answered });
 }
 
 export function cancelCall(world: World, callId: string) {
@@ -26,7 +33,8 @@ export function cancelCall(world: World, callId: string) {
   const answered = ({ cancelled }: Answer<"cancelToolCall">) => {
     if (cancelled) must(call && !isOpen(call.view), "A call that was cancelled is closed");
   };
-  return command(world, "cancelToolCall", { callId }, { answered, refused: () => {} });
+  const committed = () => world.root.monitor.background.stop((each) => each === call);
+  return command(world, "cancelToolCall", { callId }, { committed, answered, refused: () => {} });
 }
 
 export function setContext(world: World) {
@@ -41,6 +49,8 @@ export function destroy(world: World, forever = false) {
     monitor.isClosed ||= forever;
     monitor.screening.erased(forever);
     for (const run of monitor.runs.values()) monitor.stopping(run, "now");
+    monitor.background.stop(() => true);
+    monitor.timetable.entries.clear();
   };
   const answered = () => {
     const { runs, history, handoff } = monitor;

@@ -16,7 +16,12 @@ export class Connections {
   }
 
   /** Runs a step of a call, which holds a connection until it ends or is signalled. */
-  async use(step: ToolKind["has"][number], { signal }: ToolInvocation, tool: string, run: () => Promise<unknown>) {
+  async use(
+    step: ToolKind["has"][number] | "verify" | "undo",
+    { signal }: ToolInvocation,
+    tool: string,
+    run: () => Promise<unknown>,
+  ) {
     const { world } = this.#object;
     const { finishOnStop, signalStart } = TOOL_KINDS[tool]!;
     if (step === "execute" && !finishOnStop) return run();

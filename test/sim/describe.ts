@@ -4,8 +4,15 @@ import type { Frame } from "../../src/protocol/frames.ts";
 export function describe(frame: Frame) {
   const head = "seq" in frame ? `${frame.seq}. ${frame.type} ${frame.runId}` : frame.type;
   if ("call" in frame) {
-    const { id, tool, status, settlement, error } = frame.call;
-    return `${head}: ${tool} ${id} is ${status}${settlement ? `, ${settlement.state}` : ""}${error ? ` (${error})` : ""}`;
+    const { id, tool, status, settlement, error, background, undo } = frame.call;
+    const facts = [
+      status,
+      settlement?.state,
+      settlement?.effect && "no effect",
+      background && "in the background",
+      undo && `undo ${undo.state}`,
+    ];
+    return `${head}: ${tool} ${id} is ${facts.filter(Boolean).join(", ")}${error ? ` (${error})` : ""}`;
   }
   if (frame.type === "message.appended") return `${head}${frame.message.id}`;
   if (frame.type === "run.ended") return `${head}: ${frame.result.stopReason} ${frame.result.error?.message ?? ""}`;

@@ -6,6 +6,7 @@ import { endHandoff, handOff, rate, select } from "./client.ts";
 import { anyMessages, textIn, userMessage } from "./messages.ts";
 import type { Random } from "./random.ts";
 import { step } from "./schedule.ts";
+import { removeRecurring } from "./scheduling.ts";
 import type { SendOptions } from "./seen.ts";
 import { append, send, USER } from "./sends.ts";
 import { SCHEMA } from "./typed-answers.ts";
@@ -103,6 +104,7 @@ export async function sendLastRun(world: World) {
   world.random.calm = true;
   world.crashIn = () => undefined;
   world.setup.callsFor = () => [];
+  await removeRecurring(world);
   await endHandoff(world);
   for (let steps = 0; steps < 200 && (await step(world)); steps++);
   await send(world, LAST_RUN);

@@ -4,7 +4,7 @@ import type { EventOf } from "../../src/protocol/frames.ts";
 import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 import { type Batch, type SentMessage, textIn, turnOf } from "./messages.ts";
 import { must } from "./must.ts";
-import type { SeenRun, Turn } from "./seen.ts";
+import { justTimedOut, type SeenRun, type Turn } from "./seen.ts";
 import type { World } from "./world.ts";
 
 export interface Entry {
@@ -14,6 +14,11 @@ export interface Entry {
   message?: SentMessage;
   /** What the model reads of it. A result is read with its call, so it has none. */
   turn?: Turn;
+}
+
+/** A follow-up joins any run of its caller's. */
+function joins(run: SeenRun, active: SeenRun) {
+  return run.follows ? run.sent?.callerId === active.sent?.callerId : run.steers === active;
 }
 
 export class History {
@@ -53,8 +58,15 @@ export class History {
     else this.queue.push(run);
   }
 
+  /** What leaves the queue next. During a handoff, follow-ups wait and the rest pass them. */
+  next(isHandedOff: boolean) {
+    return this.queue.find((item) => !isHandedOff || Array.isArray(item) || !item.follows);
+  }
+
   started(run: SeenRun, { parentId }: EventOf<"run.started">) {
-    must(this.queue.shift() === run, "A run starts in its turn");
+    must(this.next(!!run.startedInHandoff) === run, "A run starts in its turn");
+    this.queue.splice(this.queue.indexOf(run), 1);
+    if (run.follows) this.#world.reached("a follow-up ran by itself");
     if (run.steers) this.#world.reached("a steering message ran by itself");
     if (run.sent?.replaces) {
       this.leaf = this.entries.get(run.sent.replaces)!.parent;
@@ -64,11 +76,11 @@ export class History {
     this.#grow({ id: run.id, run, turn: run });
   }
 
-  appended({ message }: EventOf<"message.appended">) {
-    const [batch] = this.queue;
+  appended({ message }: EventOf<"message.appended">, isHandedOff: boolean) {
+    const batch = this.next(isHandedOff);
     must(Array.isArray(batch), "A batch is placed once, in its turn");
     const sent = batch.shift()!;
-    if (!batch.length) this.queue.shift();
+    if (!batch.length) this.queue.splice(this.queue.indexOf(batch), 1);
     const isSame = message.id === sent.id && message.role === sent.role && message.author === sent.author;
     must(isSame && textIn(message) === sent.text, "A batch is placed whole, in order, and as it was screened");
     this.#grow({ id: sent.id, message: sent, turn: turnOf(sent) });
@@ -81,10 +93,7 @@ export class History {
       if (run.steers) this.#world.reached("a steering message was cancelled");
       return must(stopReason === "cancelled", "A run that never starts has joined another, or was cancelled");
     }
-    must(
-      active && run.steers === active,
-      "A steering message joins only its caller's run that was active when it came",
-    );
+    must(active && joins(run, active), "A steering message joins only its caller's run that was active when it came");
     must(!run.stop && !active.stop, "Nothing joins after a stop");
     must(
       joined.runId === active.id && joined.round === active.replies.length + 1,
@@ -92,11 +101,13 @@ export class History {
     );
     must(stopReason === "completed" && !text, "A steering message that joins ends completed, with no text");
     active.steering.push({ run, round: joined.round });
-    this.#world.reached("a steering message joined");
+    this.#world.reached(run.follows ? "a follow-up joined" : "a steering message joined");
   }
 
   requested(active: SeenRun) {
-    const waits = this.queue.some((item) => !Array.isArray(item) && item.steers === active);
+    const waits = this.queue.some(
+      (item) => !Array.isArray(item) && joins(item, active) && !(item.follows && justTimedOut(item.follows)),
+    );
     must(!waits, "A steering message joins before its run's next request for a reply");
   }
 

@@ -1,4 +1,4 @@
-// One thread of `cli.ts`. It plays each batch of seeds that it is sent, and answers with the turns that they took.
+// One thread of `cli.ts`. It plays each batch of seeds that it is sent, and answers with what they came to.
 import { on } from "node:events";
 import { parentPort } from "node:worker_threads";
 import { play } from "./schedule.ts";
@@ -9,9 +9,14 @@ export interface Batch {
   count: number;
 }
 
+export interface Played {
+  turns: number;
+  seen: Set<string>;
+}
+
 // A broken rule is left uncaught, so it ends the thread and reaches `cli.ts` as its error.
 for await (const [{ from, count }] of on(parentPort!, "message") as AsyncIterable<[Batch]>) {
-  let turns = 0;
-  for (let seed = from; seed < from + count; seed++) turns += await play(seeded(seed));
-  parentPort!.postMessage(turns);
+  const played: Played = { turns: 0, seen: new Set() };
+  for (let seed = from; seed < from + count; seed++) played.turns += await play(seeded(seed), played.seen);
+  parentPort!.postMessage(played);
 }

@@ -8,7 +8,7 @@ import type { Run } from "../../src/protocol/shapes/run.ts";
 import type { Outcome } from "./auxiliary.ts";
 import { decideLater, postResult } from "./client.ts";
 import type { SimObject } from "./object.ts";
-import { TOOL_KINDS } from "./tool-kinds.ts";
+import { kindOf } from "./tool-kinds.ts";
 import { checkCall, checkResult } from "./calls.ts";
 import { Conversation } from "./prompts.ts";
 import { checkOwnText, effectsFor } from "./branches.ts";
@@ -20,6 +20,12 @@ import { Screening } from "./screening.ts";
 import type { SeenCall, SeenRun, Sent } from "./seen.ts";
 import { checkQueued } from "./sends.ts";
 import { checkTypedResult } from "./typed-answers.ts";
+import { Background } from "./background.ts";
+import { checkSettlement } from "./effects.ts";
+import { countNews } from "./news.ts";
+import { checkSleep } from "./sleep.ts";
+import { Timetable } from "./timetable.ts";
+import { askToUndoRun, checkUndoState } from "./undos.ts";
 import { Work } from "./work.ts";
 import { must } from "./must.ts";
 
@@ -41,6 +47,8 @@ export class Monitor {
   conversation: Conversation;
   history: History;
   handoff: Handoff;
+  background: Background;
+  readonly timetable = new Timetable(this);
   readonly screening: Screening;
   readonly work: Work;
   /** The send whose `run.queued` comes next. */
@@ -60,6 +68,7 @@ export class Monitor {
     this.conversation = new Conversation(object.world);
     this.history = new History(object.world);
     this.handoff = new Handoff(object.world);
+    this.background = new Background(object.world);
     this.screening = new Screening(object.world);
     this.work = new Work(object.world, this);
     this.depth = object.name.startsWith("/") ? object.name.split("_").length : 0;
@@ -70,12 +79,17 @@ export class Monitor {
     return this.object.world.calls.get(this.object.name.slice(1));
   }
 
+  get isQueueFull() {
+    return !!this.active && this.history.queue.length >= (this.object.world.setup.queuedRuns ?? Infinity);
+  }
+
   see(json: string) {
     const frame = JSON.parse(json) as Frame;
     this.object.world.trace(() => `    ${describe(frame)}`);
     if ("seq" in frame) {
       this.sent.set(frame.seq, json);
       this.#stored(frame);
+      this.timetable.noteHolds();
     } else if (frame.type === "delta") {
       must(frame.text.includes("word-"), "Readers are shown no summary or description");
       must(this.active?.id === frame.runId, "Only the active run streams");
@@ -92,6 +106,8 @@ export class Monitor {
       this.conversation = new Conversation(this.object.world);
       this.history = new History(this.object.world);
       this.handoff = new Handoff(this.object.world);
+      this.background = new Background(this.object.world);
+      this.timetable.erased();
       this.erasedSeq = ++this.#seq;
       this.object.world.reached("erased");
     }
@@ -99,6 +115,12 @@ export class Monitor {
 
   stopping(run: SeenRun, when: "now" | "after_round") {
     if (!run.result && run.stop !== "now") run.stop = when;
+  }
+
+  /** A stop has named this run, which may have ended. */
+  stopped(run: SeenRun, when: "now" | "after_round") {
+    this.stopping(run, when);
+    this.background.stop((call) => call.run === run);
   }
 
   crashed() {
@@ -163,16 +185,24 @@ export class Monitor {
   checkAtRest() {
     const { disk, runtime, world } = this.object;
     this.work.checkAtRest();
-    must(this.active || !this.history.queue.length, "Nothing waits in the queue of an idle session");
+    must(this.active || !this.history.next(this.handoff.isOn), "Nothing waits in the queue of an idle session");
     must(!this.sending, "A send that is taken queues a run");
     this.handoff.checkAtRest(!!this.active);
+    if (world.setup.effects && !this.depth) {
+      this.background.checkAtRest(this.active, disk.alarm);
+      must(disk.alarm <= this.timetable.nextAt(), "A schedule has an alarm");
+      checkSleep(this);
+    }
     if (runtime?.engine.inFlight.size)
       must(disk.alarm <= world.now + RESUME_MS, "Work in flight has an alarm close by");
     if (disk.alarm !== Infinity) return must(this.#mayHaveWork(), "A session with nothing to do has no alarm");
-    for (const run of this.runs.values()) must(run.result, "A run that has not ended has an alarm");
+    for (const run of this.runs.values())
+      must(run.result ?? (run.follows && this.handoff.isOn), "A run that has not ended has an alarm");
     for (const { run, view } of world.calls.values()) {
-      if (run.monitor === this && !run.erased)
-        must(view.settlement?.state !== "pending", "A pending settlement has an alarm");
+      if (run.monitor !== this || run.erased) continue;
+      must(view.settlement?.state !== "pending", "A pending settlement has an alarm");
+      // An undo may wait for a sub-agent's report.
+      must(view.undo?.state !== "pending" || world.setup.tools.includes("subAgent"), "A pending undo has an alarm");
     }
   }
 
@@ -182,7 +212,8 @@ export class Monitor {
     const { onEvent, settleUsage, retention, slowHooks, tools } = world.setup;
     if (onEvent || settleUsage || retention || slowHooks || tools.includes("subAgent")) return true;
     if (this.active || !runtime || runtime.engine.inFlight.size) return true;
-    return [...world.calls.values()].some(({ view }) => view.settlement);
+    if (this.timetable.entries.size) return true;
+    return [...world.calls.values()].some(({ view, undo }) => view.settlement ?? view.background ?? undo);
   }
 
   #stored(event: StoredEvent) {
@@ -226,6 +257,8 @@ export class Monitor {
       this.history.ended(run, event.result, this.active);
       this.handoff.runEnded(event.result, !!run.startedInHandoff);
       run.result = event.result;
+      this.background.runEnded(run, event.result);
+      if (run.undo) askToUndoRun(run, run.undo.mayUndoAll);
       if (this.active === run) this.active = undefined;
     } else if ("call" in event) {
       this.#changed(run, event.round, event.call);
@@ -235,10 +268,19 @@ export class Monitor {
   #queued(event: EventOf<"run.queued">) {
     const { runId: id, input, metadata } = event;
     must(!this.runs.has(id), "A run is queued once");
-    const sent = this.depth ? undefined : checkQueued(this, event);
+    // A regeneration keeps the trigger of the run that it replaces.
+    const trigger = event.replaces ? undefined : event.trigger;
+    const sent = trigger
+      ? { runId: id, input, callerId: event.callerId! }
+      : this.depth
+        ? undefined
+        : checkQueued(this, event);
     const stop = this.earlyAborts.has(id) ? "now" : undefined;
     const empty = { replies: [], steering: [], shown: "", requests: 0, charges: new Map() };
     const run: SeenRun = { id, input, sent, metadata, monitor: this, stop, ...empty };
+    if (trigger?.type === "call") run.follows = this.background.followedUp(trigger.callId, event);
+    else this.background.sent();
+    if (trigger?.type === "schedule") this.timetable.ran(trigger.id, trigger.dueAt, event, run);
     this.runs.set(id, run);
     this.history.queued(run, this.active);
     if (!this.depth) this.object.world.runs.push(run);
@@ -248,7 +290,7 @@ export class Monitor {
     if (event.type === "handoff.started") return this.handoff.started(event);
     if (event.type === "handoff.ended") return this.handoff.ended();
     must(!this.active, `No ${event.type} comes during a run`);
-    if (event.type === "message.appended") return this.history.appended(event);
+    if (event.type === "message.appended") return this.history.appended(event, this.handoff.isOn);
     must(event.type === "history.selected", `A ${event.type} belongs to a run`);
     must(event.leafId === this.history.leaf?.id, "The newest entry at or below the selected one becomes the leaf");
   }
@@ -260,13 +302,23 @@ export class Monitor {
       run,
       round,
       view,
-      kind: TOOL_KINDS[view.tool] ?? { has: [] },
+      kind: kindOf(world.setup, view.tool),
       verdicts: new Map(),
       retries: 0,
+      news: 0,
+      verifications: 0,
+      openedAt: world.now,
+      statusAt: world.now,
+      changedAt: world.now,
     };
-    world.calls.set(view.id, Object.assign(call, { view }));
+    world.calls.set(view.id, Object.assign(call, { view, changedAt: world.now }));
     checkCall(world, call, before);
+    checkSettlement(world, call);
+    checkUndoState(world, call);
+    countNews(call, before);
+    this.background.changed(call, before);
     if (view.status === before?.status) return;
+    call.statusAt = world.now;
     if (view.status === "running" || view.status === "waiting") {
       must(this.depth || isActive(world, run, round, view.tool), "A tool that is not active in its round never runs");
       call.hasBegun = true;

@@ -1,4 +1,5 @@
 import { KEY_GRANT } from "../../src/access/grant.ts";
+import { schedulesOf, scheduleView } from "../../src/core/schedules/read.ts";
 import { Runtime } from "../../src/durable/runtime.ts";
 import { DEFAULT_LIMITS } from "../../src/protocol/limits.ts";
 import { loadAgent } from "./agent.ts";
@@ -45,23 +46,35 @@ export class SimObject {
   }
 
   /** One event, and all that follows from it without waiting for the outside. */
-  async turn(what: string, event: (runtime: Runtime) => void) {
+  async turn(what: string, event: (runtime: Runtime) => void, isAlarm = false) {
     const { world } = this;
     const crash = world.beginTurn(this, what);
     this.#turns.push({ writes: this.disk.unconfirmed, gate: this.#outputGate.length });
     event((this.runtime ??= this.#wake()));
     await settled();
     if (this.#failure) throw this.#failure.error;
+    if (world.setup.schedules) this.#listSchedules(isAlarm);
     if (crash) this.crash(crash);
     else if (this.#outputGate.some(({ isOutput }) => isOutput) || !world.random.percent(50)) this.confirm();
   }
 
   fireAlarm() {
-    return this.turn("the alarm fires", (runtime) => {
-      this.disk.setAlarm(Infinity);
-      this.depth = 1;
-      runtime.alarmRang();
-    });
+    return this.turn(
+      "the alarm fires",
+      (runtime) => {
+        this.disk.setAlarm(Infinity);
+        this.depth = 1;
+        runtime.alarmRang();
+      },
+      true,
+    );
+  }
+
+  /** A tick that is skipped has no event, and a request for the list would itself wake the session. */
+  #listSchedules(isAlarm: boolean) {
+    const { state } = this.runtime!;
+    const listed = schedulesOf(state).map((schedule) => scheduleView(state, schedule));
+    this.record(() => this.monitor.timetable.compare(listed, isAlarm));
   }
 
   /** Something leaves the object, once the writes before it are safe. */
@@ -126,9 +139,10 @@ export class SimObject {
 
   #wake() {
     this.depth = 2;
+    const { connections = DEFAULT_LIMITS.connections, queuedRuns = DEFAULT_LIMITS.queuedRuns } = this.world.setup;
     const runtime = new Runtime({
       name: this.name,
-      limits: { ...DEFAULT_LIMITS, connections: this.world.setup.connections ?? DEFAULT_LIMITS.connections },
+      limits: { ...DEFAULT_LIMITS, connections, queuedRuns },
       storage: this.disk,
       alarm: this.disk.alarm,
       apiKey: undefined,

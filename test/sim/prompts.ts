@@ -10,6 +10,7 @@ import { outputOf } from "./calls.ts";
 import { fileFor, fileIn, textOf } from "./files.ts";
 import { IMPORTED_TOOL } from "./messages.ts";
 import { BYLINE, SCHEMA_NOTE, type SeenCall, type SeenRun, textsOf, type Turn, UNFINISHED } from "./seen.ts";
+import { checkBackgroundAnswer, checkNews } from "./news.ts";
 import { must } from "./must.ts";
 import { Tries } from "./tries.ts";
 import type { World } from "./world.ts";
@@ -90,6 +91,7 @@ export class Conversation {
     this.#checkWindow(prompt, start);
     this.#checkAnswers(prompt, start);
     checkNotes(this.#world, prompt, this.turns.slice(start.turn));
+    if (!start.turn && !start.skipped) checkNews(this.#world, prompt, run, this.turns);
     // What a fallback alone leaves out is not summarised.
     if (model === "main" || !tries.refusals) this.#checkSummary(prompt, start);
     this.#latest = { run, round: run.replies.length + 1, model, prompt, start, marked: this.#marking };
@@ -142,7 +144,9 @@ export class Conversation {
     const slots = new Map<string, FileSlot>();
     for (const { role, content } of prompt) {
       if (role === "user" && content[0]?.type === "text" && !isRuntimeText(content[0].text)) {
-        texts.push(...(content[0].text.startsWith(NOTE) ? textsOfNote(content[0].text) : [content[0].text]));
+        texts.push(
+          ...(content[0].text.startsWith(NOTE) ? textsOfNote(this.#world, content[0].text) : [content[0].text]),
+        );
         slots.set(content[0].text, content[1]);
       }
       if (role !== "assistant") continue;
@@ -230,15 +234,21 @@ export class Conversation {
     calls.forEach((call, index) => this.#checkAnswer(call, answers[index]!));
   }
 
-  #checkAnswer({ view, kind }: SeenCall, { output }: LanguageModelV4ToolResultPart) {
+  #checkAnswer(call: SeenCall, { output }: LanguageModelV4ToolResultPart) {
+    const { view, kind } = call;
+    call.wasRead = true;
     const real = outputOf(view);
-    const phrase = view.settlement ? "may have taken effect" : (PHRASES[view.status] ?? `Error: ${view.error}`);
+    const phrase = view.settlement ? phraseFor(view.settlement) : (PHRASES[view.status] ?? `Error: ${view.error}`);
     const expected = JSON.stringify(real ?? phrase).slice(1, -1);
     const answer = JSON.stringify(output);
     if (answer.includes(MARK)) {
-      must(real === undefined || answer.includes("The tool call ran."), "A mark still says that its call ran");
+      must(
+        real === undefined || view.background || answer.includes("The tool call ran."),
+        "A mark still says that its call ran",
+      );
       return this.#checkMark(view.id);
     }
+    if (view.background) return checkBackgroundAnswer(call, answer);
     must(answer.includes(expected), () => `The model reads "${expected}" for ${view.id}, and not ${answer}`);
     if (real === undefined || !this.#world.setup.files || !kind.givesImage) return;
     must(output.type === "content", "The model reads what toModelOutput gave");
@@ -280,6 +290,11 @@ export class Conversation {
   }
 }
 
+function phraseFor({ state, effect }: NonNullable<Call["settlement"]>) {
+  if (state === "pending") return "still finishing, and may have taken effect";
+  return effect ? "had no effect" : "may have taken effect";
+}
+
 /** The manual's estimate, of the content alone, so it is never more than the runtime's. */
 export function tokensIn(value: unknown): number {
   if (typeof value === "string") return value.length / 4;
@@ -290,8 +305,8 @@ export function tokensIn(value: unknown): number {
 }
 
 /** A note with data in it, which no mark ever replaces, is left to other rules. */
-function textsOfNote(note: string) {
-  return note.startsWith(`${NOTE}input-`)
+function textsOfNote({ followUpInput }: World, note: string) {
+  return note.startsWith(`${NOTE}input-`) || note.split("\n")[1] === followUpInput
     ? [note.split("\n")[1]!]
     : [BYLINE, SCHEMA_NOTE].filter((words) => note.includes(words));
 }

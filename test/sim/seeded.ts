@@ -1,5 +1,7 @@
 // Large scenarios: a seed draws an agent, and then what clients, providers and the platform do to it.
-import { abort, cancelCall, destroy, setContext } from "./client.ts";
+import { abort, cancelCall, destroy, endHandoff, setContext } from "./client.ts";
+import { effectMoves, effectsSetup, reachCalls } from "./effect-moves.ts";
+import { removeRecurring, setSchedule } from "./scheduling.ts";
 import { historyMoves, sendLastRun, writingSetup } from "./history-moves.ts";
 import { send } from "./sends.ts";
 import type { Random } from "./random.ts";
@@ -18,18 +20,24 @@ export function seeded(seed: number): Schedule {
 
 /** Each agent has only a few of the features, so that those few meet often. */
 function setup(random: Random): Setup {
-  const tools = [...new Set([random.oneOf(TOOL_NAMES), random.oneOf(TOOL_NAMES)])];
-  const writing = random.percent(20) ? writingSetup(random) : {};
-  // A note lists 20 effects at most.
-  const counts = writing.edits && !tools.includes("subAgent") && random.percent(3) ? [12, 22] : [1, 1, 2, 2, 3];
+  // A sub-agent makes a schedule twice as long.
+  const names = random.percent(50) ? TOOL_NAMES : TOOL_NAMES.filter((name) => name !== "subAgent");
+  const tools = [...new Set([random.oneOf(names), random.oneOf(names)])];
+  const effects = random.percent(45) ? effectsSetup(random, tools) : {};
+  const writing = random.percent(15) ? writingSetup(random) : {};
+  // A note lists 20 effects at most, and 25 follow-ups may come in a row.
+  const needsMany = writing.edits || effects.background;
+  const counts = needsMany && !tools.includes("subAgent") && random.percent(2) ? [12, 28] : [1, 1, 2, 2, 3];
   const callsFor = (depth: number, round: number) => {
-    if (!random.percent(round === 1 ? (writing.typedAnswers ? 40 : 90) - 15 * depth : 25)) return [];
+    if (!random.percent(round === 1 ? (writing.typedAnswers ? 40 : 90) - 15 * depth : 20)) return [];
     return Array.from({ length: random.oneOf(counts) }, () => (random.percent(3) ? "unknown" : random.oneOf(tools)));
   };
   return {
     tools,
     callsFor,
     ...writing,
+    ...effects,
+    queuedRuns: effects.effects && !writing.writes && random.percent(25) ? 1 : undefined,
     gate: random.percent(25),
     retryCall: random.percent(30),
     onEvent: random.percent(20),
@@ -41,9 +49,10 @@ function setup(random: Random): Setup {
     longValues: random.percent(40),
     connections: random.percent(25) ? random.oneOf([1, 2, 3]) : undefined,
     fallback: random.percent(15),
-    ...(random.percent(writing.writes ? 20 : 8)
-      ? historySetup(random)
-      : random.percent(3) && { flagged: random.oneOf(FLAGGED) }),
+    ...(!effects.effects &&
+      (random.percent(writing.writes ? 20 : 8)
+        ? historySetup(random)
+        : random.percent(3) && { flagged: random.oneOf(FLAGGED) })),
   };
 }
 
@@ -68,6 +77,7 @@ async function faults(world: World, viewer: Viewer) {
     setup.writes ? history.sendWith(runId, options) : send(world, runId, options);
   const moves = {
     history: history.any,
+    effects: effectMoves(world, anyRun),
     step: async () => (await step(world)) || moves.send(),
     wait: () => world.wait(),
     send: () =>
@@ -93,6 +103,7 @@ async function faults(world: World, viewer: Viewer) {
   const weights = {
     step: setup.tools.includes("subAgent") ? 160 : 70,
     history: setup.writes ? 60 : 0,
+    effects: setup.effects ? 55 : 0,
     wait: some(5),
     send: some(2),
     stop: some(4),
@@ -111,7 +122,21 @@ async function faults(world: World, viewer: Viewer) {
   // Trimming and old files need a conversation of several turns.
   const runs = setup.files || setup.contextWindow || setup.providerLimit || setup.flagged ? 2 + random.below(3) : 1;
   while (sent < runs) await sendRun(`r${++sent}`);
-  const length = (3 + random.below(12)) * (setup.tools.includes("subAgent") ? 3 : runs) * (random.percent(3) ? 5 : 1);
+  if (setup.schedules) await setSchedule(world);
+  if (setup.effects) await reachCalls(world);
+  const length =
+    (2 + random.below(random.percent(25) ? 12 : 4)) *
+    (setup.tools.includes("subAgent") ? 3 : runs) *
+    (random.percent(2) ? 5 : 1);
   for (let move = 0; move < length + (setup.writes ? 4 : 0); move++) await moves[random.weighted(weights)]();
-  if (setup.writes && random.percent(35)) await sendLastRun(world);
+  if ((setup.writes || setup.effects) && random.percent(35)) await sendLastRun(world);
+  else if (setup.effects) await endWaits(world);
+}
+
+/** Ends what would keep the session from going quiet: recurring schedules, and a handoff that follow-ups wait for. */
+async function endWaits(world: World) {
+  world.random.calm = true;
+  world.crashIn = () => undefined;
+  await removeRecurring(world);
+  if (world.setup.handoffs) await endHandoff(world);
 }

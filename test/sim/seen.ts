@@ -29,6 +29,10 @@ export interface Turn {
   result?: AgentResult;
   /** The calls of other branches that it was told of. */
   effects?: SeenCall[];
+  /** For each that its note lists: whether it was still open, and how much news there had been of it. */
+  listed?: Map<SeenCall, { wasOpen: boolean; news: number }>;
+  /** The calls of other branches that had had no effect when it started. */
+  passedOver?: SeenCall[];
   /** The person who wrote an appended reply, and the result of the call that one makes. */
   staff?: string;
   importedResult?: string;
@@ -40,6 +44,10 @@ export interface SeenRun extends Turn {
   rating?: "up" | "down";
   /** The run that it joins, if that makes another request. */
   steers?: SeenRun;
+  /** The background call whose follow-up it is. */
+  follows?: SeenCall;
+  /** Someone has asked to undo its calls. */
+  undo?: { mayUndoAll: boolean };
   startedInHandoff?: boolean;
   /** The provider has refused one of its requests as invalid. */
   wasRefused?: boolean;
@@ -67,6 +75,37 @@ export interface SeenCall {
   hasBegun?: boolean;
   /** The context when it first started. */
   context?: string;
+  /** When it opened, when its status last changed, and when anything did. */
+  openedAt: number;
+  statusAt: number;
+  changedAt: number;
+  /** Of a background call: its status when its round went on, what the model read of it, and when it closed. */
+  leftAs?: Call["status"];
+  answer?: string;
+  closedAt?: number;
+  hasFollowUp?: boolean;
+  /** A model has read its answer. */
+  wasRead?: boolean;
+  /** How many of its changes may be told in a note, and whether one must be. */
+  news: number;
+  needsNote?: boolean;
+  verifications: number;
+  /** What a person has found that it came to. */
+  settledAs?: string;
+  /** Its undo has been asked for. `waitsFor` holds the later calls that have held it up ever since. */
+  undo?: { isInOrder?: boolean; waitsFor: Set<SeenCall> };
+}
+
+/** Of 10 tries, a crash or a factory that throws can keep a few from reaching the service. */
+export const MANY_TRIES = 5;
+
+export function callsOf(run: SeenRun) {
+  return [...run.monitor.object.world.calls.values()].filter((call) => call.run === run);
+}
+
+/** A background call can time out in the very step that makes a request, whose prompt was built before. */
+export function justTimedOut({ view, closedAt, run }: SeenCall) {
+  return closedAt === run.monitor.object.world.now && (view.status === "timed_out" || view.status === "not_started");
 }
 
 export const UNFINISHED = "[This turn";

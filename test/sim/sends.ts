@@ -45,7 +45,9 @@ function refusalOfSend(monitor: Monitor, sent: Sent, isStopped: boolean) {
   if (refusal) return refusal;
   if (known) return sameJson(known.input, input) ? undefined : "run_conflict";
   if (replaces && handoff.isOn) return "busy";
-  return active && ifBusy === "reject" && !earlyAborts.has(runId) && !isStopped ? "busy" : undefined;
+  if (!active || earlyAborts.has(runId) || isStopped || ifBusy === "interrupt") return undefined;
+  if (ifBusy === "reject") return "busy";
+  return monitor.isQueueFull ? "rate_limited" : undefined;
 }
 
 function refusalToReplace({ history }: Monitor, { replaces, callerId }: Sent) {

@@ -4,17 +4,21 @@ import type { ToolInvocation } from "../../src/tools/invocation.ts";
 import type { TaskStep } from "../../src/tools/tool.ts";
 import { postResult } from "./client.ts";
 import { outputWithImage } from "./files.ts";
-import { TOOL_KINDS, STEP_MS, TIMEOUT_MS, type ToolName } from "./tool-kinds.ts";
+import { kindOf, STEP_MS, TIMEOUT_MS, type ToolName } from "./tool-kinds.ts";
 import type { SimObject } from "./object.ts";
+import { checkStart } from "./effects.ts";
+import { mayChangeSchedules } from "./scheduling.ts";
+import { undo, verify } from "./service.ts";
 import { must } from "./must.ts";
 import type { Job } from "./world.ts";
 
 const inputSchema = jsonSchema({ type: "object" }, { validate: (value) => ({ success: true, value }) });
 
 export function toolFor(object: SimObject, name: ToolName) {
-  const { has, givesImage, ...options } = TOOL_KINDS[name]!;
+  const { has, givesImage, verifies, undoes, ...options } = kindOf(object.world.setup, name);
+  const names = [...has, ...(verifies ? (["verify"] as const) : []), ...(undoes ? (["undo"] as const) : [])];
   const steps = Object.fromEntries(
-    has.map((step) => [
+    names.map((step) => [
       step,
       (input: unknown, call: ToolInvocation) =>
         object.connections.use(step, call, name, () => STEPS[step](object, input, call)),
@@ -25,6 +29,9 @@ export function toolFor(object: SimObject, name: ToolName) {
 }
 
 const STEPS = {
+  verify,
+  undo,
+
   execute: (object: SimObject, _input: unknown, call: ToolInvocation) =>
     object.world.request(object, `execute ${call.callId}`, () => {
       const { random } = object.world;
@@ -35,8 +42,12 @@ const STEPS = {
         answered();
         mayCancelRun(object, call);
         mayHandOff(object, call);
-        if (!random.percent(call.signal.aborted ? 50 : 25)) return finish(object, job).output;
-        job.state = "failed";
+        mayChangeSchedules(object, call);
+        const fails = job.state === "cancelled" || random.percent(call.signal.aborted ? 50 : 25);
+        if (!fails) return finish(object, job).output;
+        // A handler that gives up after a stop may leave its request to take effect, which only `verify` can find out.
+        const { kind, view } = object.world.calls.get(call.callId)!;
+        if (job.state === "running" && !(kind.verifies && view.settlement)) job.state = "failed";
         // Only a stored stop cancels a run, whatever an error calls itself.
         throw new DOMException(job.error, "AbortError");
       };
@@ -100,6 +111,7 @@ const STEPS = {
 /** A job exists from the moment that its request arrives, whatever becomes of the answer. */
 function begin(object: SimObject, call: ToolInvocation) {
   const job = object.world.job(call.idempotencyKey);
+  checkStart(object.world, object.world.calls.get(call.callId)!, job);
   Object.assign(job, { state: "running", starts: job.starts + 1, gaveHandle: false });
   object.monitor.work.started(call, job.starts);
   return job;
@@ -132,6 +144,6 @@ function mayHandOff(object: SimObject, { callId, handOff }: ToolInvocation) {
 
 function mayCancelRun(object: SimObject, { callId, cancelRun }: ToolInvocation) {
   if (!object.world.random.percent(4)) return;
-  object.record(() => object.monitor.stopping(object.world.calls.get(callId)!.run, "after_round"));
+  object.record(() => object.monitor.stopped(object.world.calls.get(callId)!.run, "after_round"));
   cancelRun("Enough.");
 }

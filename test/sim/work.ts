@@ -36,10 +36,10 @@ export class Work {
     const call = world.calls.get(callId);
     must(call?.view.status === "running", "A call is stored as running before its work starts");
     const { run, kind, view } = call;
-    must(!run.result && run.stop !== "now", "Nothing starts after a stop");
-    must(starts === 1 || !run.stop, "Nothing starts again while a stop waits for the round");
+    must((view.background ?? !run.result) && run.stop !== "now", "Nothing starts after a stop");
+    must(starts === 1 || !run.stop || view.background, "Nothing starts again while a stop waits for the round");
     must(
-      starts <= (kind.idempotent || kind.readOnly ? 3 : Math.min(1 + call.retries, 3)),
+      starts <= (kind.idempotent || kind.readOnly || kind.verifies ? 3 : Math.min(1 + call.retries, 3)),
       `Work is not started ${starts} times`,
     );
     const verdict = world.setup.gate ? call.verdicts.get(JSON.stringify([view.input, call.context])) : "allow";

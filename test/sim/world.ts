@@ -2,7 +2,8 @@ import type { RunInput } from "../../src/protocol/shapes/input.ts";
 import type { Random } from "./random.ts";
 import type { RoundChoice } from "./round-options.ts";
 import { shortIds } from "./globals.ts";
-import type { ToolName } from "./tool-kinds.ts";
+import type { ToolFeatures, ToolName } from "./tool-kinds.ts";
+import type { Plan } from "./timetable.ts";
 import type { Generation } from "./model.ts";
 import { Violation } from "./must.ts";
 import { type Crash, SimObject } from "./object.ts";
@@ -11,7 +12,7 @@ import type { SeenCall, SeenRun } from "./seen.ts";
 const START = Date.UTC(2030, 0, 1);
 
 /** What a schedule's agent has, and what stays broken around it even in the calm. */
-export interface Setup {
+export interface Setup extends ToolFeatures {
   tools: ToolName[];
   /** The tools that a reply calls. `depth` is 0 for the session, and 1 for its sub-agent. */
   callsFor: (depth: number, round: number) => string[];
@@ -48,6 +49,13 @@ export interface Setup {
   typedAnswers?: boolean;
   onInput?: boolean;
   prepareRound?: boolean;
+  /** People settle calls. The tools' features and the next three need it. */
+  effects?: boolean;
+  schedules?: boolean;
+  verifyFails?: boolean;
+  undoFails?: boolean;
+  /** `limits.queuedRuns`, where it is low enough for the queue to fill. */
+  queuedRuns?: number;
 }
 
 /** What really became of one call's work. */
@@ -60,6 +68,8 @@ export interface Job {
   /** The session has been given its output, or its handle, and did not crash before it could store that. */
   gaveOutput?: boolean;
   gaveHandle?: boolean;
+  /** `isConfirmed` says that the session has been told of its success, and did not crash before it could store that. */
+  undo: { attempts: number; key?: string; isDone?: boolean; isConfirmed?: boolean; isInFlight?: () => boolean };
 }
 
 /** Something that the outside world will do sooner or later. */
@@ -96,6 +106,9 @@ export class World {
   readonly runs: SeenRun[] = [];
   /** The seqs that `onEvent` has taken. */
   readonly deliveredSeqs = new Set<number>();
+  /** Every schedule that anyone has tried to set. */
+  readonly plans: Plan[] = [];
+  followUpInput?: RunInput;
   hasLoaded = false;
 
   /** The trace, if one is kept. */
@@ -121,7 +134,7 @@ export class World {
     if (!this.jobs.has(key)) {
       const output = this.sometimesLong(this.uniqueWord("job"));
       const error = this.sometimesLong(this.uniqueWord("error"));
-      this.jobs.set(key, { state: "running", starts: 0, cancels: 0, output, error });
+      this.jobs.set(key, { state: "running", starts: 0, cancels: 0, output, error, undo: { attempts: 0 } });
     }
     return this.jobs.get(key)!;
   }
