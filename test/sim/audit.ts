@@ -80,7 +80,8 @@ async function checkDownloads(world: World) {
 
 function checkQuiet({ name, disk, runtime, monitor }: SimObject) {
   must(disk.alarm === Infinity && !runtime?.engine.inFlight.size, `${name} is quiet: no alarm, and nothing in flight`);
-  for (const run of monitor.runs.values()) must(run.result, `${run.id} ends`);
+  // A handler may begin a handoff in the calm, and follow-ups wait for its end.
+  for (const run of monitor.runs.values()) must(run.result ?? (run.follows && monitor.handoff.isOn), `${run.id} ends`);
   const isErased = monitor.depth
     ? monitor.parentCall?.run.erased
     : !monitor.runs.size && !monitor.history.messages.size && !monitor.context;

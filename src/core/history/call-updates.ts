@@ -15,9 +15,9 @@ import { findEntry } from "./tree.ts";
 
 /** Gives a run that has just started the updates that its branch lacks. `previous` is the branch's last run. */
 export function addMissedUpdateNotes(change: Change, run: ActiveRun, previous: RunRecord | undefined): void {
-  const { updates, handoff } = change.head;
+  const { updates } = change.head;
   run.updatesRead = previous?.updatesRead;
-  if (!updates || handoff || run.kind === "voice") return;
+  if (!updates || run.kind === "voice") return;
   const { trigger } = queuedEventOf(change, run);
   addUpdateNotes(change, run, (callId, number) => {
     const call = need(change, `call/${callId}`);
