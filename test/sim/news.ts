@@ -65,7 +65,11 @@ function checkLatest(world: World, { view, changedAt }: SeenCall, note: string |
   // A wait can run out in the very step that makes the request.
   if (what === "unsettled" && changedAt === world.now) return;
   must(note!.includes(phrase), () => `The latest note on ${view.id} says "${phrase}": ${note}`);
-  must(what === "pending" || !note!.includes("still finishing"), "The model is told once a call has settled");
+  // A sub-agent's own calls may still be finishing once it has stopped.
+  must(
+    what === "pending" || view.tool === "subAgent" || !note!.includes("still finishing"),
+    "The model is told once a call has settled",
+  );
   world.reached(`a note: ${what}`);
 }
 
