@@ -1,7 +1,7 @@
 // The rules for what the model is told of a call after it has read that call's answer.
 import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { isOpen } from "../../src/protocol/calls.ts";
-import type { Call } from "../../src/protocol/shapes.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
 import { markerOf } from "./auxiliary.ts";
 import { NOTE, notesIn } from "./branches.ts";
 import { outputOf } from "./calls.ts";

@@ -2,7 +2,7 @@
 import { type Grant, KEY_GRANT } from "../../src/access/grant.ts";
 import { isOpen } from "../../src/protocol/calls.ts";
 import { sameJson } from "../../src/protocol/json.ts";
-import type { Call } from "../../src/protocol/shapes.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
 import { outputOf } from "./calls.ts";
 import { command } from "./command.ts";
 import { must } from "./must.ts";
