@@ -1,7 +1,8 @@
 // The rules for background calls: when a call becomes one, which stops reach it, and its follow-up.
 import { isOpen } from "../../src/protocol/calls.ts";
 import type { EventOf } from "../../src/protocol/frames.ts";
-import type { AgentResult, Call } from "../../src/protocol/shapes.ts";
+import type { Call } from "../../src/protocol/shapes/call.ts";
+import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 import { must } from "./must.ts";
 import { callsOf, type SeenCall, type SeenRun } from "./seen.ts";
 import { BACKGROUND_MS } from "./tool-kinds.ts";
