@@ -18,7 +18,8 @@ export function loadAgent(object: SimObject) {
   return hook(object, "the factory", (): AgentOptions => {
     if (world.random.percent(2)) throw new Error("The factory failed.");
     if (object === world.root && world.now < deadline) object.record(() => (world.hasLoaded = true));
-    const retention = world.setup.retention ? { idleMs: 60_000 } : undefined;
+    // It could only erase a background call that outlasts it.
+    const retention = world.setup.retention ? { idleMs: world.setup.background ? 15_000 : 60_000 } : undefined;
     const { contextWindow, describeImages } = world.setup;
     return {
       model: modelFor(object, "main"),

@@ -1,13 +1,15 @@
 import { once } from "node:events";
 import { parseArgs } from "node:util";
 import { Worker } from "node:worker_threads";
+import { enumerate, PAIRS } from "./enumerated.ts";
 import type { Batch, Played } from "./job.ts";
 import { play, traceOf } from "./schedule.ts";
 import { seeded } from "./seeded.ts";
 import { COMMON, RARE } from "./situations.ts";
 
 const USAGE = `Usage: npm run sim -- [COUNT] [--from SEED] [--jobs N]   plays COUNT schedules (10000) from seed 1, on N threads (1)
-       npm run sim -- --seed SEED                        prints the trace of one`;
+       npm run sim -- --seed SEED                        prints the trace of one
+       npm run sim -- --enumerated                       plays every stop against every kind of crash`;
 
 const BATCH_SIZE = 100;
 const REPORT_EVERY = 20_000;
@@ -18,13 +20,20 @@ function readArguments() {
   try {
     const options = {
       seed: { type: "string" },
+      enumerated: { type: "boolean" },
       from: { type: "string", default: "1" },
       jobs: { type: "string", default: "1" },
     } as const;
     const { values, positionals } = parseArgs({ options, allowPositionals: true });
     if (positionals.length > 1) throw new Error("Expected one count.");
     const seed = values.seed === undefined ? undefined : whole(values.seed);
-    return { count: whole(positionals[0] ?? "10000"), from: whole(values.from), jobs: whole(values.jobs), seed };
+    return {
+      count: whole(positionals[0] ?? "10000"),
+      from: whole(values.from),
+      jobs: whole(values.jobs),
+      seed,
+      enumerated: values.enumerated,
+    };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
     return process.exit(2);
@@ -66,12 +75,19 @@ async function playMany(from: number, count: number, jobs: number) {
   if (unreached.size && count >= LONG_RUN) process.exitCode = 1;
 }
 
-const { count, from, jobs, seed } = readArguments();
+async function playEnumerated() {
+  let played = 0;
+  for (const [scenario, stop] of PAIRS) played += await enumerate(scenario, stop);
+  console.log(`${played} schedules pass.`);
+}
+
+const { count, from, jobs, seed, enumerated } = readArguments();
 try {
   if (seed) {
     await play(seeded(seed));
     console.log(await traceOf(seeded(seed)));
-  } else await playMany(from, count, jobs);
+  } else if (enumerated) await playEnumerated();
+  else await playMany(from, count, jobs);
 } catch (error) {
   console.error((error as Error).message);
   process.exitCode = 1;

@@ -1,10 +1,13 @@
 // The rules for `verify` and for a person's settlement: an effect happens once or not at all, and the record agrees.
+import type { Call } from "../../src/protocol/shapes/call.ts";
 import { outputOf } from "./calls.ts";
 import { command } from "./command.ts";
 import { must } from "./must.ts";
 import { MANY_TRIES, type SeenCall } from "./seen.ts";
 import { tookEffect } from "./service.ts";
 import type { Job, World } from "./world.ts";
+
+const MAX_STARTS = 3;
 
 /** A handler or a `start` has reached the service, which has yet to act on it. */
 export function checkStart(world: World, { kind, verifications }: SeenCall, job: Job) {
@@ -13,13 +16,19 @@ export function checkStart(world: World, { kind, verifications }: SeenCall, job:
   if (verifications) world.reached("started again after verify");
 }
 
-export function checkSettlement(world: World, { view, kind, verifications, settledAs }: SeenCall) {
+export function checkSettlement(world: World, call: SeenCall, before: Call | undefined) {
+  const { view, kind, run, verifications, settledAs } = call;
   const { state, effect, by } = view.settlement ?? {};
   const job = world.jobs.get(view.id);
   must(!by === !settledAs, "A settlement names a person if, and only if, one gave it");
   if (effect) {
     must(job?.state !== "running" && job?.state !== "finished", "A call that reads as having had no effect had none");
     must(by ?? verifications, "Only verify or a person can say that a call had no effect");
+  }
+  if (effect && before?.status === "running" && !run.monitor.depth) {
+    // A crash can keep a start from reaching the service.
+    const mostStarts = (job?.starts ?? 0) + run.monitor.crashes;
+    must(run.stop ?? mostStarts >= MAX_STARTS, "An open call that had no effect starts again, if it may");
   }
   if (!kind.verifies) return;
   must(state !== "stopped" || effect, "A call that can be verified is, before it settles as stopped");

@@ -1,13 +1,9 @@
-import { describe, expect, test } from "vitest";
-import { enumerate, SCENARIOS, STOPS } from "./enumerated.ts";
+import { expect, test } from "vitest";
+import { enumerate, PAIRS } from "./enumerated.ts";
 
-const keysOf = <T extends object>(object: T) => Object.keys(object) as (keyof T)[];
+// A sub-agent's pairings are slow, so one of its stops is left to `npm run sim -- --enumerated`.
+const quick = PAIRS.filter(([scenario, stop]) => scenario !== "a sub-agent" || stop !== "now");
 
-describe.each(keysOf(SCENARIOS))("every stop against every crash: %s", (scenario) => {
-  // Two objects make for many points, and every stop that cuts the call reaches a sub-agent in the same way.
-  const stops = scenario === "a sub-agent" ? (["now"] as const) : keysOf(STOPS);
-
-  test.each(stops)("%s", async (stop) => {
-    expect(await enumerate(scenario, stop)).toBeGreaterThan(30);
-  });
+test.each(quick)("a stop at every turn, against crashes: %s, with %s", async (scenario, stop) => {
+  expect(await enumerate(scenario, stop, { isQuick: true })).toBeGreaterThan(10);
 });

@@ -55,6 +55,7 @@ export class Monitor {
   sending?: Sent;
   /** It was erased for ever. */
   isClosed = false;
+  crashes = 0;
   readonly depth: number;
   active?: SeenRun;
   /** A sub-agent's only run, erased or not. */
@@ -124,6 +125,7 @@ export class Monitor {
   }
 
   crashed() {
+    this.crashes++;
     this.work.crashed();
     this.screening.crashed();
     if (this.active) this.active.crashed = true;
@@ -313,7 +315,7 @@ export class Monitor {
     };
     world.calls.set(view.id, Object.assign(call, { view, changedAt: world.now }));
     checkCall(world, call, before);
-    checkSettlement(world, call);
+    checkSettlement(world, call, before);
     checkUndoState(world, call);
     countNews(call, before);
     this.background.changed(call, before);

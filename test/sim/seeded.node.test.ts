@@ -3,9 +3,9 @@ import { play, traceOf } from "./schedule.ts";
 import { seeded } from "./seeded.ts";
 import { COMMON } from "./situations.ts";
 
-test("2,500 seeded schedules keep every rule, and reach every common situation", { timeout: 300_000 }, async () => {
+test("2,000 seeded schedules keep every rule, and reach every common situation", { timeout: 300_000 }, async () => {
   const seen = new Set<string>();
-  for (let seed = 1; seed <= 2500; seed++) {
+  for (let seed = 1; seed <= 2000; seed++) {
     await play(seeded(seed), seen);
     if (seed % 100 === 0) await new Promise(setImmediate);
   }

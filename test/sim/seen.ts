@@ -92,7 +92,7 @@ export interface SeenCall {
   verifications: number;
   /** What a person has found that it came to. */
   settledAs?: string;
-  /** Its undo has been asked for. `waitsFor` holds the later calls that have held it up ever since. */
+  /** Its undo has been asked for. `waitsFor` holds the calls that have held it up ever since. */
   undo?: { isInOrder?: boolean; waitsFor: Set<SeenCall> };
 }
 

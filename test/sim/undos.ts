@@ -29,11 +29,12 @@ export function undoCall(world: World, call: SeenCall, grant = KEY_GRANT) {
 export function askToUndoRun(run: SeenRun, mayUndoAll: boolean) {
   run.undo = { mayUndoAll: mayUndoAll || !!run.undo?.mayUndoAll };
   if (!run.result) return;
-  const later = new Set<SeenCall>();
+  // An undo that is under way holds up the rest, even if its call is an earlier one.
+  const blockers = new Set(callsOf(run).filter(({ undo, view }) => !undo?.isInOrder && view.undo?.state === "pending"));
   for (const call of callsOf(run).reverse()) {
     const isAsked = call.kind.undoes && (mayUndoAll || call.kind.userMayUndo) && mayBeAskedFor(call);
-    if (isAsked) call.undo = { isInOrder: true, waitsFor: new Set(later) };
-    if (holdsUp(call.view) || (isAsked && call.view.undo)) later.add(call);
+    if (isAsked) call.undo = { isInOrder: true, waitsFor: new Set(blockers) };
+    if (holdsUp(call.view) || (isAsked && call.view.undo)) blockers.add(call);
   }
 }
 
@@ -74,11 +75,11 @@ export function checkUndoAttempt(world: World, call: SeenCall, what: unknown, ke
     must(!isInFlight?.(), "A run's calls are undone one at a time");
     if (isDone && other !== call) world.reached("several calls of a run were undone");
   }
-  for (const later of call.undo?.waitsFor ?? []) {
+  for (const blocker of call.undo?.waitsFor ?? []) {
     // After an erasure no event says that a call has moved on, so only the service's books can.
-    const theirs = world.jobs.get(later.view.id)?.undo;
-    const mayBeOver = later.view.undo?.state !== "pending" || theirs!.isDone || world.setup.undoFails;
-    must(run.erased && mayBeOver, `The undo of ${view.id} waits for the later ${later.view.id}`);
+    const theirs = world.jobs.get(blocker.view.id)?.undo;
+    const mayBeOver = blocker.view.undo?.state !== "pending" || theirs!.isDone || world.setup.undoFails;
+    must(run.erased && mayBeOver, `The undo of ${view.id} waits for ${blocker.view.id}`);
   }
 }
 
