@@ -24,7 +24,8 @@ export async function audit(world: World, viewer: Viewer) {
   for (const object of world.objects.values()) checkQuiet(object);
   for (const call of world.calls.values()) for (const check of [checkJob, auditEffect, auditUndo]) check(world, call);
   world.root.monitor.background.audit();
-  must(!world.root.monitor.timetable.entries.size, "Every one-time schedule runs");
+  const { timetable, handoff } = world.root.monitor;
+  must(!timetable.entries.size || handoff.isOn, "Every one-time schedule runs, unless a handoff holds it");
   for (const object of world.objects.values()) for (const run of object.monitor.runs.values()) checkLedger(world, run);
   for (const [id, { run, finished }] of world.generations) {
     const isCharged = () => [...run.charges.values()].some((each) => each.generationId === id && each.usage.complete);
