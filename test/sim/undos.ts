@@ -15,6 +15,8 @@ export const CUSTOMER: Grant = { caller: { id: "customer", claims: {} }, scopes:
 export function undoCall(world: World, call: SeenCall, grant = KEY_GRANT) {
   const refusal = () => {
     if (call.run.erased) return "not_found";
+    // A tool that was not active in its round counts as unknown, and so has no undo.
+    if (call.view.error?.startsWith("There is no tool")) return "call_closed";
     if (grant === CUSTOMER && call.kind.undoes && !call.kind.userMayUndo) return "forbidden";
     return call.kind.undoes && outputOf(call.view) !== undefined ? undefined : "call_closed";
   };
