@@ -38,7 +38,8 @@ export class AuxiliaryRequests {
 
   summarizing(prompt: LanguageModelV4Prompt, run: Turn): Outcome {
     const text = JSON.stringify(prompt);
-    const read = [...markersIn(text), ...(text.includes(MARK) ? [MARK] : [])];
+    // A very small window can cut the mark itself short.
+    const read = [...markersIn(text), ...(text.includes("[This text") ? [MARK] : [])];
     const covered = new Set([...this.coveredBy(text), ...read]);
     let written = "";
     return {

@@ -5,14 +5,14 @@ import { must } from "./must.ts";
 import type { SeenCall } from "./seen.ts";
 import { APPROVAL_MS, TIMEOUT_MS } from "./tool-kinds.ts";
 
-export function checkSleep({ object, active, background, timetable, context }: Monitor) {
+export function checkSleep({ object, active, background, timetable }: Monitor) {
   const { world, runtime, disk } = object;
   const { onEvent, settleUsage, retention, retryCall, tools } = world.setup;
   // These have work that cannot be seen from outside.
   if (onEvent || settleUsage || retention || retryCall || tools.includes("subAgent") || tools.includes("webhookTask"))
     return;
-  // A new context loads the agent again, which stores no event.
-  if (context) return;
+  // Loading the agent, as after a new context, stores no event.
+  if (runtime?.state.head.jobs.some(({ kind }) => kind === "load")) return;
   const calls = [...world.calls.values()];
   const isRoundHeld = calls.some(({ view }) => isOpen(view) && !view.background);
   if (!runtime || !world.hasLoaded || (active && !isRoundHeld) || calls.some(mayHaveWork)) return;
