@@ -34,6 +34,7 @@ export function command<V extends OperationName>(
   const { grant = KEY_GRANT, committed, answered, refused, lost } = expect;
   const screened = world.setup.onInput && expect.screened;
   let due: string | undefined;
+  let decidedAfter: number | undefined;
 
   const arrived = () => {
     if (monitor.isClosed && !/^(get|list|destroy)/.test(operation)) due = "gone";
@@ -42,6 +43,7 @@ export function command<V extends OperationName>(
   };
   const decided = () => {
     const isStopped = !!screened && monitor.screening.decided(screened);
+    decidedAfter = monitor.erasedSeq;
     due = expect.refusal?.(isStopped);
     if (!due) committed?.(isStopped);
   };
@@ -55,6 +57,9 @@ export function command<V extends OperationName>(
     answered?.(answer);
   };
   const checkRefusal = (error: Refusal) => {
+    // A command that changes nothing may wake a session whose retention has run out, and then finds it erased.
+    const hasExpired = world.setup.retention && decidedAfter !== undefined && decidedAfter !== monitor.erasedSeq;
+    if (!due && hasExpired && ["not_found", "unavailable"].includes(error.code)) return;
     if (due === error.code) world.reached(`${due === "gone" ? "a write" : operation} refused with ${due}`);
     else if (due) must(false, `${operation} is refused with ${due}, and not ${error.code}`);
     else if (screened) monitor.screening.refused(screened, error.code);

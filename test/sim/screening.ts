@@ -102,8 +102,6 @@ export class Screening {
   refused(request: Screened, code: string) {
     const waiting = this.#waiting.get(request);
     this.#waiting.delete(request);
-    // A repeat may wake a session whose retention has run out, and then finds its run erased.
-    if (!waiting && code === "not_found" && this.#world.setup.retention) return;
     must(waiting, `What has passed onInput is not refused with ${code}`);
     const causes = {
       "was cut by an erasure": code === waiting.erasedWith,

@@ -15,9 +15,10 @@ import { findEntry } from "./tree.ts";
 
 /** Gives a run that has just started the updates that its branch lacks. `previous` is the branch's last run. */
 export function addMissedUpdateNotes(change: Change, run: ActiveRun, previous: RunRecord | undefined): void {
-  const { updates } = change.head;
+  const { updates, handoff } = change.head;
   run.updatesRead = previous?.updatesRead;
-  if (!updates || run.kind === "voice") return;
+  // A run that asks no model leaves them to the next, unless only it can tell which its prior effects cover.
+  if (!updates || run.kind === "voice" || (handoff && !run.priorEffects)) return;
   const { trigger } = queuedEventOf(change, run);
   addUpdateNotes(change, run, (callId, number) => {
     const call = need(change, `call/${callId}`);
