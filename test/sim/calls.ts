@@ -59,7 +59,10 @@ export function checkResult(world: World, run: SeenRun, result: AgentResult) {
   if (cancel?.by === "parent") {
     const { view, run: above } = run.monitor.parentCall!;
     must(!isOpen(view) || above.erased, "A sub-agent is stopped only once its call has closed");
-  } else if (stopReason === "cancelled") must(run.stop, "Only a stop cancels a run");
+  } else if (stopReason === "cancelled") {
+    // Retention may erase a follow-up that waits out a handoff.
+    must(run.stop ?? (run.follows && world.setup.retention), "Only a stop cancels a run");
+  }
 
   const partial = partialMessage?.text ?? "";
   must(

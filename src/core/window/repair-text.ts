@@ -81,7 +81,8 @@ function unreadIn(segments: MeasuredSegment[]): MeasuredSegment[] {
     if (segment.isEnding && !segment.hasPartial) return false;
     // The answer that ended a run is no likelier a cause than any other text.
     const isAnswer = newRolesOf(segment).every((role) => role === "assistant");
-    return segment.wasRefused || (!isAnswer && index >= length - MAX_SEGMENTS);
+    // The answers to the last reply's calls are suspect however many messages have been appended since.
+    return segment.wasRefused || (!isAnswer && (!!segment.hasReply || index >= length - MAX_SEGMENTS));
   });
 }
 

@@ -61,6 +61,22 @@ describe.each(Object.entries({ ...REFUSALS, "a content filter": filtered }))("te
 });
 
 describe("refused text", () => {
+  test("from a tool of a stopped run fails no run, however many messages follow it", async () => {
+    const [read, pay] = [manualTool(), manualTool()];
+    const { session, provider, turn } = startStrict(flagged, undefined, { tools: { read, pay } });
+    provider.script = [[{ call: "read" }, { call: "pay" }]];
+    const run = await session.send("Read it.");
+    (await read.execute.next()).resolve("FLAGGED");
+    await session.call(run, "read", "completed");
+    await session.abort();
+    const messages = Array.from({ length: 12 }, (_, index) => ({ role: "user", content: `Message ${index}.` }));
+    await session.request("POST", "/messages", { messages });
+    expect(await turn()).toMatchObject({
+      text: "OK",
+      leftOut: expect.arrayContaining([{ what: "text", entryId: run.id }]),
+    });
+  });
+
   test.each([2, 12])("%i times in a row costs only itself", async (times) => {
     const { turn, talk } = startStrict(flagged);
     await talk(2);
