@@ -81,9 +81,11 @@ export class Conversation {
     this.#catchUp(run);
     const { tries } = this;
     tries.asked(model);
+    // A change of model starts the repairs afresh.
+    if (this.#latest?.model !== model) this.#tooLong = undefined;
     // An image that could not be described has its mark already, so the repair that leaves it out changes nothing.
     must(
-      this.#latest?.model !== model || this.auxiliary.failedDescriptions.size || !sameJson(this.#tooLong, prompt),
+      this.auxiliary.failedDescriptions.size || !sameJson(this.#tooLong, prompt),
       "A prompt that was refused as too long is not sent again",
     );
     this.#marking = [];
@@ -277,6 +279,8 @@ export class Conversation {
 
   #checkSummary(prompt: LanguageModelV4Prompt, { turn, skipped }: WindowStart) {
     if (!this.#world.setup.summarize || this.#mayBeOversized(prompt)) return;
+    // In a very small window, the many messages of one steered round are each cut short of their unique word.
+    if (this.#world.setup.steers && this.turns.some((each) => textsOf(each).length > 8)) return;
     const isLastResort = this.tries.refusals && this.turns.at(-2)?.result?.error && turn === this.turns.length - 1;
     this.#mayLackSummary ||= !!isLastResort;
     if (this.#mayLackSummary) return;
