@@ -1,6 +1,7 @@
 // What is kept of a call that must outlive an erasure.
 import { deref } from "../read.ts";
 import type { State } from "../state.ts";
+import { startInFlight } from "./lifecycle.ts";
 import { actionOf, isCutShort, outputOf } from "./read.ts";
 import type { CallRecord, CallState } from "./records.ts";
 import { wholeOutput } from "./view.ts";
@@ -20,7 +21,7 @@ export function keptAfterErasure(state: State, call: CallRecord, erasedSeq: numb
   const bare = { ...kept, input: { value: null }, traits: { ...traits, verifies: false } };
   if (isCutShort(call)) return { ...bare, state: { ...call.state, error: undefined } };
   // Its result was posted, and its `start` has yet to return.
-  return { ...bare, state: { status: "completed", output: { shown: { value: null } }, action: { kind: "start" } } };
+  return { ...bare, state: { status: "completed", output: { shown: { value: null } }, action: startInFlight(call) } };
 }
 
 function withOutputInPlace(state: State, call: CallRecord): CallState {

@@ -58,7 +58,8 @@ export function advanceUndos(change: Change): void {
 /** A run's calls are undone one at a time, latest first, and only once it is known what the later ones did. */
 function holdsUp(other: CallRecord, call: CallRecord): boolean {
   if (other.id === call.id || other.runId !== call.runId || other.erased !== call.erased) return false;
-  if (actionOf(other)?.kind === "undo") return true;
+  // An undo that was asked for by itself waits for no other, so it goes first even if it has yet to begin.
+  if (actionOf(other)?.kind === "undo" || (isUndoDue(other) && !other.undo?.inOrder)) return true;
   const isLater = (other.seq ?? 0) > (call.seq ?? 0);
   const isInDoubt = isUnresolved(other) || settlementOf(other) === "pending";
   return isLater && (isInDoubt || isUndoDue(other) || !!other.subAgent?.undoing);
