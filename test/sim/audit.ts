@@ -106,7 +106,8 @@ function checkJob(world: World, { view, kind, run }: SeenCall) {
   if (!kind.has.includes("cancel")) return;
   const { cancelsFail, cancelNeedsHandle } = world.setup;
   must(job.cancels > 0, `The job of ${view.id} is sent a cancel`);
-  const mayBeLeft = cancelsFail || job.cancels >= MAX_CANCELS || (cancelNeedsHandle && !job.gaveHandle);
+  // A crash can use up a try before it is sent.
+  const mayBeLeft = cancelsFail || job.cancels >= MAX_CANCELS - 1 || (cancelNeedsHandle && !job.gaveHandle);
   must(mayBeLeft, `The job of ${view.id} is cancelled`);
   if (job.cancels >= MAX_CANCELS) world.reached("cancels used up");
 }

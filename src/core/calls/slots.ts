@@ -86,6 +86,8 @@ function holdsSlot(call: CallRecord, action: PendingAction, now: number): boolea
       return !!action.hasSlot;
     case "execute":
     case "start":
+      // A `start` that is not signalled keeps its connection after its call has timed out.
+      if (action.kind === "start" && !call.traits.signalStart) return action.slotUntil !== undefined;
       // Code that has been signalled and does not return must not keep later calls waiting.
       return (action.slotUntil ?? 0) > now && !(call.traits.signalStart && isStopped(call));
     case "poll":
