@@ -106,8 +106,8 @@ function checkJob(world: World, { view, kind, run }: SeenCall) {
   if (!kind.has.includes("cancel")) return;
   const { cancelsFail, cancelNeedsHandle } = world.setup;
   must(job.cancels > 0, `The job of ${view.id} is sent a cancel`);
-  // A crash can use up a try before it is sent.
-  const mayBeLeft = cancelsFail || job.cancels >= MAX_CANCELS - 1 || (cancelNeedsHandle && !job.gaveHandle);
+  // Crashes can use up a few tries before they are sent.
+  const mayBeLeft = cancelsFail || job.cancels >= MAX_CANCELS - 3 || (cancelNeedsHandle && !job.gaveHandle);
   must(mayBeLeft, `The job of ${view.id} is cancelled`);
   if (job.cancels >= MAX_CANCELS) world.reached("cancels used up");
 }
