@@ -4,6 +4,7 @@ import {
   type ClientOptions,
   type ClientTools,
   createClient,
+  type RunInput,
   type View,
   type Watch,
 } from "../../client/index.ts";
@@ -14,7 +15,7 @@ import { Voice } from "./voice.ts";
 /** A message that the view does not have yet. Its id is its run's, so sending it twice is safe. */
 export interface Outgoing {
   id: string;
-  text: string;
+  input: RunInput;
   state: "waiting" | "sending" | "failed";
   error?: unknown;
 }
@@ -105,9 +106,9 @@ export class Conversation {
     this.open(true);
   }
 
-  send(text: string): void {
-    if (!text.trim() || this.state.voice?.connection?.type(text)) return;
-    this.#set({ outbox: [...this.state.outbox, { id: newRunId(), text, state: "waiting" }], problem: undefined });
+  send(input: RunInput): void {
+    if (typeof input === "string" && (!input.trim() || this.state.voice?.connection?.type(input))) return;
+    this.#set({ outbox: [...this.state.outbox, { id: newRunId(), input, state: "waiting" }], problem: undefined });
     this.open();
     void this.#flush();
   }
@@ -236,7 +237,7 @@ export class Conversation {
     this.#flushing = true;
     this.#mark(next.id, "sending");
     await this.client
-      .send({ runId: next.id, input: next.text })
+      .send({ runId: next.id, input: next.input })
       .catch((error: unknown) => this.#mark(next.id, "failed", error));
     this.#flushing = false;
     await this.#flush();

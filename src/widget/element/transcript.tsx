@@ -116,17 +116,17 @@ function Welcome({ suggestions }: { suggestions: string[] }): VNode {
 
 function Unsent({ message, state }: { message: Outgoing; state: ChatState }): VNode {
   const { conversation, texts } = useSetup();
-  const { id, text, error } = message;
+  const { id, input, error } = message;
   if (message.state === "failed") {
-    return <Pending id={id} input={text} status={`${texts.notSent} ${explain(error, texts) ?? ""}`} failed />;
+    return <Pending id={id} input={input} status={`${texts.notSent} ${explain(error, texts) ?? ""}`} failed />;
   }
   const isOffline = state.connection === "reconnecting" || state.connection === "failed";
   const { activeId = id } = conversation;
   if (isOffline || activeId !== id)
-    return <Pending id={id} input={text} status={isOffline ? texts.unsent : texts.queued} />;
+    return <Pending id={id} input={input} status={isOffline ? texts.unsent : texts.queued} />;
   return (
     <div class="turn">
-      <UserMessage input={text} />
+      <UserMessage input={input} />
       <Activity stopping={state.stopping.includes(id)} />
     </div>
   );
