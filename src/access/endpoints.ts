@@ -41,6 +41,8 @@ export interface SenderInfo {
   placement?: Placement;
   /** The request's place in its chain of subrequests, if it comes from another object. */
   depth?: number;
+  /** The valid `traceparent` header of the request that it is serving. */
+  traceparent?: string;
 }
 
 export function senderOf(request: Request): SenderInfo {

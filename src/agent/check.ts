@@ -127,10 +127,14 @@ const LIMIT_RULES: Rules<Limits> = {
   subAgentDepth: NOT_NEGATIVE,
 };
 
-export const SETTINGS_RULES: Rules<{ binding: unknown; onInput: unknown; limits: unknown }> = {
+export const SETTINGS_RULES: Rules<{ binding: unknown; onInput: unknown; limits: unknown; tracing: unknown }> = {
   binding: STRING,
   onInput: HOOK,
   limits: objectOf(LIMIT_RULES),
+  tracing: {
+    expected: "what otlp() from belay-agents/otel returns",
+    accepts: (tracing) => typeof dig(tracing, "createTracer") === "function",
+  },
 };
 
 /** Checks the arguments of `defineAgent`. */

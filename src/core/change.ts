@@ -20,7 +20,7 @@ export interface Changes {
   readonly dropsEventsThrough: number;
 }
 
-type NewEvent<Event = EventRecord> = Event extends unknown ? Omit<Event, "seq" | "at" | "values"> : never;
+type NewEvent<Event = EventRecord> = Event extends unknown ? Omit<Event, "seq" | "at" | "values" | "spans"> : never;
 
 /** A value with no more JSON than this is stored in place. */
 const MAX_INLINE_CHARS = 100;
@@ -38,14 +38,17 @@ export class Change implements State, Changes {
   dropsEventsThrough = 0;
   readonly now: number;
   readonly limits: Limits;
+  /** The agent has a `tracing` setting, so spans are noted. */
+  readonly traced: boolean;
   readonly #state: State;
   /** The content that the next event will hold. */
   #values: unknown[] = [];
 
-  constructor(state: State, now: number, limits: Limits) {
+  constructor(state: State, now: number, limits: Limits, traced = false) {
     this.head = copy(state.head);
     this.now = now;
     this.limits = limits;
+    this.traced = traced;
     this.#state = state;
   }
 

@@ -37,8 +37,14 @@ import { reported } from "./sub-agents/parent.ts";
 import { settleCharge } from "./usage/ledger.ts";
 
 /** What is true after these inputs. Throws a `Refusal` for a command that cannot be taken. */
-export function decide(state: State, inputs: readonly SessionInput[], now: number, limits: Limits): Changes {
-  const change = new Change(state, now, limits);
+export function decide(
+  state: State,
+  inputs: readonly SessionInput[],
+  now: number,
+  limits: Limits,
+  traced = false,
+): Changes {
+  const change = new Change(state, now, limits, traced);
   for (const input of inputs) apply(change, input);
   advance(change);
   return change;

@@ -9,6 +9,7 @@ import type { RunRecord } from "./runs/records.ts";
 import { abort } from "./runs/stop.ts";
 import { type Erasure, FORMAT, type Head, type State } from "./state.ts";
 import { isChildName } from "./sub-agents/names.ts";
+import { spansKeptAfterErasure } from "./traces/spans.ts";
 import { emptyTotals } from "./usage/ledger.ts";
 
 export function emptyHead(name: string): Head {
@@ -55,6 +56,7 @@ export function erase(change: Change): void {
 
   const erasures = new Map(head.erasures.map((at) => [at, change.get(`erased/${at}`)]));
   const erasure = erasureOf(change);
+  const spans = spansKeptAfterErasure(change);
   // The erasure takes a seq of its own, which tells a cursor from before it from one after it.
   const seq = ++head.seq;
   erasures.set(seq, erasure);
@@ -72,6 +74,7 @@ export function erase(change: Change): void {
   head.jobs = head.jobs.filter((job) => job.kind === "eraseChild");
   for (const id of children) addJob(change, "eraseChild", id, undos.get(id));
   for (const [at, record] of erasures) change.put(`erased/${at}`, record);
+  if (spans) change.put("spans", spans);
   for (const call of unsettled) change.put(`call/${call.id}`, call);
   head.calls = unsettled.map((call) => call.id);
   change.show({ type: "reset" });

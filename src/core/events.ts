@@ -3,6 +3,7 @@ import type { CallSnapshot } from "./calls/records.ts";
 import type { AppendedMessage } from "./history/messages.ts";
 import type { Ref } from "./ref.ts";
 import type { ReplyRecord, RunEnding, RunSnapshot } from "./runs/records.ts";
+import type { SpanRecord } from "./traces/records.ts";
 
 /**
  * An event as the journal holds it. One that would repeat content points to it, and `eventView` builds what readers
@@ -11,6 +12,8 @@ import type { ReplyRecord, RunEnding, RunSnapshot } from "./runs/records.ts";
 export type EventRecord = (StoredEvent | (CompactEvent & Pick<StoredEvent, "seq" | "at" | "runId">)) & {
   /** The content that this event is the first to show. A `Ref` points here. */
   values?: unknown[];
+  /** The spans that it ends, if its run is traced. Readers never get these. */
+  spans?: SpanRecord[];
 };
 
 type CompactEvent =

@@ -83,6 +83,7 @@ export type PeerCommand =
       metadata?: Json;
       outputSchema?: Record<string, Json>;
       stop?: Cancel["when"];
+      traceparent?: string;
     }
   | { type: "reported"; callId: string; report: Report }
   | { type: "undoRun"; request: UndoRequest }
@@ -92,6 +93,8 @@ export interface Sender {
   runId: string;
   caller: Caller;
   budget?: Allowance;
+  /** A valid `traceparent`, which becomes the parent of the run's span. */
+  traceparent?: string;
 }
 
 export type CommandOf<Type extends Command["type"]> = Extract<Command, { type: Type }>;

@@ -21,10 +21,18 @@ export type WorkResult =
   /** With no `check`, the call is not to start again. */
   | { type: "retryDecided"; callId: string; check?: Check }
   | { type: "stepEnded"; callId: string; from: StepName; step: StepResult }
-  | { type: "delivered"; consumer: ConsumerName; through: number; failed: boolean }
+  | ({ type: "delivered"; consumer: ConsumerName } & Delivery)
   | { type: "jobEnded"; done: boolean; usage?: Omit<Usage, "complete"> }
   /** The agent's own code failed, and its run cannot go on. */
   | { type: "agentFailed"; error: { code: string; message: string } };
+
+/** How far one attempt has brought a consumer. */
+export interface Delivery {
+  through: number;
+  failed: boolean;
+  /** After a failure, the wait before the next attempt, in place of the outbox's own. */
+  retryInMs?: number;
+}
 
 /** What a run needs before, or in place of, its next reply. */
 export type NextStep =

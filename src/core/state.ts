@@ -13,6 +13,7 @@ import type { Retry } from "./retry.ts";
 import type { ActiveRun, DraftRecord, RoundRecord, RunRecord } from "./runs/records.ts";
 import type { ScheduledInput, ScheduleRecord } from "./schedules/records.ts";
 import type { Lineage } from "./sub-agents/records.ts";
+import type { SpanRecord } from "./traces/records.ts";
 import type { Charge, UsageTotals } from "./usage/records.ts";
 
 export const FORMAT = 2;
@@ -64,6 +65,8 @@ export interface Records {
   [schedule: `schedule/${string}`]: ScheduledInput;
   /** Marks a one-time schedule that has run, by its time and its id, so that setting it again sends nothing. */
   [fired: `fired/${number}/${string}`]: true;
+  /** The spans that an erasure took out of their events, until they are exported. */
+  spans: SpanRecord[];
   /** By the seq of the erasure. */
   [erased: `erased/${number}`]: Erasure;
 }

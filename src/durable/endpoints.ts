@@ -2,6 +2,7 @@
 import {
   type EndpointRequests,
   INTERNAL_ORIGIN,
+  type SenderInfo,
   senderOf,
   UPGRADE_HEADER,
   VERSION_HEADERS,
@@ -29,19 +30,19 @@ export async function serveEndpoint(request: Request, storage: Storage, open: ()
 }
 
 async function serveSession(request: Request, { runtime, sockets }: OpenSession): Promise<Response> {
-  if (request.url.startsWith(`${INTERNAL_ORIGIN}/`)) noteSender(runtime, request);
+  const { traceparent } = request.url.startsWith(`${INTERNAL_ORIGIN}/`) ? noteSender(runtime, request) : {};
   // A visitor's request that an app forwards as it is has another origin, and so cannot bring its own grant.
   switch (request.url) {
     case `${INTERNAL_ORIGIN}/verb`: {
       const { grant, verb, args, movesOn, requestId } = await request.json<EndpointRequests["verb"]>();
-      return Response.json(await runOperation(runtime, grant, verb, args, { movesOn, requestId }), {
+      return Response.json(await runOperation(runtime, grant, verb, args, { movesOn, requestId, traceparent }), {
         headers: VERSION_HEADERS,
       });
     }
     case `${INTERNAL_ORIGIN}/events`: {
       const { grant, after = 0, runId, send } = await request.json<EndpointRequests["events"]>();
       permit(grant, "getSession");
-      const run = send === undefined ? undefined : await runOperation(runtime, grant, "send", send);
+      const run = send === undefined ? undefined : await runOperation(runtime, grant, "send", send, { traceparent });
       const followed =
         run ?? (runId === undefined ? undefined : await runOperation(runtime, grant, "getRun", { runId }));
       return eventStream(runtime, { grant, runId: followed?.id }, followed ? followed.seq - 1 : after);
@@ -54,7 +55,7 @@ async function serveSession(request: Request, { runtime, sockets }: OpenSession)
     case `${INTERNAL_ORIGIN}/live`:
       return new Response(null, {
         status: 101,
-        webSocket: await acceptVoiceSocket(runtime, inHeader<"live">(request)),
+        webSocket: await acceptVoiceSocket(runtime, { ...inHeader<"live">(request), traceparent }),
       });
     case `${INTERNAL_ORIGIN}/limits`:
       return Response.json(runtime.limits);
@@ -65,11 +66,12 @@ async function serveSession(request: Request, { runtime, sockets }: OpenSession)
   }
 }
 
-function noteSender({ state, depth }: Runtime, request: Request): void {
+function noteSender({ state, depth }: Runtime, request: Request): SenderInfo {
   const sender = senderOf(request);
   if (sender.placement) state.place(sender.placement);
   if (request.url === `${INTERNAL_ORIGIN}/peer`) depth.receivedFromPeer(sender.depth);
   else depth.received(sender.depth);
+  return sender;
 }
 
 function inHeader<Endpoint extends keyof EndpointRequests>(request: Request): EndpointRequests[Endpoint] {

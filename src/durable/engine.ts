@@ -12,6 +12,8 @@ import type { Journal } from "./storage/journal.ts";
 export interface Host {
   readonly journal: Journal;
   readonly limits: Limits;
+  /** Whether spans are noted in the journal. */
+  readonly traced?: boolean;
   now: () => number;
   /** `Infinity` removes the alarm. */
   setAlarm: (at: number) => void;
@@ -81,11 +83,11 @@ export class Engine {
   }
 
   #step({ input, controller, ready }: QueuedInput): void {
-    const { journal, limits } = this.#host;
+    const { journal, limits, traced } = this.#host;
     const now = this.#host.now();
     if ("key" in input && controller && this.inFlight.get(input.key) === controller) this.inFlight.delete(input.key);
     // The input that wakes the object is decided before the restart is, so a stop wins.
-    const changes = decide(journal, this.#isAwake ? [input] : [input, { type: "restarted" }], now, limits);
+    const changes = decide(journal, this.#isAwake ? [input] : [input, { type: "restarted" }], now, limits, traced);
     journal.commit(changes);
     this.#isAwake = true;
     this.#reconcile(changes, now, ready);

@@ -4,6 +4,7 @@ import { stubOf } from "../access/stubs.ts";
 import { secretsOf } from "../access/tokens.ts";
 import type { OnInput } from "../agent/on-input.ts";
 import type { AgentFactory } from "../agent/options.ts";
+import type { Tracing } from "../agent/tracing.ts";
 import { isChildName } from "../core/sub-agents/names.ts";
 import type { Limits } from "../protocol/limits.ts";
 import { logWarning } from "./log.ts";
@@ -16,6 +17,7 @@ export interface AgentDefinition<Env> {
   binding: string;
   limits: Limits;
   onInput?: OnInput<Env>;
+  tracing?: Tracing<Env>;
 }
 
 export async function platformOf<Env>(
@@ -35,6 +37,7 @@ export async function platformOf<Env>(
     apiKey: secretsOf(env).current,
     factory: (session) => factory(env, session),
     onInput: onInput ? (input, hook) => onInput(input, Object.assign(hook, { env })) : undefined,
+    tracer: definition.tracing?.createTracer(env) as Platform["tracer"],
     setAlarm: alarmOf(ctx.storage),
     storedBytes: () => ctx.storage.sql.databaseSize,
     post: async (address, endpoint, body, sender) => {

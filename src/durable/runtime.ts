@@ -18,6 +18,7 @@ import { AgentLoader } from "../work/agents.ts";
 import type { LoadedAgent, PeerAnswer, PeerMessage, WorkContext } from "../work/context.ts";
 import { endTurn } from "../work/large-requests.ts";
 import { perform } from "../work/perform.ts";
+import type { Tracer } from "../work/tracer.ts";
 import { Transcript } from "../work/transcript.ts";
 import { VoiceLoader } from "../work/voice-loader.ts";
 import type { VoiceRun } from "../work/voice-run.ts";
@@ -43,6 +44,7 @@ export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
   apiKey: string | undefined;
   factory: (session: { sessionId: string; context: Json | undefined }) => Awaitable<AgentOptions>;
   onInput?: InputHook;
+  tracer?: Tracer;
   /** The testing kit brings its own. */
   clock?: Clock;
   /** Lets the testing kit see each piece of work begin and end. */
@@ -66,6 +68,7 @@ export class Runtime implements WorkContext {
   readonly engine: Engine;
   readonly readers: Readers;
   readonly transcript: Transcript;
+  readonly tracer?: Tracer;
   /** Present if the agent has an `onInput`. */
   readonly screener?: Screener;
   /** The latest progress of each running handler, by call. It is never stored. */
@@ -86,11 +89,13 @@ export class Runtime implements WorkContext {
     this.state.place({ jurisdiction: platform.jurisdiction });
     this.#agents = new AgentLoader(this, (context) => platform.factory({ sessionId: this.#sessionId, context }));
     this.transcript = new Transcript(this.state);
+    this.tracer = platform.tracer;
     this.screener = platform.onInput && new Screener(this, platform.onInput);
     this.readers = new Readers(this.state, limits, () => this.#framesInProgress());
     const host: Host = {
       journal: this.state,
       limits,
+      traced: !!this.tracer,
       setAlarm,
       crash,
       now: clock.now,

@@ -3,6 +3,7 @@ import { GUEST_COUNTER, refusalResponse } from "../access/endpoints.ts";
 import { checkAgentClass } from "../agent/check.ts";
 import type { OnInput } from "../agent/on-input.ts";
 import type { AgentFactory } from "../agent/options.ts";
+import type { Tracing } from "../agent/tracing.ts";
 import type {
   AbortBody,
   AnswerBody,
@@ -49,6 +50,8 @@ export interface AgentSettings<Env = Cloudflare.Env> {
    * or 30 seconds with no answer, is a 503. Either way nothing is stored, and no model reads the input.
    */
   onInput?: OnInput<Env>;
+  /** Exports each run as a trace. Give it what `otlp()` from `belay-agents/otel` returns. */
+  tracing?: Tracing<Env>;
 }
 
 /**
@@ -60,8 +63,8 @@ export function defineAgent<Env = Cloudflare.Env>(
   settings: AgentSettings<NoInfer<Env>> = {},
 ): new (ctx: DurableObjectState, env: Env) => AgentSession<Env> {
   checkAgentClass(factory, settings);
-  const { binding = "SESSION", limits, onInput } = settings;
-  const definition = { factory, onInput, binding, limits: withDefaultLimits(limits) };
+  const { binding = "SESSION", limits, onInput, tracing } = settings;
+  const definition = { factory, onInput, tracing, binding, limits: withDefaultLimits(limits) };
   return class extends AgentSession<Env> {
     constructor(ctx: DurableObjectState, env: Env) {
       super(ctx, env, definition);

@@ -35,6 +35,11 @@ export type SendBody = {
   replaces?: string;
   /** A JSON Schema that the answer must fit. The answer is then in `result.output`. Needs the `operate` scope. */
   outputSchema?: Record<string, Json>;
+  /**
+   * A W3C `traceparent`, which becomes the parent of the run's span if the agent is traced. An invalid one is ignored.
+   * @default The request's `traceparent` header
+   */
+  traceparent?: string;
 };
 
 /** A send that asks for another answer to the input of the entry that it replaces. */
@@ -53,6 +58,7 @@ export const SendBody = z
     metadata: Metadata.optional(),
     replaces: Id.optional(),
     outputSchema: OutputSchema.optional(),
+    traceparent: z.string().optional(),
   })
   .refine(({ input, replaces }) => (input ?? replaces) !== undefined, {
     path: ["input"],

@@ -16,6 +16,11 @@ export interface HookContext {
   caller: Caller;
   /** What the run was sent with. It comes from the sender, so it proves nothing. */
   metadata?: Json;
+  /**
+   * The W3C `traceparent` of the call's span, or of the run's if this work is for no call. Send it as a header, and the
+   * service's spans join the trace. Absent unless the agent has a `tracing` setting.
+   */
+  traceparent?: string;
   /** Ends the run as `cancelled` once its current round has finished. */
   cancelRun: (reason?: string) => void;
 }

@@ -7,6 +7,7 @@ import type { Draft, DraftOutlet } from "../model/draft.ts";
 import type { Clock } from "../protocol/clock.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
+import type { Tracer } from "./tracer.ts";
 import type { Transcript } from "./transcript.ts";
 import type { VoiceRun } from "./voice-run.ts";
 
@@ -17,6 +18,8 @@ export interface WorkContext {
   readonly limits: Limits;
   readonly clock: Clock;
   readonly transcript: Transcript;
+  /** Present if the agent has a `tracing` setting. */
+  readonly tracer?: Tracer;
   /** The agent for the session's context, or for the context that it had before the erasure with this seq. */
   loadAgent: (erased?: number) => Promise<LoadedAgent>;
   /** The code that holds this voice conversation. It rejects if the agent has no `live` option. */

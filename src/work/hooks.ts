@@ -15,7 +15,8 @@ export const MAX_REASON_CHARS = 10_000;
 export interface Principal {
   runId: string;
   caller: Caller;
-  /** The round of the call, if it is working for one. */
+  /** The id and the round of the call, if it is working for one. */
+  id?: string;
   round?: number;
   /** The seq of the erasure that the work has outlived. */
   erased?: number;
@@ -50,7 +51,15 @@ export function hookContext(
     const run = ownRun();
     return run && copy(queuedEventOf(ctx.state, run).metadata);
   };
-  const hook = { signal, runId, sessionId: sessionIdOf(ctx.state.head), caller: copy(who.caller), cancelRun };
+  const hook: Omit<HookContext, "context"> = {
+    signal,
+    runId,
+    sessionId: sessionIdOf(ctx.state.head),
+    caller: copy(who.caller),
+    cancelRun,
+  };
+  const trace = ctx.tracer && ownRun()?.trace;
+  if (trace) hook.traceparent = ctx.tracer.traceparent(ctx.state, trace, who.id);
   return withLazy(
     withLazy(hook, "context", () => copy(agent.context)),
     "metadata",

@@ -1,7 +1,7 @@
 // One attempt to deliver a consumer's next events.
 import type { EventRecord } from "../core/events.ts";
 import type { Consumer, ConsumerName } from "../core/outbox/records.ts";
-import type { OutcomeOf, WorkResult } from "../core/outcomes.ts";
+import type { Delivery, WorkResult } from "../core/outcomes.ts";
 import { callerOf } from "../core/runs/read.ts";
 import { eventView } from "../core/event-view.ts";
 import type { StoredEvent } from "../protocol/frames.ts";
@@ -9,8 +9,6 @@ import type { WorkContext } from "./context.ts";
 import { hookContext } from "./hooks.ts";
 import { PEER_TIMEOUT_MS, reportToParent } from "./sub-agents.ts";
 import { withTimeout } from "./timeout.ts";
-
-type Delivery = Pick<OutcomeOf<"delivered">, "through" | "failed">;
 
 /** An event that is this old is skipped once it has failed. */
 const MAX_AGE_MS = 86_400_000;
@@ -23,6 +21,7 @@ const DELIVERERS: Record<
 > = {
   onEvent: deliverToHook,
   parent: deliverToParent,
+  traces: deliverToTracer,
 };
 
 export async function deliver(
@@ -82,6 +81,11 @@ async function deliverToParent(ctx: WorkContext, consumer: Consumer, signal: Abo
     ctx.warn("report.failed", { seq }, error);
     return { through: consumer.delivered, failed: true };
   }
+}
+
+/** If a deploy has removed the `tracing` setting, the spans that wait are dropped. */
+async function deliverToTracer(ctx: WorkContext, consumer: Consumer, signal: AbortSignal): Promise<Delivery> {
+  return ctx.tracer?.deliver(ctx, consumer, signal) ?? { through: ctx.state.head.seq, failed: false };
 }
 
 function shouldSkip(ctx: WorkContext, { retry }: Consumer, next: EventRecord): boolean {

@@ -40,6 +40,7 @@ export async function adoptChild(ctx: WorkContext, call: CallRecord): Promise<Ta
     task: String(dig(input, "task")),
     metadata: own && queuedEventOf(state, own).metadata,
     outputSchema: call.traits.outputSchema,
+    traceparent: own?.trace && ctx.tracer?.traceparent(state, own.trace, call.id),
   };
   await sendWithRetry(ctx, childName(call.id), { type: "adopt", lineage, ...run, stop: stopFor(state, call) });
   return { status: "pending" };

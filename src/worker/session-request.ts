@@ -11,6 +11,7 @@ import { grantFrom, grantOf, unauthorized } from "./authenticate.ts";
 import { readBody } from "./body.ts";
 import type { WorkerOptions } from "./options.ts";
 import * as z from "zod";
+import { validTraceparent } from "../protocol/traceparent.ts";
 
 /** One authenticated request to one session. */
 export interface SessionRequest {
@@ -55,8 +56,9 @@ export function sessionAuthenticator<Env>({
       throw new Refusal("forbidden", "This token is for another session.");
 
     const stub = stubOf(env, binding, { name: sessionId }, placement);
+    const traceparent = validTraceparent(c.req.header("traceparent"));
     const post: SessionRequest["callSession"] = (endpoint, body) =>
-      callSession(stub, endpoint, body, { sessionId, placement });
+      callSession(stub, endpoint, body, { sessionId, placement, traceparent });
     return {
       c,
       sessionId,

@@ -5,6 +5,7 @@ import type { ToolOutput } from "../history/messages.ts";
 import type { Ref } from "../ref.ts";
 import type { Retry } from "../retry.ts";
 import type { ChildCalls, SubAgentState } from "../sub-agents/records.ts";
+import type { CallTrace } from "../traces/records.ts";
 
 export interface CallRecord<State extends CallState = CallState> {
   id: string;
@@ -38,6 +39,8 @@ export interface CallRecord<State extends CallState = CallState> {
   unverifiable?: true;
   /** Set once someone has asked for an undo, which may be before the call has an output. */
   undo?: UndoRequest & { state: "pending" | "done" | "failed"; error?: Ref<string>; inOrder?: true };
+  /** Set if its run is traced. */
+  trace?: CallTrace;
   /** The seq of the erasure that it has outlived. Such a call has no content, and no client can see it. */
   erased?: number;
 }

@@ -2,6 +2,8 @@ import { clip, sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
 import { deref } from "../read.ts";
 import type { Ref } from "../ref.ts";
+import { findRun } from "../runs/read.ts";
+import { endSpan, traceCall } from "../traces/spans.ts";
 import { logUpdateIfAny } from "./updates.ts";
 import { actionOf, fieldOf, isCutShort, isOpenCall, isUndoDue, settlementOf, snapshotOf } from "./read.ts";
 import type { CallRecord, CallState, PendingAction } from "./records.ts";
@@ -12,9 +14,11 @@ export const BRIEF_CHARS = 2000;
 const MAX_ERROR_CHARS_PER_RUN = 1_000_000;
 
 /** Stores a call, and emits an event if readers can see a difference. Every change to a call passes through here. */
-export function saveCall<State extends CallState>(change: Change, call: CallRecord<State>): CallRecord<State> {
+export function saveCall<State extends CallState>(change: Change, given: CallRecord<State>): CallRecord<State> {
   const { head } = change;
-  const before = change.get(`call/${call.id}`);
+  const before = change.get(`call/${given.id}`);
+  const { trace, ended } = traceCall(change, before, given);
+  const call = trace ? { ...given, trace } : given;
   const unfinished = isUnfinished(call);
   if (!unfinished) head.calls = head.calls.filter((id) => id !== call.id);
   else if (!head.calls.includes(call.id)) head.calls.push(call.id);
@@ -23,7 +27,9 @@ export function saveCall<State extends CallState>(change: Change, call: CallReco
   change.put(`call/${call.id}`, call.erased === undefined || unfinished ? call : undefined);
   if (call.erased !== undefined) return call;
   if (before) logUpdateIfAny(change, before, call);
-  if (!before || !looksSame(before, call)) emitCall(change, before, call);
+  // A failure that is not retried after all looks the same, but its span needs an event.
+  if (!before || !looksSame(before, call) || ended.length) emitCall(change, before, call);
+  for (const { start, facts } of ended) endSpan(change, findRun(change, call.runId), start, facts);
   return call;
 }
 

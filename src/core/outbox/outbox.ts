@@ -25,15 +25,26 @@ export function advanceOutbox({ head, now }: Change): void {
   for (const [, consumer] of consumersBehind(head)) consumer.retry = beginIfDue(consumer.retry, now);
 }
 
-export function delivered({ head, now }: Change, { consumer: name, through, failed }: OutcomeOf<"delivered">): void {
+export function delivered(change: Change, outcome: OutcomeOf<"delivered">): void {
+  const { head, now } = change;
+  const { consumer: name, through, failed, retryInMs } = outcome;
   const consumer = head.outbox[name];
   if (!consumer) return;
   // If the cursor has moved, this attempt was the first at the event that is now next.
   const attempts = through > consumer.delivered ? { count: 1, nextAt: null } : consumer.retry;
   consumer.delivered = Math.max(consumer.delivered, through);
   consumer.retry = (failed && afterFailure(attempts, now, POLICY)) || newRetry();
+  if (failed && retryInMs !== undefined) consumer.retry.nextAt = now + retryInMs;
+  if (name === "traces") spansDelivered(change, consumer);
   const hookWasRemoved = name === "onEvent" && !head.traits?.onEvent;
   if (hookWasRemoved && !failed && consumer.delivered === head.seq) delete head.outbox.onEvent;
+}
+
+/** Most events end no span, so this consumer goes once it has caught up, and the next span brings it back. */
+function spansDelivered(change: Change, consumer: Consumer): void {
+  const { head } = change;
+  if (consumer.delivered >= head.erasedSeq && head.erasedSeq && change.get("spans")) change.put("spans", undefined);
+  if (consumer.delivered === head.seq) delete head.outbox.traces;
 }
 
 /** A delivery that a restart cut goes on at once. It still counts, since the consumer may be what kills the process. */

@@ -10,6 +10,7 @@ import type { CallSnapshot, UndoRequest } from "../calls/records.ts";
 import type { AssistantPart } from "../history/messages.ts";
 import type { Position, PromptRefusal, RoundInput, TreeNode, Trial } from "../history/records.ts";
 import type { Ref } from "../ref.ts";
+import type { RunTrace } from "../traces/records.ts";
 import type { UsageTotals } from "../usage/records.ts";
 
 export interface RunRecord {
@@ -44,6 +45,8 @@ export interface RunRecord {
   /** How far its branch has read the log of updates to calls. */
   updatesRead?: number;
   feedback?: Feedback;
+  /** Set if the agent had a `tracing` setting when the run was sent. */
+  trace?: RunTrace;
   /** How many replies it has had. */
   rounds: number;
   /** The inputs of the round that has no reply yet. */
@@ -140,6 +143,8 @@ export interface ModelRequest {
   /** An estimate of the prompt's tokens. */
   tokens: number;
   price?: Price;
+  /** When it was made. Only a traced agent stores this. */
+  startedAt?: number;
 }
 
 /** The reply in progress, as it is saved about once a second. */

@@ -5,6 +5,7 @@ import { withoutOldKeys, withoutRepeats } from "../window/omissions.ts";
 import type { PromptRefusal, Trial } from "../history/records.ts";
 import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
 import { MAX_RESTARTS } from "../retry.ts";
+import { withStart } from "../traces/spans.ts";
 import { chargeRequest } from "../usage/ledger.ts";
 import { auxiliaryFailed, auxiliaryReplied } from "./auxiliary.ts";
 import { draftOf, endRun, partialOf } from "./end.ts";
@@ -37,7 +38,7 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
         announceRound(change, run);
         change.head.askedAt = change.head.seq;
       }
-      return takeStep(run, { kind: "request", request: next.request });
+      return takeStep(run, { kind: "request", request: withStart(change, next.request) });
     case "beyondRepair":
       return beyondRepair(change, run, next.models);
   }
@@ -78,7 +79,10 @@ function keepTrial(run: ActiveRun, { window, leftOut }: Trial): void {
 
 export function requestFailed(change: Change, run: ActiveRun, request: ModelRequest, failure: Failure): void {
   const { purpose } = request;
-  chargeRequest(change, run.id, request, failure.free ? FREE : draftOf(change, request));
+  chargeRequest(change, run.id, request, {
+    ...(failure.free ? FREE : draftOf(change, request)),
+    failure,
+  });
   if (purpose.kind !== "reply") return auxiliaryFailed(change, run, purpose, failure);
 
   // The request has been charged, and must no longer count as in flight when the run ends.
@@ -171,6 +175,6 @@ export function runRestarted(change: Change, run: ActiveRun): void {
 
 /** Charges for a request that was cut, and takes back what readers have of it. */
 export function dropReply(change: Change, run: ActiveRun, request: ModelRequest): void {
-  chargeRequest(change, run.id, request, draftOf(change, request));
+  chargeRequest(change, run.id, request, { ...draftOf(change, request), failure: { kind: "interrupted" } });
   if (request.purpose.kind === "reply") retractRound(change, run);
 }

@@ -15,6 +15,7 @@ import { sameInput, storeInput } from "../history/files.ts";
 import { refuseDuringHandoff, replaceableEntry } from "../history/rewind.ts";
 import type { SendCommand } from "../inputs.ts";
 import type { State } from "../state.ts";
+import { beginTrace } from "../traces/spans.ts";
 import { emptyTotals } from "../usage/ledger.ts";
 import { endUnstarted } from "./end.ts";
 import { findRun, queuedEventOf } from "./read.ts";
@@ -95,6 +96,7 @@ export function enqueue(change: Change, command: SendCommand, kind: RunRecord["k
     steers: ifBusy === "steer" ? head.active?.seq : undefined,
     isFollowUp: command.trigger?.type === "call" || undefined,
     outputSchema,
+    trace: beginTrace(change, command.traceparent, command.trigger),
     sentAfter: head.lastSent,
     rounds: 0,
     totals: emptyTotals(),

@@ -7,6 +7,7 @@ import type { CommandOf, Sender } from "../inputs.ts";
 import type { ModelReply, VoiceEvent } from "../outcomes.ts";
 import { backoffMs } from "../retry.ts";
 import type { Head } from "../state.ts";
+import { withStart } from "../traces/spans.ts";
 import { chargeRequest, settleCharge } from "../usage/ledger.ts";
 import { draftOf, endRun } from "./end.ts";
 import { send } from "./send.ts";
@@ -21,7 +22,7 @@ type VoiceStep = RunStep & { kind: "voice" };
 const MAX_CONNECTIONS = 4;
 
 /** Starts a voice conversation, or lets its caller back into the one that it names. */
-export function startVoice(change: Change, { runId, caller, budget }: Sender): void {
+export function startVoice(change: Change, { runId, caller, budget, traceparent }: Sender): void {
   const { active } = change.head;
   if (active?.id === runId && active.kind === "voice") {
     // The run's tools act as its caller.
@@ -30,7 +31,7 @@ export function startVoice(change: Change, { runId, caller, budget }: Sender): v
   }
   if (findRun(change, runId)) throw new Refusal("run_conflict", "That run has ended or is not live. Use a new runId.");
   if (active) throw new Refusal("busy", "A run is active. Wait for it or stop it, and then go live.");
-  send(change, { type: "send", runId, input: "", caller, budget, ifBusy: "reject" }, "voice");
+  send(change, { type: "send", runId, input: "", caller, budget, traceparent, ifBusy: "reject" }, "voice");
 }
 
 export function hangUp(change: Change, runId: string): void {
@@ -60,7 +61,7 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
     case "heard":
       return addSpeech(change, run, Math.min(event.round, run.rounds + 1), event.text);
     case "began":
-      step.request = event.request;
+      step.request = withStart(change, event.request);
       return announceRound(change, run);
     case "replied":
       return replied(change, run, step, event.reply);

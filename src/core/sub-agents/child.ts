@@ -19,7 +19,7 @@ import type { Report } from "./records.ts";
 
 /** The parent's start or stop. Whichever comes first makes the run, so their order does not matter. */
 export function adopt(change: Change, command: CommandOf<"adopt">): void {
-  const { lineage, context, caller, task, metadata, outputSchema, stop } = command;
+  const { lineage, context, caller, task, metadata, outputSchema, stop, traceparent } = command;
   const { head } = change;
   const runId = lineage.callId;
   // Neither adopted nor erased yet, since both raise `contextId`.
@@ -28,7 +28,7 @@ export function adopt(change: Change, command: CommandOf<"adopt">): void {
     head.lineage = lineage;
     head.outbox.parent = newConsumer(0);
     change.put("context", context);
-    send(change, { type: "send", runId, input: task, caller, metadata, outputSchema, ifBusy: "queue" });
+    send(change, { type: "send", runId, input: task, caller, metadata, outputSchema, traceparent, ifBusy: "queue" });
   }
   // An erased sub-agent has no run, and gets none.
   if (stop === "now" && findRun(change, runId)) abort(change, runId, { by: "parent", when: "now" });

@@ -3,7 +3,10 @@ import type { Price } from "../../protocol/billing.ts";
 import type { Usage } from "../../protocol/shapes/usage.ts";
 import type { Change } from "../change.ts";
 import { addJob } from "../jobs.ts";
+import { findRun } from "../runs/read.ts";
 import type { DraftRecord, ModelRequest } from "../runs/records.ts";
+import type { RequestEnding } from "../traces/records.ts";
+import { endRequestSpan, endSpan } from "../traces/spans.ts";
 import { addRounded, ASSUMED_PRICE, CHARS_PER_TOKEN, costOf, priced } from "./prices.ts";
 import type { Charge, Estimate, UsageTotals } from "./records.ts";
 
@@ -28,13 +31,15 @@ export function usageOf(totals: UsageTotals): Usage {
 export function chargeRequest(
   change: Change,
   runId: string,
-  { id, provider, model, price, tokens }: ModelRequest,
-  known: Partial<Pick<DraftRecord, "usage" | "generationId" | "chars">> = {},
+  request: ModelRequest,
+  known: Partial<Pick<DraftRecord, "usage" | "generationId" | "chars">> & RequestEnding = {},
 ): Usage {
+  const { id, provider, model, price, tokens } = request;
   const { generationId, chars = 0 } = known;
   const usage = priced(known.usage ?? { inputTokens: 0, outputTokens: 0, complete: false }, price);
   const estimate = usage.complete ? undefined : estimateRest(usage, tokens, chars, price);
   recordCharge(change, { id, runId, provider, model, generationId, usage, estimate, price });
+  endRequestSpan(change, runId, request, { ...known, usage });
   // A voice reply's id comes from another provider than the one that `settleUsage` asks.
   const canLookUp = generationId && change.head.traits?.settleUsage && change.head.active?.kind !== "voice";
   if (estimate && canLookUp) addJob(change, "lookUp", id);
@@ -45,7 +50,17 @@ export function chargeRequest(
 export function settleCharge(change: Change, id: string, usage: Omit<Usage, "complete">): void {
   const charge = change.get(`charge/${id}`);
   if (!charge) return;
-  recordCharge(change, { ...charge, usage: priced({ ...usage, complete: true }, charge.price), estimate: undefined });
+  const { runId, provider, model, usage: earlier } = charge;
+  const whole = priced({ ...usage, complete: true }, charge.price);
+  recordCharge(change, { ...charge, usage: whole, estimate: undefined });
+  endSpan(change, findRun(change, runId), change.now, {
+    kind: "lateUsage",
+    id,
+    provider,
+    model,
+    usage: whole,
+    earlier,
+  });
 }
 
 /** Enters a charge in the ledger, in place of an earlier one with its id. */

@@ -1,5 +1,5 @@
 // Each operation, written once for HTTP, WebSocket and RPC.
-import type { EndpointRequests } from "../../access/endpoints.ts";
+import type { EndpointRequests, SenderInfo } from "../../access/endpoints.ts";
 import { type Grant, hasScope, permit, permitOnCall } from "../../access/grant.ts";
 import { callFor, seesAll, usageFor } from "../../access/redact.ts";
 import { readDecision } from "../../core/calls/approvals.ts";
@@ -25,7 +25,7 @@ import { namedRun, showCall, showRun, withProgress } from "./show.ts";
 
 const MAX_WAIT_SECONDS = 600;
 
-type Options = Pick<EndpointRequests["verb"], "movesOn" | "requestId">;
+type Options = Pick<EndpointRequests["verb"], "movesOn" | "requestId"> & Pick<SenderInfo, "traceparent">;
 type Handler<Name extends OperationName> = (
   runtime: Runtime,
   args: Args<Name>,

@@ -7,6 +7,7 @@ import { findRun } from "../../core/runs/read.ts";
 import type { Args } from "../../protocol/operations.ts";
 import { fingerprint } from "../../protocol/fingerprint.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
+import { validTraceparent } from "../../protocol/traceparent.ts";
 import type { Awaitable } from "../../tools/tool.ts";
 import { randomId } from "../../work/ids.ts";
 import { checkGuestStorage } from "../guest-storage.ts";
@@ -17,7 +18,7 @@ export function send(
   runtime: Runtime,
   args: Args<"send">,
   grant: Grant,
-  { movesOn, requestId }: { movesOn?: boolean; requestId?: string },
+  { movesOn, requestId, traceparent }: { movesOn?: boolean; requestId?: string; traceparent?: string },
 ): Awaitable<Run> {
   const { runId = randomId(), ifBusy = "queue", caller = grant.caller, input, metadata } = args;
   const command: SendCommand = {
@@ -30,6 +31,7 @@ export function send(
     replacesAny: hasScope(grant, "operate"),
     movesOn: movesOn ? grant.scopes : undefined,
     request: requestId && fingerprint(requestId),
+    traceparent: validTraceparent(args.traceparent) ?? traceparent,
   };
   const store = (screened: Partial<SendCommand> = {}): Run => {
     runtime.dispatch({ ...command, ...screened });

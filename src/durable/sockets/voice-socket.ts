@@ -1,6 +1,6 @@
 // A socket that starts or rejoins a voice conversation, and reads that run's frames. It never hibernates.
 // Audio and commands are left to the agent's `live` option. An agent without one still reports its run's error here.
-import type { EndpointRequests } from "../../access/endpoints.ts";
+import type { EndpointRequests, SenderInfo } from "../../access/endpoints.ts";
 import { permit } from "../../access/grant.ts";
 import { findRun } from "../../core/runs/read.ts";
 import { validate } from "../../protocol/validate.ts";
@@ -13,8 +13,10 @@ import { checkGuestStorage } from "../guest-storage.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Subscription } from "../readers/reader.ts";
 
+type VoiceRequest = EndpointRequests["live"] & Pick<SenderInfo, "traceparent">;
+
 /** Returns the client's end. A browser cannot read a refused upgrade, so a refusal goes down the socket. */
-export async function acceptVoiceSocket(runtime: Runtime, request: EndpointRequests["live"]): Promise<WebSocket> {
+export async function acceptVoiceSocket(runtime: Runtime, request: VoiceRequest): Promise<WebSocket> {
   permit(request.grant, "send");
   permit(request.grant, "getRun");
   const { 0: client, 1: server } = new WebSocketPair();
@@ -31,11 +33,11 @@ export async function acceptVoiceSocket(runtime: Runtime, request: EndpointReque
 }
 
 /** The client gets its end only after this, so it cannot send a message before there is code to receive it. */
-async function join(runtime: Runtime, socket: WebSocket, request: EndpointRequests["live"]): Promise<void> {
-  const { grant } = request;
+async function join(runtime: Runtime, socket: WebSocket, request: VoiceRequest): Promise<void> {
+  const { grant, traceparent } = request;
   const runId = validate(Id.optional(), request.runId) ?? randomId();
   checkGuestStorage(runtime, grant, "startVoice", { runId });
-  runtime.dispatch({ type: "startVoice", runId, caller: grant.caller, budget: grant.budget });
+  runtime.dispatch({ type: "startVoice", runId, caller: grant.caller, budget: grant.budget, traceparent });
   const client = followRun(runtime, socket, { grant, runId });
   // The alarm may now have a token's expiry to keep.
   runtime.wake();
