@@ -48,9 +48,11 @@ export type VoiceEvent =
   | { kind: "heard"; round: number; text: string }
   | { kind: "began"; request: ModelRequest }
   | { kind: "replied"; reply: ModelReply }
+  /** The reply that began has failed, and is to be asked for again. */
+  | { kind: "retracted" }
   /** The usage of an earlier charge, or with `request`, of a new one. */
   | { kind: "used"; id: string; request?: ModelRequest; usage: Usage }
-  | { kind: "dropped"; message: string; fatal: boolean }
+  | { kind: "dropped"; message: string; fatal: boolean; retryAfterMs?: number }
   | { kind: "over"; stopReason: "completed" | "budget" | "max_rounds" };
 
 export interface ModelReply extends Omit<ReplyRecord, "number" | "provider" | "model"> {

@@ -25,6 +25,10 @@ export type LiveCommand =
       ms: number;
     }
   | {
+      /** With `turnDetection` off, ends the user's turn and asks for a reply. Otherwise it does nothing. */
+      type: "commit";
+    }
+  | {
       /** Hangs up. The run ends as `completed`. */
       type: "end";
     };
@@ -32,6 +36,7 @@ export const LiveCommand = schemaFor<LiveCommand>()(
   z.discriminatedUnion("type", [
     z.strictObject({ type: z.literal("text"), text: z.string().max(100_000).regex(/\S/, "Must not be empty") }),
     z.strictObject({ type: z.literal("played"), speech: z.number(), ms: z.number().min(0) }),
+    z.strictObject({ type: z.literal("commit") }),
     z.strictObject({ type: z.literal("end") }),
   ]),
 );

@@ -2,15 +2,15 @@
 import { tokensIn } from "../core/window/size.ts";
 import type { VoiceEvent } from "../core/outcomes.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
-import { messageOf } from "../protocol/errors.ts";
-import { clip } from "../protocol/json.ts";
 import { SAMPLE_RATE } from "../protocol/live.ts";
 import type { WorkContext } from "../work/context.ts";
 import { instructionsAndTools } from "../work/prepare.ts";
 import { isSpent } from "../work/sub-agents.ts";
 import type { ConversationContext } from "./context.ts";
+import { ConnectionRefused, dropped, whyUnfit } from "./failures.ts";
+import { isGoogle, withActivityDetection } from "./google.ts";
 import { settingsOf } from "./option.ts";
-import { ConnectionRefused, openProviderSocket, type SessionConfig } from "./provider-socket.ts";
+import { openProviderSocket, type SessionConfig } from "./provider-socket.ts";
 import { recap } from "./recap.ts";
 import { TurnTaking } from "./turn-taking.ts";
 
@@ -24,15 +24,19 @@ export async function connect(
 ): Promise<VoiceEvent> {
   const { agent } = conversation.limits;
   const { model, config: chosen } = settingsOf(agent);
+  const unfit = whyUnfit(model);
+  if (unfit) return dropped(model, new ConnectionRefused(unfit));
   if (await isSpent(ctx, agent)) return { kind: "over", stopReason: "budget" };
   const { instructions, tools: toolSet } = await instructionsAndTools(ctx, agent, run, workSignal);
   const { byName: tools, specs } = toolSet;
-  const config: SessionConfig = {
+  const { turnDetection = { type: "server-vad" } } = chosen;
+  const common: SessionConfig = {
     outputModalities: ["audio"],
-    turnDetection: { type: "server-vad" },
     inputAudioTranscription: {},
     outputAudioTranscription: {},
     ...chosen,
+    // The AI SDK documents `null` as off, but its adapters then leave the provider's detection on.
+    turnDetection: turnDetection || { type: "disabled" },
     instructions: [instructions, recap(ctx, run, model, tokensIn([instructions, specs]))].filter(Boolean).join("\n\n"),
     inputAudioFormat: PCM,
     outputAudioFormat: PCM,
@@ -42,6 +46,7 @@ export async function connect(
         : [],
     ),
   };
+  const config = isGoogle(model) ? withActivityDetection(common) : common;
 
   const controller = new AbortController();
   const { signal } = controller;
@@ -51,14 +56,13 @@ export async function connect(
     ended.resolve(event);
     controller.abort();
   };
-  const fail = (error: unknown): void =>
-    end({ kind: "dropped", message: clip(messageOf(error), 2000), fatal: error instanceof ConnectionRefused });
+  const fail = (error: unknown): void => end(dropped(model, error));
   workSignal.throwIfAborted();
   workSignal.addEventListener("abort", () => fail(workSignal.reason));
 
   const turns = new TurnTaking({ ctx, conversation, run, model, config, tools, signal, report, end, fail });
   openProviderSocket(model, { receive: (events) => turns.receive(events), fail }, signal).then((socket) => {
-    turns.socket = socket;
+    turns.opened(socket);
     socket.send({ type: model.capabilities?.startup ?? "session-update", config });
   }, fail);
   return ended.promise;

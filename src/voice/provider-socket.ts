@@ -5,11 +5,14 @@ import type {
   Experimental_RealtimeModelV4ServerEvent as ServerEvent,
   Experimental_RealtimeModelV4SessionConfig as SessionConfig,
 } from "@ai-sdk/provider";
+import { ConnectionRefused } from "./failures.ts";
 
 export type { ClientEvent, RealtimeModel, ServerEvent, SessionConfig };
 
 export interface ProviderSocket {
   send: (event: ClientEvent) => void;
+  /** For a message in the provider's own format, which its adapter cannot make. */
+  sendRaw: (message: object) => void;
 }
 
 export interface Listener {
@@ -18,8 +21,8 @@ export interface Listener {
   fail: (error: unknown) => void;
 }
 
-/** Trying again would fail the same way. */
-export class ConnectionRefused extends Error {}
+/** Google refuses a model or a setup by closing with one of these codes before it has said anything. */
+const REFUSAL_CODES = [1007, 1008];
 
 /** Opens the socket. Once the signal fires it is closed, and the listener is not called again. */
 export async function openProviderSocket(
@@ -38,8 +41,10 @@ export async function openProviderSocket(
   const fail = (error: unknown): void => (signal.aborted ? undefined : listener.fail(error));
   // Some adapters keep state between events, so each socket gets a parser of its own.
   const parse = model.createServerEventParser?.() ?? ((raw: unknown) => model.parseServerEvent(raw));
+  let hasAnswered = false;
   socket.addEventListener("message", ({ data }) => {
     if (signal.aborted) return;
+    hasAnswered = true;
     try {
       const raw: unknown = JSON.parse(typeof data === "string" ? data : new TextDecoder().decode(data as ArrayBuffer));
       const pong = model.getHealthCheckResponse?.(raw);
@@ -49,19 +54,23 @@ export async function openProviderSocket(
       fail(error);
     }
   });
-  socket.addEventListener("close", ({ code, reason }) => fail(new Error(`The provider hung up (${code}). ${reason}`)));
+  socket.addEventListener("close", ({ code, reason }) => {
+    const message = `The provider hung up (${code}). ${reason}`;
+    fail(!hasAnswered && REFUSAL_CODES.includes(code) ? new ConnectionRefused(message) : new Error(message));
+  });
   socket.addEventListener("error", () => fail(new Error("The provider's socket broke.")));
 
   // Translating can be async, and the order must hold.
   let sending = Promise.resolve();
-  const write = async (event: ClientEvent): Promise<void> => {
-    const message = await model.serializeClientEvent(event);
-    if (message && !signal.aborted) socket.send(JSON.stringify(message));
+  const write = (translate: () => unknown): void => {
+    sending = sending
+      .then(translate)
+      .then((message) => (message && !signal.aborted ? socket.send(JSON.stringify(message)) : undefined))
+      .catch(fail);
   };
   return {
-    send: (event) => {
-      sending = sending.then(() => write(event)).catch(fail);
-    },
+    send: (event) => write(() => model.serializeClientEvent(event)),
+    sendRaw: (message) => write(() => message),
   };
 }
 
@@ -81,5 +90,6 @@ async function upgrade(model: RealtimeModel, signal: AbortSignal): Promise<WebSo
   await response.body?.cancel();
   const { status } = response;
   const message = `The provider answered ${status} in place of opening a socket.`;
-  throw status === 408 || status === 429 || status >= 500 ? new Error(message) : new ConnectionRefused(message);
+  if (status !== 408 && status !== 429 && status < 500) throw new ConnectionRefused(message);
+  throw Object.assign(new Error(message), { retryAfterMs: Number(response.headers.get("retry-after")) * 1000 });
 }

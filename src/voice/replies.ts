@@ -1,14 +1,12 @@
 // The provider's responses, each as a round with its charge.
-import type { Experimental_RealtimeModelV4Usage as RealtimeUsage } from "@ai-sdk/provider";
 import { tokensIn } from "../core/window/size.ts";
-import type { ModelRequest } from "../core/runs/records.ts";
 import type { Draft } from "../model/draft.ts";
 import type { ServerEvent } from "./provider-socket.ts";
-import { count, dig } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes/usage.ts";
 import { isPrivate, replyOf } from "../work/request.ts";
-import { randomId } from "../work/ids.ts";
+import { newRequest, UNKNOWN_USAGE } from "./charges.ts";
 import type { ConnectionContext } from "./context.ts";
+import { isThought } from "./google.ts";
 
 /** An event that begins a response or adds to it. */
 export type ReplyEvent = Extract<
@@ -25,9 +23,6 @@ interface OpenResponse {
   isGenerated?: true;
 }
 
-/** A budget's estimate for audio that is billed by its length. */
-const TOKENS_PER_SECOND = 10;
-
 export class Replies {
   readonly #connection: ConnectionContext;
   #open?: OpenResponse;
@@ -37,7 +32,9 @@ export class Replies {
   #cancelling?: string;
   #lateText = "";
   /** The last charge. Google gives a reply's usage after the fact. */
-  #lastCharge?: string;
+  #last?: { responseId: string; chargeId: string; isComplete: boolean };
+  /** Usage that came ahead of the response that we have asked for. */
+  #earlyUsage?: Usage;
   /** We have asked for a response that has not begun. */
   #isRequested = false;
   /** The provider is about to begin a response by itself. */
@@ -53,6 +50,10 @@ export class Replies {
 
   get isOpen(): boolean {
     return this.#open !== undefined;
+  }
+
+  get hasOutput(): boolean {
+    return this.#open?.firstChunk !== undefined;
   }
 
   /** The provider has yet to begin, go on with or end a response. */
@@ -89,14 +90,14 @@ export class Replies {
   /** A response that is still open has been given up by the provider. */
   begin(id: string): void {
     this.cancel();
-    const { ctx, run, model, tools } = this.#connection;
-    const request = this.#request(model.modelId);
+    const { ctx, run, tools } = this.#connection;
+    const request = newRequest(this.#connection, this.#tokens);
     const round = (ctx.state.head.active?.rounds ?? 0) + 1;
     const draft = ctx.openDraft(request.id, { runId: run.id, round, isPrivate: (tool) => isPrivate(tools, tool) });
     draft.generationId = id;
     this.#open = { id, requestId: request.id, draft, began: Date.now() };
     this.#isRequested = this.#isDue = false;
-    this.#cancelling = undefined;
+    this.#cancelling = this.#earlyUsage = undefined;
     this.#connection.report({ kind: "began", request });
   }
 
@@ -106,6 +107,11 @@ export class Replies {
     this.#open.firstChunk ??= Date.now();
     if (this.#lateText) draft.append(draft.openPart("text", event.itemId), this.#lateText);
     this.#lateText = "";
+    if (event.type === "text-delta" && isThought(event)) {
+      return draft.append(draft.openPart("reasoning", event.itemId), event.delta);
+    }
+    const thought = draft.latestPart("reasoning", event.itemId);
+    if (thought) draft.endPart(thought);
     if (event.type === "function-call-arguments-done") {
       draft.parts.push({ type: "tool-call", toolCallId: event.callId, toolName: event.name, input: event.arguments });
     } else if (event.type === "audio-transcript-delta" || event.type === "text-delta") {
@@ -131,41 +137,53 @@ export class Replies {
   }
 
   /** The provider has ended a response. */
-  done(id: string, usage: RealtimeUsage | undefined): void {
-    this.used(usage, this.#over.get(id));
-    // Google can end a turn in which it said nothing.
-    if (!this.#over.has(id)) this.#isRequested = false;
+  done(id: string, usage: Usage | undefined): void {
+    const cancelled = this.#over.get(id);
+    if (cancelled || this.#open) this.used(usage, cancelled);
+    else this.#endSilentTurn(id, usage);
     this.#over.set(id, undefined);
     if (this.#cancelling === id) this.#cancelling = undefined;
   }
 
   /** Usage is the open response's, or else the last one's. */
-  used(reported: RealtimeUsage | undefined, charge = this.#open ? undefined : this.#lastCharge): void {
-    const usage = tokenUsage(reported);
+  used(usage: Usage | undefined, chargeId?: string): void {
     if (!usage) return;
     this.#tokens = usage.inputTokens + usage.outputTokens;
-    if (charge) this.#connection.report({ kind: "used", id: charge, usage });
-    else if (this.#open) this.#open.draft.usage = usage;
+    const last = this.#last;
+    if (this.#open && !chargeId) {
+      this.#open.draft.usage = usage;
+    } else if (last && !last.isComplete && (chargeId ?? last.chargeId) === last.chargeId) {
+      last.isComplete = true;
+      this.#connection.report({ kind: "used", id: last.chargeId, usage });
+    } else if (chargeId) {
+      this.#connection.report({ kind: "used", id: chargeId, usage });
+    } else if (this.#isRequested) {
+      this.#earlyUsage = usage;
+    }
   }
 
-  /** Transcribing the user is a model request of its own. One that is billed by its length has no known cost. */
-  transcribed(reported: RealtimeUsage | undefined): void {
-    if (!reported) return;
-    const { model, config } = this.#connection;
-    // The adapter chooses a model if the options name none.
-    const chosen = dig(model.buildSessionConfig(config), "audio", "input", "transcription", "model");
-    const name = typeof chosen === "string" ? chosen : (config.inputAudioTranscription?.model ?? model.modelId);
-    const request = { ...this.#request(name), tokens: Math.ceil((reported.seconds ?? 0) * TOKENS_PER_SECOND) };
-    const usage = tokenUsage(reported) ?? { inputTokens: 0, outputTokens: 0, complete: false };
-    this.#connection.report({ kind: "used", id: request.id, request, usage });
+  /** No response is coming, though one was asked for or was due. */
+  declined(): void {
+    this.#isRequested = this.#isDue = false;
+  }
+
+  /** Takes back the open response, which has failed. It is free unless it had produced something. */
+  retract(): void {
+    this.declined();
+    if (!this.#open) return;
+    const { draft, firstChunk } = this.#open;
+    this.#open = undefined;
+    if (firstChunk === undefined) draft.usage ??= { ...UNKNOWN_USAGE, complete: true };
+    draft.close();
+    this.#connection.report({ kind: "retracted" });
   }
 
   /** Stores the open response, and returns its calls with the provider's ids. Only a completed one has any. */
   finish(status: string): [callId: string, providerId: string][] {
     if (!this.#open) return [];
-    const { requestId, draft, began, firstChunk = began } = this.#open;
+    const { id, requestId, draft, began, firstChunk = began } = this.#open;
     this.#open = undefined;
-    this.#lastCharge = requestId;
+    this.#last = { responseId: id, chargeId: requestId, isComplete: !!draft.usage };
     draft.close();
 
     const timing = { timeToFirstChunkMs: firstChunk - began, durationMs: Date.now() - began };
@@ -185,17 +203,20 @@ export class Replies {
     );
   }
 
-  #request(model: string): ModelRequest {
-    const { agent } = this.#connection.conversation.limits;
-    const { provider } = this.#connection.model;
-    const purpose = { kind: "reply" } as const;
-    return { id: randomId(), purpose, provider, model, tokens: this.#tokens, price: agent.prices?.[model] };
+  /**
+   * Google ends a turn with no response open in two cases, and under the id of the last response in both. Either that
+   * response made calls, and this is its end, or the model had nothing to say. Such a turn is no round, but is billed.
+   */
+  #endSilentTurn(id: string, reported: Usage | undefined): void {
+    const wasRequested = this.#isRequested;
+    const usage = reported ?? this.#earlyUsage;
+    this.#earlyUsage = undefined;
+    this.declined();
+    const endsCalls = this.#last?.responseId === id && !this.#over.has(id);
+    if (endsCalls && !(this.#last?.isComplete && wasRequested && usage)) return this.used(usage);
+    if (!usage && !wasRequested) return;
+    const request = newRequest(this.#connection, this.#tokens);
+    this.#last = { responseId: id, chargeId: request.id, isComplete: !!usage };
+    this.#connection.report({ kind: "used", id: request.id, request, usage: usage ?? UNKNOWN_USAGE });
   }
-}
-
-function tokenUsage(usage: RealtimeUsage | undefined): Usage | undefined {
-  const inputTokens = count(usage?.inputTokens);
-  if (inputTokens === undefined) return undefined;
-  const cachedInputTokens = count(usage?.cachedInputTokens) || undefined;
-  return { inputTokens, outputTokens: count(usage?.outputTokens) ?? 0, cachedInputTokens, complete: true };
 }

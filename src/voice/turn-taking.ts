@@ -1,19 +1,25 @@
 // Who speaks when, on one connection. The provider's events go to `decide`, and its decisions go back to the provider.
 import { convertToBase64 } from "@ai-sdk/provider-utils";
+import { speechIn } from "../core/runs/read.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import { dig } from "../protocol/json.ts";
 import { isSpent } from "../work/sub-agents.ts";
 import { CallGroups } from "./call-groups.ts";
+import { chargeTranscription, usageIn } from "./charges.ts";
 import type { ClientChannel, FromClient } from "./client-channel.ts";
 import type { ConnectionContext } from "./context.ts";
+import { isFatal, isRateLimit } from "./failures.ts";
 import { Playback } from "./playback.ts";
 import type { ClientEvent, ProviderSocket, ServerEvent } from "./provider-socket.ts";
+import { PushToTalk } from "./push-to-talk.ts";
+import { RateLimit } from "./rate-limit.ts";
 import { Replies, type ReplyEvent } from "./replies.ts";
 import { UserInput } from "./user-input.ts";
 import { Watchdog } from "./watchdog.ts";
 
+type EventOf<Type> = Extract<ServerEvent, { type: Type }>;
+
 export class TurnTaking {
-  socket?: ProviderSocket;
   readonly #connection: ConnectionContext;
   readonly #client: ClientChannel;
   readonly #replies: Replies;
@@ -21,7 +27,12 @@ export class TurnTaking {
   readonly #playback: Playback;
   readonly #input: UserInput;
   readonly #watchdog: Watchdog;
+  readonly #rateLimit: RateLimit;
+  #socket?: ProviderSocket;
+  #pushToTalk?: PushToTalk;
   #isReady = false;
+  /** The provider has said that it will soon hang up. */
+  #isExpiring = false;
   #speakingSince?: number;
   /** The provider has been sent something to answer, and has not been asked for a reply. */
   #needsReply = false;
@@ -36,8 +47,26 @@ export class TurnTaking {
     this.#playback = new Playback(this.#client);
     this.#input = new UserInput(connection);
     this.#watchdog = new Watchdog(connection);
+    this.#rateLimit = new RateLimit(connection, () => this.#advance());
     conversation.onStateChange = () => this.#stateChanged();
     this.#updateWatchdog();
+  }
+
+  opened(socket: ProviderSocket): void {
+    this.#socket = socket;
+    if (this.#connection.config.turnDetection?.type !== "disabled") return;
+    this.#pushToTalk = new PushToTalk(this.#connection, socket, {
+      began: () => {
+        this.#speakingSince = Date.now();
+        this.#interrupt();
+        this.#updateWatchdog();
+      },
+      ended: (isHeard) => {
+        this.#speakingSince = undefined;
+        this.#needsReply ||= isHeard;
+        this.#advance();
+      },
+    });
   }
 
   /** The events of one message from the provider. */
@@ -60,7 +89,8 @@ export class TurnTaking {
     this.#watchdog.update({
       expectsEvents: !this.#isReady || this.#replies.isAwaited,
       speakingSince: this.#speakingSince,
-      playsUntil: this.#playback.endsAt,
+      // A wait for a rate limit is no silence of the user's.
+      playsUntil: Math.max(this.#playback.endsAt, this.#rateLimit.endsAt ?? 0),
     });
   }
 
@@ -72,7 +102,7 @@ export class TurnTaking {
         return this.#becomeReady();
       case "speech-started":
         // Google sends this only to interrupt, and never says that the speech has stopped.
-        this.#speakingSince = event.itemId === undefined ? undefined : Date.now();
+        if (!this.#pushToTalk) this.#speakingSince = event.itemId === undefined ? undefined : Date.now();
         this.#replies.expect(false);
         return this.#interrupt();
       case "speech-stopped":
@@ -84,7 +114,7 @@ export class TurnTaking {
       case "audio-committed":
         return void this.#input.utterance(event.itemId ?? "");
       case "input-transcription-completed":
-        this.#replies.transcribed(event.usage);
+        chargeTranscription(this.#connection, event);
         if (this.#input.transcribed(event.itemId, event.transcript)) this.#watchdog.someoneSpoke();
         return;
       case "response-created":
@@ -95,24 +125,57 @@ export class TurnTaking {
       case "function-call-arguments-done":
         return this.#continueReply(event);
       case "response-done":
-        this.#replies.done(event.responseId, event.usage);
-        if (event.status === "failed")
-          return this.#connection.fail(dig(event.raw, "response", "status_details", "error") ?? "A response failed.");
-        return this.#replies.isCurrent(event.responseId) ? this.#finishReply(event.status) : undefined;
+        return this.#responseDone(event);
       case "custom":
-        this.#replies.used(event.usage);
-        if (event.rawType === "generationComplete") this.#replies.generated();
-        return this.#cancelCalls(dig(event.raw, "toolCallCancellation", "ids"));
+        return this.#custom(event);
       case "error":
-        // The provider's own reply began first, and may know nothing of what we asked it to answer.
-        if (event.code === "conversation_already_has_active_response") this.#needsReply = true;
-        // Most are harmless, such as a cancel that came too late. One that matters also closes the socket.
-        if (!this.#isReady || dig(event.raw, "error", "param")?.toString().startsWith("session."))
-          this.#connection.fail(event);
-        return;
+        return this.#error(event);
       default:
         return;
     }
+  }
+
+  #responseDone(event: EventOf<"response-done">): void {
+    this.#replies.done(event.responseId, usageIn(event));
+    if (event.status === "failed") {
+      const error = dig(event.raw, "response", "status_details", "error") ?? "A response failed.";
+      return isRateLimit(error) ? this.#askAgainLater(error) : this.#connection.fail(error);
+    }
+    if (this.#replies.isCurrent(event.responseId)) this.#finishReply(event.status);
+  }
+
+  /** An event that the adapter does not translate. */
+  #custom(event: EventOf<"custom">): void {
+    this.#replies.used(usageIn(event));
+    switch (event.rawType) {
+      case "generationComplete":
+        return this.#replies.generated();
+      case "waitingForInput":
+        return this.#replies.declined();
+      case "toolCallCancellation":
+        return this.#cancelCalls(dig(event.raw, "toolCallCancellation", "ids"));
+      case "goAway":
+        this.#isExpiring = true;
+        return;
+      case "conversation.item.input_audio_transcription.failed":
+        return this.#input.notTranscribed(dig(event.raw, "error"));
+    }
+  }
+
+  /** Most errors are harmless, such as a cancel that came too late. One that matters also closes the socket. */
+  #error(event: EventOf<"error">): void {
+    const isOfSetup = !this.#isReady || dig(event.raw, "error", "param")?.toString().startsWith("session.");
+    if (isOfSetup || isFatal(event)) return this.#connection.fail(event);
+    // The provider's own reply began first, and may know nothing of what we asked it to answer.
+    if (event.code === "conversation_already_has_active_response") this.#needsReply = true;
+    if (isRateLimit(event) && this.#replies.isAwaited && !this.#replies.isOpen) this.#askAgainLater(event);
+  }
+
+  #askAgainLater(error: unknown): void {
+    if (this.#replies.hasOutput) this.#playback.halt();
+    this.#replies.retract();
+    this.#needsReply = true;
+    this.#rateLimit.reached(error);
   }
 
   #becomeReady(): void {
@@ -126,17 +189,20 @@ export class TurnTaking {
   /** Whether an earlier connection left the user's words without a reply, or a reply unfinished. */
   #isUnanswered(): boolean {
     const { nextInputs, attempt } = this.#run;
-    return nextInputs !== undefined || attempt.announced === true;
+    return speechIn(this.#connection.ctx.state, nextInputs) !== undefined || attempt.announced === true;
   }
 
   #fromClient(message: FromClient): void {
     if (message instanceof ArrayBuffer) {
       // With a stop pending, more speech would only start another reply.
       if (this.#run.stop || !this.#input.acceptsAudio(message)) return;
+      this.#pushToTalk?.hear(message);
       return this.#send({ type: "input-audio-append", audio: convertToBase64(new Uint8Array(message)) });
     }
     if (message.type === "played") return this.#send(...this.#playback.played(message.speech, message.ms));
+    if (message.type === "commit") return this.#pushToTalk?.commit();
     if (message.type === "joined") {
+      this.#pushToTalk?.commit();
       this.#client.send({ type: "live.ready" });
     } else {
       if (!this.#input.acceptsText(message.text)) return;
@@ -180,6 +246,7 @@ export class TurnTaking {
 
   #finishReply(status: string): void {
     if (!this.#replies.isOpen) return;
+    this.#rateLimit.lifted();
     this.#groups.add(this.#replies.finish(status));
     if (this.#groups.isEmpty) void this.#checkLimits();
   }
@@ -195,7 +262,7 @@ export class TurnTaking {
     this.#updateWatchdog();
     if (!this.#isReady || this.#isCheckingLimits || this.#connection.signal.aborted || this.#run.stop) return;
     const results = this.#groups.takeFinished();
-    if (!results.length && !this.#mayRequestReply()) return;
+    if (!results.length && !this.#mayRequestReply()) return this.#leaveIfExpiring();
     this.#isCheckingLimits = true;
     // Google replies as soon as it has the results, so the limits are checked before they go.
     void this.#checkLimits().then((allowed) => {
@@ -214,7 +281,13 @@ export class TurnTaking {
   }
 
   #mayRequestReply(): boolean {
-    return this.#needsReply && !this.#speakingSince && this.#replies.isIdle;
+    return this.#needsReply && !this.#speakingSince && this.#replies.isIdle && !this.#rateLimit.endsAt;
+  }
+
+  /** Changes to a new connection between two turns, so that the provider does not hang up in the middle of one. */
+  #leaveIfExpiring(): void {
+    if (!this.#isExpiring || this.#needsReply || this.#speakingSince || this.#isUnanswered()) return;
+    if (this.#replies.isIdle && this.#groups.isEmpty) this.#connection.fail("The provider's connection has expired.");
   }
 
   /** Ends the conversation if it has run out of budget or rounds. Returns whether another reply is allowed. */
@@ -235,6 +308,11 @@ export class TurnTaking {
   }
 
   #send(...events: ClientEvent[]): void {
-    for (const event of events) this.socket?.send(event);
+    for (const event of events) {
+      const send = (): void => this.#socket?.send(event);
+      const isText = event.type === "conversation-item-create" && event.item.type === "text-message";
+      if (isText && this.#pushToTalk) this.#pushToTalk.asTurn(send);
+      else send();
+    }
   }
 }

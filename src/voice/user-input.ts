@@ -1,6 +1,7 @@
 // What the user says or types: its limits, and the round whose `heard` it joins.
 import { inputsOf, speechIn } from "../core/runs/read.ts";
 import { Refusal } from "../protocol/errors.ts";
+import { dig } from "../protocol/json.ts";
 import { BYTES_PER_MS, MAX_HEARD } from "../protocol/live.ts";
 import type { ConnectionContext } from "./context.ts";
 
@@ -42,6 +43,14 @@ export class UserInput {
     const text = (taken ? more : `\n${more}`).slice(0, this.#room(round));
     if (text) this.#connection.report({ kind: "heard", round, text });
     return true;
+  }
+
+  /** The model has still heard the audio, so the conversation goes on. Only the record lacks those words. */
+  notTranscribed(error: unknown): void {
+    const { ctx, run } = this.#connection;
+    const code = dig(error, "code") ?? dig(error, "type");
+    const reason = typeof code === "string" && /^\w{1,60}$/.test(code) ? code : undefined;
+    ctx.warn("transcription.failed", { runId: run.id, reason });
   }
 
   /** Returns false if the text is refused, and sends the client the reason. */

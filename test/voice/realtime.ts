@@ -19,6 +19,10 @@ export abstract class Connection {
   readonly outputs: { id: string; output: string }[] = [];
   readonly truncations: { itemId: string; ms: number }[] = [];
   cancels = 0;
+  /** The turn detection that the setup asked for, in the provider's terms. */
+  detection: unknown;
+  /** The turns that the client has ended itself. */
+  commits = 0;
   /** How often it was asked to reply, however the provider is asked. */
   asks = 0;
   isClosed = false;
@@ -76,6 +80,7 @@ export abstract class Connection {
 export class OpenAiConnection extends Connection {
   readonly #lengths = new Map<string, number>();
   #utterances = 0;
+  #committedBytes = 0;
 
   constructor(socket: WebSocket, faults: string[]) {
     super(socket, faults);
@@ -127,6 +132,14 @@ export class OpenAiConnection extends Connection {
     return this.propose(...calls).finish();
   }
 
+  /** A response that begins and fails at once. */
+  fail(code: string, message: string) {
+    const { response_id: id } = this.#begin();
+    this.replying = false;
+    const status_details = { type: "failed", error: { type: "tokens", code, message } };
+    return this.send({ type: "response.done", response: { id, status: "failed", status_details } });
+  }
+
   finish(status = "completed") {
     this.replying = false;
     const usage = { input_tokens: 100, output_tokens: 10 };
@@ -148,7 +161,15 @@ export class OpenAiConnection extends Connection {
     if (type === "session.update") {
       this.instructions = session.instructions;
       this.tools = session.tools?.map(({ name }) => name) ?? [];
+      this.detection = session.audio.input.turn_detection;
       this.send({ type: "session.updated" });
+    } else if (type === "input_audio_buffer.commit" || type === "input_audio_buffer.clear") {
+      const ms = (this.audioBytes - this.#committedBytes) / BYTES_PER_MS;
+      this.#committedBytes = this.audioBytes;
+      if (type === "input_audio_buffer.clear") return;
+      if (ms < 100) this.faults.push("a commit of less than 100 ms");
+      this.commits++;
+      this.send({ type: "input_audio_buffer.committed", item_id: `user_${++this.#utterances}` });
     } else if (type === "input_audio_buffer.append") {
       this.audioBytes += Buffer.from(event.audio, "base64").length;
     } else if (type === "conversation.item.create") {
@@ -170,7 +191,7 @@ export class OpenAiConnection extends Connection {
 
 interface OpenAiEvent {
   type: string;
-  session: { instructions: string; tools?: { name: string }[] };
+  session: { instructions: string; tools?: { name: string }[]; audio: { input: { turn_detection: unknown } } };
   item: { type: string; content: { text: string }[]; call_id: string; output: string };
   audio: string;
   item_id: string;
@@ -179,6 +200,8 @@ interface OpenAiEvent {
 
 export class GoogleConnection extends Connection {
   #isSetUp = false;
+  #isManual = false;
+  #isActive = false;
 
   /** Google sends its JSON in binary messages. */
   send(message: object) {
@@ -215,15 +238,26 @@ export class GoogleConnection extends Connection {
     if (setup) {
       this.instructions = setup.systemInstruction.parts[0]!.text;
       this.tools = setup.tools?.[0]?.functionDeclarations.map(({ name }) => name) ?? [];
+      this.detection = setup.realtimeInputConfig?.automaticActivityDetection;
+      this.#isManual = !!setup.realtimeInputConfig?.automaticActivityDetection?.disabled;
       this.#isSetUp = true;
       this.send({ setupComplete: {} });
     } else if (!this.#isSetUp) {
       this.faults.push("a message before the setup");
+    } else if (realtimeInput?.activityStart || realtimeInput?.activityEnd) {
+      if (!this.#isManual) this.faults.push("an activity signal with automatic detection on");
+      if (this.#isActive === !!realtimeInput.activityStart) this.faults.push("activity signals out of order");
+      this.#isActive = !!realtimeInput.activityStart;
+      if (this.#isActive) return;
+      this.commits++;
+      this.asks++;
+    } else if (realtimeInput && this.#isManual && !this.#isActive) {
+      this.faults.push("input outside an activity");
     } else if (realtimeInput?.audio) {
       this.audioBytes += Buffer.from(realtimeInput.audio.data, "base64").length;
     } else if (realtimeInput?.text) {
       this.typed.push(realtimeInput.text);
-      this.asks++;
+      if (!this.#isManual) this.asks++;
     }
     for (const { id, response } of toolResponse?.functionResponses ?? []) {
       this.answered(id, response.output ?? JSON.stringify(response));
@@ -235,8 +269,12 @@ export class GoogleConnection extends Connection {
 }
 
 interface GoogleMessage {
-  setup?: { systemInstruction: { parts: { text: string }[] }; tools?: { functionDeclarations: { name: string }[] }[] };
-  realtimeInput?: { audio?: { data: string }; text?: string };
+  setup?: {
+    systemInstruction: { parts: { text: string }[] };
+    tools?: { functionDeclarations: { name: string }[] }[];
+    realtimeInputConfig?: { automaticActivityDetection?: { disabled?: boolean } };
+  };
+  realtimeInput?: { audio?: { data: string }; text?: string; activityStart?: object; activityEnd?: object };
   toolResponse?: { functionResponses: { id: string; response: { output?: string } }[] };
 }
 
@@ -282,6 +320,8 @@ export async function realtimeServer() {
     attempts: 0,
     /** Set it to refuse connections with this status. */
     refusesWith: 0,
+    /** Set it to take connections, and close them with this code and reason before any message. */
+    closesWith: undefined as [code: number, reason: string] | undefined,
     /** The next connection, once it has been set up. */
     async next() {
       const connection = await connections.next();
@@ -300,7 +340,9 @@ export async function realtimeServer() {
     if (status) return void socket.end(`HTTP/1.1 ${status} No\r\ncontent-length: 0\r\n\r\n`);
     const ProviderConnection = request.url!.includes("/realtime") ? OpenAiConnection : GoogleConnection;
     sockets.handleUpgrade(request, socket, head, (opened) =>
-      connections.push(new ProviderConnection(opened, mock.faults)),
+      mock.closesWith
+        ? opened.close(...mock.closesWith)
+        : connections.push(new ProviderConnection(opened, mock.faults)),
     );
   });
   return mock;

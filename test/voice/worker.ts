@@ -12,10 +12,12 @@ export interface Setup {
   live?: LiveOptions | false;
   agent?: Partial<AgentOptions>;
   noTools?: boolean;
+  finishOnStop?: boolean;
   /** Of every tool. */
   background?: { afterMs: number };
   /** The text model's id, since a prompt is fitted to the model that reads it. */
   modelId?: string;
+  realtimeId?: string;
 }
 
 export class Session extends defineAgent((_env: unknown, { context }) => {
@@ -23,7 +25,7 @@ export class Session extends defineAgent((_env: unknown, { context }) => {
   const settings = { apiKey: "provider-secret", baseURL: `${origin}/v1` };
   const realtime =
     provider === "openai"
-      ? createOpenAI(settings).experimental_realtime("gpt-realtime-2.1")
+      ? createOpenAI(settings).experimental_realtime(setup.realtimeId ?? "gpt-realtime-2.1")
       : createGoogle(settings).experimental_realtime("gemini-live");
   const ask = async (name: string, body: unknown, signal?: AbortSignal) => {
     const response = await fetch(`${origin}/${name}`, { method: "POST", body: JSON.stringify(body), signal });
@@ -35,6 +37,7 @@ export class Session extends defineAgent((_env: unknown, { context }) => {
     tool({
       ...shape,
       needsApproval,
+      finishOnStop: setup.finishOnStop,
       execute: async (input, { signal, cancelRun }) => {
         const output: string = await ask(name, input, signal);
         if (output === "hang up") cancelRun();

@@ -18,7 +18,7 @@ export function addMissedUpdateNotes(change: Change, run: ActiveRun, previous: R
   const { updates, handoff } = change.head;
   run.updatesRead = previous?.updatesRead;
   // A run that asks no model leaves them to the next, unless only it can tell which its prior effects cover.
-  if (!updates || run.kind === "voice" || (handoff && !run.priorEffects)) return;
+  if (!updates || (handoff && !run.priorEffects)) return;
   const { trigger } = queuedEventOf(change, run);
   addUpdateNotes(change, run, (callId, number) => {
     const call = need(change, `call/${callId}`);

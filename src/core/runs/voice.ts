@@ -65,6 +65,10 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
       return announceRound(change, run);
     case "replied":
       return replied(change, run, step, event.reply);
+    case "retracted":
+      if (step.request) dropReply(change, run, step.request);
+      step.request = undefined;
+      return;
     case "used":
       if (event.request) chargeRequest(change, run.id, event.request, { usage: event.usage });
       else settleCharge(change, event.id, event.usage);
@@ -75,7 +79,8 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
         return endRun(change, run, { stopReason: "error", error: { code: "model_error", message: event.message } });
       }
       if (step.request) dropReply(change, run, step.request);
-      return takeStep(run, { kind: "backoff", until: change.now + backoffMs(failures) / 4 });
+      const waitMs = Math.max(backoffMs(failures) / 4, event.retryAfterMs ?? 0);
+      return takeStep(run, { kind: "backoff", until: change.now + waitMs });
     }
     case "over":
       return endConversation(change, run, event.stopReason);
@@ -103,8 +108,9 @@ function endConversation(change: Change, run: ActiveRun, stopReason: RunEnding["
 
 /** A transcript can arrive after the reply that answers it, and then joins a round that is already stored. */
 function addSpeech(change: Change, run: ActiveRun, round: number, more: string): void {
-  const text = change.store(((speechIn(change, inputsOf(change, run, round)) ?? "") + more).trimStart());
-  const inputs = [{ kind: "speech", text } as const];
+  const earlier = inputsOf(change, run, round) ?? [];
+  const text = change.store(((speechIn(change, earlier) ?? "") + more).trimStart());
+  const inputs = [...earlier.filter(({ kind }) => kind !== "speech"), { kind: "speech", text } as const];
   if (round > run.rounds) run.nextInputs = inputs;
   else change.put(`round/${run.number}/${round}`, { ...roundOf(change, run, round), inputs });
   change.emit({ type: "run.heard", runId: run.id, round, speech: text });
