@@ -1,5 +1,6 @@
 // The internal requests that carry a grant to a session's object. Only code with the binding can make one.
 // A deploy runs Workers and objects of neighbouring releases side by side, so paths and fields are only ever added.
+import type { ThreadClaim } from "../protocol/chat-ids.ts";
 import type { OperationName } from "../protocol/operations.ts";
 import { type ErrorBody, Refusal } from "../protocol/errors.ts";
 import type { Placement } from "../protocol/placement.ts";
@@ -17,8 +18,15 @@ export const VERSION_HEADERS = { "belay-version": "2" };
 export const GUEST_COUNTER = "/guests";
 
 export interface EndpointRequests {
-  /** One operation. `movesOn` and `requestId` are for a send: see `SendCommand`. */
-  verb: { grant: Grant; verb: OperationName; args: unknown; movesOn?: boolean; requestId?: string };
+  /** One operation. `movesOn` and `requestId` are for a send: see `SendCommand`. Another `thread` is refused. */
+  verb: {
+    grant: Grant;
+    verb: OperationName;
+    args: unknown;
+    movesOn?: boolean;
+    requestId?: string;
+    thread?: ThreadClaim;
+  };
   /** The frames after a cursor, or those of one run from its start to its end. With `send`, that run is sent first. */
   events: { grant: Grant; after?: number; runId?: string; send?: unknown };
   socket: { grant: Grant; after: number };

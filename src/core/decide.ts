@@ -22,6 +22,7 @@ import type { OutcomeOf } from "./outcomes.ts";
 import { restarted } from "./restart.ts";
 import { endRun } from "./runs/end.ts";
 import { setFeedback } from "./runs/feedback.ts";
+import { stopIfMovedOn } from "./runs/moving-on.ts";
 import { advanceQueue } from "./runs/queue.ts";
 import { findRun, stepKey } from "./runs/read.ts";
 import { prepared, replied, requestFailed } from "./runs/requests.ts";
@@ -175,6 +176,7 @@ function advance(change: Change): void {
   endIfAbandoned(change);
   moveToBackgroundIfDue(change);
   if (head.active) advanceRun(change, head.active);
+  stopIfMovedOn(change);
   sendFollowUps(change);
   advanceQueue(change);
   advanceSchedules(change);

@@ -1,4 +1,5 @@
 import type { Allowance } from "../protocol/billing.ts";
+import type { ThreadClaim } from "../protocol/chat-ids.ts";
 import type { Scope } from "../protocol/tokens.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Caller } from "../protocol/shapes/basics.ts";
@@ -70,6 +71,8 @@ export interface SendCommand extends Sender {
    * what these scopes can answer, it is stopped.
    */
   movesOn?: Scope[];
+  /** Set if an AG-UI client sends it. */
+  thread?: ThreadClaim;
 }
 
 /** What passes between a parent's object and a sub-agent's. They may run neighbouring releases, so names never change. */

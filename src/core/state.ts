@@ -34,6 +34,8 @@ export interface Records {
   context: Json;
   /** Stops that arrived before the run that they name. */
   overtaken: { runId: string; cancel: Cancel }[];
+  /** The fingerprints of the ids that the session's AG-UI thread has had. */
+  threads: string[];
   /** A run that is queued or has ended. The active one is in the head. */
   [run: `run/${string}`]: RunRecord;
   [message: `message/${string}`]: MessageRecord;

@@ -34,10 +34,13 @@ async function serveSession(request: Request, { runtime, sockets }: OpenSession)
   // A visitor's request that an app forwards as it is has another origin, and so cannot bring its own grant.
   switch (request.url) {
     case `${INTERNAL_ORIGIN}/verb`: {
-      const { grant, verb, args, movesOn, requestId } = await request.json<EndpointRequests["verb"]>();
-      return Response.json(await runOperation(runtime, grant, verb, args, { movesOn, requestId, traceparent }), {
-        headers: VERSION_HEADERS,
-      });
+      const { grant, verb, args, movesOn, requestId, thread } = await request.json<EndpointRequests["verb"]>();
+      return Response.json(
+        await runOperation(runtime, grant, verb, args, { movesOn, requestId, thread, traceparent }),
+        {
+          headers: VERSION_HEADERS,
+        },
+      );
     }
     case `${INTERNAL_ORIGIN}/events`: {
       const { grant, after = 0, runId, send } = await request.json<EndpointRequests["events"]>();

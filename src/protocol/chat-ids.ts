@@ -26,3 +26,10 @@ export function baseIdOf(id: string): string {
 export function versionIdOf(id: string, key: unknown): string {
   return `${baseIdOf(id)}~${fingerprint(key)}`;
 }
+
+/** The AG-UI thread that a request comes from. */
+export interface ThreadClaim {
+  id: string;
+  /** The client has shown that the session's conversation is its own, whichever thread began it. */
+  isVerified?: boolean;
+}

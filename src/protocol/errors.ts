@@ -6,6 +6,7 @@ export const STATUS = {
   busy: 409,
   run_conflict: 409,
   call_closed: 409,
+  thread_conflict: 409,
   gone: 410,
   too_large: 413,
   refused: 422,

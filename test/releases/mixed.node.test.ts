@@ -1,4 +1,5 @@
 // A deploy runs neighbouring releases side by side for some minutes, and so does a rollback.
+import { HttpAgent, type Message } from "@ag-ui/client";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { until } from "../support/node.ts";
 import { VoiceClient } from "../voice/client.ts";
@@ -170,4 +171,30 @@ test("a rollback opens a session that was only read, and refuses one that was wr
   await session.decide(refund, { decision: true });
   expect((await session.result(run)).text).toBe('["refunded A-1"]');
   expect((await session.result(queued)).text).toBe("Answer to: Thanks");
+});
+
+test("a session from the first release goes on with its AG-UI client, and then keeps other threads out", async () => {
+  await deployment.set({ worker: "first", sessions: "first", subAgents: "first" });
+  const session = newSession();
+  const connect = (threadId: string, initialMessages: Message[] = []) => {
+    const url = `${deployment.worker.origin}${session.path}/ag-ui`;
+    return new HttpAgent({
+      url,
+      headers: { authorization: `Bearer ${session.credential}` },
+      threadId,
+      initialMessages,
+    });
+  };
+  const before = connect("before", [{ id: "one", role: "user", content: "Hello" }]);
+  await before.runAgent();
+
+  await deployment.deploy("today");
+  await deployment.restart(session.id);
+  const after = connect("after", [...before.messages, { id: "two", role: "user", content: "Bye" }]);
+  expect((await after.runAgent()).result).toMatchObject({ text: "Answer to: Bye" });
+  expect([await formatOf(session.id), (await session.listRuns()).length]).toEqual([2, 2]);
+  const other = { threadId: "other", runId: "r", messages: [{ id: "three", role: "user", content: "Hi" }] };
+  expect((await session.request("POST", "/ag-ui", other)).status).toBe(409);
+  const back = connect("before", [...before.messages, { id: "four", role: "user", content: "Again" }]);
+  expect((await back.runAgent()).result).toMatchObject({ text: "Answer to: Again" });
 });

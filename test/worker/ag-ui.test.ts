@@ -1,27 +1,8 @@
-import { HttpAgent, type BaseEvent, type Message, type RunAgentParameters } from "@ag-ui/client";
+import type { Message } from "@ag-ui/client";
 import { describe, expect, test } from "vitest";
-import { manualTask, manualTool, start, until, type SessionClient } from "../support/index.ts";
-import { fetchOf, story } from "./chat.ts";
-
-const refundTool = () => manualTool({ needsApproval: true, approver: "user", execute: (input) => input });
-
-function connect(session: SessionClient, initialMessages: Message[] = []) {
-  const headers = { authorization: `Bearer ${session.credential}` };
-  const agent = new HttpAgent({ url: `${session.path}/ag-ui`, headers, fetch: fetchOf(session), initialMessages });
-  const events: BaseEvent[] = [];
-  /** Resolves with the last event. */
-  const run = async (parameters?: RunAgentParameters) => {
-    await agent.runAgent(parameters, { onEvent: ({ event }) => void events.push(event) });
-    return events.at(-1);
-  };
-  const say = (content: string, parameters?: RunAgentParameters) => {
-    agent.addMessage({ id: crypto.randomUUID(), role: "user", content });
-    return run(parameters);
-  };
-  const lines = () => agent.messages.map(({ role, content = "" }) => `${role}: ${content as string}`);
-  const shows = (line: string) => until(() => lines().includes(line), line);
-  return { agent, events, run, say, lines, shows };
-}
+import { manualTask, manualTool, start } from "../support/index.ts";
+import { connect, refundTool, user } from "./ag-ui.ts";
+import { story } from "./chat.ts";
 
 test("a run streams reasoning, text, calls and progress", async () => {
   const find = manualTool();
@@ -203,7 +184,6 @@ test.each(["read", "send"] as const)("the %s scope alone starts nothing", async 
   expect(await session.stored()).toBe("[]");
 });
 
-const user = (id: string): Message => ({ id, role: "user", content: id });
 const saidIn = ({ prompt }: { prompt: { role: string; content: unknown }[] }) =>
   prompt
     .filter(({ role }) => role === "user")

@@ -203,7 +203,7 @@ test("a stop leaves alone the background call of a run that ended unseen", async
 describe("with AG-UI", () => {
   function connect(session: SessionClient) {
     const headers = { authorization: `Bearer ${session.credential}` };
-    const agent = new HttpAgent({ url: `${session.path}/ag-ui`, headers, fetch: fetchOf(session) });
+    const agent = new HttpAgent({ url: `${session.path}/ag-ui`, headers, fetch: fetchOf(session), threadId: "t" });
     const events: BaseEvent[] = [];
     const run = (parameters?: RunAgentParameters) =>
       agent.runAgent(parameters, { onEvent: ({ event }) => void events.push(event) });

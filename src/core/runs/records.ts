@@ -1,3 +1,4 @@
+import type { Scope } from "../../protocol/tokens.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { SharedV4ProviderOptions } from "@ai-sdk/provider";
 import type { Allowance, Price } from "../../protocol/billing.ts";
@@ -25,6 +26,8 @@ export interface RunRecord {
   sentAs?: string;
   /** The fingerprint of the AG-UI request that sent it. */
   request?: string;
+  /** While this run is queued, an active run is stopped as soon as it only waits for what these scopes can answer. */
+  movesOn?: Scope[];
   caller: Caller;
   /** What its sender's token lets the session spend. */
   budget?: Allowance;

@@ -1,13 +1,9 @@
 // How a run is sent and queued.
-import { awaitedOperation, blockingCalls, MOVED_ON } from "../../protocol/calls.ts";
-import type { Scope } from "../../protocol/tokens.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { fingerprint } from "../../protocol/fingerprint.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { RunInput } from "../../protocol/shapes/input.ts";
 import type { Trigger } from "../../protocol/shapes/run.ts";
-import { awaitedCalls } from "../calls/read.ts";
-import { currentView } from "../calls/view.ts";
 import type { Change } from "../change.ts";
 import { refuseIfClosed } from "../erase.ts";
 import { appendedMessage } from "../history/appended.ts";
@@ -18,14 +14,17 @@ import type { State } from "../state.ts";
 import { beginTrace } from "../traces/spans.ts";
 import { emptyTotals } from "../usage/ledger.ts";
 import { endUnstarted } from "./end.ts";
+import { stopIfWaitingFor } from "./moving-on.ts";
 import { findRun, queuedEventOf } from "./read.ts";
 import type { RunRecord } from "./records.ts";
 import { checkRoom } from "./queue-limits.ts";
 import { earlyAbortOf, stopRun } from "./stop.ts";
+import { claimThread } from "./threads.ts";
 
 export function send(change: Change, command: SendCommand, kind: RunRecord["kind"] = "run"): void {
   const { runId, movesOn } = command;
   refuseIfClosed(change.head);
+  if (command.thread) claimThread(change, command.thread);
   const known = findRun(change, runId);
   if (known) checkRepeat(change, known, command);
   else if (change.get(`message/${runId}`)) throw new Refusal("run_conflict", "A message has this id. Use a new runId.");
@@ -90,6 +89,8 @@ export function enqueue(change: Change, command: SendCommand, kind: RunRecord["k
     inputChars,
     sentAs,
     request: command.request,
+    // An AG-UI client reads one run at a time, so it has left the active one for good.
+    movesOn: command.thread && command.movesOn,
     caller,
     budget,
     replaces,
@@ -107,15 +108,4 @@ export function enqueue(change: Change, command: SendCommand, kind: RunRecord["k
   change.put(`run/${runId}`, run);
   if (ifBusy === "interrupt") head.queue.unshift(runId);
   else head.queue.push(runId);
-}
-
-/** A run that waits for the very user who has moved on would keep their message queued until its calls expire. */
-function stopIfWaitingFor(change: Change, scopes: Scope[]): void {
-  const { active } = change.head;
-  const awaited = awaitedCalls(change);
-  // Such a round will go on by itself, and a stop would take its calls with it.
-  if (awaited.every((call) => call.backgroundAt !== undefined)) return;
-  const calls = awaited.map((call) => currentView(change, call));
-  if (!active || !blockingCalls(calls, (call) => awaitedOperation(scopes, call)).length) return;
-  stopRun(change, active, { by: "client", when: "now", reason: MOVED_ON });
 }

@@ -7,6 +7,7 @@ import { isOpenCall, unresolvedCalls, namedCall } from "../../core/calls/read.ts
 import { currentView, wholeView } from "../../core/calls/view.ts";
 import { refuseIfClosed } from "../../core/erase.ts";
 import { findRun, queuedRunIds } from "../../core/runs/read.ts";
+import { refuseOtherThread } from "../../core/runs/threads.ts";
 import { schedulesOf, scheduleView } from "../../core/schedules/read.ts";
 import { childName, holderOf } from "../../core/sub-agents/names.ts";
 import { usageOf } from "../../core/usage/ledger.ts";
@@ -25,7 +26,7 @@ import { namedRun, showCall, showRun, withProgress } from "./show.ts";
 
 const MAX_WAIT_SECONDS = 600;
 
-type Options = Pick<EndpointRequests["verb"], "movesOn" | "requestId"> & Pick<SenderInfo, "traceparent">;
+type Options = Pick<EndpointRequests["verb"], "movesOn" | "requestId" | "thread"> & Pick<SenderInfo, "traceparent">;
 type Handler<Name extends OperationName> = (
   runtime: Runtime,
   args: Args<Name>,
@@ -49,6 +50,7 @@ export async function runOperation<Name extends OperationName>(
       );
     }
     permit(grant, name, sent);
+    if (options.thread) refuseOtherThread(runtime.state, options.thread);
     if (!isRead(name) && name !== "destroy") refuseIfClosed(runtime.state.head);
     const args = validate(OPERATIONS[name].args, sent) as Args<Name>;
     checkGuestStorage(runtime, grant, name, args);

@@ -4,6 +4,7 @@ import type { AppendedMessage } from "../../core/history/messages.ts";
 import { replaceableEntry } from "../../core/history/rewind.ts";
 import type { SendCommand } from "../../core/inputs.ts";
 import { findRun } from "../../core/runs/read.ts";
+import type { ThreadClaim } from "../../protocol/chat-ids.ts";
 import type { Args } from "../../protocol/operations.ts";
 import { fingerprint } from "../../protocol/fingerprint.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
@@ -18,7 +19,12 @@ export function send(
   runtime: Runtime,
   args: Args<"send">,
   grant: Grant,
-  { movesOn, requestId, traceparent }: { movesOn?: boolean; requestId?: string; traceparent?: string },
+  {
+    movesOn,
+    requestId,
+    thread,
+    traceparent,
+  }: { movesOn?: boolean; requestId?: string; thread?: ThreadClaim; traceparent?: string },
 ): Awaitable<Run> {
   const { runId = randomId(), ifBusy = "queue", caller = grant.caller, input, metadata } = args;
   const command: SendCommand = {
@@ -31,6 +37,7 @@ export function send(
     replacesAny: hasScope(grant, "operate"),
     movesOn: movesOn ? grant.scopes : undefined,
     request: requestId && fingerprint(requestId),
+    thread,
     traceparent: validTraceparent(args.traceparent) ?? traceparent,
   };
   const store = (screened: Partial<SendCommand> = {}): Run => {

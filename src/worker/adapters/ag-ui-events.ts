@@ -12,17 +12,24 @@ import { flattenCalls, inputOf } from "./calls.ts";
 const PREFIX = { text: "TEXT_MESSAGE", reasoning: "REASONING_MESSAGE" };
 const ROLE = { text: "assistant", reasoning: "reasoning" };
 
-/** With `replacesList`, the client is first sent these messages in place of its own. */
-export function agUiEncoder(
-  grant: Grant,
-  runId: string,
-  ids: object,
-  clientMessages: AgUiMessage[],
-  replacesList = false,
-): ChatEncoder {
+export interface AgUiStream {
+  /** The request's `threadId` and `runId`. */
+  ids: object;
+  /** The client's messages. */
+  messages: AgUiMessage[];
+  /** The client is first sent those messages in place of its own. */
+  replacesList?: boolean;
+  /** Calls of earlier runs, whose results the client may lack or have wrong. */
+  earlierCalls?: Call[];
+  /** The run that the stream starts with, if that is ahead of the one that was asked for. */
+  firstRunId?: string;
+}
+
+export function agUiEncoder(grant: Grant, lastRunId: string, stream: AgUiStream): ChatEncoder {
+  const { ids, replacesList, earlierCalls = [] } = stream;
+  let runId = stream.firstRunId ?? lastRunId;
   // A mirror of the client's messages, because AG-UI can retract text only with a snapshot of them all.
-  const messages = new Map(clientMessages.map((message) => [message.id, message]));
-  const answered = new Set(clientMessages.map(({ toolCallId }) => toolCallId));
+  const messages = new Map(stream.messages.map((message) => [message.id, message]));
   const announced = new Set<string>();
   const isNew = (event: string): boolean => !announced.has(event) && !!announced.add(event);
   let open: { kind: TextKind; messageId: string } | undefined;
@@ -73,12 +80,18 @@ export function agUiEncoder(
     ];
   }
 
+  /** Some front ends put a decision in a tool message of their own, which has to give way to the real result. */
   function resultEvents(call: Call): object[] {
-    const { id: toolCallId } = call;
-    if (isOpen(call) || answered.has(toolCallId)) return [];
+    if (isOpen(call)) return [];
     const { id: messageId, ...result } = resultMessage(call);
+    const copies = [...messages.values()].filter(({ toolCallId }) => toolCallId === call.id);
+    const isRight = ({ content, error }: AgUiMessage): boolean =>
+      content === result.content || (!!call.client && !!error && error === call.error);
+    if (copies.length && copies.every(isRight)) return [];
+    for (const { id } of copies) messages.delete(id);
+    const retraction = copies.length ? [...close(), snapshot()] : [];
     messages.set(messageId, { id: messageId, ...result });
-    return [{ type: "TOOL_CALL_RESULT", messageId, ...result }];
+    return [...retraction, { type: "TOOL_CALL_RESULT", messageId, ...result }];
   }
 
   function encode(event: ChatEvent): object[] {
@@ -112,6 +125,9 @@ export function agUiEncoder(
         return [{ type: "RUN_FINISHED", ...ids, outcome: pauseOutcome(event.calls) }];
       case "ended":
         return [...close(), finalEvent(event.result, ids)];
+      case "next":
+        runId = event.runId;
+        return close();
       case "lost":
         return [{ type: "RUN_ERROR", code: "stream_ended", message: event.message }];
     }
@@ -119,8 +135,14 @@ export function agUiEncoder(
 
   return {
     encode,
-    opening: [{ type: "RUN_STARTED", ...ids }, ...(replacesList ? [snapshot()] : [])],
-    canAnswer: (call) => awaitedOperation(grant.scopes, call),
+    opening: [
+      { type: "RUN_STARTED", ...ids },
+      ...(replacesList ? [snapshot()] : []),
+      ...earlierCalls.flatMap(resultEvents),
+    ],
+    // A user who may stop runs has moved on from those ahead, and the session does not let them wait.
+    canAnswer: (call) =>
+      (runId === lastRunId || !grant.scopes.includes("stop")) && awaitedOperation(grant.scopes, call),
   };
 }
 

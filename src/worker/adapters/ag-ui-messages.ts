@@ -19,6 +19,16 @@ export function runIdOf({ id }: AgUiMessage): string | undefined {
   return /^([^/]+)\/\d+\/(?:text|reasoning)$/.exec(id)?.[1];
 }
 
+export function textIn({ content }: AgUiMessage): string {
+  if (!Array.isArray(content)) return typeof content === "string" ? content : "";
+  return content.flatMap(({ type, text }) => (type === "text" ? String(text) : [])).join("\n\n");
+}
+
+/** Whether this is the text of a stored input. An input may be several messages, of which it is then the last. */
+export function endsInput(message: AgUiMessage, storedText: string): boolean {
+  return `\n\n${storedText}`.endsWith(`\n\n${textIn(message)}`);
+}
+
 export function userMessage(id: string, input: Parameters<typeof inputParts>[0], metadata?: unknown): AgUiMessage {
   const parts = inputParts(input).map((part) => {
     if (part.type === "text") return part;

@@ -1,6 +1,6 @@
 // What an AG-UI client sends.
 import * as z from "zod";
-import { AnyJson } from "../../protocol/shapes/basics.ts";
+import { AnyJson, Id } from "../../protocol/shapes/basics.ts";
 
 const Part = z.looseObject({
   type: z.string(),
@@ -28,9 +28,14 @@ export const AgUiBody = z.looseObject({
   runId: z.string(),
   messages: z.array(AgUiMessage),
   resume: z.array(Resume).nullish(),
-  /** Only `regenerate: true` is read. */
+  /** Only `regenerate` and `versionKey` are read. */
   forwardedProps: AnyJson.optional(),
 });
+
+/** The forwarded properties that are Belay's. The others are the app's own, so nothing here is refused. */
+export const ForwardedProps = z
+  .object({ regenerate: z.boolean().catch(false), versionKey: Id.optional().catch(undefined) })
+  .catch({ regenerate: false });
 
 /** The payload that resolves an approval's interrupt. */
 export const Approval = z.object({

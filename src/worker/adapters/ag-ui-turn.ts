@@ -9,7 +9,7 @@ import { Id } from "../../protocol/shapes/basics.ts";
 import type { AgentResult } from "../../protocol/shapes/result.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
-import { runIdOf } from "./ag-ui-messages.ts";
+import { endsInput, runIdOf } from "./ag-ui-messages.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import { type ChatSession, findRun, isOnBranch, searchBranch } from "./branch.ts";
 import { textOf } from "./parts.ts";
@@ -36,6 +36,8 @@ export interface TurnRequest {
   requestId: string;
   /** The client has asked in so many words for another answer. */
   regenerate: boolean;
+  /** Fixes the id of the run, if that is a new version, so that the client can stop it before it is answered. */
+  versionKey?: string;
 }
 
 /** Stores nothing, so that the request's answers to calls can go first. */
@@ -63,7 +65,10 @@ export async function planTurn(request: SessionRequest, session: ChatSession, as
 
   const message = await messageAt(request, asked, index, session.hasBranches);
   if (!session.hasBranches) return { runId: known?.id, start: () => send(request, message) };
-  const replacing: Turn = { start: () => sendVersion(request, message), kept: messages.slice(0, index + 1) };
+  const replacing: Turn = {
+    start: () => sendVersion(request, message, asked.versionKey),
+    kept: messages.slice(0, index + 1),
+  };
   const latest = await latestVersion(request, session, last.id);
   const run = latest ?? known;
   if (!run) {
@@ -116,22 +121,16 @@ async function editInPlace(request: SessionRequest, asked: TurnRequest): Promise
     const copy = messages[index];
     // A client that shows another version has not changed this one.
     if (!copy || (entry.run && !messages.some((each) => runIdOf(each) === entry.id))) continue;
-    // An input may be several messages, of which this is the last.
-    if (`\n\n${storedText(entry)}`.endsWith(`\n\n${textIn(copy)}`)) continue;
+    if (endsInput(copy, storedText(entry))) continue;
     const message = await messageAt(request, asked, index, true);
     if (entry.run && (await isUnchanged(request, message, entry.run))) continue;
-    return { start: () => sendVersion(request, message), kept: messages.slice(0, index + 1) };
+    return { start: () => sendVersion(request, message, asked.versionKey), kept: messages.slice(0, index + 1) };
   }
   return undefined;
 }
 
 function storedText({ run, message }: Entry): string {
   return textOf(run ? run.input : message.content);
-}
-
-function textIn({ content }: AgUiMessage): string {
-  if (!Array.isArray(content)) return typeof content === "string" ? content : "";
-  return content.flatMap(({ type, text }) => (type === "text" ? String(text) : [])).join("\n\n");
 }
 
 /** The user's message at `index`, joined to the new ones before it, since one request gets one reply. */

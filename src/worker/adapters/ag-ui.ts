@@ -1,60 +1,41 @@
 // The route for AG-UI's `HttpAgent`.
-import * as z from "zod";
 import { permit } from "../../access/grant.ts";
+import { baseIdOf } from "../../protocol/chat-ids.ts";
 import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import { isRecord } from "../../protocol/json.ts";
-import type { Call } from "../../protocol/shapes/call.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
+import { callsInDoubt, forwardAnswers } from "./ag-ui-answers.ts";
 import { agUiEncoder, backgroundEvents } from "./ag-ui-events.ts";
-import { agUiMessages, isClientsResult, runIdOf, upToDate } from "./ag-ui-messages.ts";
-import { AgUiBody, Approval, type AgUiMessage, type Resume } from "./ag-ui-schemas.ts";
+import { agUiMessages, runIdOf, upToDate } from "./ag-ui-messages.ts";
+import { AgUiBody, ForwardedProps } from "./ag-ui-schemas.ts";
+import { enterThread } from "./ag-ui-thread.ts";
 import { planTurn } from "./ag-ui-turn.ts";
-import { answerRuns, awaitFollowUp, regenerateTriggered } from "./background.ts";
-import { type ChatSession, readSession } from "./branch.ts";
+import { awaitFollowUp, regenerateTriggered } from "./background.ts";
+import type { ChatSession } from "./branch.ts";
 import { follow, toSse } from "./follow.ts";
 import { MAX_LIMIT, readTranscript } from "./transcript.ts";
-import { decisionOf, forwardResponses, type CallResponse } from "./turn.ts";
 
-export async function agUi(request: SessionRequest): Promise<Response> {
-  permit(request.grant, "getRun");
-  const { messages, resume, forwardedProps, ...body } = validate(AgUiBody, await request.body());
+export async function agUi(received: SessionRequest): Promise<Response> {
+  const { grant } = received;
+  permit(grant, "getRun");
+  const { messages, resume, forwardedProps, ...body } = validate(AgUiBody, await received.body());
   const ids = { threadId: body.threadId, runId: body.runId };
-  const session = await readSession(request);
+  const { request, session } = await enterThread(received, ids.threadId, messages);
   if (!messages.length && !resume?.length) return load(request, session, ids);
 
-  const regenerate = isRecord(forwardedProps) && !Array.isArray(forwardedProps) && forwardedProps.regenerate === true;
+  const { regenerate, versionKey } = ForwardedProps.parse(forwardedProps);
   const shownIds = messages.map((message) => runIdOf(message) ?? message.id);
   if (regenerate && messages.at(-1)?.role !== "user") {
     const run = await regenerateTriggered(request, { shownIds, key: ids.runId });
-    if (run) return follow(request, run.id, agUiEncoder(request.grant, run.id, ids, messages));
+    if (run) return follow(request, run.id, agUiEncoder(grant, run.id, { ids, messages }));
   }
-  const turn = await planTurn(request, session, { messages, requestId: ids.runId, regenerate });
+  const turn = await planTurn(request, session, { messages, requestId: ids.runId, regenerate, versionKey });
   if (!turn.start && turn.runId === undefined)
     throw new Refusal("invalid_request", "messages: Expected a user's message");
 
-  // A client has to cancel its interrupts to send a new message, which stops their run anyway.
-  const startsNewRun = turn.start && (turn.runId === undefined || turn.runId !== session.run?.id);
-  const entries = resume?.filter(({ status }) => !startsNewRun || status === "resolved");
-  const entryFor = (id: string): Resume | undefined => entries?.find(({ interruptId }) => interruptId === id);
-  const resultFor = (id: string): AgUiMessage | undefined => messages.findLast(({ toolCallId }) => toolCallId === id);
-  const responseTo = (call: Call): CallResponse | undefined => {
-    const entry = entryFor(call.id);
-    return entry ? responseToResume(call, entry) : responseInToolMessage(resultFor(call.id));
-  };
-  await forwardResponses(request, session.run?.calls ?? [], responseTo);
-
-  // A background call may belong to any run that the client shows.
-  const ownResults = new Set(messages.filter(isClientsResult).map(({ toolCallId }) => toolCallId));
-  const isAnswered = ({ id }: { id: string }): boolean => !!entryFor(id) || ownResults.has(id);
-  const earlier = messages.flatMap((message) => (message.toolCalls?.some(isAnswered) && runIdOf(message)) || []);
-  const answered = await answerRuns(
-    request,
-    earlier.filter((id) => id !== session.run?.id),
-    responseTo,
-    isAnswered,
-  );
+  const startsNewRun = !!turn.start && (turn.runId === undefined || turn.runId !== session.run?.id);
+  const answered = await forwardAnswers(request, session, { messages, resume: resume ?? [], startsNewRun });
 
   const run = await (turn.start?.() ?? request.call("getRun", { runId: turn.runId }));
   const isOver = !turn.start && run.result && run.id !== session.run?.id;
@@ -64,19 +45,35 @@ export async function agUi(request: SessionRequest): Promise<Response> {
   for (const runId of new Set([...(turn.kept ? [] : answered.keys()), ...(next ? [run.id] : [])])) {
     changed.push(await request.call("getRun", { runId }));
   }
-  const replacesList = !!turn.kept || (!!turn.start && run.replaces !== undefined) || changed.length > 0;
-  // Some front ends also put a decision in a tool message, which the call's real result has to replace.
+  // A tool message that holds a decision goes at once, since the call's real result may take long.
   const shown = turn.kept ?? messages;
   const kept = shown.filter(({ toolCallId }) => !resume?.some(({ interruptId }) => interruptId === toolCallId));
-  const { id } = next ?? run;
+  const isVersion = !!turn.kept || (!!turn.start && run.replaces !== undefined);
   const list = upToDate(kept, changed);
-  const encoder = agUiEncoder(request.grant, id, ids, list, replacesList || kept.length < shown.length);
-  return follow(
-    request,
-    id,
-    encoder,
-    run.result && !next ? { seq: Infinity, run: changed.find((each) => each.id === id) ?? run } : undefined,
-  );
+
+  const { id } = next ?? run;
+  const keptIds = list.map((message) => runIdOf(message) ?? message.id);
+  const ahead = isOver || run.unstarted ? [] : runsAhead(request, session, run, keptIds);
+  const encoder = agUiEncoder(grant, id, {
+    ids,
+    messages: list,
+    replacesList: isVersion || changed.length > 0 || kept.length < shown.length,
+    earlierCalls: await callsInDoubt(request, list, [...ahead, id]),
+    firstRunId: ahead[0],
+  });
+  const ended = run.result && !next ? (changed.find((each) => each.id === id) ?? run) : undefined;
+  return follow(request, id, encoder, ended && { seq: Infinity, run: ended }, ahead);
+}
+
+/**
+ * The runs that this one waits behind, and that the client has to see: those that it shows, and for a user who may not
+ * stop them, all. They can then answer what holds their message up.
+ */
+function runsAhead({ grant }: SessionRequest, session: ChatSession, run: Run, shownIds: string[]): string[] {
+  const open = session.run ? [session.run, ...session.queue].map(({ id }) => id) : [];
+  const ahead = open.includes(run.id) ? open.slice(0, open.indexOf(run.id)) : open;
+  if (!grant.scopes.includes("stop")) return ahead;
+  return ahead.filter((id) => shownIds.includes(id) && baseIdOf(id) !== baseIdOf(run.id));
 }
 
 /** Sends the branch to a client that has no messages, and then the reply in progress. */
@@ -90,7 +87,7 @@ async function load(request: SessionRequest, session: ChatSession, ids: object):
     items.flatMap(({ run }) => (run?.result ? run.calls : [])),
   );
   if (runId !== undefined) {
-    const encoder = agUiEncoder(request.grant, runId, ids, messages, true);
+    const encoder = agUiEncoder(request.grant, runId, { ids, messages, replacesList: true });
     return follow(request, runId, { ...encoder, opening: [...encoder.opening, ...background] });
   }
   const events = [
@@ -101,22 +98,4 @@ async function load(request: SessionRequest, session: ChatSession, ids: object):
   ];
   const headers = { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-store" };
   return new Response(toSse(events), { headers });
-}
-
-function responseToResume(call: Call, { status, payload }: Resume): CallResponse {
-  const cancelled = status === "cancelled";
-  if (call.question !== undefined) {
-    return cancelled ? { operation: "cancelToolCall" } : { operation: "answer", args: { answer: payload } };
-  }
-  if (cancelled) return { operation: "decide", args: { decision: false } };
-  const { approved, reason, editedArgs } = validate(z.object({ payload: Approval }), { payload }).payload;
-  return { operation: "decide", args: { decision: decisionOf(approved, reason), input: editedArgs } };
-}
-
-function responseInToolMessage(message: AgUiMessage | undefined): CallResponse | undefined {
-  if (message?.role !== "tool") return undefined;
-  return {
-    operation: "submitResult",
-    args: message.error ? { error: message.error } : { output: message.content ?? null },
-  };
 }

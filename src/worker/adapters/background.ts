@@ -9,7 +9,7 @@ import { flattenCalls } from "./calls.ts";
 import { type CallResponse, forwardResponses } from "./turn.ts";
 
 /** Bounded, because each run costs a look-up in the session. */
-const MAX_ANSWERED_RUNS = 10;
+export const MAX_ANSWERED_RUNS = 10;
 /** A chat is busy until its request is answered, so an approved call that takes longer is left to go on alone. */
 const MAX_WAIT_MS = 10_000;
 const RECENT_RUNS = 20;

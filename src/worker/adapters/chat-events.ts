@@ -19,6 +19,8 @@ export type ChatEvent =
   | { type: "call"; round: number; call: Call; stateChanged: boolean }
   | { type: "paused"; calls: Call[] }
   | { type: "ended"; result: AgentResult }
+  /** In place of the end of a run that another follows in the same stream. */
+  | { type: "next"; runId: string }
   | { type: "lost"; message: string };
 
 export function isLast({ type }: ChatEvent): boolean {

@@ -13,50 +13,78 @@ const LOST: ChatEvent = { type: "lost", message: "The stream ended before the ru
 const HEARTBEAT = ":\n\n";
 const utf8 = new TextEncoder();
 
-/** With a `snapshot`, the replay skips the states that the run's calls have already left. */
+interface RunReader {
+  runId: string;
+  source: ReadableStreamDefaultReader<Uint8Array>;
+  headers: Headers;
+  framesIn: (bytes: Uint8Array) => Frame[];
+  projector: RunProjector;
+}
+
+/**
+ * With a `snapshot`, the replay skips the states that the run's calls have already left. The runs `ahead` of it in the
+ * queue are streamed first.
+ */
 export async function follow(
   request: SessionRequest,
-  runId: string,
+  lastRunId: string,
   encoder: ChatEncoder,
   snapshot?: RunSnapshot,
+  ahead: string[] = [],
 ): Promise<Response> {
-  const { source, headers } = await openEvents(request, runId);
-  const framesIn = frameParser();
-  const projector = new RunProjector(snapshot);
+  const runIds = [...ahead, lastRunId];
+  const openNext = async (): Promise<RunReader> => {
+    const runId = runIds.shift()!;
+    const projector = new RunProjector(runId === lastRunId ? snapshot : undefined);
+    return { runId, projector, framesIn: frameParser(), ...(await openEvents(request, runId)) };
+  };
+  let reader = await openNext();
   let disconnected = false;
+  const hangUp = (): Promise<void> => reader.source.cancel().catch(() => {});
 
   async function nextEvents(): Promise<ChatEvent[]> {
-    const { value } = await source.read();
-    if (!value) return [LOST];
-    const frames = framesIn(value);
-    if (projector.skipsEvents(frames)) projector.setSteering((await findRun(request, runId))?.steering);
-    const events = frames.flatMap((frame) => projector.read(frame));
-    if (!events.length || events.some(isLast) || !blockingCalls(projector.calls, encoder.canAnswer).length)
-      return events;
-    // The frames may be a replay, or only part of a commit, so the session is asked whether the run really waits.
-    const run = await request.call("getRun", { runId });
-    const calls = projector.hasEmitted(run.calls) ? blockingCalls(run.calls, encoder.canAnswer) : [];
-    return calls.length && !run.result ? [...events, { type: "paused", calls }] : events;
+    const events = await readEvents(request, reader, encoder);
+    if (!runIds.length || !events.some(({ type }) => type === "ended")) return events;
+    await hangUp();
+    reader = await openNext();
+    return [...events.filter((event) => !isLast(event)), { type: "next", runId: reader.runId }];
   }
 
   const body = new ReadableStream<Uint8Array>({
     start: (controller) => controller.enqueue(utf8.encode(toSse(encoder.opening) || HEARTBEAT)),
     async pull(controller) {
       const events = await nextEvents().catch(() => [LOST]);
-      if (disconnected) return;
+      if (disconnected) return hangUp();
       // Every read writes something, so the session's heartbeats reach the client too.
       controller.enqueue(utf8.encode(toSse(events.flatMap(encoder.encode)) || HEARTBEAT));
       if (!events.some(isLast)) return;
       if (encoder.terminator) controller.enqueue(utf8.encode(`data: ${encoder.terminator}\n\n`));
       controller.close();
-      await source.cancel().catch(() => {});
+      await hangUp();
     },
     cancel() {
       disconnected = true;
-      return source.cancel().catch(() => {});
+      return hangUp();
     },
   });
-  return new Response(body, { headers: { ...Object.fromEntries(headers), ...encoder.headers } });
+  return new Response(body, { headers: { ...Object.fromEntries(reader.headers), ...encoder.headers } });
+}
+
+async function readEvents(
+  request: SessionRequest,
+  { runId, source, framesIn, projector }: RunReader,
+  { canAnswer }: ChatEncoder,
+): Promise<ChatEvent[]> {
+  const { value } = await source.read();
+  if (!value) return [LOST];
+  const frames = framesIn(value);
+  if (projector.skipsEvents(frames)) projector.setSteering((await findRun(request, runId))?.steering);
+  const events = frames.flatMap((frame) => projector.read(frame));
+  if (!events.length || events.some(isLast) || !blockingCalls(projector.calls, canAnswer).length) return events;
+  // The frames may be a replay, or only part of a commit, so the session is asked whether the run really waits.
+  const run = await request.call("getRun", { runId });
+  const calls = projector.hasEmitted(run.calls) ? blockingCalls(run.calls, canAnswer) : [];
+  return calls.length && !run.result ? [...events, { type: "paused", calls }] : events;
 }
 
 /** All the events of a run that has ended, with its calls as they now stand. */
@@ -74,10 +102,7 @@ export async function replay(request: SessionRequest, run: Run): Promise<ChatEve
   return events;
 }
 
-async function openEvents(
-  request: SessionRequest,
-  runId: string,
-): Promise<{ source: ReadableStreamDefaultReader<Uint8Array>; headers: Headers }> {
+async function openEvents(request: SessionRequest, runId: string): Promise<Pick<RunReader, "source" | "headers">> {
   const response = await request.callSession("events", { grant: request.grant, runId });
   if (!response.ok) await readAnswer(response);
   return { source: (response.body as ReadableStream<Uint8Array>).getReader(), headers: response.headers };

@@ -161,6 +161,8 @@ export function uiMessageEncoder(
           { type: "finish", finishReason: FINISH_REASONS[stopReason] },
         ];
       }
+      case "next":
+        return [];
       case "lost":
         return [{ type: "error", errorText: event.message }];
     }
