@@ -5,6 +5,7 @@ import { BelayError } from "./errors.ts";
 import { lineSplitter } from "./lines.ts";
 import { backoff, pause } from "./pause.ts";
 import { createOperations } from "./operations.ts";
+import { stopRuns } from "./stop-runs.ts";
 
 /** How much of its end a chat sends, so that the session can find the reply that was cut from it. */
 const OUTLINED_MESSAGES = 20;
@@ -192,20 +193,11 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
 
     async stop(stopOptions) {
       const [ownRuns, sentBefore] = [[...unfinished], lastSent];
-      // Each run is named, so that no retry can reach a later one.
-      const abort = (runId: string): Promise<unknown> => operations.abort({ ...stopOptions, runId });
-      const { run, queue } = await operations.getSession();
-      const active = run?.id;
+      const session = await operations.getSession();
+      const active = session.run?.id;
       const isLater = active === lastSent && lastSent !== sentBefore;
-      // Naming a run that has ended would stop its background calls.
-      const abortIfWaiting = async (runId: string): Promise<unknown> => {
-        const isQueued = queue.some(({ id }) => id === runId);
-        const hasEnded = !isQueued && (await operations.getRun(runId).catch(() => undefined))?.result;
-        return hasEnded || abort(runId);
-      };
-      // The queued ones first, or stopping the active one would start the next.
-      await Promise.all(ownRuns.filter((runId) => runId !== active).map(abortIfWaiting));
-      if (active !== undefined && !isLater) await abort(active);
+      const runIds = [...ownRuns.filter((id) => id !== active), ...(active === undefined || isLater ? [] : [active])];
+      await stopRuns(operations, session, runIds, stopOptions);
     },
 
     async history({ before = "", limit } = {}) {

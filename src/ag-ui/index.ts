@@ -1,0 +1,1 @@
+export { BelayAgent, type BelayAgentOptions } from "./agent.ts";
