@@ -63,7 +63,7 @@ function apply(change: Change, input: SessionInput): void {
     case "hangUp":
       return hangUp(change, input.runId);
     case "abort":
-      return abort(change, input.runId, input.cancel, input.undo);
+      return abort(change, input.runId, input.cancel, input);
     case "cancelRun": {
       const { runId, by, reason, round } = input;
       const run = findRun(change, runId);

@@ -23,7 +23,7 @@ export type Command =
   /** With `awayMs`, the client has gone and may stay away for that long. Without it, the client is there. */
   | { type: "voicePresence"; runId: string; awayMs?: number }
   | { type: "hangUp"; runId: string }
-  | { type: "abort"; runId?: string; cancel: Cancel; undo?: UndoRequest }
+  | { type: "abort"; runId?: string; cancel: Cancel; undo?: UndoRequest; lastSeq?: number }
   | { type: "cancelRun"; runId: string; by: "tool" | "hook"; reason?: string; round?: number }
   | { type: "cancelCall"; callId: string }
   | { type: "releaseSlot"; callId: string }

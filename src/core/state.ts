@@ -10,7 +10,7 @@ import type { EventRecord } from "./events.ts";
 import type { MessageRecord, Path } from "./history/records.ts";
 import type { Outbox } from "./outbox/records.ts";
 import type { Retry } from "./retry.ts";
-import type { ActiveRun, DraftRecord, RoundRecord, RunRecord } from "./runs/records.ts";
+import type { ActiveRun, DraftRecord, RetractedReplies, RoundRecord, RunRecord } from "./runs/records.ts";
 import type { ScheduledInput, ScheduleRecord } from "./schedules/records.ts";
 import type { Lineage } from "./sub-agents/records.ts";
 import type { SpanRecord } from "./traces/records.ts";
@@ -36,6 +36,8 @@ export interface Records {
   overtaken: { runId: string; cancel: Cancel }[];
   /** The fingerprints of the ids that the session's AG-UI thread has had. */
   threads: string[];
+  /** The retracted replies of the latest round that had any. */
+  retracted: RetractedReplies;
   /** A run that is queued or has ended. The active one is in the head. */
   [run: `run/${string}`]: RunRecord;
   [message: `message/${string}`]: MessageRecord;

@@ -91,6 +91,12 @@ export type AbortBody = {
    * @default false
    */
   undo?: boolean;
+  /**
+   * The `seq` of the last event that the user had seen on pressing Stop. If the reply has been retracted since, as it is
+   * by a restart, the result keeps the text that they read and not the new try's.
+   * @default The result keeps the latest try's text
+   */
+  lastSeq?: number;
 };
 export const AbortBody = schemaFor<AbortBody>()(
   z
@@ -99,6 +105,7 @@ export const AbortBody = schemaFor<AbortBody>()(
       when: z.enum(["now", "after_round"]).optional(),
       reason: z.string().max(2000).optional(),
       undo: z.boolean().optional(),
+      lastSeq: z.int().min(0).optional(),
     })
     .refine(({ runId, undo }) => !undo || runId !== undefined, { path: ["runId"], error: "Required with undo" }),
 );

@@ -42,6 +42,40 @@ describe("after a restart", () => {
     expect((await session.result(run)).text).toBe("Whole.");
   });
 
+  test.each([
+    [1, "The second try"],
+    [2, "The third"],
+  ])("a stop keeps the text that its caller read, having seen %i of two restarts", async (restartsSeen, text) => {
+    const { session, model } = start();
+    const run = await session.send();
+    const seqs: number[] = [];
+    for (const tried of ["The first try, which was long", "The second try", "The third"]) {
+      if (seqs.length > 0) await session.restart().then(() => session.passTime(RESUME_MS));
+      (await model.next()).text(tried);
+      await saved(session, tried);
+      seqs.push((await session.getSession()).seq);
+    }
+
+    await session.abort({ runId: run.id, lastSeq: seqs[restartsSeen] });
+    expect(await session.result(run)).toMatchObject({ stopReason: "cancelled", partialMessage: { text } });
+    await session.send();
+    expect((await model.next()).json).toContain(text);
+  });
+
+  test("a stop does not bring back a retracted reply whose round has finished since", async () => {
+    const { session, model } = start({ tools: { work: manualTool() } });
+    const run = await session.send();
+    (await model.next()).text("Retracted");
+    await saved(session, "Retracted");
+    await session.restart();
+    await session.passTime(RESUME_MS);
+    (await model.next()).text("Whole").call(["work", {}]);
+    await session.call(run, "work", "running");
+
+    await session.abort({ lastSeq: run.seq });
+    expect((await session.result(run)).partialMessage).toBeUndefined();
+  });
+
   test.each(["now", "after_round"] as const)(
     "a stop (%s) that wakes the object wins over a cut reply",
     async (when) => {

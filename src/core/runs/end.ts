@@ -44,7 +44,7 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
   } = run;
   change.head.active = undefined;
   const cutRounds = cutCalls.map((call) => call.round);
-  storeEnding(change, record, { ...ending, leftOut, ...(request && partialOf(change, request)) }, cutRounds);
+  storeEnding(change, record, { ...(request && partialOf(change, request)), ...ending, leftOut }, cutRounds);
   if (undo) undoRun(change, record, undo);
   if (handOff) startHandoff(change, "tool", handOff.reason);
 }

@@ -161,6 +161,13 @@ export interface DraftRecord {
   usage?: Usage;
 }
 
+/** The tries at one round that readers were told to drop, each with the seq of its `round.retracted`. */
+export interface RetractedReplies {
+  runSeq: number;
+  round: number;
+  replies: { seq: number; text: string; reasoning?: string }[];
+}
+
 export interface RoundRecord {
   inputs?: RoundInput[];
   reply: Ref<ReplyRecord>;

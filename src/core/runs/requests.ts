@@ -13,7 +13,8 @@ import { allowsFallback, fallBack } from "./fallback.ts";
 import { joinSteering } from "./queue.ts";
 import { requestOf } from "./read.ts";
 import type { ActiveRun, ModelRequest, ReplyPurpose } from "./records.ts";
-import { announceRound, recordRound, retractRound, takeStep } from "./rounds.ts";
+import { retractReply } from "./retracted.ts";
+import { announceRound, recordRound, takeStep } from "./rounds.ts";
 import { endOrAskForCorrection } from "./typed-answer.ts";
 
 const FILTERED = "The provider's content filter stopped the reply.";
@@ -155,7 +156,8 @@ function tryAgain(
 }
 
 function retractIfShown(change: Change, run: ActiveRun, request: ModelRequest): void {
-  if (draftOf(change, request)?.chars) retractRound(change, run);
+  const draft = draftOf(change, request);
+  if (draft?.chars) retractReply(change, run, draft);
 }
 
 /** A restart has cut whatever the run was doing. */
@@ -176,5 +178,5 @@ export function runRestarted(change: Change, run: ActiveRun): void {
 /** Charges for a request that was cut, and takes back what readers have of it. */
 export function dropReply(change: Change, run: ActiveRun, request: ModelRequest): void {
   chargeRequest(change, run.id, request, { ...draftOf(change, request), failure: { kind: "interrupted" } });
-  if (request.purpose.kind === "reply") retractRound(change, run);
+  if (request.purpose.kind === "reply") retractReply(change, run, draftOf(change, request));
 }

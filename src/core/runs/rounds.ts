@@ -47,11 +47,6 @@ export function announceRound(change: Change, run: ActiveRun): void {
   run.attempt.announced = true;
 }
 
-/** Tells readers to drop what they have of the reply in progress. */
-export function retractRound(change: Change, run: ActiveRun): void {
-  change.emit({ type: "round.retracted", runId: run.id, round: run.rounds + 1 });
-}
-
 /** Stores a reply as the run's next round and opens its calls. Returns how many there are. */
 export function recordRound(change: Change, run: ActiveRun, request: ModelRequest, given: ModelReply): number {
   const { calls: asked, paused: _paused, fault: _fault, ...facts } = given;

@@ -11,25 +11,40 @@ import type { State } from "../state.ts";
 import { endRun, endUnstarted } from "./end.ts";
 import { findRun, queuedRunIds } from "./read.ts";
 import type { ActiveRun, RunRecord } from "./records.ts";
+import { retractedAfter } from "./retracted.ts";
 
 const MAX_EARLY_ABORTS = 100;
 
 /** Stops the run with this id, or with none, every run that has not ended. Their background calls stop at once. */
-export function abort(change: Change, runId: string | undefined, cancel: Cancel, undo?: UndoRequest): void {
+export function abort(
+  change: Change,
+  runId: string | undefined,
+  cancel: Cancel,
+  { undo, lastSeq }: { undo?: UndoRequest; lastSeq?: number } = {},
+): void {
   const { active } = change.head;
   stopBackgroundCalls(change, runId);
   if (runId === undefined) {
-    if (active) stopRun(change, active, cancel);
+    if (active) stopAsSeen(change, active, cancel, lastSeq);
     for (const id of queuedRunIds(change.head)) stopRun(change, need(change, `run/${id}`), cancel);
     return;
   }
   const run = findRun(change, runId);
   if (run && undo) askForUndo(change, run, undo);
-  if (run) return stopRun(change, run, cancel);
+  if (run) return stopAsSeen(change, run, cancel, lastSeq);
   // The stop has overtaken its send, so it is kept for when the send arrives.
   if (earlyAbortOf(change, runId)) return;
   change.put("overtaken", [...(change.get("overtaken") ?? []), { runId, cancel }].slice(-MAX_EARLY_ABORTS));
   change.head.usedAt = change.now;
+}
+
+/** Stops a run, and keeps the reply that the caller saw if that has been retracted meanwhile. */
+function stopAsSeen(change: Change, run: RunRecord, cancel: Cancel, lastSeq: number | undefined): void {
+  const { active } = change.head;
+  const cutsReply = active?.id === run.id && cancel.when === "now";
+  const partialMessage = cutsReply && lastSeq !== undefined && retractedAfter(change, active, lastSeq);
+  if (partialMessage) endRun(change, active, { stopReason: "cancelled", cancel, partialMessage });
+  else stopRun(change, run, cancel);
 }
 
 /** The active run may still make calls before it ends, so its undo is asked for then. */

@@ -41,7 +41,7 @@ export function adopt(change: Change, command: CommandOf<"adopt">): void {
 /** The parent's run is being undone, and the turn has come to this sub-agent's calls. */
 export function undoOwnRun(change: Change, request: UndoRequest): void {
   const run = findRun(change, change.head.lineage?.callId);
-  if (run) abort(change, run.id, { by: "parent", when: "now" }, request);
+  if (run) abort(change, run.id, { by: "parent", when: "now" }, { undo: request });
 }
 
 /** Where the sub-agent stands, and all that has happened since the last report that was delivered. */

@@ -75,14 +75,20 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
   getHistory,
   getMessages,
 
-  abort(runtime, { runId, when = "now", reason, undo }, grant) {
+  abort(runtime, { runId, when = "now", reason, undo, lastSeq }, grant) {
     const { head } = runtime.state;
     const addressed = runId === undefined ? [head.active?.id, ...queuedRunIds(head)] : [runId];
     const cancel = { by: "client", when, reason } as const;
     if (runId === undefined) runtime.screener?.stop(cancel);
     const vouched = hasScope(grant, "approve");
     const mayUndo = undo && (vouched || hasScope(grant, "respond"));
-    runtime.dispatch({ type: "abort", runId, cancel, undo: mayUndo ? { by: grant.caller.id, vouched } : undefined });
+    runtime.dispatch({
+      type: "abort",
+      runId,
+      cancel,
+      lastSeq,
+      undo: mayUndo ? { by: grant.caller.id, vouched } : undefined,
+    });
     const runs = addressed.flatMap((id) => findRun(runtime.state, id) ?? []);
     return { runs: runs.map((run) => showRun(runtime, grant, run)) };
   },

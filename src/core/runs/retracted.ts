@@ -1,0 +1,25 @@
+// A stop can arrive after a restart has begun its reply again. The text that the user read is kept for that stop.
+import type { AgentResult } from "../../protocol/shapes/result.ts";
+import type { Change } from "../change.ts";
+import type { State } from "../state.ts";
+import type { ActiveRun, DraftRecord, RetractedReplies } from "./records.ts";
+
+/** Tells readers to drop what they have of the reply in progress. */
+export function retractReply(change: Change, run: ActiveRun, draft: DraftRecord | undefined): void {
+  const round = run.rounds + 1;
+  const seq = change.emit({ type: "round.retracted", runId: run.id, round });
+  if (!draft?.text) return;
+  const reply = { seq, text: draft.text, reasoning: draft.reasoning || undefined };
+  change.put("retracted", { runSeq: run.seq, round, replies: [...retractedIn(change, run), reply] });
+}
+
+/** The reply that a reader at `lastSeq` had before them, if it has been retracted since. */
+export function retractedAfter(state: State, run: ActiveRun, lastSeq: number): AgentResult["partialMessage"] {
+  const reply = retractedIn(state, run).find(({ seq }) => seq > lastSeq);
+  return reply && { text: reply.text, reasoning: reply.reasoning };
+}
+
+function retractedIn(state: State, run: ActiveRun): RetractedReplies["replies"] {
+  const known = state.get("retracted");
+  return known?.runSeq === run.seq && known.round === run.rounds + 1 ? known.replies : [];
+}
