@@ -51,7 +51,9 @@ export async function attempt(
   if (response.ok) return response;
   const answer = (await response.json().catch(() => null)) as { error?: Partial<ErrorBody> } | null;
   const { code = "bad_response", message = `${url} answered ${response.status}.` } = answer?.error ?? {};
-  throw new BelayError(response.status, code, message);
+  throw new BelayError(response.status, code, message, {
+    retryAfter: Number(response.headers.get("retry-after")) || undefined,
+  });
 }
 
 export async function readJson<T>(response: Response): Promise<T> {

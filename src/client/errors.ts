@@ -15,11 +15,19 @@ export class BelayError extends Error {
    * `outputSchema` refuses an answer that fits its JSON Schema.
    */
   readonly code: ClientErrorCode;
+  /** The seconds to wait before trying again, if the server named them. */
+  readonly retryAfter?: number;
 
-  constructor(status: number, code: ClientErrorCode, message: string, options?: ErrorOptions) {
+  constructor(
+    status: number,
+    code: ClientErrorCode,
+    message: string,
+    options?: ErrorOptions & { retryAfter?: number },
+  ) {
     super(message, options);
     this.status = status;
     this.code = code;
+    this.retryAfter = options?.retryAfter;
   }
 }
 

@@ -54,7 +54,9 @@ export function advance(run: RunView, frame: Frame): RunView {
     return withCall(run, frame.callId, (call) => ({ ...call, progress: frame.progress }));
   if (frame.type === "usage.recorded" && run.requests) {
     const requests = { ...run.requests, [frame.id]: frame.usage };
-    return { ...run, requests, usage: Object.values(requests).reduce(addUsage, NO_USAGE) };
+    const usage = Object.values(requests).reduce(addUsage, NO_USAGE);
+    // A sub-agent may go on spending after the run has ended, and only the server knows when it is done.
+    return { ...run, requests, usage: { ...usage, complete: usage.complete && (!run.result || run.usage.complete) } };
   }
   // Replaying an open run can bring back frames of an ended one that overlapped it.
   if (run.status === "ended") return run;

@@ -12,7 +12,7 @@ export interface Reader {
   signal: AbortSignal;
   /** Called with each frame in order. If it throws, the reading ends with that error. */
   onFrame: (frame: Frame) => void;
-  /** Called when a connection opens, and when one is lost and will be tried again. */
+  /** Called when a connection opens, and when one is lost and will be tried again. Renewing a socket's token is no loss. */
   onConnection?: (state: "open" | "reconnecting") => void;
 }
 
@@ -36,6 +36,7 @@ export async function follow(api: Api, transport: Transport, reader: Reader): Pr
     const disconnect = (): void => connection.abort();
     reader.signal.addEventListener("abort", disconnect, { signal });
     onNetwork("offline", disconnect, signal);
+    let hasExpired = false;
     let silence = setTimeout(disconnect, SILENCE_MS);
 
     const onMessage = (json?: string): void => {
@@ -57,7 +58,13 @@ export async function follow(api: Api, transport: Transport, reader: Reader): Pr
     };
 
     try {
-      await transport(api, { after, signal, onMessage, onOpen: () => reader.onConnection?.("open") });
+      await transport(api, {
+        after,
+        signal,
+        onMessage,
+        onExpiry: () => (hasExpired = true),
+        onOpen: () => reader.onConnection?.("open"),
+      });
     } catch (error) {
       if (!signal.aborted && !isTransient(error)) throw error;
     } finally {
@@ -65,7 +72,7 @@ export async function follow(api: Api, transport: Transport, reader: Reader): Pr
       disconnect();
     }
     if (isOver()) break;
-    reader.onConnection?.("reconnecting");
+    if (!hasExpired) reader.onConnection?.("reconnecting");
     await pause(backoff(failures++), reader.signal);
   }
   if (thrown) throw thrown.error;

@@ -69,6 +69,18 @@ export function withRun(items: ViewItem[], id: string, change: (run: RunView) =>
   return items.map((item) => (item.run && item.id === id ? { ...item, run: change(item.run) } : item));
 }
 
+/** A run that never started is no entry. It goes after the last item that was sent before it, live and on loading alike. */
+export function withUnstartedInPlace(items: ViewItem[]): ViewItem[] {
+  const placed = items.filter(({ run }) => !run?.unstarted);
+  for (const item of items) {
+    if (!item.run?.unstarted) continue;
+    const { seq, createdAt = "" } = item.run;
+    const before = placed.findLastIndex(({ run, message }) => (run ? run.seq < seq : (message.at ?? "") < createdAt));
+    placed.splice(before + 1, 0, item);
+  }
+  return placed;
+}
+
 /** Puts the item after every other entry, and ahead of the queue. */
 function endBranchWith(items: ViewItem[], item: ViewItem): ViewItem[] {
   const others = items.filter((other) => other !== item);

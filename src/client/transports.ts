@@ -8,6 +8,8 @@ export interface ConnectionOptions {
   /** Closes the connection. */
   signal: AbortSignal;
   onOpen: () => void;
+  /** The token has run out, so the connection is about to end although nothing is wrong. */
+  onExpiry: () => void;
   /** Called with a frame's JSON, or with nothing for a heartbeat. */
   onMessage: (json?: string) => void;
 }
@@ -16,6 +18,8 @@ export interface ConnectionOptions {
 export type Transport = (api: Api, connection: ConnectionOptions) => Promise<void>;
 
 export const PING_MS = 20_000;
+/** A server that sends nothing for this long after a ping has hung. */
+const PONG_MS = 8000;
 const CLOSING_MS = 2500;
 const MAX_FAILED_SOCKETS = 3;
 // Typed by the protocol's own numbers, since importing them would bring zod along.
@@ -78,24 +82,35 @@ const overSocket: Transport = async (api, connection) => {
     return overEvents(api, connection);
   }
   const timers: ReturnType<typeof setInterval>[] = [];
+  let deadline: ReturnType<typeof setTimeout> | undefined;
   const code = await new Promise<number | void>((resolve) => {
     socket.addEventListener("open", () => {
       timers.push(
-        setInterval(() => socket.send("ping"), PING_MS),
+        setInterval(() => {
+          socket.send("ping");
+          deadline = setTimeout(resolve, PONG_MS);
+        }, PING_MS),
         // After its close frame workerd can leave the connection up, and Node holds back the close event until it ends.
         setInterval(() => socket.readyState === WebSocket.CLOSING && resolve(), CLOSING_MS),
       );
       onOpen();
     });
-    socket.addEventListener("message", ({ data }) => onMessage(data === "pong" ? undefined : (data as string)));
+    socket.addEventListener("message", ({ data }) => {
+      if (deadline) clearTimeout(deadline);
+      onMessage(data === "pong" ? undefined : (data as string));
+    });
     socket.addEventListener("close", (event) => resolve(event.code));
     socket.addEventListener("error", () => resolve());
     // On a dead network the closing handshake never ends, so this does not wait for it.
     signal.addEventListener("abort", () => resolve());
   });
   for (const timer of timers) clearInterval(timer);
+  if (deadline) clearTimeout(deadline);
   socket.close();
-  if (code === EXPIRED) api.forget(token);
+  if (code === EXPIRED) {
+    api.forget(token);
+    connection.onExpiry();
+  }
   // Coming straight back to a full session would only push another reader out.
   if (code === DROPPED) await pause(PING_MS, signal);
   // A browser hides why a handshake failed. A plain request shows why, and renews the token if that was it.

@@ -1,10 +1,10 @@
-import type { Frame } from "../protocol/frames.ts";
+import type { EventOf, Frame } from "../protocol/frames.ts";
 import type { Call } from "../protocol/shapes/call.ts";
 import type { Handoff } from "../protocol/shapes/session.ts";
 import { BelayError, isTransient } from "./errors.ts";
 import { type RunView, viewOf } from "./fold.ts";
 import type { Reader } from "./follow.ts";
-import { fold, isEntry, isQueued, itemOf, type ViewItem, withRun } from "./items.ts";
+import { fold, isEntry, isQueued, itemOf, type ViewItem, withRun, withUnstartedInPlace } from "./items.ts";
 import { type Page, pageOfBranch, pageOfRuns } from "./pages.ts";
 import { backoff, pause } from "./pause.ts";
 import type { Operations } from "./operations.ts";
@@ -75,6 +75,9 @@ export function watch({ operations, read, onOpenCall }: Source, options: WatchOp
   /** For each older page that is on its way, the changes to calls that it may be too early to have. */
   const missedChanges = new Set<Frame[]>();
 
+  /** For each run whose usage is being fetched, the event that last asked for it. */
+  const usageAsked = new Map<string, number>();
+
   function update(change: Partial<View>): void {
     view = { ...view, ...change };
     for (const listener of listeners) listener();
@@ -93,7 +96,7 @@ export function watch({ operations, read, onOpenCall }: Source, options: WatchOp
     if (signal.aborted) return;
     [edited, loadedSeq, oldest] = [historyEdited, seq, page];
     const queued = edited ? queue.map((waiting) => itemOf(viewOf(waiting))) : [];
-    show([...page.items, ...without(queued, page.items)], { hasOlder: page.hasOlder, handoff });
+    show(withUnstartedInPlace([...page.items, ...without(queued, page.items)]), { hasOlder: page.hasOlder, handoff });
     for (const call of backgroundCalls) onOpenCall(call);
     await readAfter(Math.min(seq, ...(run ? [run, ...queue] : queue).map((open) => open.seq - 1)), signal);
   }
@@ -154,7 +157,7 @@ export function watch({ operations, read, onOpenCall }: Source, options: WatchOp
       const old = known.get(item.id) ?? item;
       return old.siblings.length === item.siblings.length ? old : { ...old, siblings: item.siblings };
     });
-    show([...branch, ...without(items.filter(isQueued), branch)], { hasOlder: page.hasOlder });
+    show(withUnstartedInPlace([...branch, ...without(items.filter(isQueued), branch)]), { hasOlder: page.hasOlder });
   }
 
   function apply(frame: Frame): void {
@@ -169,16 +172,21 @@ export function watch({ operations, read, onOpenCall }: Source, options: WatchOp
     } else if (!(edited && isPast && frame.type === "run.queued")) {
       // The condition keeps a replay from bringing back a run of another branch.
       const next = fold(items, frame, isPast);
-      if (next !== items) show(next);
-      // History gives a run's total, not its requests, so a late correction has to be fetched.
-      else if (frame.type === "usage.recorded") refreshUsage(frame.runId).catch(() => {});
+      if (next !== items) show("seq" in frame ? withUnstartedInPlace(next) : next);
+      if (!isPast && (frame.type === "usage.recorded" || frame.type === "call.settled"))
+        refreshUsage(frame).catch(() => {});
     }
     options.onFrame?.(frame);
   }
 
-  async function refreshUsage(runId: string): Promise<void> {
-    if (!items.some(({ id }) => id === runId)) return;
+  /** History gives an ended run's total and not its requests, and no frame says that a total has become complete. */
+  async function refreshUsage({ type, runId, seq }: EventOf<"usage.recorded" | "call.settled">): Promise<void> {
+    const known = items.findLast(({ id }) => id === runId)?.run;
+    if (!known?.result || (known.usage.complete && (known.requests || type === "call.settled"))) return;
+    usageAsked.set(runId, seq);
     const { usage } = await operations.getRun(runId);
+    if (usageAsked.get(runId) !== seq) return;
+    usageAsked.delete(runId);
     show(withRun(items, runId, (run) => ({ ...run, usage })));
   }
 
