@@ -77,7 +77,7 @@ test("a refund that a kill cuts is found in the shop's books, and can be undone"
   await chat.timeline.getByText("undone").waitFor();
 });
 
-test("a new conversation leaves no call or reminder waiting in the old one", async () => {
+test("deleting a conversation leaves no call or reminder waiting in it", async () => {
   const { chat } = await openDemo();
   await chat.say("Refund order 2077");
   await chat.say("Remind me in 3 days to check my knots");
@@ -85,7 +85,9 @@ test("a new conversation leaves no call or reminder waiting in the old one", asy
   const sessionId = await chat.page.evaluate<string>("document.querySelector('belay-chat').client.sessionId");
   const old = createClient({ url: worker.origin, sessionId, token: API_KEY });
   expect((await old.getSession()).backgroundCalls).toHaveLength(1);
-  await chat.button("New conversation").click();
+  await chat.button("Conversations").click();
+  await chat.button("Delete Refund order 2077").click();
+  await chat.button("Delete").click();
   await eventually(() => old.listSchedules()).toEqual({ schedules: [] });
   expect((await old.getSession()).backgroundCalls).toBeUndefined();
 });

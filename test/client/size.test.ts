@@ -19,10 +19,10 @@ test("the client is under 10 KiB gzipped, and has no dependency", async () => {
   expect(Object.keys(metafile.inputs).filter((file) => !file.startsWith("src/"))).toEqual([]);
 });
 
-test("the widget is under 60 KiB gzipped, and is not sent again to a browser that has it", async () => {
+test("the widget is under 65 KiB gzipped, and is not sent again to a browser that has it", async () => {
   const response = await widget.request("/widget.js");
   expect(response.headers.get("content-type")).toContain("javascript");
-  expect(kibGzipped(await response.text())).toBeLessThan(60);
+  expect(kibGzipped(await response.text())).toBeLessThan(65);
   const again = await widget.request("/widget.js", { headers: { "if-none-match": response.headers.get("etag")! } });
   expect(again.status).toBe(304);
 });

@@ -47,7 +47,7 @@ export function Approval({ call }: { call: Call }): VNode {
         <button
           type="button"
           class={denying ? "" : "primary"}
-          onClick={(event) => (denying ? setDenying(false) : event.detail < 2 && decide(true))}
+          onClick={() => (denying ? setDenying(false) : decide(true))}
         >
           {denying ? texts.back : texts.approve}
         </button>

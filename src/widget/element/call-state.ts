@@ -32,11 +32,11 @@ export function stateOf(call: Call, setup: Setup): CallState {
       return { label: texts.callChecking, icon: "spinner", tone: "busy" };
     case "awaiting_approval":
       if (mayDecide(call, setup)) return { label: texts.callNeedsApproval, icon: "shield", tone: "asks" };
-      return { label: texts.callAwaitsApproval, icon: "clock", tone: "idle" };
+      return { label: texts.callAwaitsApproval, icon: "clock", tone: "idle", hint: texts.awaitsApprovalHint };
     case "running":
     case "waiting":
       if (hasQuestion(call)) return { label: texts.callNeedsAnswer, icon: "ask", tone: "asks" };
-      return { label: texts.callRunning, icon: "spinner", tone: "busy" };
+      return { label: call.background ? texts.callInBackground : texts.callRunning, icon: "spinner", tone: "busy" };
     case "completed":
       return { label: texts.callDone, icon: "done", tone: "good" };
     case "failed":

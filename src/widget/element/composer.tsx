@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useSetup } from "./context.ts";
+import type { Draft } from "./draft.ts";
 import { IconButton } from "./icons.tsx";
 
 /** Enter and Esc belong to an input method editor while it composes. Safari shows that only in the key code. */
@@ -10,29 +11,23 @@ export function isComposing(event: KeyboardEvent): boolean {
 
 interface ComposerProps {
   busy: boolean;
-  /** Who is writing, when that is known. A draft is not left for the next person. */
-  author: string | undefined;
+  /** Another user or conversation has another draft. */
+  draft: Draft;
   children?: ComponentChildren;
 }
 
-export function Composer({ busy, author, children }: ComposerProps): VNode {
+export function Composer({ busy, draft, children }: ComposerProps): VNode {
   const { conversation, texts, refocus } = useSetup();
-  const [draft, setDraft] = useState("");
+  const [, redraw] = useState({});
+  const setDraft = (text: string): void => ((draft.text = text), redraw({}));
   const field = useRef<HTMLTextAreaElement>(null);
-  const hasText = draft.trim() !== "";
-  const lastAuthor = useRef(author);
-
-  useLayoutEffect(() => {
-    if (author === undefined) return;
-    if ((lastAuthor.current ?? author) !== author) setDraft("");
-    lastAuthor.current = author;
-  }, [author]);
+  const hasText = draft.text.trim() !== "";
 
   useLayoutEffect(() => {
     if (!field.current) return;
     field.current.style.height = "";
-    if (draft) field.current.style.height = `${field.current.scrollHeight}px`;
-  }, [draft]);
+    if (draft.text) field.current.style.height = `${field.current.scrollHeight}px`;
+  }, [draft.text]);
 
   function send(): void {
     const text = field.current?.value.trim();
@@ -57,7 +52,7 @@ export function Composer({ busy, author, children }: ComposerProps): VNode {
         enterkeyhint="send"
         aria-label={texts.message}
         placeholder={busy ? texts.placeholderBusy : texts.placeholder}
-        value={draft}
+        value={draft.text}
         onInput={(event) => setDraft(event.currentTarget.value)}
         onKeyDown={onKeyDown}
       />

@@ -1,6 +1,6 @@
 import { type Context, createContext } from "preact";
 import { useContext, useState } from "preact/hooks";
-import { BelayError, type Client } from "../../client/index.ts";
+import type { Client } from "../../client/index.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Texts } from "./texts.ts";
 
@@ -36,12 +36,4 @@ export function useSubmit(): [sent: boolean, submit: (request: (client: Client) 
       void conversation.attempt(request).then(() => setSent(false));
     },
   ];
-}
-
-/** A message for the errors that a visitor can do something about. */
-export function explain(error: unknown, texts: Texts): string | undefined {
-  if (error instanceof DOMException && /^Not(Allowed|Found|Readable)Error$/.test(error.name)) return texts.noMicrophone;
-  if (!(error instanceof BelayError)) return undefined;
-  if (error.code === "too_large") return texts.tooLarge;
-  return error.code === "rate_limited" ? texts.rateLimited : undefined;
 }

@@ -1,27 +1,14 @@
-import { isTransient } from "../../client/errors.ts";
-import {
-  type Client,
-  type ClientOptions,
-  type ClientTools,
-  createClient,
-  type RunInput,
-  type View,
-  type Watch,
-} from "../../client/index.ts";
-import { backoff, pause } from "../../client/pause.ts";
-import { newRunId } from "../../client/operations.ts";
+import { BelayError, type Client, type ClientTools, type RunInput, type View } from "../../client/index.ts";
+import { OtherUser, SignedOut } from "./access.ts";
+import { type Account, type Conversations, NEW } from "./account.ts";
+import { Connection } from "./connection.ts";
+import { Draft } from "./draft.ts";
+import { Login, onReturn, type SignIn } from "./login.ts";
+import { forgetAllButStops, Outbox, type Outgoing, REMOVED } from "./outbox.ts";
 import { Voice } from "./voice.ts";
 
-/** A message that the view does not have yet. Its id is its run's, so sending it twice is safe. */
-export interface Outgoing {
-  id: string;
-  input: RunInput;
-  state: "waiting" | "sending" | "failed";
-  error?: unknown;
-}
-
 export interface ChatState extends View {
-  /** Whose runs and messages these are, once that is known. */
+  /** Whose runs and messages these are, once there is a session. */
   sessionId?: string;
   outbox: Outgoing[];
   /** Runs that the user has stopped, until the server says that they have ended. */
@@ -31,67 +18,81 @@ export interface ChatState extends View {
   voice?: Voice;
 }
 
-/** Stored with the run, so that every tab, and the next visit, can tell a removed message from a stopped one. */
-export const REMOVED = "Removed from the queue";
+const EMPTY: View = { connection: "connecting", runs: [], items: [], hasOlder: false };
 
-type Connect = (fresh: boolean, onSessionChanged: (sessionId: string) => void) => Promise<ClientOptions>;
-
-const INITIAL_STATE: ChatState = {
-  connection: "connecting",
-  runs: [],
-  items: [],
-  hasOlder: false,
-  outbox: [],
-  stopping: [],
-};
-
-/** The session's view, plus the messages and stops that have not reached the server yet. It outlasts an outage. */
+/** The conversation on show. It joins the user's login, the session's view and the outbox into one state. */
 export class Conversation {
-  state: ChatState = INITIAL_STATE;
-  client: Client | undefined;
-  readonly #connect: Connect;
+  state: ChatState = { ...EMPTY, outbox: [], stopping: [] };
+  draft: Draft = new Draft();
+  readonly #signIn: SignIn;
   readonly #onChange: () => void;
-  readonly #removed = new Set<string>();
-  #options: ClientOptions | undefined;
-  #watch: Watch | undefined;
+  #opened: AbortController | undefined;
+  #login: Login | undefined;
+  #account: Account | undefined;
+  /** What is written while nobody is signed in may be this user's, and so goes to no other. */
+  #lastUser: string | undefined;
+  #sessionId = NEW;
+  #connection: Connection | undefined;
+  #outbox = this.#newOutbox();
+  #view = EMPTY;
   #tools: ClientTools = {};
-  #connection: AbortController | undefined;
-  #flushing = false;
 
-  constructor(connect: Connect, onChange: () => void) {
-    this.#connect = connect;
+  constructor(signIn: SignIn, onChange: () => void) {
+    this.#signIn = signIn;
     this.#onChange = onChange;
+  }
+
+  get client(): Client | undefined {
+    return this.#connection?.client;
+  }
+
+  /** The user's list, if they can have more than one conversation. */
+  get conversations(): Conversations | undefined {
+    return this.#account?.conversations;
   }
 
   /** The run that Stop would stop. */
   get activeId(): string | undefined {
-    const { runs, outbox } = this.state;
+    const { runs, outbox, connection } = this.state;
     // A follow-up can wait in the queue for as long as a handoff lasts.
     const active = runs.find(({ status, trigger }) => status === "running" || (status === "queued" && !trigger));
-    return (active ?? outbox.find(({ state }) => state === "sending"))?.id;
+    return (active ?? (connection === "open" ? outbox.find(({ failure }) => !failure) : undefined))?.id;
+  }
+
+  /** Whether the user may replace what this caller sent, as far as the browser can tell. */
+  isOwn(callerId: string | undefined): boolean {
+    return callerId !== undefined && callerId === (this.#account?.subject ?? callerId);
   }
 
   /** Connects, unless it already has. */
-  open(fresh = false): void {
-    if (this.#connection) return;
-    const { signal } = (this.#connection = new AbortController());
-    this.#set({ connection: "connecting", error: undefined });
-    this.#start(fresh, signal).catch((error: unknown) => {
-      if (!signal.aborted) this.#applyView({ ...this.state, connection: "failed", error });
-    });
+  open(): void {
+    if (this.#opened) return;
+    const { signal } = (this.#opened = new AbortController());
+    this.#login = new Login(
+      this.#signIn,
+      {
+        onAccount: (account) => this.#enter(account, signal),
+        onLost: (error) => this.#lose(error),
+        onChange: () => (this.#update(), this.#outbox.flush()),
+      },
+      signal,
+    );
+    this.#update();
   }
 
-  /** Disconnects. It stops nothing on the server but a voice conversation. */
+  /** Disconnects, and takes the conversation off the screen. It stops nothing on the server but a voice conversation. */
   close(): void {
-    this.hangUp();
-    this.#connection?.abort();
-    this.#connection = this.#options = this.#watch = this.client = undefined;
+    this.#disconnect();
+    this.#opened?.abort();
+    if (this.#account) [this.#outbox, this.draft] = [this.#newOutbox(), new Draft()];
+    this.#opened = this.#login = this.#account = undefined;
+    this.#update({ problem: undefined });
   }
 
-  /** Disconnects and forgets, before a different session is opened. */
+  /** Also drops what was written before anyone was signed in, since the next credentials may be someone else's. */
   clear(): void {
+    [this.#outbox, this.draft, this.#lastUser] = [this.#newOutbox(), new Draft(), undefined];
     this.close();
-    this.state = INITIAL_STATE;
   }
 
   reconnect(): void {
@@ -99,55 +100,77 @@ export class Conversation {
     this.open();
   }
 
-  /** Nobody will read the old session again, so its work is stopped. */
-  startOver(): void {
-    if (this.client) stopEverything(this.client).catch(() => {});
+  signOut(): void {
+    const [wasOpen, isGuest] = [this.#opened, this.#account && !this.#account.check];
     this.clear();
-    this.open(true);
+    if (isGuest) this.open();
+    else if (wasOpen) this.#fail(new SignedOut());
+  }
+
+  /** Shows another of the user's conversations. The one that is left goes on, and so does its outbox. */
+  switchTo(sessionId: string): void {
+    if (sessionId === this.#sessionId) return;
+    this.draft = new Draft();
+    this.#show(sessionId);
+  }
+
+  /** The old conversation stays on show unless a new one can be had. */
+  startNew(): Promise<void> {
+    const { conversations } = this;
+    return this.try(async () => {
+      const sessionId = this.#account?.check ? NEW : await conversations?.create();
+      if (sessionId !== undefined && conversations === this.conversations) this.switchTo(sessionId);
+    });
+  }
+
+  async delete(sessionId: string): Promise<void> {
+    await this.conversations?.delete(sessionId);
+    this.#outbox.take(sessionId);
+    if (sessionId !== this.#sessionId) return;
+    this.draft.text = "";
+    this.switchTo(NEW);
   }
 
   send(input: RunInput): void {
     if (typeof input === "string" && (!input.trim() || this.state.voice?.connection?.type(input))) return;
-    this.#set({ outbox: [...this.state.outbox, { id: newRunId(), input, state: "waiting" }], problem: undefined });
-    this.open();
-    void this.#flush();
+    this.#post({ input });
+  }
+
+  /** Sends another version of an entry. With no input, it asks for another answer. */
+  replace(replaces: string, input?: RunInput): void {
+    this.#post({ replaces, input });
   }
 
   resend(id: string): void {
-    this.#mark(id, "waiting");
-    void this.#flush();
+    this.#outbox.mark(id);
   }
 
-  /** Stops a run, active or queued, or takes back a message that is still on its way. */
-  stop(id = this.activeId): void {
-    if (id === undefined || this.state.stopping.includes(id)) return;
-    if (id === this.state.voice?.runId) this.state.voice.connection?.leave();
-    // A message that seemed to fail may have arrived, so the stop is sent in any case.
-    const outbox = this.state.outbox.filter((message) => message.id !== id || message.state === "sending");
-    this.#set({ outbox, stopping: [...this.state.stopping, id] });
-    void this.#abort(id);
+  /** Stops a run, or a message that is still on its way. */
+  stop(runId = this.activeId, reason?: string): void {
+    if (runId === undefined || (!reason && this.state.stopping.includes(runId))) return;
+    if (runId === this.state.voice?.runId) this.state.voice.connection?.leave();
+    this.#outbox.stop({ runId, sessionId: this.#sessionId, reason, lastSeq: this.#connection?.lastSeq });
   }
 
   /** Takes back a message that the agent has not begun on. */
   remove(id: string): void {
-    this.#removed.add(id);
-    this.stop(id);
+    this.stop(id, REMOVED);
   }
 
   async talk(): Promise<void> {
-    const options = this.#options;
+    const options = this.#connection?.options;
     if (!options || this.state.voice) return;
     const voice = new Voice();
-    this.#set({ voice });
+    this.#update({ voice });
     await this.attempt(() => voice.run(options));
-    if (this.state.voice === voice) this.#set({ voice: undefined });
+    if (this.state.voice === voice) this.#update({ voice: undefined });
   }
 
   hangUp(): void {
     const { voice } = this.state;
     if (!voice) return;
     if (!voice.hangUp()) this.stop(voice.runId);
-    this.#set({ voice: undefined });
+    this.#update({ voice: undefined });
   }
 
   setTools(tools: ClientTools): void {
@@ -156,119 +179,125 @@ export class Conversation {
   }
 
   loadOlder(): Promise<void> {
-    return this.attempt(() => this.#watch?.loadOlder());
+    return this.attempt(() => this.#connection?.watch.loadOlder());
   }
 
   /** Makes a request for the user. If it fails, the error is shown. */
-  async attempt(request: (client: Client) => Promise<unknown> | undefined): Promise<void> {
-    const { client } = this;
-    const { sessionId } = this.state;
-    if (!client) return;
-    try {
-      this.dismiss();
-      await request(client);
-    } catch (problem) {
-      if (sessionId !== this.state.sessionId) return;
-      console.error("<belay-chat> could not do that.", problem);
-      this.#set({ problem });
-    }
+  attempt(request: (client: Client) => Promise<unknown> | undefined): Promise<void> {
+    return this.try(() => this.client && request(this.client));
   }
 
   dismiss(): void {
-    if (this.state.problem) this.#set({ problem: undefined });
+    if (this.state.problem) this.#update({ problem: undefined });
   }
 
-  async #start(fresh: boolean, signal: AbortSignal): Promise<void> {
-    let options: ClientOptions | undefined;
-    for (let failures = 0; !options && !signal.aborted; failures++) {
-      try {
-        options = await this.#connect(fresh, (sessionId) => signal.aborted || this.#switchSession(sessionId));
-      } catch (error) {
-        // `fetch` throws a TypeError while the network is down.
-        if (signal.aborted || !(isTransient(error) || error instanceof TypeError)) throw error;
-        this.#set({ connection: "reconnecting" });
-        await pause(backoff(failures), signal);
-      }
+  async try(request?: () => Promise<unknown> | undefined): Promise<void> {
+    const { draft } = this;
+    try {
+      this.dismiss();
+      await request?.();
+    } catch (problem) {
+      // A stop or someone else has closed the call first, and its card says so.
+      if (draft !== this.draft || (problem instanceof BelayError && problem.code === "call_closed")) return;
+      console.error("<belay-chat> could not do that.", problem);
+      this.#update({ problem });
     }
-    if (!options || signal.aborted) return;
-    this.#setSession(options.sessionId);
-    this.#options = options;
-    this.client = createClient({ ...options, tools: this.#tools });
-    const watch = (this.#watch = this.client.watch());
-    const unsubscribe = watch.subscribe(() => this.#applyView(watch.getSnapshot()));
-    signal.addEventListener("abort", unsubscribe);
   }
 
-  /** Nothing that was said or written in one session may show in another, or be sent to it. */
-  #setSession(sessionId: string): void {
-    if ((this.state.sessionId ?? sessionId) !== sessionId) this.state = INITIAL_STATE;
-    this.#set({ sessionId });
+  #post(message: Pick<Outgoing, "input" | "replaces">): void {
+    this.dismiss();
+    this.#outbox.send({ ...message, sessionId: this.#sessionId });
+    this.open();
   }
 
-  #switchSession(sessionId: string): void {
-    // If even the first token was refused, this connection is left to fail, as starting again might never end.
-    const hasWorked = this.state.connection !== "connecting";
-    if (hasWorked) this.close();
-    this.#setSession(sessionId);
-    if (hasWorked) this.open();
+  #enter(account: Account, signal: AbortSignal): void {
+    const isSameUser = (this.#lastUser ?? account.id) === account.id;
+    const written = isSameUser ? this.#outbox.take(NEW) : [];
+    if (!isSameUser) this.draft = new Draft();
+    [this.#account, this.#lastUser, this.#outbox] = [account, account.id, this.#newOutbox(account, signal)];
+    this.#show(account.sessionId);
+    for (const message of written) this.#outbox.send({ ...message, sessionId: account.sessionId });
+  }
+
+  #lose(error: unknown): void {
+    // What was written since the user left may be the next person's, and must not be sent when the user is back.
+    if (this.#account && (error instanceof OtherUser || error instanceof SignedOut))
+      forgetAllButStops(this.#account.store);
+    // If even the first token was refused, starting again might never end.
+    const hasWorked = this.#view.connection !== "connecting";
+    this.close();
+    if (!(error instanceof OtherUser && hasWorked)) return this.#fail(error);
+    this.#lastUser = undefined;
+    this.open();
+  }
+
+  /** Shows why there is no chat, until the user returns to the page, perhaps from signing in. */
+  #fail(error: unknown): void {
+    this.#opened = new AbortController();
+    onReturn(() => this.reconnect(), this.#opened.signal);
+    this.#applyView({ ...EMPTY, connection: "failed", error });
+  }
+
+  #show(sessionId: string): void {
+    const account = this.#account;
+    if (!account) return;
+    this.#disconnect();
+    this.#sessionId = sessionId;
+    this.draft.keepIn(account.store, sessionId);
+    account.conversations?.select(sessionId);
+    this.#outbox.forgetDelivered();
+    if (sessionId === NEW) this.#view = { ...EMPTY, connection: "open" };
+    else {
+      this.#connection = new Connection({ ...account.optionsFor(sessionId), tools: this.#tools }, (view, wasOpen) => {
+        this.#applyView(view);
+        if (view.connection === "open" && !wasOpen) this.#outbox.flush();
+      });
+    }
+    this.#update({ problem: undefined });
+    this.#outbox.flush();
+  }
+
+  #disconnect(): void {
+    this.hangUp();
+    this.#connection?.close();
+    [this.#connection, this.#sessionId, this.#view] = [undefined, NEW, EMPTY];
   }
 
   #applyView(view: View): void {
-    const { connection, outbox, stopping } = this.state;
-    const find = (id: string) => view.runs.findLast((run) => run.id === id);
-    this.#set({
-      ...view,
-      outbox: outbox.filter(({ id }) => !find(id)),
-      stopping: stopping.filter((id) => find(id)?.status !== "ended"),
-    });
-    if (view.connection === connection) return;
+    const { connection, error } = view;
     // Visitors get a plain sentence. The cause is for whoever set the widget up.
-    if (view.connection === "failed") console.error("<belay-chat> could not connect.", view.error);
-    if (view.connection !== "open") return;
-    for (const id of this.state.stopping) void this.#abort(id);
-    for (const { id, error } of this.state.outbox) if (isTransient(error)) this.#mark(id, "waiting");
-    void this.#flush();
+    if (connection === "failed" && !(error instanceof SignedOut))
+      console.error("<belay-chat> could not connect.", error);
+    // Whoever is refused the session must not go on reading it.
+    this.#view = connection === "failed" ? { ...EMPTY, connection, error } : view;
+    this.conversations?.record?.(this.#sessionId, view);
+    this.#update();
   }
 
-  /** One at a time, so that messages arrive in the order they were written. */
-  async #flush(): Promise<void> {
-    const next = this.state.outbox.find(({ state }) => state === "waiting");
-    if (this.#flushing || !next || !this.client || this.state.connection !== "open") return;
-    this.#flushing = true;
-    this.#mark(next.id, "sending");
-    await this.client
-      .send({ runId: next.id, input: next.input })
-      .catch((error: unknown) => this.#mark(next.id, "failed", error));
-    this.#flushing = false;
-    await this.#flush();
+  #newOutbox(account?: Account, signal?: AbortSignal): Outbox {
+    const listeners = {
+      maySend: () => !this.#login?.isChecking,
+      onCreated: (sessionId: string) => this.#sessionId === NEW && this.#show(sessionId),
+      onStopRefused: (problem: unknown) => this.#update({ problem }),
+      onChange: () => this.#update(),
+    };
+    return new Outbox(listeners, account, signal);
   }
 
-  async #abort(runId: string): Promise<void> {
-    try {
-      if (!this.client) return;
-      const { runs } = await this.client.abort({ runId, reason: this.#removed.has(runId) ? REMOVED : undefined });
-      if (runs.length > 0) return;
-    } catch (problem) {
-      if (!this.state.stopping.includes(runId)) return;
-      // It is asked again when the connection is back.
-      if (isTransient(problem) && this.state.connection !== "open") return;
-      this.#set({ problem });
-    }
-    this.#set({ stopping: this.state.stopping.filter((id) => id !== runId) });
-  }
-
-  #mark(id: string, state: Outgoing["state"], error?: unknown): void {
-    this.#set({ outbox: this.state.outbox.map((one) => (one.id === id ? { ...one, state, error } : one)) });
-  }
-
-  #set(change: Partial<ChatState>): void {
-    this.state = { ...this.state, ...change };
+  #update(change?: Pick<ChatState, "problem" | "voice">): void {
+    const [view, outbox, sessionId] = [this.#view, this.#outbox, this.#sessionId];
+    const { problem, voice } = { ...this.state, ...change };
+    const isStalled = view.connection !== "failed" && (this.#login?.isStalled || outbox.isStalled);
+    outbox.acknowledge(view);
+    this.state = {
+      ...view,
+      connection: isStalled ? "reconnecting" : view.connection,
+      sessionId: sessionId || undefined,
+      outbox: outbox.messagesFor(sessionId),
+      stopping: outbox.stopsFor(sessionId),
+      problem,
+      voice,
+    };
     this.#onChange();
   }
-}
-
-/** Stops a session's runs and background calls, and removes the schedules that would start more. */
-async function stopEverything(client: Client): Promise<void> {
-  const [{ schedules }] = await Promise.all([client.listSchedules(), client.abort()]);
-  await Promise.all(schedules.map(({ id }) => client.removeSchedule(id)));
 }

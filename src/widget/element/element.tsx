@@ -1,11 +1,15 @@
 import { render } from "preact";
-import type { Client, ClientOptions, ClientTools, View } from "../../client/index.ts";
-import { type CredentialSource, credentialsFrom, joinAsGuest, signIn } from "./access.ts";
+import type { Client, ClientTools, View } from "../../client/index.ts";
+import { type CredentialSource, credentialsFrom, signIn } from "./access.ts";
+import type { Account } from "./account.ts";
 import { type Setup, SetupContext } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { BASE_URL } from "./base-url.ts";
+import { joinAsGuest } from "./guest.ts";
 import { Icon } from "./icons.tsx";
+import { hasUndelivered } from "./outbox.ts";
 import { Panel } from "./panel.tsx";
+import { onSignOut, signOutEverywhere } from "./sign-out.ts";
 import { TEXTS, type Texts } from "./texts.ts";
 
 /** The style sheets, put here by the build. */
@@ -45,12 +49,13 @@ export class BelayChat extends HTMLElement {
 
   readonly #root = this.attachShadow({ mode: "open" });
   readonly #conversation = new Conversation(
-    (fresh, onSessionChanged) => this.#connect(fresh, onSessionChanged),
+    (onError) => this.#signIn(onError),
     () => this.#changed(),
   );
   readonly #settings: Settings = {};
   #setup: Setup | undefined;
   #frame = 0;
+  #inPage: AbortController | undefined;
 
   constructor() {
     super();
@@ -90,6 +95,11 @@ export class BelayChat extends HTMLElement {
     this.#conversation.stop();
   }
 
+  /** Clears the chat in every tab, and erases what the browser keeps of it. Call it once your own logout is done. */
+  signOut(): void {
+    signOutEverywhere(this.#url);
+  }
+
   /** Focuses the text field; on a touch screen only the panel, as the keyboard would cover the reply. */
   override focus(): void {
     const target = matchMedia("(pointer: coarse)").matches ? ".panel" : "textarea";
@@ -97,10 +107,15 @@ export class BelayChat extends HTMLElement {
   }
 
   connectedCallback(): void {
+    const { signal } = (this.#inPage = new AbortController());
+    onSignOut((url) => this.#onSignOut(url), signal);
+    addEventListener("pagehide", () => this.#onPageHide(), { signal });
+    addEventListener("pageshow", () => this.#reconfigure(), { signal });
     this.#reconfigure();
   }
 
   disconnectedCallback(): void {
+    this.#inPage?.abort();
     this.#conversation.close();
     // Rendering again makes a full-screen panel release the keyboard focus.
     this.#render();
@@ -127,9 +142,22 @@ export class BelayChat extends HTMLElement {
     return sessionId === null ? undefined : () => ({ sessionId, token: this.getAttribute("token") ?? "" });
   }
 
-  #connect(fresh: boolean, onSessionChanged: (sessionId: string) => void): Promise<ClientOptions> {
+  #signIn(onError: (error: unknown) => void): Promise<Account> {
     const source = this.#credentials;
-    return source ? signIn(this.#url, source, onSessionChanged) : joinAsGuest(this.#url, fresh);
+    return source ? signIn(this.#url, source, onError) : joinAsGuest(this.#url);
+  }
+
+  #onSignOut(url: string): void {
+    if (url !== this.#url) return;
+    this.removeAttribute("token");
+    this.#conversation.signOut();
+    this.#render();
+  }
+
+  /** The browser may keep the page, and show it to whoever presses Back. */
+  #onPageHide(): void {
+    this.#conversation.close();
+    this.#render();
   }
 
   /** Waits for the script that is running, so that a page can set several things before any request is made. */
@@ -140,6 +168,7 @@ export class BelayChat extends HTMLElement {
       // A launcher that nobody opens costs no request, and one that is shut must not go on listening.
       if (!this.hasAttribute("launcher") || this.hasAttribute("open")) this.#conversation.open();
       else this.#conversation.hangUp();
+      if (hasUndelivered(this.#url)) this.#conversation.open();
       this.#render();
     });
   }
@@ -182,7 +211,6 @@ export class BelayChat extends HTMLElement {
           state={this.#conversation.state}
           suggestions={this.#settings.suggestions ?? []}
           hasVoice={this.hasAttribute("voice")}
-          isGuest={!this.#credentials}
           isLaunched={hasLauncher && isOpen && this.isConnected}
           onClose={hasLauncher ? () => this.#toggle(false) : undefined}
         />

@@ -1,18 +1,20 @@
 import type { VNode } from "preact";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Announcer } from "./announcer.tsx";
 import { Composer, isComposing } from "./composer.tsx";
-import { explain, useSetup } from "./context.ts";
+import { useSetup } from "./context.ts";
 import type { ChatState } from "./conversation.ts";
 import { Icon, IconButton } from "./icons.tsx";
+import { List } from "./list.tsx";
 import { useModal } from "./modal.ts";
+import { Notice } from "./notice.tsx";
+import { useDoublePressGuard } from "./repeats.ts";
 import { Transcript } from "./transcript.tsx";
 import { VoiceBar } from "./voice-bar.tsx";
 
 interface PanelProps {
   state: ChatState;
   suggestions: string[];
-  isGuest: boolean;
   hasVoice: boolean;
   /** The panel belongs to a launcher, and is on show. */
   isLaunched: boolean;
@@ -20,11 +22,18 @@ interface PanelProps {
   onClose?: () => void;
 }
 
-export function Panel({ state, suggestions, isGuest, hasVoice, isLaunched, onClose }: PanelProps): VNode {
+export function Panel({ state, suggestions, hasVoice, isLaunched, onClose }: PanelProps): VNode {
   const { conversation, texts, refocus } = useSetup();
   const { connection } = state;
   const panel = useRef<HTMLElement>(null);
   const isModal = useModal(panel, isLaunched);
+  const guard = useDoublePressGuard();
+  const { conversations } = conversation;
+  // The list belongs to one user, and so closes when another signs in.
+  const [listed, setListed] = useState<typeof conversations>();
+  const isListing = listed !== undefined && listed === conversations;
+  const closeList = (): void => setListed(undefined);
+  useLayoutEffect(() => (isListing ? refocus : undefined), [isListing]);
   const busy = conversation.activeId !== undefined;
   const status = { ...texts, open: texts.online, failed: texts.offline }[connection];
 
@@ -34,25 +43,27 @@ export function Panel({ state, suggestions, isGuest, hasVoice, isLaunched, onClo
     // A held key would go on to stop each queued run in turn.
     if (event.key !== "Escape" || event.repeat || isComposing(event)) return;
     const inForm = (event.target as Element).matches(".call-form :is(input, select)");
-    if (!(inForm || busy || onClose)) return;
+    if (!(inForm || isListing || busy || onClose)) return;
     event.preventDefault();
     event.stopPropagation();
     if (inForm) return refocus();
+    if (isListing) return closeList();
     if (!busy) return onClose?.();
-    conversation.stop();
+    if (!guard.isSecondStop(event)) conversation.stop();
     refocus();
   }
 
   return (
     <section
       ref={panel}
-      class="panel"
+      class={isListing ? "panel listing" : "panel"}
       part="panel"
       role={onClose && "dialog"}
       aria-modal={isModal || undefined}
       aria-labelledby="heading"
       tabIndex={-1}
       onKeyDown={onKeyDown}
+      onClickCapture={guard.onClick}
     >
       <div class="header" part="header">
         <span class="avatar">
@@ -68,21 +79,34 @@ export function Panel({ state, suggestions, isGuest, hasVoice, isLaunched, onClo
             <bdi>{status}</bdi>
           </p>
         </div>
-        {isGuest && Boolean(state.items?.length) && (
-          <IconButton icon="compose" label={texts.newChat} onClick={() => (conversation.startOver(), refocus())} />
+        {conversations && (isListing || state.runs.length > 0 || conversations.hasAny()) && (
+          <IconButton
+            icon="list"
+            label={texts.conversations}
+            aria-expanded={isListing}
+            onClick={() => setListed(isListing ? undefined : conversations)}
+          />
+        )}
+        {conversations && Boolean(state.items?.length) && (
+          <IconButton
+            icon="compose"
+            label={texts.newChat}
+            onClick={() => (void conversation.startNew(), closeList(), refocus())}
+          />
         )}
         {onClose && <IconButton icon="close" label={texts.close} onClick={onClose} />}
       </div>
       <Transcript state={state} suggestions={suggestions} />
+      {isListing && <List conversations={listed} onClose={closeList} />}
       <div class="footer">
         <Notice state={state} />
         {state.voice && <VoiceBar voice={state.voice} />}
-        <Composer busy={busy} author={state.sessionId && (isGuest ? "guest" : state.sessionId)}>
+        <Composer busy={busy} draft={conversation.draft}>
           {hasVoice && isSecureContext && !busy && !state.voice && !state.handoff && (
             <IconButton
               icon="mic"
               label={texts.talk}
-              disabled={connection !== "open"}
+              disabled={connection !== "open" || !state.sessionId}
               onClick={() => (void conversation.talk(), refocus())}
             />
           )}
@@ -90,27 +114,5 @@ export function Panel({ state, suggestions, isGuest, hasVoice, isLaunched, onClo
       </div>
       <Announcer view={state} />
     </section>
-  );
-}
-
-function Notice({ state: { connection, error, problem, items, handoff } }: { state: ChatState }): VNode | null {
-  const { conversation, texts, refocus } = useSetup();
-  const alert = (text: string, action: string, act: () => void): VNode => (
-    <p class="notice tone-bad" role="alert">
-      <bdi>{text}</bdi>
-      <button type="button" class="link" onClick={() => (act(), refocus())}>
-        {action}
-      </button>
-    </p>
-  );
-  if (connection === "failed")
-    return alert(explain(error, texts) ?? texts.unavailable, texts.retry, () => conversation.reconnect());
-  if (problem) return alert(explain(problem, texts) ?? texts.actionFailed, texts.dismiss, () => conversation.dismiss());
-  const isCatchingUp = connection === "reconnecting" && Boolean(items?.length);
-  if (!isCatchingUp && !handoff) return null;
-  return (
-    <p class={isCatchingUp ? "notice tone-warn" : "notice"}>
-      <bdi>{isCatchingUp ? texts.reconnectingHint : texts.handedOff}</bdi>
-    </p>
   );
 }

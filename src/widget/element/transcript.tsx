@@ -1,10 +1,12 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Appended } from "./appended.tsx";
-import { explain, useSetup } from "./context.ts";
-import type { ChatState, Outgoing } from "./conversation.ts";
+import { useSetup } from "./context.ts";
+import type { ChatState } from "./conversation.ts";
+import { Entry, inputOf } from "./entry.tsx";
+import { explain } from "./explain.ts";
 import { Icon, IconButton } from "./icons.tsx";
-import { Activity, Turn, UserMessage } from "./turn.tsx";
+import { isFinal, type Outgoing } from "./outbox.ts";
+import { Activity, UserMessage } from "./turn.tsx";
 
 /** How near an end of the list, in pixels, counts as being at it. */
 const NEAR = { bottom: 32, top: 160 };
@@ -58,6 +60,7 @@ export function Transcript({ state, suggestions }: { state: ChatState; suggestio
     Object.assign(last.current, { first: top, firstTop: top?.offsetTop, sent: newest });
   });
 
+  const isLocked = activeId !== undefined || !!handoff || state.connection !== "open";
   const isEmpty = items.length === 0 && outbox.length === 0 && !handoff;
   return (
     <div class="transcript">
@@ -72,17 +75,20 @@ export function Transcript({ state, suggestions }: { state: ChatState; suggestio
         onScroll={onScroll}
       >
         <div class="turns">
-          {isEmpty && state.connection !== "connecting" && <Welcome suggestions={suggestions} />}
+          {isEmpty && state.connection !== "connecting" && state.connection !== "failed" && (
+            <Welcome suggestions={suggestions} />
+          )}
           {hasOlder && (
             <button type="button" class="small older" aria-busy={loading} onClick={loadOlder}>
               {texts.older}
             </button>
           )}
-          {items.map(({ id, run, message }) => {
-            if (!run) return <Appended key={id} message={message} />;
-            if (run.status === "queued" && !run.trigger && id !== activeId)
+          {items.map((item) => {
+            const { id, run, siblings } = item;
+            if (run?.status === "queued" && !run.trigger && id !== activeId)
               return <Pending key={id} id={id} input={run.input} status={texts.queued} />;
-            return <Turn key={id} run={run} stopping={stopping.includes(id)} />;
+            // Versions share a key, so that the switch between them keeps the keyboard's focus.
+            return <Entry key={siblings[0]} item={item} stopping={stopping.includes(id)} isLocked={isLocked} />;
           })}
           {outbox.map((message) => (
             <Unsent key={message.id} message={message} state={state} />
@@ -116,10 +122,15 @@ function Welcome({ suggestions }: { suggestions: string[] }): VNode {
 
 function Unsent({ message, state }: { message: Outgoing; state: ChatState }): VNode {
   const { conversation, texts } = useSetup();
-  const { id, input, error } = message;
-  if (message.state === "failed") {
-    return <Pending id={id} input={input} status={`${texts.notSent} ${explain(error, texts) ?? ""}`} failed />;
+  const { id, failure, replaces } = message;
+  const replaced = replaces === undefined ? undefined : state.items?.find((item) => item.id === replaces);
+  const input = message.input ?? (replaced && inputOf(replaced)) ?? texts.regenerate;
+  if (failure) {
+    const status = `${texts.notSent} ${explain(failure, texts) ?? ""}`;
+    return <Pending id={id} input={input} status={status} failed mayRetry={!isFinal(failure)} />;
   }
+  if (state.outbox.some((other) => other.at < message.at && other.failure && !isFinal(other.failure)))
+    return <Pending id={id} input={input} status={texts.waitsForEarlier} />;
   const isOffline = state.connection === "reconnecting" || state.connection === "failed";
   const { activeId = id } = conversation;
   if (isOffline || activeId !== id)
@@ -137,10 +148,11 @@ interface PendingProps {
   input: ChatState["runs"][number]["input"];
   status: string;
   failed?: boolean;
+  mayRetry?: boolean;
 }
 
 /** A message that the agent has not begun on, and that can still be taken back. */
-function Pending({ id, input, status, failed }: PendingProps): VNode {
+function Pending({ id, input, status, failed, mayRetry }: PendingProps): VNode {
   const { conversation, texts, refocus } = useSetup();
   return (
     <div class="pending">
@@ -149,7 +161,7 @@ function Pending({ id, input, status, failed }: PendingProps): VNode {
         <Icon name={failed ? "alert" : "clock"} />
         <bdi>{status}</bdi>
         <span>
-          {failed && (
+          {mayRetry && (
             <button type="button" class="link" onClick={() => (conversation.resend(id), refocus())}>
               {texts.retry}
             </button>

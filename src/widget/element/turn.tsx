@@ -4,37 +4,36 @@ import type { RoundView, RunInput, RunView } from "../../client/index.ts";
 import { Calls } from "./call-card.tsx";
 import { isOpen } from "../../protocol/calls.ts";
 import { useSetup } from "./context.ts";
-import { REMOVED } from "./conversation.ts";
 import { Icon } from "./icons.tsx";
 import { Link, Markdown } from "./markdown.tsx";
-import type { Texts } from "./texts.ts";
+import { REMOVED } from "./outbox.ts";
+import { Sources } from "./sources.tsx";
+import { type Texts, toolTitle } from "./texts.ts";
 
-/** One run: what the user sent, and everything that came of it. A run that did not change is not drawn again. */
-export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VNode | null {
+/** Everything that came of a run's input. A run that did not change is not drawn again. */
+export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VNode {
   const { texts } = useSetup();
   return useMemo(() => {
-    // No person sent a follow-up or a scheduled run, so there is nothing to show until it starts.
-    if (run.trigger && (run.status === "queued" || run.unstarted)) return null;
-    if (wasRemoved(run)) return <Removed input={run.input} />;
     const outcome = outcomeOf(run, texts);
     const steering = (isDue: (round: number) => boolean): VNode[] | undefined =>
       run.steering
-        ?.filter(({ round, trigger }) => !trigger && isDue(round))
-        .map(({ runId, input }) => <UserMessage key={runId} input={input} />);
+        ?.filter(({ round }) => isDue(round))
+        .map(({ runId, input, trigger }) =>
+          trigger ? <Cause key={runId} trigger={trigger} /> : <UserMessage key={runId} input={input} />,
+        );
     const lastRound = run.rounds.at(-1)?.number ?? 0;
     const failed = run.result?.stopReason === "error";
     return (
-      <div class="turn">
-        {run.live ? (
+      <>
+        {run.live && (
           <p class="divider">
             <Icon name="mic" />
             {texts.voice}
           </p>
-        ) : (
-          !run.trigger && <UserMessage input={run.input} />
         )}
+        {run.trigger && <Cause trigger={run.trigger} />}
         {run.rounds.map((round) => (
-          <Fragment key={round.number}>
+          <Fragment key={`${run.id} ${round.number}`}>
             {steering((number) => number === round.number)}
             {round.heard && <UserMessage input={round.heard} />}
             <AssistantMessage round={round} />
@@ -49,28 +48,29 @@ export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VN
           </p>
         )}
         {run.live && run.result && <p class="divider">{texts.voiceEnded}</p>}
-      </div>
+      </>
     );
   }, [run, stopping, texts]);
 }
 
-/** A removal can arrive after its run has begun. The run then has a request to account for, and counts as stopped. */
-function wasRemoved({ result, rounds }: RunView): boolean {
-  if (result?.cancel?.reason !== REMOVED) return false;
-  return rounds.length === 0 && result.usage.complete && result.usage.inputTokens === 0;
+/** Why the assistant speaks when nobody has written to it. */
+function Cause({ trigger }: { trigger: NonNullable<RunView["trigger"]> }): VNode {
+  const { conversation, texts } = useSetup();
+  const calls = conversation.state.runs.flatMap(({ rounds }) => rounds.flatMap((round) => round.calls));
+  const call = calls.find(({ id }) => trigger.type === "call" && id === trigger.callId);
+  const followUp = call ? texts.followUpOn.replace("{tool}", () => toolTitle(call.tool, texts)) : texts.followUp;
+  return (
+    <p class="divider" part="cause">
+      <Icon name={trigger.type === "call" ? "again" : "clock"} />
+      <bdi>{trigger.type === "call" ? followUp : texts.reminder}</bdi>
+    </p>
+  );
 }
 
-function Removed({ input }: { input: RunInput }): VNode {
-  const { texts } = useSetup();
-  return (
-    <div class="turn pending removed">
-      <UserMessage input={input} />
-      <p part="outcome">
-        <Icon name="barred" />
-        <bdi>{texts.removed}</bdi>
-      </p>
-    </div>
-  );
+/** A removal can arrive after its run has begun. The run then has a request to account for, and counts as stopped. */
+export function wasRemoved({ result, rounds }: RunView): boolean {
+  if (result?.cancel?.reason !== REMOVED) return false;
+  return rounds.length === 0 && result.usage.complete && result.usage.inputTokens === 0;
 }
 
 /** Why a run ended, unless it simply finished. */
@@ -131,17 +131,7 @@ export function AssistantMessage({ round, author }: { round: RoundView; author?:
       {files.map(({ url, mediaType }) => (
         <Attachment link={url} name={mediaType.startsWith("image") ? texts.image : texts.file} />
       ))}
-      {sources.length > 0 && (
-        <details class="aside">
-          <summary>
-            {texts.sources}
-            <Icon name="chevron" />
-          </summary>
-          {sources.map(({ url, title }) => (
-            <p dir="auto">{url ? <Link href={url}>{title || url}</Link> : title}</p>
-          ))}
-        </details>
-      )}
+      {sources.length > 0 && <Sources sources={sources} />}
       <Calls calls={round.calls} />
     </>
   );

@@ -1,0 +1,26 @@
+import { Store } from "./store.ts";
+
+/** What one user has typed in one conversation, and not yet sent. */
+export class Draft {
+  #store = new Store();
+  #key = "";
+  #text = "";
+
+  get text(): string {
+    return this.#text;
+  }
+
+  set text(text: string) {
+    this.#text = text;
+    if (text) this.#store.set(this.#key, text);
+    else this.#store.delete(this.#key);
+  }
+
+  /** Keeps the draft with this conversation from now on. An empty draft takes up the text that was left there. */
+  keepIn(store: Store, sessionId: string): void {
+    this.#store.delete(this.#key);
+    this.#store = store;
+    this.#key = `draft ${sessionId}`;
+    this.text = this.#text || (store.get<string>(this.#key) ?? "");
+  }
+}

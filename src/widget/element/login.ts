@@ -1,0 +1,76 @@
+import { isTransient } from "../../client/errors.ts";
+import { backoff, pause } from "../../client/pause.ts";
+import type { Account } from "./account.ts";
+
+/** `onError` is for a later failure to renew the account's token. */
+export type SignIn = (onError: (error: unknown) => void) => Promise<Account>;
+
+interface Listeners {
+  onAccount: (account: Account) => void;
+  /** Signing in has failed for good, or the account is no longer that of the person at the page. */
+  onLost: (error: unknown) => void;
+  onChange: () => void;
+}
+
+/** An answer that takes longer than this is shown as trouble, though it is still waited for. */
+const SLOW_MS = 5000;
+
+/** Finds out who is signed in, and checks again whenever someone returns to the page. */
+export class Login {
+  /** It is not known who is at the page, so nothing may be sent in the account's name. */
+  isChecking = false;
+  /** The answer is slow to come, or is being asked for again. */
+  isStalled = false;
+  readonly #listeners: Listeners;
+  readonly #signal: AbortSignal;
+
+  constructor(signIn: SignIn, listeners: Listeners, signal: AbortSignal) {
+    this.#listeners = listeners;
+    this.#signal = signal;
+    void this.#ask(async () => {
+      const account = await signIn((error) => this.#fail(error));
+      if (signal.aborted) return;
+      const { check } = account;
+      if (check) onReturn(() => void (this.isChecking || this.#ask(check)), signal);
+      listeners.onAccount(account);
+    });
+  }
+
+  async #ask(request: () => Promise<unknown>): Promise<void> {
+    const signal = this.#signal;
+    const stall = (): void => this.#set({ isStalled: true });
+    const timer = setTimeout(stall, SLOW_MS);
+    this.isChecking = true;
+    for (let failures = 0; !signal.aborted; failures++) {
+      try {
+        await request();
+        break;
+      } catch (error) {
+        if (this.#fail(error)) break;
+        stall();
+        await pause(backoff(failures), signal);
+      }
+    }
+    clearTimeout(timer);
+    this.#set({ isChecking: false, isStalled: false });
+  }
+
+  /** Reports the error and returns true, unless asking again may help. */
+  #fail(error: unknown): boolean {
+    // `fetch` throws a TypeError while the network is down.
+    if (isTransient(error) || error instanceof TypeError) return false;
+    if (!this.#signal.aborted) this.#listeners.onLost(error);
+    return true;
+  }
+
+  #set(change: Partial<Login>): void {
+    Object.assign(this, change);
+    if (!this.#signal.aborted) this.#listeners.onChange();
+  }
+}
+
+/** Calls the listener when the user comes back from another tab or window. */
+export function onReturn(listener: () => void, signal: AbortSignal): void {
+  document.addEventListener("visibilitychange", () => document.hidden || listener(), { signal });
+  addEventListener("focus", listener, { signal });
+}
