@@ -20,8 +20,14 @@ async function bundle(entry, options) {
 }
 
 const define = { STYLES: JSON.stringify(await bundle("styles/index.css")) };
+// Temml's one font only refines script capitals and primes, and a page's policy may forbid fonts.
+const mathsStyles = (await bundle("temml/dist/Temml-Local.css", { external: ["*.woff2"] })).replace(
+  /@font-face{.*?}/,
+  "",
+);
 const sources = {
   "widget.js": await bundle("element/index.ts", { format: "iife", define }),
+  "widget-maths.js": await bundle("maths/index.ts", { format: "esm", define: { STYLES: JSON.stringify(mathsStyles) } }),
   "widget-voice.js": await bundle("voice/index.ts", { format: "esm" }),
   "widget-capture.js": await bundle("voice/capture.ts", { format: "esm" }),
 };

@@ -3,8 +3,8 @@ import { etag } from "hono/etag";
 import { SCRIPTS } from "./scripts.generated.ts";
 
 /**
- * A Hono app that serves `/widget.js`, which defines `<belay-chat>`, and the scripts that it loads for voice. Mount it
- * at the same path as the Worker's routes.
+ * A Hono app that serves `/widget.js`, which defines `<belay-chat>`, and the scripts that it loads for maths and
+ * voice. Mount it at the same path as the Worker's routes.
  * @example
  * new Hono().route("/", widget).route("/", createWorker());
  */

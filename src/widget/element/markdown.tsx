@@ -3,77 +3,133 @@ import { type ComponentChildren, h, type VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { useSetup } from "./context.ts";
 import { decode } from "./entities.ts";
+import { extractFormulas, type Formula, PLACEHOLDER } from "./formulas.ts";
 import { IconButton } from "./icons.tsx";
-import { lex } from "./lexer.ts";
+import { type ExtraToken, lex } from "./lexer.ts";
+import { Maths } from "./maths.tsx";
+import { complete } from "./unfinished.ts";
 
 /**
  * Tokens become elements directly, and no string is ever parsed as HTML. So markup in the text can only show as text,
  * and a selection survives while the reply streams.
  */
-export function Markdown({ text }: { text: string }): VNode {
-  return useMemo(() => <div class="markdown">{parse(text)}</div>, [text]);
+export function Markdown({ text, isUnfinished = false }: { text: string; isUnfinished?: boolean }): VNode {
+  return useMemo(() => <div class="markdown">{parse(text, isUnfinished)}</div>, [text, isUnfinished]);
 }
 
-function parse(text: string): ComponentChildren {
+type AnyToken = MarkedToken | ExtraToken;
+
+/** What a token needs to know of the reply that it is in. */
+interface Scope {
+  depth: number;
+  formulas: Formula[];
+  /** The text of each footnote, by its label. */
+  notes: Map<string, string>;
+}
+
+function parse(source: string, isUnfinished: boolean): ComponentChildren {
   try {
-    return nodes(lex(text));
+    const { text, formulas } = extractFormulas(source, isUnfinished);
+    const tokens = lex(isUnfinished ? complete(text) : text);
+    const notes = (tokens as AnyToken[]).filter((token) => token.type === "note");
+    return nodes(tokens, { depth: 0, formulas, notes: new Map(notes.map((note) => [note.label, note.text])) });
   } catch {
     // Thousands of nested quotes or lists overflow the stack.
-    return <p class="plain">{text}</p>;
+    return <p class="plain">{source}</p>;
   }
 }
 
 const MAX_DEPTH = 24;
 
-function nodes(tokens: Token[], depth = 0): ComponentChildren {
-  return (tokens as MarkedToken[]).map((token) => (depth > MAX_DEPTH ? token.raw : node(token, depth + 1)));
+function nodes(tokens: Token[], scope: Scope): ComponentChildren {
+  const inner = { ...scope, depth: scope.depth + 1 };
+  return (tokens as AnyToken[]).map((token, index) => {
+    if (token.type === "br" && endsInBlockFormula(tokens[index - 1], scope)) return null;
+    return scope.depth > MAX_DEPTH ? literal(token.raw, scope) : node(token, inner);
+  });
 }
 
-function node(token: MarkedToken, depth: number): ComponentChildren {
+/** Such a formula ends its line itself, so a break after it would leave an empty one. */
+function endsInBlockFormula(token: Token | undefined, { formulas }: Scope): boolean {
+  const [index, after] = token?.raw.split(PLACEHOLDER).slice(-2) ?? [];
+  return after === "" && formulas[Number(index)]!.isBlock;
+}
+
+function node(token: AnyToken, scope: Scope): ComponentChildren {
   switch (token.type) {
     case "paragraph":
-      return <p>{nodes(token.tokens, depth)}</p>;
+      return <p>{nodes(token.tokens, scope)}</p>;
     case "heading":
       // The page and the widget's own title have the levels above.
-      return h(token.depth > 2 ? "h4" : "h3", null, nodes(token.tokens, depth));
+      return h(token.depth > 2 ? "h4" : "h3", null, nodes(token.tokens, scope));
     case "strong":
     case "em":
     case "del":
+    case "sub":
+    case "sup":
     case "blockquote":
-      return h(token.type, null, nodes(token.tokens, depth));
+      return h(token.type, null, nodes(token.tokens, scope));
     case "br":
     case "hr":
       return h(token.type, null);
     case "list": {
-      const items = token.items.map((item) => <li>{nodes(item.tokens, depth)}</li>);
+      const items = token.items.map((item) => <li>{nodes(item.tokens, scope)}</li>);
       return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
     }
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "table":
-      return table(token, depth);
-    case "code":
-      return <CodeBlock code={token.text} />;
+      return table(token, scope);
+    case "code": {
+      const code = literal(token.text, scope);
+      return token.lang === "math" ? <Maths source={code} tex={code} isBlock /> : <CodeBlock code={code} />;
+    }
     case "codespan":
-      return <code dir="ltr">{token.text}</code>;
-    case "link":
-      return <Link href={token.autolink ? token.href : decode(token.href)}>{nodes(token.tokens, depth)}</Link>;
+      return <code dir="ltr">{literal(token.text, scope)}</code>;
+    case "link": {
+      const href = literal(token.autolink ? token.href : decode(token.href), scope);
+      return <Link href={href}>{nodes(token.tokens, scope)}</Link>;
+    }
     case "image":
-      return <Picture src={decode(token.href)} alt={decode(token.text)} />;
+      return <Picture src={literal(decode(token.href), scope)} alt={literal(decode(token.text), scope)} />;
+    case "note":
+      return (
+        <p class="note">
+          <sup>{token.label}</sup> {nodes(token.tokens, scope)}
+        </p>
+      );
+    case "noteMark": {
+      const note = scope.notes.get(token.label);
+      // A number's note may be yet to come. Anything else without one, such as "[^a-z]", is not a mark.
+      if (note === undefined && !/^\d+$/.test(token.label)) return literal(token.raw, scope);
+      return <sup title={note && literal(note, scope)}>[{token.label}]</sup>;
+    }
     case "text":
-      return token.tokens ? nodes(token.tokens, depth) : decode(token.text);
+      return token.tokens ? nodes(token.tokens, scope) : withMaths(token.text, scope);
     case "escape":
       return token.text;
     case "html":
-      return token.block ? <p class="plain">{token.raw.trimEnd()}</p> : token.raw;
+      if (/^<br *\/?>$/i.test(token.raw)) return <br />;
+      return token.block ? <p class="plain">{literal(token.raw.trimEnd(), scope)}</p> : literal(token.raw, scope);
     default:
       return null;
   }
 }
 
-function table({ header, rows }: Tokens.Table, depth: number): VNode {
+function withMaths(text: string, { formulas }: Scope): ComponentChildren {
+  return text
+    .split(PLACEHOLDER)
+    .map((piece, index) => (index % 2 ? <Maths {...formulas[Number(piece)]!} /> : decode(piece)));
+}
+
+/** The text as it was written, for the places where maths is not drawn. */
+function literal(text: string, { formulas }: Scope): string {
+  return text.replace(PLACEHOLDER, (_, index: string) => formulas[Number(index)]!.source);
+}
+
+function table({ header, rows }: Tokens.Table, scope: Scope): VNode {
   const row = (cells: Tokens.TableCell[]): VNode => (
-    <tr>{cells.map((cell) => h(cell.header ? "th" : "td", { class: cell.align }, nodes(cell.tokens, depth)))}</tr>
+    <tr>{cells.map((cell) => h(cell.header ? "th" : "td", { class: cell.align }, nodes(cell.tokens, scope)))}</tr>
   );
   return (
     <div class="table" tabIndex={0}>
@@ -112,9 +168,13 @@ function safeUrl(href: string): URL | undefined {
   return url && /^(https?|mailto|tel):$/.test(url.protocol) ? url : undefined;
 }
 
-/** Any other scheme than http(s), mailto and tel leaves only the text. */
+/**
+ * Any other scheme than http(s), mailto and tel leaves only the text. So does an address such as "returns.pdf" or
+ * "#top", which would lead somewhere else from each page that the chat is on.
+ */
 export function Link({ href, children }: { href: string; children: ComponentChildren }): VNode {
-  const url = safeUrl(href);
+  const address = href.replace(/^www\./i, "https://$&");
+  const url = /^(\w+:|\/)/.test(address) && safeUrl(address);
   if (!url) return <>{children}</>;
   return (
     <a href={url.href} target="_blank" rel="noopener noreferrer nofollow">

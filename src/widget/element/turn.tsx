@@ -125,7 +125,7 @@ export function AssistantMessage({ round, author }: { round: RoundView; author?:
       {text.trim() && (
         <div class={`reply ${round.reply}`} part="reply" dir="auto">
           {!author && <Speaker name={texts.heading} />}
-          <Markdown text={text} />
+          <Markdown text={text} isUnfinished={round.reply !== "whole"} />
         </div>
       )}
       {files.map(({ url, mediaType }) => (
