@@ -3,9 +3,12 @@ import type { ScriptRequest } from "belay-agents/testing";
 
 export interface Fact {
   tool: string;
-  /** The call's input, as JSON. */
-  input: string;
-  text: string;
+  input: Record<string, string | number>;
+  outcome: "done" | "undone" | "awaiting approval" | "running" | "denied" | "no effect" | "unknown" | "failed";
+  /** What a call that is done returned. */
+  output?: unknown;
+  /** Why a call failed or was denied, if that is known. */
+  reason: string;
   /** The model has not replied since it was told this. */
   isNew: boolean;
 }
@@ -22,9 +25,34 @@ export interface Knowledge {
 const NEWS = /^The earlier call to "(\w+)" with <data>(.*?)<\/data> (.*)/;
 const REMINDER = /^A reminder is due\. Its subject is: (".*")$/;
 
+/** The runtime's words for a call that has no output. */
+const OUTCOMES: [RegExp, Fact["outcome"]][] = [
+  [/^was undone/, "undone"],
+  [/^The tool call is waiting for approval/, "awaiting approval"],
+  [/^The tool call (is still running|.*still finishing)/, "running"],
+  [/^The tool call was denied/, "denied"],
+  [/^(The tool call.*)?(had no effect|never started)/, "no effect"],
+  [/^(The tool call|gave an error).*may have taken effect/, "unknown"],
+  [/^Error: /, "failed"],
+];
+
+function readOutcome(text: string): Pick<Fact, "outcome" | "output" | "reason"> {
+  const outcome = OUTCOMES.find(([words]) => words.test(text))?.[1];
+  if (outcome) return { outcome, reason: /(?:Reason|Error): (.*)/.exec(text)?.[1] ?? "" };
+  return { outcome: "done", output: parse(text), reason: "" };
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
 export function readPrompt({ prompt, notes, answers }: ScriptRequest): Knowledge {
   let known: Knowledge = { facts: [], reminders: [], isAsked: false };
-  let inputs: string[] = [];
+  let inputs: Fact["input"][] = [];
   const [unreadNotes, unreadAnswers] = [[...notes], [...answers]];
 
   function readNote(note: string): void {
@@ -32,21 +60,22 @@ export function readPrompt({ prompt, notes, answers }: ScriptRequest): Knowledge
     if (subject) known.reminders.push(JSON.parse(subject) as string);
     const [, tool, input = "", news = ""] = NEWS.exec(note) ?? [];
     if (!tool) return;
-    const outdated = known.facts.findLast((fact) => fact.tool === tool && fact.input === input);
-    const text = `It ${news.replaceAll(/<\/?data>/g, "")}`;
-    known.facts = [...known.facts.filter((fact) => fact !== outdated), { tool, input, text, isNew: true }];
+    const outdated = known.facts.findLast((fact) => fact.tool === tool && JSON.stringify(fact.input) === input);
+    const data = /^has (?:finished, and returned|no output): <data>(.*)<\/data>/.exec(news)?.[1];
+    const outcome = readOutcome(data === undefined ? news : news.startsWith("has no") ? String(parse(data)) : data);
+    const fact = { tool, input: parse(input) as Fact["input"], ...outcome, isNew: true };
+    known.facts = [...known.facts.filter((other) => other !== outdated), fact];
   }
 
   for (const { role, content } of prompt) {
     if (role === "assistant") {
       known = { facts: known.facts.map((fact) => ({ ...fact, isNew: false })), reminders: [], isAsked: false };
-      inputs = content.flatMap((part) => (part.type === "tool-call" ? JSON.stringify(part.input) : []));
+      inputs = content.flatMap((part) => (part.type === "tool-call" ? [part.input as Fact["input"]] : []));
     } else if (role === "tool") {
       for (const part of content) {
         if (part.type !== "tool-result") continue;
-        const answer = unreadAnswers.shift()?.text ?? "";
-        const text = part.output.type === "json" ? `It has finished, and returned: ${answer}` : answer;
-        known.facts.push({ tool: part.toolName, input: inputs.shift() ?? "", text, isNew: true });
+        const outcome = readOutcome(unreadAnswers.shift()?.text ?? "");
+        known.facts.push({ tool: part.toolName, input: inputs.shift() ?? {}, ...outcome, isNew: true });
       }
     } else if (role === "user") {
       // A user's text cannot begin with a note's mark, since that is escaped.

@@ -1,19 +1,21 @@
 // What the offline model says. It matches keywords, so that the demo needs no key and no network.
 import type { ScriptRequest, ScriptStep } from "belay-agents/testing";
 import { type Fact, readPrompt } from "./facts.ts";
+import type { OrderWithRefund } from "./orders.ts";
+import { describe, isRefund } from "./replies.ts";
 import { needsManager, WAREHOUSES } from "./shop.ts";
 
 const HELP = `I am a scripted model, not an AI: I only match keywords. Try one of these, and stop me halfway.
 
 - **Tell me the story of the shop**: a long reply
-- **Where is order 1042?**: a quick tool
+- **Where is order 1042?** or **Show my order history**: a quick tool
 - **Check every warehouse for rope**: slow tools that heed a stop
 - **Refund order 1042**: you approve it, it finishes even if you stop it, and you can undo it
 - **Refund order 2077**: a manager decides, while the chat goes on
 - **Remind me in 10 seconds to check my knots**: a schedule
 - **Export my orders**: a polled task
 - **Investigate order 2077**: a sub-agent
-- **What happened?**: what I was told about the latest calls
+- **What happened?**: how the latest calls ended
 - **Goodbye**: a tool ends the run
 
 Set a key in \`.dev.vars\` to talk to a real model.`;
@@ -38,16 +40,20 @@ packed. A refund that has left the till is never forgotten, even if the customer
 
 The tin is still on the shelf. If you have read this far, you did not press Stop, so ask again and try it.`;
 
+const REFUND = /\brefund|money back/i;
 const SECONDS: Record<string, number> = { minute: 60, hour: 3600, day: 86_400 };
 
 export function* supportScript(request: ScriptRequest): Iterable<ScriptStep> {
   const { facts, reminders, isAsked } = readPrompt(request);
   const news = facts.filter(({ isNew }) => isNew);
   for (const subject of reminders) yield* speak(`Here is your reminder: ${subject}\n\n`);
-  if (!isAsked) {
+  const order = news.find(({ tool, outcome }) => tool === "lookupOrder" && outcome === "done")?.output;
+  if (!isAsked && order && REFUND.test(request.said)) {
+    yield* offerRefund(order as OrderWithRefund, facts);
+  } else if (!isAsked) {
     if (news.length || !reminders.length) yield* speak(report(news.length ? news : facts.slice(-1)));
   } else if (/what happened/i.test(request.said)) {
-    yield* speak(report(facts.slice(-3)));
+    yield* speak(report(latest(facts)));
   } else {
     if (news.length) yield* speak(`${report(news)}\n\n`);
     yield* answer(request.said);
@@ -55,28 +61,38 @@ export function* supportScript(request: ScriptRequest): Iterable<ScriptStep> {
 }
 
 function answer(said: string): Iterable<ScriptStep> {
-  const order = { orderId: /\d+/.exec(said)?.[0] ?? "1042" };
+  const orderId = /\b\d{3,}\b/.exec(said)?.[0];
+  const lookup = orderId ? { call: "lookupOrder", input: { orderId } } : { call: "listOrders" };
   const mentions = (words: RegExp) => words.test(said.toLowerCase());
 
-  if (mentions(/remind/)) return speak("I will set a reminder.", { call: "remind", input: reminderIn(said) });
-  if (mentions(/bye\b/)) return speak("Goodbye, and climb safely.", { call: "end_conversation" });
-  if (mentions(/story/)) return speak(STORY);
-  if (mentions(/refund/) && needsManager(order.orderId))
-    return speak("I will ask a manager for that refund.", { call: "largeRefund", input: order });
-  if (mentions(/refund/)) return speak("I will ask for that refund.", { call: "refund", input: order });
-  if (mentions(/export/)) return speak("The export takes about 30 seconds.", { call: "exportOrders" });
-  if (mentions(/investigate/)) {
-    const task = `Look up order ${order.orderId}, and check the stock of rope.`;
+  if (mentions(/\bremind/)) return speak("I will set a reminder.", { call: "remind", input: reminderIn(said) });
+  if (mentions(/\b(good)?bye\b/)) return speak("Goodbye, and climb safely.", { call: "end_conversation" });
+  if (mentions(/\bstory\b/)) return speak(STORY);
+  if (mentions(REFUND) && !orderId) return speak("Which order is it? Say, for example, **Refund order 1042**.");
+  if (mentions(REFUND)) return speak("Let me find that order.", lookup);
+  if (mentions(/\bexport/)) return speak("The export takes about 30 seconds.", { call: "exportOrders" });
+  if (mentions(/\binvestigate/)) {
+    const task = `Look up ${orderId ? `order ${orderId}` : "the orders"}, and check the stock of rope.`;
     return speak("I will hand this to the investigator.", { call: "investigate", input: { task } });
   }
-  const lookup = mentions(/order/) ? [{ call: "lookupOrder", input: order }] : [];
-  const product = /(?:for|of) ([\w ]+)/.exec(said)?.[1] ?? "rope";
-  const warehouses = mentions(/warehouse|stock/) ? WAREHOUSES : [];
+  const product = /\b(?:for|of) ([\w ]+)/.exec(said)?.[1] ?? "rope";
+  const warehouses = mentions(/\b(warehouse|stock)/) ? WAREHOUSES : [];
   const calls = [
-    ...lookup,
+    ...(mentions(/\b(orders?|purchases?|parcel|delivery)\b/) ? [lookup] : []),
     ...warehouses.map((warehouse) => ({ call: "checkWarehouse", input: { warehouse, product } })),
   ];
   return calls.length ? speak("Let me check.", ...calls) : speak(HELP);
+}
+
+function offerRefund({ id, dollars, refund }: OrderWithRefund, facts: Fact[]): Iterable<ScriptStep> {
+  if (refund === "paid") return speak(`Order ${id} has already been refunded, so there is nothing more to pay back.`);
+  if (refund === "on its way") return speak(`The refund for order ${id} is already on its way.`);
+  const earlier = facts.findLast(({ tool, input }) => isRefund(tool) && input.orderId === id);
+  if (earlier?.outcome === "awaiting approval") return speak(describe(earlier));
+  const input = { orderId: id, dollars };
+  return needsManager(id)
+    ? speak(`A refund of **$${dollars}** needs a manager, so I will ask one.`, { call: "largeRefund", input })
+    : speak(`I can refund **$${dollars}** to your card. Please confirm it below.`, { call: "refund", input });
 }
 
 function reminderIn(said: string): { about: string; inSeconds: number } {
@@ -85,12 +101,13 @@ function reminderIn(said: string): { about: string; inSeconds: number } {
   return { about, inSeconds: Number(count) * (SECONDS[unit.toLowerCase()] ?? 1) };
 }
 
+/** The last call, with those of the same tool just before it. */
+function latest(facts: Fact[]): Fact[] {
+  return facts.slice(facts.findLastIndex(({ tool }) => tool !== facts.at(-1)?.tool) + 1).slice(-3);
+}
+
 function report(facts: Fact[]): string {
-  if (facts.length === 0) return "No tool has been called yet.";
-  const lines = facts.map(({ tool, text }) => `- \`${tool}\`: ${text.replaceAll("\n", "\n  ")}`);
-  const isWaiting = facts.some(({ text }) => text.includes("Its result will follow"));
-  const promise = isWaiting ? "\n\nI will tell you when I hear more. Meanwhile, ask me anything." : "";
-  return `I am a scripted model, so I can only repeat what I was told:\n\n${lines.join("\n")}${promise}`;
+  return facts.map(describe).join("\n\n") || "Nothing yet: I have not looked anything up or changed anything.";
 }
 
 /** Two words at a time, at about the pace of a real model. */

@@ -10,7 +10,7 @@ export interface Order {
 export const WAREHOUSES = ["Denver", "Lyon", "Osaka"] as const;
 type Warehouse = (typeof WAREHOUSES)[number];
 
-const ORDERS: Order[] = [
+export const ORDERS: Order[] = [
   { id: "1042", items: ["chalk bag", "belay device"], dollars: 48, status: "out for delivery" },
   { id: "2077", items: ["70 m rope", "harness", "12 quickdraws"], dollars: 640, status: "held at customs" },
 ];
@@ -18,7 +18,7 @@ const AISLES: Record<Warehouse, number> = { Denver: 4, Lyon: 8, Osaka: 12 };
 export const MANAGER_ABOVE_DOLLARS = 100;
 const EXPORT_MS = 30_000;
 
-function findOrder(id: string): Order | undefined {
+export function findOrder(id: string): Order | undefined {
   return ORDERS.find((order) => order.id === id);
 }
 
@@ -29,7 +29,7 @@ export function needsManager(orderId: string): boolean {
 export function getOrder(id: string): Order {
   const order = findOrder(id);
   if (!order)
-    throw new Error(`There is no order ${id}. The shop has orders ${ORDERS.map((each) => each.id).join(" and ")}.`);
+    throw new Error(`There is no order ${id}. Your orders are ${ORDERS.map((each) => each.id).join(" and ")}.`);
   return order;
 }
 

@@ -28,7 +28,13 @@ export function openDesk(desk, chat) {
       });
       return element;
     };
-    const request = el("p", "", el("b", "", "You are the manager. "), `Refund order ${input.orderId}? `, problem);
+    const request = el(
+      "p",
+      "",
+      el("b", "", "You are the manager. "),
+      `Refund $${input.dollars} for order ${input.orderId}? `,
+      problem,
+    );
     return el("div", "", request, button("Deny as manager", false), button("Approve as manager", true));
   }
 

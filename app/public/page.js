@@ -5,7 +5,7 @@ const chat = document.querySelector("belay-chat");
 chat.texts = {
   intro: "Ask about an order, our stock or a refund. You can stop me at any time.",
   unavailable: 'The chat needs guest sessions: set GUESTS to "on", and a BELAY_API_KEY.',
-  tools: { lookupOrder: "Look up order", remind: "Set reminder" },
+  tools: { lookupOrder: "Look up order", listOrders: "Your orders", largeRefund: "Refund", remind: "Set reminder" },
 };
 chat.suggestions = ["Where is order 1042?", "Check every warehouse for rope", "Refund order 1042"];
 inspect(chat);

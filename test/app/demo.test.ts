@@ -6,6 +6,14 @@ import { chooseModel } from "../../app/model.ts";
 import { start } from "../support/index.ts";
 
 const demo = () => start(supportAgent).session;
+
+/** The demo's tools and gate, with a model that the test directs. */
+function withManualModel() {
+  const id = crypto.randomUUID();
+  const { tools, gate } = supportAgent(env, { sessionId: id });
+  return start({ tools, gate }, { id });
+}
+
 type Session = ReturnType<typeof demo>;
 
 const ask = async (session: Session, input: string) => (await session.result(await session.send(input))).text;
@@ -15,6 +23,7 @@ async function startRefund(session: Session) {
   const customer = await session.withToken();
   const run = await customer.send("Refund order 1042");
   const call = await session.call(run, "refund", "awaiting_approval");
+  expect(call.input).toEqual({ orderId: "1042", dollars: 48 });
   await customer.decide(call, { decision: true });
   await expect.poll(() => refundOf(session, "1042"), { timeout: 20_000 }).toBe("on its way");
   return { customer, run, call };
@@ -23,10 +32,17 @@ async function startRefund(session: Session) {
 const refundOf = async (session: Session, orderId: string) => env.BOOKS.getByName(session.id).refundOf(orderId);
 
 describe("the offline demo", () => {
-  test("looks up an order, and says that its model is scripted", async () => {
-    const session = demo();
-    const { text } = await session.result(await session.send("Where is order 1042?"));
-    expect(text).toMatch(/scripted model.*out for delivery/s);
+  test.each([
+    ["Where is order 1042?", "Order 1042 (chalk bag and belay device, $48) is **out for delivery**."],
+    ["Show my order history", "| 2077 | 70 m rope<br>harness<br>12 quickdraws | $640 | held at customs |"],
+    ["Refund order 9999", "There is no order 9999. Your orders are 1042 and 2077."],
+    ["I want a refund", "Which order is it?"],
+    ["What happened?", "Nothing yet"],
+    ["Hello", "I am a scripted model"],
+  ])("answers %j in a shop's words, and asks for no approval", async (question, answer) => {
+    const text = await ask(demo(), question);
+    expect(text).toContain(answer);
+    expect(text).not.toMatch(/[{}]/);
   });
 
   test("tells a story that can be stopped in the middle", async () => {
@@ -43,7 +59,9 @@ describe("the offline demo", () => {
     await session.call(run, "checkWarehouse", ({ progress }) => progress);
     expect((await session.abort())[0]?.calls).toHaveLength(3);
     await session.call(run, "checkWarehouse", "settled stopped");
-    expect((await session.result(await session.send("What happened?"))).text).toContain("may have taken effect");
+    expect((await session.result(await session.send("What happened?"))).text).toContain(
+      "The count of rope in Osaka was stopped",
+    );
   });
 
   test("says that a stopped refund is still finishing, then that it finished, and then that it was undone", async () => {
@@ -54,24 +72,22 @@ describe("the offline demo", () => {
 
     await session.call(run, "refund", "settled completed");
     const later = await ask(session, "What happened?");
-    expect(later).toMatch(/has finished.*"dollars":48/);
+    expect(later).toContain("I have refunded **$48** for order 1042");
     expect(later).not.toContain("still finishing");
 
     await customer.request("POST", `/calls/${call.id}/undo`);
     await session.call(run, "refund", ({ undo }) => undo?.state === "done");
     expect(await ask(session, "What happened?")).toContain("was undone");
-    expect(await ask(session, "Where is order 1042?")).toContain('"refund":"none"');
+    expect(await ask(session, "Where is order 1042?")).not.toContain("refunded");
   });
 
   test("asks the books about a refund that a restart cut, and pays an order only once", async () => {
     const session = demo();
     const { run } = await startRefund(session);
     await session.restart();
-    expect((await session.result(run)).text).toContain('"dollars":48');
+    expect((await session.result(run)).text).toContain("I have refunded **$48**");
 
-    const again = await session.send("Refund order 1042");
-    await session.decide(await session.call(again, "refund", "awaiting_approval"), { decision: true });
-    expect((await session.result(again)).text).toContain("already been refunded");
+    expect(await ask(session, "Refund order 1042")).toContain("already been refunded");
   });
 
   test("has books in which a refund that was found absent can no longer be paid", async () => {
@@ -86,7 +102,9 @@ describe("the offline demo", () => {
     const customer = await session.withToken();
     const reader = await session.socket();
     const run = await customer.send("Refund order 2077");
-    expect((await session.result(run)).text).toContain("waiting for approval");
+    expect((await session.result(run)).text).toContain("The $640 refund for order 2077 is with a manager");
+    expect((await session.result(await session.send("Refund order 2077"))).text).toContain("is with a manager");
+    expect((await session.getSession()).backgroundCalls).toHaveLength(1);
     const call = await session.call(run, "largeRefund", "awaiting_approval");
     await expect(customer.decide(call, { decision: true })).rejects.toMatchObject({ code: "forbidden" });
     expect(await ask(session, "Where is order 1042?")).toContain("out for delivery");
@@ -94,15 +112,28 @@ describe("the offline demo", () => {
     const manager = await session.withToken({ subject: "manager", scopes: ["approve"] });
     await manager.decide(call, { decision: "Still at customs" });
     await reader.shows("Still at customs");
-    expect(await ask(session, "What happened?")).not.toContain("waiting for approval");
+    expect(await ask(session, "What happened?")).toContain("was declined");
   });
 
-  test("does not let a model get a large refund past the manager", async () => {
-    const { tools, gate } = supportAgent(env);
-    const { session, model } = start({ tools, gate });
+  test.each([
+    ["refund", "2077", 640, "needs a manager"],
+    ["refund", "2077", 48, "The total of order 2077 is $640"],
+    ["largeRefund", "9999", 640, "There is no order 9999"],
+  ])("denies a model's %s of order %s for $%i", async (tool, orderId, dollars, reason) => {
+    const { session, model } = withManualModel();
+    await session.send("Refund it");
+    (await model.next()).call([tool, { orderId, dollars }]);
+    expect((await model.next()).json).toContain(reason);
+  });
+
+  test("denies a model's second refund of an order before anyone is asked", async () => {
+    const { session, model } = withManualModel();
     const run = await session.send("Refund it");
-    (await model.next()).call(["refund", { orderId: "2077" }]);
-    await session.call(run, "refund", "denied");
+    const refund = ["refund", { orderId: "1042", dollars: 48 }] as const;
+    (await model.next()).call([...refund]);
+    await session.decide(await session.call(run, "refund", "awaiting_approval"), { decision: true });
+    (await model.next()).call([...refund]);
+    expect((await model.next()).json).toMatch(/was denied.*already been refunded/);
   });
 
   test("gives a reminder when it is due", async () => {
@@ -148,8 +179,10 @@ describe("the demo's settings", () => {
   });
 
   test("offer voice only with a realtime model", () => {
-    expect(supportAgent({ OPENAI_API_KEY: "key" } as Env).live).toBeUndefined();
-    expect(supportAgent({ OPENAI_API_KEY: "key", REALTIME_MODEL: "gpt-realtime-2.1" } as Env).live).toBeDefined();
+    expect(supportAgent({ OPENAI_API_KEY: "key" } as Env, { sessionId: "any" }).live).toBeUndefined();
+    expect(
+      supportAgent({ OPENAI_API_KEY: "key", REALTIME_MODEL: "gpt-realtime-2.1" } as Env, { sessionId: "any" }).live,
+    ).toBeDefined();
   });
 
   test("say what is missing", () => {

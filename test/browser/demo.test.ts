@@ -61,7 +61,7 @@ test("the manager decides in a second tab while the chat goes on, and the inspec
   await second.timeline.getByText("Run ended").waitFor();
   expect(await accessibilityFaults(second.page)).toEqual([]);
   await second.button("Approve as manager").click();
-  await chat.log.getByText('"dollars":640').waitFor();
+  await chat.log.getByText("I have refunded $640").waitFor();
   expect(await chat.page.locator("#runs option").allTextContents()).toContain("Follow-up to a call");
   expect(await chat.page.getByRole("button", { name: /^Undo|as manager$/ }).count()).toBe(0);
 });
@@ -72,7 +72,7 @@ test("a refund that a kill cuts is found in the shop's books, and can be undone"
   await chat.button("Approve").click();
   await chat.card("Refund").getByText("Running").waitFor();
   await worker.restart();
-  await chat.log.getByText('"dollars":48').waitFor();
+  await chat.log.getByText("I have refunded $48").waitFor();
   await chat.button("Undo Refund").click();
   await chat.timeline.getByText("undone").waitFor();
 });
@@ -81,7 +81,7 @@ test("deleting a conversation leaves no call or reminder waiting in it", async (
   const { chat } = await openDemo();
   await chat.say("Refund order 2077");
   await chat.say("Remind me in 3 days to check my knots");
-  await chat.log.getByText("dueAt").waitFor();
+  await chat.log.getByText("Your reminder is set.").waitFor();
   const sessionId = await chat.page.evaluate<string>("document.querySelector('belay-chat').client.sessionId");
   const old = createClient({ url: worker.origin, sessionId, token: API_KEY });
   expect((await old.getSession()).backgroundCalls).toHaveLength(1);
