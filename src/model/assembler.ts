@@ -87,6 +87,7 @@ export class Assembler {
       }
       case "response-metadata":
         draft.generationId ??= chunk.id;
+        draft.responseModel ??= asName(chunk.modelId);
         return draft.scheduleSave();
       case "tool-approval-request":
         this.#wantsApproval = true;

@@ -50,6 +50,8 @@ export class Draft {
   readonly parts: (StreamingPart | WholePart)[] = [];
   /** The usage that the provider has reported so far. */
   usage?: Usage;
+  /** The model that the provider says is answering. */
+  responseModel?: string;
   /** All characters generated so far, including reasoning and calls' arguments. */
   chars = 0;
   readonly #requestId: string;
@@ -162,13 +164,14 @@ export class Draft {
       this.#streamingParts()
         .map((part) => (part.kind === kind ? part.text : ""))
         .join("");
-    const { chars, generationId, usage } = this;
+    const { chars, generationId, responseModel, usage } = this;
     return {
       requestId: this.#requestId,
       text: written("text"),
       reasoning: written("reasoning"),
       chars,
       generationId,
+      responseModel,
       usage,
     };
   }

@@ -7,7 +7,7 @@ import { auditHistory } from "./audit-history.ts";
 import { command } from "./command.ts";
 import { auditEffect } from "./effects.ts";
 import { auditUndo } from "./undos.ts";
-import { FILE_PREFIX, linksOf } from "./files.ts";
+import { CONTENT, linksOf } from "./files.ts";
 import type { SimObject } from "./object.ts";
 import { childRunOf, outputOf } from "./calls.ts";
 import type { Viewer } from "./viewer.ts";
@@ -17,8 +17,6 @@ import type { World } from "./world.ts";
 
 const MAX_CANCELS = 10;
 const MAX_LOOK_UPS = 10;
-/** The words and files of users, models and tools. */
-const CONTENT = new RegExp(`(input|word|task|job|error|summary|description)-\\w+\\.|~~~|${FILE_PREFIX}`);
 
 export async function audit(world: World, viewer: Viewer) {
   for (const object of world.objects.values()) checkQuiet(object);
@@ -34,6 +32,8 @@ export async function audit(world: World, viewer: Viewer) {
   if (world.setup.onEvent && world.hasLoaded) {
     for (const seq of world.root.monitor.seqs) must(world.deliveredSeqs.has(seq), `onEvent gets event ${seq}`);
   }
+
+  world.collector.audit();
 
   // After a crash, what is read comes from storage alone.
   if (!world.random.below(4)) {

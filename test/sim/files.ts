@@ -5,6 +5,8 @@ import type { AgentResult } from "../../src/protocol/shapes/result.ts";
 
 /** How the base64 of every file starts. */
 export const FILE_PREFIX = btoa("file: ");
+/** The words and files of users, models and tools. */
+export const CONTENT = new RegExp(`(input|word|task|job|error|summary|description)-\\w+\\.|~~~|${FILE_PREFIX}`);
 
 /** The base64 of the file that comes with this text. */
 export function fileFor(text: string) {

@@ -1,7 +1,7 @@
 import type { World } from "./world.ts";
 
 /**
- * Runs `play` with the world's clock, timers and ids in place of the real ones. A schedule never yields to the event
+ * Runs `play` with the world's clock, timers, ids and collector in place of the real ones. A schedule never yields to the event
  * loop, so no other code meets them.
  */
 export async function withFakeGlobals(world: World, play: () => Promise<void>) {
@@ -9,6 +9,7 @@ export async function withFakeGlobals(world: World, play: () => Promise<void>) {
   const restore = [
     swap(Date, { now: () => world.now }),
     swap(globalThis, {
+      fetch: world.collector.fetch,
       setTimeout: (run: () => void, ms = 0) => world.current.setTimer(run, world.now + ms),
       clearTimeout: (timer: never) => world.current.timers.delete(timer),
     }),

@@ -28,6 +28,7 @@ import { Timetable } from "./timetable.ts";
 import { askToUndoRun, checkUndoState } from "./undos.ts";
 import { Work } from "./work.ts";
 import { must } from "./must.ts";
+import { hasUnsentSpans } from "./traces.ts";
 
 export type Purpose = "reply" | "summary" | "description";
 
@@ -197,7 +198,8 @@ export class Monitor {
     }
     if (runtime?.engine.inFlight.size)
       must(disk.alarm <= world.now + RESUME_MS, "Work in flight has an alarm close by");
-    if (disk.alarm !== Infinity) return must(this.#mayHaveWork(), "A session with nothing to do has no alarm");
+    if (disk.alarm !== Infinity)
+      return must(this.#mayHaveWork() || hasUnsentSpans(this.object), "A session with nothing to do has no alarm");
     for (const run of this.runs.values())
       must(run.result ?? (run.follows && this.handoff.isOn), "A run that has not ended has an alarm");
     for (const { run, view } of world.calls.values()) {

@@ -148,6 +148,7 @@ export class SimObject {
       apiKey: undefined,
       factory: () => loadAgent(this),
       onInput: this.world.setup.onInput ? onInputFor(this) : undefined,
+      tracer: this.world.collector.tracer(),
       setAlarm: (at) => this.disk.setAlarm(at),
       post: (name, endpoint, body, { depth }) => post(this, name, endpoint, body, depth),
       crash: (error) => this.fail(error),

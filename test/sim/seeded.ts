@@ -15,7 +15,8 @@ import type { Setup, World } from "./world.ts";
 const FLAGGED = ["input-r1.", "input-r2.", "job-"];
 
 export function seeded(seed: number): Schedule {
-  return { name: `Seed ${seed}`, seed, setup, faults };
+  const tracing = (["without content", "with content"] as const)[seed % 12];
+  return { name: `Seed ${seed}`, seed, setup: (random) => ({ ...setup(random), tracing }), faults };
 }
 
 /** Each agent has only a few of the features, so that those few meet often. */

@@ -4,6 +4,7 @@ import type { Monitor } from "./monitor.ts";
 import { must } from "./must.ts";
 import type { SeenCall } from "./seen.ts";
 import { APPROVAL_MS, TIMEOUT_MS } from "./tool-kinds.ts";
+import { hasUnsentSpans } from "./traces.ts";
 
 export function checkSleep({ object, active, background, timetable }: Monitor) {
   const { world, runtime, disk } = object;
@@ -13,6 +14,7 @@ export function checkSleep({ object, active, background, timetable }: Monitor) {
     return;
   // Loading the agent, as after a new context, stores no event.
   if (runtime?.state.head.jobs.some(({ kind }) => kind === "load")) return;
+  if (hasUnsentSpans(object)) return;
   const calls = [...world.calls.values()];
   const isRoundHeld = calls.some(({ view }) => isOpen(view) && !view.background);
   if (!runtime || !world.hasLoaded || (active && !isRoundHeld) || calls.some(mayHaveWork)) return;

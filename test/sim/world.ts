@@ -8,6 +8,7 @@ import type { Generation } from "./model.ts";
 import { Violation } from "./must.ts";
 import { type Crash, SimObject } from "./object.ts";
 import type { SeenCall, SeenRun } from "./seen.ts";
+import { Collector } from "./traces.ts";
 
 const START = Date.UTC(2030, 0, 1);
 
@@ -56,6 +57,7 @@ export interface Setup extends ToolFeatures {
   undoFails?: boolean;
   /** `limits.queuedRuns`, where it is low enough for the queue to fill. */
   queuedRuns?: number;
+  tracing?: "with content" | "without content";
 }
 
 /** What really became of one call's work. */
@@ -85,6 +87,7 @@ export class World {
   readonly setup: Setup;
   readonly objects = new Map<string, SimObject>();
   readonly root: SimObject;
+  readonly collector: Collector = new Collector(this);
   /** The object whose code is running. */
   current: SimObject;
   now = START;

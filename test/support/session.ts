@@ -20,6 +20,7 @@ export interface Setup {
   via?: Transport;
   limits?: Partial<Limits>;
   onInput?: Declaration["onInput"];
+  tracing?: Declaration["tracing"];
   worker?: Parameters<typeof createWorker>[0];
   /** Replaces bindings and secrets, for the Worker and the object alike. */
   env?: Record<string, unknown>;
@@ -60,6 +61,7 @@ export class TestSession extends SessionClient {
       }),
       limits: setup.limits,
       onInput: setup.onInput,
+      tracing: setup.tracing,
       env: bindings,
       objects: new Map(),
     };

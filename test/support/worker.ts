@@ -2,6 +2,7 @@
 import { DurableObject } from "cloudflare:workers";
 import type { OnInput } from "../../src/agent/on-input.ts";
 import type { AgentFactory } from "../../src/agent/options.ts";
+import type { Tracing } from "../../src/agent/tracing.ts";
 import { defineAgent } from "../../src/index.ts";
 import type { Limits } from "../../src/protocol/limits.ts";
 import { followClock } from "./clock.ts";
@@ -12,6 +13,7 @@ export interface Declaration {
   factory: AgentFactory<Cloudflare.Env>;
   limits?: Partial<Limits>;
   onInput?: OnInput<Cloudflare.Env>;
+  tracing?: Tracing;
   env: Cloudflare.Env;
   /** The ids of the objects made for it: the session's, and its sub-agents'. */
   objects: Map<string, DurableObjectId>;
@@ -33,10 +35,11 @@ export class Session extends DurableObject {
     const declared = declarations.get(ctx.id.name ?? "") ?? [...declarations.values()].at(-1);
     declared?.objects.set(ctx.id.toString(), ctx.id);
     followClock(ctx.storage);
-    return new (defineAgent(factory, { limits: declared?.limits, onInput: declared?.onInput }))(
-      ctx,
-      declared?.env ?? env,
-    );
+    return new (defineAgent(factory, {
+      limits: declared?.limits,
+      onInput: declared?.onInput,
+      tracing: declared?.tracing,
+    }))(ctx, declared?.env ?? env);
   }
 }
 

@@ -30,8 +30,10 @@ export function delivered(change: Change, outcome: OutcomeOf<"delivered">): void
   const { consumer: name, through, failed, retryInMs } = outcome;
   const consumer = head.outbox[name];
   if (!consumer) return;
-  // If the cursor has moved, this attempt was the first at the event that is now next.
-  const attempts = through > consumer.delivered ? { count: 1, nextAt: null } : consumer.retry;
+  // If the cursor has moved, this attempt was the first at the event that is now next. A consumer that sets its own
+  // wait keeps its count, since it moves its cursor after a failure only by giving events up.
+  const attempts =
+    through > consumer.delivered && retryInMs === undefined ? { count: 1, nextAt: null } : consumer.retry;
   consumer.delivered = Math.max(consumer.delivered, through);
   consumer.retry = (failed && afterFailure(attempts, now, POLICY)) || newRetry();
   if (failed && retryInMs !== undefined) consumer.retry.nextAt = now + retryInMs;

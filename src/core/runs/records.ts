@@ -158,6 +158,7 @@ export interface DraftRecord {
   /** The characters of all that was generated, calls' arguments included. */
   chars: number;
   generationId?: string;
+  responseModel?: string;
   usage?: Usage;
 }
 

@@ -48,8 +48,9 @@ export interface RequestFacts extends RequestEnding {
   usage: Usage;
 }
 
-/** A request with none of these was cut by the end of its run. */
+/** A request with neither a `finishReason` nor a `failure` was cut by the end of its run. */
 export interface RequestEnding {
+  responseModel?: string;
   finishReason?: string;
   timeToFirstChunkMs?: number;
   /** `interrupted` is a restart, or a voice connection that dropped. */

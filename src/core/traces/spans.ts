@@ -70,6 +70,7 @@ export function endRequestSpan(
   {
     usage,
     generationId,
+    responseModel,
     finishReason,
     timeToFirstChunkMs,
     failure,
@@ -84,6 +85,7 @@ export function endRequestSpan(
     provider,
     model,
     generationId,
+    responseModel,
     usage,
     finishReason,
     timeToFirstChunkMs,
