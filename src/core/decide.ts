@@ -19,6 +19,7 @@ import type { SessionInput } from "./inputs.ts";
 import { advanceJobs, endJob } from "./jobs.ts";
 import { advanceOutbox, delivered } from "./outbox/outbox.ts";
 import type { OutcomeOf } from "./outcomes.ts";
+import { advanceRemoteSessions, remoteSessionOpened } from "./remote-sessions.ts";
 import { restarted } from "./restart.ts";
 import { endRun } from "./runs/end.ts";
 import { setFeedback } from "./runs/feedback.ts";
@@ -110,6 +111,8 @@ function apply(change: Change, input: SessionInput): void {
       return agentLoaded(change, input.traits);
     case "cacheSource":
       return cacheSource(change, input);
+    case "remoteSessionOpened":
+      return remoteSessionOpened(change, input);
     case "destroy":
       if (input.forever) change.head.closed = true;
       return erase(change);
@@ -186,6 +189,7 @@ function advance(change: Change): void {
   if ((expiresAt(change) ?? Infinity) <= now) erase(change);
   advanceUndos(change);
   assignSlots(change);
+  advanceRemoteSessions(change);
   advanceJobs(change);
   advanceOutbox(change);
   finishErasures(change);

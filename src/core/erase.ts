@@ -63,6 +63,7 @@ export function erase(change: Change): void {
   const unsettled = unfinishedCalls(change).flatMap((call) => keptAfterErasure(change, call, seq) ?? []);
   const children = change.keys("child/").map((key) => key.slice("child/".length));
   const undos = new Map(unfinishedCalls(change).map((call) => [call.id, pendingUndoOf(call)]));
+  const remotes = (head.remoteSessions ?? []).map(({ id }) => [id, change.get(`remote/${id}`)] as const);
 
   change.wipe();
   Object.assign(head, emptyConversation());
@@ -71,10 +72,11 @@ export function erase(change: Change): void {
   head.contextId++;
   if (head.lineage) head.lineage.instructions = undefined;
   delete head.outbox.parent;
-  head.jobs = head.jobs.filter((job) => job.kind === "eraseChild");
+  head.jobs = head.jobs.filter((job) => job.kind === "eraseChild" || job.kind === "endRemoteSession");
   for (const id of children) addJob(change, "eraseChild", id, undos.get(id));
   for (const [at, record] of erasures) change.put(`erased/${at}`, record);
   if (spans) change.put("spans", spans);
+  for (const [id, record] of remotes) change.put(`remote/${id}`, record);
   for (const call of unsettled) change.put(`call/${call.id}`, call);
   head.calls = unsettled.map((call) => call.id);
   change.show({ type: "reset" });

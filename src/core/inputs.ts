@@ -10,7 +10,7 @@ import type { UndoRequest } from "./calls/records.ts";
 import type { AppendedMessage } from "./history/messages.ts";
 import type { Outcome, Output } from "./outcomes.ts";
 import type { ScheduledInput, Timing } from "./schedules/records.ts";
-import type { AgentTraits } from "./state.ts";
+import type { AgentTraits, Records } from "./state.ts";
 import type { Lineage, Report } from "./sub-agents/records.ts";
 
 /** Everything that can happen to a session. */
@@ -45,6 +45,14 @@ export type Command =
   | { type: "endHandoff" }
   | { type: "setContext"; context: Json }
   | { type: "agentLoaded"; traits: AgentTraits }
+  | {
+      type: "remoteSessionOpened";
+      id: string;
+      source: string;
+      contextId?: number;
+      role: "current" | "replacement" | "spare";
+      record: Records[`remote/${string}`];
+    }
   | { type: "cacheSource"; source: string; contextId: number; value: Json }
   | PeerCommand;
 

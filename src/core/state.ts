@@ -60,6 +60,8 @@ export interface Records {
   [charge: `charge/${string}`]: Charge;
   /** A tool source's cache. */
   [source: `source/${string}`]: { contextId: number; value: Json };
+  /** What ending a session on a tool source's server needs. It outlives an erasure until that is done. */
+  [remote: `remote/${string}`]: AgentOrigin & { source: string; handle: Json };
   /** Marks a call that has a sub-agent's object, so that an erasure can find that object. */
   [child: `child/${string}`]: true;
   /** The log of changes to calls that the model must be told of: the id of each one's call, by its number. */
@@ -90,6 +92,7 @@ export interface Head {
   /** The calls that are open, or closed with something still to do or to learn. */
   calls: string[];
   jobs: Job[];
+  remoteSessions?: RemoteSession[];
   outbox: Outbox;
   /** How many runs and batches have been taken. */
   runs: number;
@@ -136,12 +139,32 @@ export interface AgentTraits {
 /** Work that belongs to no open run or call. */
 export interface Job {
   /** `load` loads the agent to learn its traits, and `lookUp` asks `settleUsage` for a charge. */
-  kind: "load" | "lookUp" | "windDownChild" | "eraseChild";
-  /** The context to load, the charge to look up, or the call whose sub-agent to reach. */
+  kind: "load" | "lookUp" | "windDownChild" | "eraseChild" | "endRemoteSession";
+  /** The context to load, the charge to look up, the remote session to end, or the call whose sub-agent to reach. */
   id: string;
   /** An undo that had yet to reach the sub-agent that is to be erased. */
   undo?: UndoRequest;
   retry: Retry;
+}
+
+/** A session that a tool source has opened on its server, and that has yet to be ended. */
+export interface RemoteSession {
+  id: string;
+  source: string;
+  /** Absent if it was opened for work that had outlived an erasure. */
+  contextId?: number;
+  /** It replaces one that the server had lost, and the model has yet to be told. */
+  untold?: true;
+  /** Set once it is out of use: the calls that it must stay open for. */
+  endsAfter?: string[];
+  /** Its job has been added. */
+  ending?: true;
+}
+
+/** What an agent was made from. A sub-agent is found through tool sources, which may depend on the caller. */
+export interface AgentOrigin {
+  context?: Json;
+  caller: Caller;
 }
 
 /** What the cancels and deliveries that outlive an erasure need to know. */

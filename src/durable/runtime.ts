@@ -124,6 +124,9 @@ export class Runtime implements WorkContext {
     return this.#agents.load(erased);
   }
 
+  readonly loadEarlierAgent: WorkContext["loadEarlierAgent"] = (origin, signal) =>
+    this.#agents.loadEarlier(origin, signal);
+
   loadVoice(run: ActiveRun): Promise<VoiceRun> {
     return this.#voice.load(run);
   }

@@ -40,7 +40,7 @@ export const TOOL_OPTION_RULES: Rules<ToolOptions<unknown>> = {
 };
 
 /** `type`, `id` and `args` are the AI SDK's to set, and an app's own keys may well resemble them. */
-const RULES: Rules<Omit<Definition, "type" | "id" | "args">> = {
+const RULES: Rules<Omit<Definition, symbol | "type" | "id" | "args">> = {
   ...TOOL_OPTION_RULES,
   execute: HANDLER,
   start: HANDLER,

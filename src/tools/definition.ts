@@ -4,10 +4,12 @@ import { asSchema, type FlexibleSchema } from "@ai-sdk/provider-utils";
 import { messageOf } from "../protocol/errors.ts";
 import { isRecord, type Json, toJson } from "../protocol/json.ts";
 import { createValidator } from "./json-schema.ts";
+import type { SlowPoller } from "./source-runtime.ts";
 import type { Task, Tool, Tools } from "./tool.ts";
 
 export interface Definition
   extends
+    SlowPoller,
     Omit<Tool<unknown>, "description">,
     Partial<Pick<Task<unknown>, "start" | "poll" | "cancel" | "pollIntervalMs" | "signalStart">>,
     Pick<LanguageModelV4FunctionTool, "strict" | "inputExamples"> {

@@ -2,7 +2,7 @@ import type { AgentOptions } from "../agent/options.ts";
 import { resolve, storable } from "../agent/resolve.ts";
 import { inherit, isSubAgent } from "../agent/sub-agent.ts";
 import { callerOf } from "../core/runs/read.ts";
-import type { AgentTraits } from "../core/state.ts";
+import type { AgentOrigin, AgentTraits } from "../core/state.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { copy, type Json } from "../protocol/json.ts";
 import type { Awaitable } from "../tools/tool.ts";
@@ -11,6 +11,8 @@ import { withTimeout } from "./timeout.ts";
 import { findTool } from "./tool-set.ts";
 
 const FACTORY_TIMEOUT_MS = 30_000;
+/** As the seq of an erasure, this keeps an agent away from all that the session holds now. */
+const BEFORE_ALL = 0;
 
 type Factory = (context: Json | undefined) => Awaitable<AgentOptions>;
 
@@ -63,14 +65,18 @@ export class AgentLoader {
     return loading;
   }
 
-  async #make(erased: number | undefined, signal: AbortSignal): Promise<LoadedAgent> {
+  loadEarlier(origin: AgentOrigin, signal: AbortSignal): Promise<LoadedAgent> {
+    return withTimeout(this.#ctx.clock, FACTORY_TIMEOUT_MS, signal, (inner) => this.#make(BEFORE_ALL, inner, origin));
+  }
+
+  async #make(erased: number | undefined, signal: AbortSignal, origin?: AgentOrigin): Promise<LoadedAgent> {
     const { state } = this.#ctx;
     const { contextId, lineage } = state.head;
-    const context = erased === undefined ? state.get("context") : state.get(`erased/${erased}`)?.context;
+    const context = erased === undefined ? state.get("context") : (origin ?? state.get(`erased/${erased}`))?.context;
     let agent = { ...resolve(await this.#factory(copy(context))), context, contextId };
     if (!lineage) return agent;
     // A sub-agent is found by following its tools down from the root agent.
-    const who = { runId: lineage.callId, caller: callerOf(state, lineage.callId, erased), erased };
+    const who = { runId: lineage.callId, caller: origin?.caller ?? callerOf(state, lineage.callId, erased), erased };
     for (const step of lineage.path) {
       const tool = await findTool(this.#ctx, agent, { ...step, ...who }, signal);
       if (!tool || !isSubAgent(tool)) throw new Error(`The sub-agent "${step.tool}" no longer exists.`);

@@ -2,7 +2,7 @@
 import type { Agent } from "../agent/resolve.ts";
 import type { CommandOf, PeerCommand, SessionInput } from "../core/inputs.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
-import type { State } from "../core/state.ts";
+import type { AgentOrigin, State } from "../core/state.ts";
 import type { Draft, DraftOutlet } from "../model/draft.ts";
 import type { Clock } from "../protocol/clock.ts";
 import type { Json } from "../protocol/json.ts";
@@ -22,6 +22,8 @@ export interface WorkContext {
   readonly tracer?: Tracer;
   /** The agent for the session's context, or for the context that it had before the erasure with this seq. */
   loadAgent: (erased?: number) => Promise<LoadedAgent>;
+  /** The agent for a context that the session may no longer have. It is made anew each time. */
+  loadEarlierAgent: (origin: AgentOrigin, signal: AbortSignal) => Promise<LoadedAgent>;
   /** The code that holds this voice conversation. It rejects if the agent has no `live` option. */
   loadVoice: (run: ActiveRun) => Promise<VoiceRun>;
   dispatch: (input: SessionInput) => void;

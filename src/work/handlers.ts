@@ -2,13 +2,14 @@
 import { storable } from "../agent/resolve.ts";
 import { isSubAgent } from "../agent/sub-agent.ts";
 import { fieldOf } from "../core/calls/read.ts";
-import type { CallRecord, ToolTraits } from "../core/calls/records.ts";
+import type { CallRecord } from "../core/calls/records.ts";
 import type { StepName, StepResult } from "../core/outcomes.ts";
 import { deref } from "../core/read.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { copy, count, dig, isRecord, type Json, toJson } from "../protocol/json.ts";
 import { platformCauseOf } from "../protocol/platform-errors.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
+import { POLL_MS } from "../tools/source-runtime.ts";
 import type { TaskStep } from "../tools/tool.ts";
 import { type ReadyCall, toolIsGone } from "./check.ts";
 import type { WorkContext } from "./context.ts";
@@ -122,7 +123,7 @@ export async function runStep(
   run: (invocation: ToolInvocation) => Promise<StepResult>,
 ): Promise<StepResult> {
   const { agent, call } = toolCall;
-  const ms = agent.timeouts.stepMs + (from === "start" ? extraStartMs(call.traits) : 0);
+  const ms = agent.timeouts.stepMs + extraMs(toolCall, from);
   let isOverdue = false;
   const attempt = async (inner: AbortSignal): Promise<StepResult> => {
     const step = await run(invocationOf(ctx, agent, call, inner));
@@ -138,7 +139,10 @@ export async function runStep(
   }
 }
 
-function extraStartMs({ kind, signalStart, timeoutMs }: ToolTraits): number {
+function extraMs({ tool, call }: ToolCall, from: StepName): number {
+  if (from === "poll") return tool[POLL_MS]?.(fieldOf(call, "handle")) ?? 0;
+  if (from !== "start") return 0;
+  const { kind, signalStart, timeoutMs } = call.traits;
   if (kind === "agent") return LATE_ALARM_MS;
   return signalStart ? timeoutMs : 0;
 }

@@ -7,6 +7,7 @@ import { count } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes/usage.ts";
 import type { WorkContext } from "./context.ts";
 import { hookContext, principalOf } from "./hooks.ts";
+import { endRemoteSession } from "./sources.ts";
 import { deliverStop, passOnUndo, PEER_TIMEOUT_MS } from "./sub-agents.ts";
 import { withTimeout } from "./timeout.ts";
 
@@ -23,6 +24,8 @@ export async function runJob(ctx: WorkContext, { kind, id, undo }: Job, signal: 
       if (undo) await passOnUndo(ctx, id, undo, signal);
       await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => ctx.sendToPeer(childName(id), { type: "destroy" }));
       return DONE;
+    case "endRemoteSession":
+      return { type: "jobEnded", done: await endRemoteSession(ctx, id, signal) };
     case "load":
       // A factory that fails is tried again by the next run, whose result can also say why.
       await ctx.loadAgent().catch((error: unknown) => ctx.warn("agent.failed", {}, error));

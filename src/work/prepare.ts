@@ -51,7 +51,8 @@ export async function instructionsAndTools(
     toolSetOf(ctx, agent, who, signal),
   ]);
   if (typeof instructions !== "string") throw new TypeError("instructions: Expected the function to return a string.");
-  return { instructions: instructions.toWellFormed(), tools };
+  const whole = [instructions, ...(tools.instructions ?? [])].filter(Boolean).join("\n\n");
+  return { instructions: whole.toWellFormed(), tools };
 }
 
 async function checkLimits(

@@ -4,12 +4,12 @@ import { isSubAgent } from "../agent/sub-agent.ts";
 import type { ToolTraits } from "../core/calls/records.ts";
 import { tokensIn } from "../core/window/size.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { copy, toJson } from "../protocol/json.ts";
+import { copy } from "../protocol/json.ts";
 import { checkTool } from "../tools/check.ts";
 import { type Definition, definitionIn, specOf } from "../tools/definition.ts";
-import type { SourceContext, Tools, ToolSource } from "../tools/tool.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
-import { hookContext, type Principal } from "./hooks.ts";
+import type { Principal } from "./hooks.ts";
+import { askSource, logSourceFailure, type SourceAnswer } from "./sources.ts";
 import { withTimeout } from "./timeout.ts";
 
 export type ToolsByName = Map<string, { tool: Definition; source?: string; traits: ToolTraits }>;
@@ -20,6 +20,8 @@ export interface ToolSet {
   /** The tools as the model is told of them. */
   specs: Awaited<ReturnType<typeof specOf>>[];
   tokens: number;
+  /** What the servers of these tools say about using them. */
+  instructions?: string[];
 }
 
 /** A set that cannot change is made once for each agent. */
@@ -35,8 +37,10 @@ export async function toolSetOf(
   if (fixed) return fixed;
   const byName: ToolsByName = new Map();
   const specs: ToolSet["specs"] = [];
-  for (const { source, tools } of await listTools(ctx, agent, who, signal)) {
+  const instructions: string[] = [];
+  for (const { source, tools, instructions: said } of await listTools(ctx, agent, who, signal)) {
     const listed = Object.entries<Definition>(tools ?? {});
+    if (said && listed.length) instructions.push(said);
     // A source may list its tools in any order, and a new order would miss the provider's prompt cache.
     if (source !== undefined) listed.sort(([a], [b]) => (a < b ? -1 : 1));
     for (const [name, tool] of listed) {
@@ -50,11 +54,11 @@ export async function toolSetOf(
         signal.throwIfAborted();
         if (source === undefined)
           throw new Error(`The tool ${JSON.stringify(name)}: ${messageOf(error)}`, { cause: error });
-        ctx.warn("source.failed", { runId: who.runId, source }, error);
+        logSourceFailure(ctx, { runId: who.runId, source, reason: "invalid_tool" }, error);
       }
     }
   }
-  const set = { byName, specs, tokens: tokensIn(specs) };
+  const set = { byName, specs, tokens: tokensIn(specs), instructions };
   const varies =
     agent.toolSources?.length || [...byName.values()].some(({ tool }) => typeof tool.description === "function");
   if (!varies) fixedSets.set(agent, set);
@@ -70,7 +74,7 @@ export async function findTool(
 ): Promise<Definition | undefined> {
   if (call.source === undefined) return definitionIn(agent.tools, call.tool);
   const source = agent.toolSources?.find(({ id }) => id === call.source);
-  return source && definitionIn(await askSource(ctx, agent, source, call, signal, call.tool), call.tool);
+  return source && definitionIn((await askSource(ctx, agent, source, call, signal, call.tool)).tools, call.tool);
 }
 
 export function traitsOf(tool: Definition): ToolTraits {
@@ -104,37 +108,12 @@ async function listTools(
   agent: LoadedAgent,
   who: Principal,
   signal: AbortSignal,
-): Promise<{ source?: string; tools?: Tools | void }[]> {
+): Promise<(Partial<SourceAnswer> & { source?: string })[]> {
   const fromSources = (agent.toolSources ?? []).map(async (source) => {
-    const tools = await askSource(ctx, agent, source, who, signal).catch((error: unknown) => {
-      if (!signal.aborted) ctx.warn("source.failed", { runId: who.runId, source: source.id }, error);
+    const answer = await askSource(ctx, agent, source, who, signal).catch((error: unknown) => {
+      if (!signal.aborted) logSourceFailure(ctx, { runId: who.runId, source: source.id }, error);
     });
-    return { source: source.id, tools };
+    return { source: source.id, ...answer };
   });
   return [{ tools: agent.tools }, ...(await Promise.all(fromSources))];
-}
-
-function askSource(
-  ctx: WorkContext,
-  agent: LoadedAgent,
-  source: ToolSource,
-  who: Principal,
-  signal: AbortSignal | undefined,
-  tool?: string,
-): Promise<Tools> {
-  // What was cached under another context may be another tenant's.
-  const contextId = who.erased === undefined ? agent.contextId : undefined;
-  const cache: SourceContext["cache"] = {
-    get: () => {
-      const cached = ctx.state.get(`source/${source.id}`);
-      return cached && cached.contextId === contextId ? copy(cached.value) : undefined;
-    },
-    set: (value) => {
-      if (contextId === undefined) return;
-      ctx.dispatch({ type: "cacheSource", source: source.id, contextId, value: toJson(value) });
-    },
-  };
-  return withTimeout(ctx.clock, agent.timeouts.stepMs, signal, (inner) =>
-    source.tools(Object.assign(hookContext(ctx, agent, who, inner), { cache, tool })),
-  );
 }

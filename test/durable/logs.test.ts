@@ -36,6 +36,18 @@ test("a run logs each call's end and its own, a sub-agent's under the root's ses
   ]);
 });
 
+test.for([
+  [{ status: 401 }, { reason: "unauthorized", status: 401 }],
+  [{ response: { status: 502 } }, { reason: "http", status: 502 }],
+  [{ name: "TimeoutError" }, { reason: "timeout" }],
+])("a tool source that throws %j is logged with %j", async ([facts, logged]) => {
+  const tools = () => Promise.reject(Object.assign(new Error("secret"), facts));
+  const { session } = start({ toolSources: [{ id: "remote", tools }] });
+  const logs = logsOf(session);
+  await session.send("Go");
+  expect(await logs.sees("source.failed")).toMatchObject({ source: "remote", ...logged });
+});
+
 test("whatever fails is logged by its ids and its kind, and no content is", async () => {
   const job = manualTask({
     start: () => ({ status: "pending", handle: "secret handle" }),
@@ -62,6 +74,7 @@ test("whatever fails is logged by its ids and its kind, and no content is", asyn
   expect(await logs.sees("poll.failed")).toMatchObject({ ...ids, callId: expect.any(String) });
   for (const event of ["source.failed", "call.not_retried", "usage.failed"])
     expect(await logs.sees(event)).toMatchObject(ids);
+  expect(await logs.sees("source.failed")).toMatchObject({ reason: "threw" });
   expect(await logs.sees("request.failed")).toMatchObject({ runId: run.id, kind: "transient" });
   await session.abort({ reason: "secret reason" });
   expect(await logs.sees("run.ended")).toMatchObject({ stopReason: "cancelled", by: "client" });

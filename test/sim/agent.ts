@@ -1,10 +1,12 @@
 // The agent that every schedule runs, declared as a user would declare it.
 import type { AgentOptions } from "../../src/agent/options.ts";
 import { subAgent } from "../../src/agent/sub-agent.ts";
+import type { Json } from "../../src/protocol/json.ts";
 import type { Tools } from "../../src/tools/tool.ts";
 import { APPROVAL_MS, IDLE_MS, STEP_MS } from "./tool-kinds.ts";
 import { modelFor } from "./model.ts";
 import type { SimObject } from "./object.ts";
+import { remoteSource } from "./remote-sessions.ts";
 import { toolFor } from "./tools.ts";
 import { AGENT_SETTINGS, choiceFor } from "./round-options.ts";
 import { must } from "./must.ts";
@@ -12,7 +14,7 @@ import { must } from "./must.ts";
 const FACTORY_MS = 30_000;
 const TIMEOUTS = { firstChunkMs: 15_000, idleMs: IDLE_MS, stepMs: STEP_MS, approvalMs: APPROVAL_MS };
 
-export function loadAgent(object: SimObject) {
+export function loadAgent(object: SimObject, context: Json | undefined) {
   const { world } = object;
   const deadline = world.now + FACTORY_MS;
   return hook(object, "the factory", (): AgentOptions => {
@@ -24,7 +26,7 @@ export function loadAgent(object: SimObject) {
     return {
       model: modelFor(object, "main"),
       fallbackModels: world.setup.fallback ? [modelFor(object, "fallback")] : undefined,
-      tools: toolsFor(object, 0),
+      ...toolsAndSourcesFor(object, context, 0),
       modelSettings: world.setup.prepareRound ? AGENT_SETTINGS : undefined,
       maxRounds: 3,
       timeouts: TIMEOUTS,
@@ -42,10 +44,17 @@ function summarizeFor(object: SimObject) {
   return summarize === "with another model" ? modelFor(object, "summarizer") : summarize !== undefined;
 }
 
-function toolsFor(object: SimObject, depth: number): Tools {
+function toolsAndSourcesFor(object: SimObject, context: Json | undefined, depth: number) {
+  const tools = toolsFor(object, context, depth);
+  if (!object.world.setup.remoteSessions) return { tools };
+  const { subAgent: helper, ...others } = tools;
+  return { tools: helper && { subAgent: helper }, toolSources: [remoteSource(object, context, others)] };
+}
+
+function toolsFor(object: SimObject, context: Json | undefined, depth: number): Tools {
   const { tools, retryCall, background } = object.world.setup;
   const below = () => ({
-    tools: toolsFor(object, depth + 1),
+    ...toolsAndSourcesFor(object, context, depth + 1),
     background: background?.includes("subAgent"),
     summarize: summarizeFor(object),
     retryCall: retryCall ? hooksFor(object).retryCall : undefined,

@@ -6,6 +6,7 @@ import type { Run } from "../../src/protocol/shapes/run.ts";
 import { auditHistory } from "./audit-history.ts";
 import { command } from "./command.ts";
 import { auditEffect } from "./effects.ts";
+import { auditRemoteSessions } from "./remote-sessions.ts";
 import { auditUndo } from "./undos.ts";
 import { CONTENT, linksOf } from "./files.ts";
 import type { SimObject } from "./object.ts";
@@ -21,6 +22,7 @@ const MAX_LOOK_UPS = 10;
 export async function audit(world: World, viewer: Viewer) {
   for (const object of world.objects.values()) checkQuiet(object);
   for (const call of world.calls.values()) for (const check of [checkJob, auditEffect, auditUndo]) check(world, call);
+  auditRemoteSessions(world);
   world.root.monitor.background.audit();
   const { timetable, handoff } = world.root.monitor;
   must(!timetable.entries.size || handoff.isOn, "Every one-time schedule runs, unless a handoff holds it");

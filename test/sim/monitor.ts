@@ -212,6 +212,7 @@ export class Monitor {
 
   /** Errs towards yes: retries of hooks, cancels and reports cannot be seen from outside. */
   #mayHaveWork() {
+    if (this.object.runtime?.state.head.remoteSessions?.some(({ ending }) => ending)) return true;
     const { runtime, world } = this.object;
     const { onEvent, settleUsage, retention, slowHooks, tools } = world.setup;
     if (onEvent || settleUsage || retention || slowHooks || tools.includes("subAgent")) return true;

@@ -146,7 +146,7 @@ export class SimObject {
       storage: this.disk,
       alarm: this.disk.alarm,
       apiKey: undefined,
-      factory: () => loadAgent(this),
+      factory: ({ context }) => loadAgent(this, context),
       onInput: this.world.setup.onInput ? onInputFor(this) : undefined,
       tracer: this.world.collector.tracer(),
       setAlarm: (at) => this.disk.setAlarm(at),

@@ -18,6 +18,7 @@ export const COMMON = [
   "retracted",
   "reconnected in a reply",
   "erased",
+  "a remote session ended",
   "onEvent after an erasure",
   "a span exported again",
   "a span exported after an erasure",

@@ -12,8 +12,8 @@ export function checkSleep({ object, active, background, timetable }: Monitor) {
   // These have work that cannot be seen from outside.
   if (onEvent || settleUsage || retention || retryCall || tools.includes("subAgent") || tools.includes("webhookTask"))
     return;
-  // Loading the agent, as after a new context, stores no event.
-  if (runtime?.state.head.jobs.some(({ kind }) => kind === "load")) return;
+  // Loading the agent, as after a new context, stores no event. Nor does ending a remote session.
+  if (runtime?.state.head.jobs.some(({ kind }) => kind === "load" || kind === "endRemoteSession")) return;
   if (hasUnsentSpans(object)) return;
   const calls = [...world.calls.values()];
   const isRoundHeld = calls.some(({ view }) => isOpen(view) && !view.background);

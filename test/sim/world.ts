@@ -24,6 +24,8 @@ export interface Setup extends ToolFeatures {
   onEvent?: boolean;
   settleUsage?: boolean;
   retention?: boolean;
+  /** The tools come from a source that keeps a session on its server. */
+  remoteSessions?: boolean;
   /** The factory, the gate and the other hooks wait for the outside, so that anything can happen inside them. */
   slowHooks?: boolean;
   cancelsFail?: boolean;
@@ -74,6 +76,15 @@ export interface Job {
   undo: { attempts: number; key?: string; isDone?: boolean; isConfirmed?: boolean; isInFlight?: () => boolean };
 }
 
+/** A session on a tool source's server, with the calls that began in it and the tries to end it. */
+interface RemoteSession {
+  object: SimObject;
+  context: unknown;
+  calls: Set<string>;
+  tries: number;
+  isEnded?: boolean;
+}
+
 /** Something that the outside world will do sooner or later. */
 export interface Pending {
   happen: () => Promise<void>;
@@ -98,6 +109,7 @@ export class World {
   /** By call id. */
   readonly calls = new Map<string, SeenCall>();
   readonly jobs = new Map<string, Job>();
+  readonly remoteSessions = new Map<string, RemoteSession>();
   readonly generations = new Map<string, Generation>();
   /** What clients send, by run id, so that a repeated send has the same input. */
   readonly inputs = new Map<string, RunInput>();

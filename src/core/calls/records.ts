@@ -168,6 +168,8 @@ export interface PollAction {
   failures: number;
   /** When it is due, it waits to be given a slot. */
   queued?: true;
+  /** Its answer has begun to stream, so it has given up its slot. */
+  released?: true;
 }
 
 /** Work that is tried again after a throw or a restart. */

@@ -30,10 +30,11 @@ export function waitForSlot(change: Change, call: CallRecord, traits: ToolTraits
   return true;
 }
 
-/** The answer to a start's request has begun, so it no longer counts against the platform's limit. */
+/** The answer to a call's request has begun, so it no longer counts against the platform's limit. */
 export function releaseSlot(change: Change, call: CallRecord): void {
   const action = actionOf(call);
   if (action?.kind === "start") setAction(change, call, { ...action, slotUntil: undefined });
+  if (action?.kind === "poll" && action.at <= change.now) setAction(change, call, { ...action, released: true });
 }
 
 /** Gives the free slots to cancels first, and then to whatever has waited longest. */
@@ -91,7 +92,7 @@ function holdsSlot(call: CallRecord, action: PendingAction, now: number): boolea
       // Code that has been signalled and does not return must not keep later calls waiting.
       return (action.slotUntil ?? 0) > now && !(call.traits.signalStart && isStopped(call));
     case "poll":
-      return !action.queued && action.at <= now;
+      return !action.queued && !action.released && action.at <= now;
     case "cancel":
     case "verify":
     case "undo":

@@ -66,7 +66,7 @@ function currentStepEnded(change: Change, call: CallRecord, step: StepWithoutOut
 
 function pollLater(change: Change, call: CallRecord, poll: PollAction): void {
   const delayMs = Math.min(poll.everyMs * 2 ** poll.failures, Math.max(MAX_POLL_BACKOFF_MS, poll.everyMs));
-  const action = { ...poll, at: change.now + delayMs, failures: poll.failures + 1 };
+  const action = { ...poll, at: change.now + delayMs, failures: poll.failures + 1, released: undefined };
   moveTo(change, call, { ...call.state, action } as CallState);
 }
 

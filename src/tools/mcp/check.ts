@@ -34,6 +34,7 @@ const RULES: Rules<McpSourceOptions> = {
   defaults: objectOf(TOOL_RULES),
   overrides: OBJECT,
   trustAnnotations: orOff(BOOLEAN),
+  instructions: BOOLEAN,
   maxAgeMs: NOT_NEGATIVE,
   listTimeoutMs: NOT_NEGATIVE,
   taskGraceMs: NOT_NEGATIVE,

@@ -45,11 +45,16 @@ export interface McpSourceOptions {
   /** Options for single tools, by the server's names. */
   overrides?: Record<string, McpToolOptions>;
   /**
-   * Whether to trust the server's annotations. A tool with `readOnlyHint` then needs no approval and is idempotent, and
+   * Whether to trust the server's annotations. A tool with `readOnlyHint` then needs no approval and is `readOnly`, and
    * one with `idempotentHint` is idempotent.
    * @default false
    */
   trustAnnotations?: boolean;
+  /**
+   * Whether the model gets the server's `instructions`, after the agent's own and marked as the server's.
+   * @default true
+   */
+  instructions?: boolean;
   /**
    * How long the stored list of tools is used before it is fetched again, in milliseconds.
    * @default The server's `ttlMs`, or 300_000 (5 minutes)
@@ -75,11 +80,13 @@ export function optionsFor(tool: McpToolInfo, source: McpSourceOptions): McpTool
   // An option set to `undefined` must not waive an approval.
   const given = (options: McpToolOptions = {}): McpToolOptions =>
     Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+  const chosen = { ...given(source.defaults), ...given(source.overrides?.[tool.name]) };
   return {
     needsApproval: !readOnly,
+    // A read-only tool is always repeated, so a hint must not make one of a tool that the user says is not idempotent.
+    readOnly: readOnly && !!(chosen.idempotent ?? true),
     idempotent: readOnly || hints?.idempotentHint === true,
-    ...given(source.defaults),
-    ...given(source.overrides?.[tool.name]),
+    ...chosen,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { ToolResultOutput } from "@ai-sdk/provider-utils";
 import { type ContentBlock, specTypeSchemas } from "@modelcontextprotocol/client";
 import { readFile } from "../../protocol/files/read.ts";
-import { sameJson } from "../../protocol/json.ts";
+import { structuredText } from "./structured.ts";
 
 /** The output of an MCP call. */
 export interface McpOutput {
@@ -35,10 +35,8 @@ export function toModelOutput({ output }: { output: McpOutput }): ToolResultOutp
 
 function partsOf({ content, structuredContent }: McpOutput): OutputPart[] {
   const parts = content.map(partOf).filter((part) => part.type !== "text" || part.text !== "");
-  // Most servers repeat their structured content as text, and the model need not read it twice.
-  const repeated = (): boolean =>
-    content.some((block) => block.type === "text" && isJsonOf(block.text, structuredContent));
-  return structuredContent === undefined || repeated() ? parts : [...parts, text(JSON.stringify(structuredContent))];
+  const structured = structuredText(content, structuredContent);
+  return structured === undefined ? parts : [...parts, text(structured)];
 }
 
 function partOf(block: ContentBlock): OutputPart {
@@ -70,12 +68,4 @@ function text(value: string): OutputPart {
 
 function textOf(parts: OutputPart[]): string {
   return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
-}
-
-function isJsonOf(json: string, value: unknown): boolean {
-  try {
-    return sameJson(JSON.parse(json), value);
-  } catch {
-    return false;
-  }
 }

@@ -1,13 +1,16 @@
 import type { JSONSchema7 } from "@ai-sdk/provider";
 import { jsonSchema, type Schema } from "@ai-sdk/provider-utils";
+import { dig } from "../../protocol/json.ts";
 import type { ToolInvocation } from "../invocation.ts";
+import { POLL_MS, type SlowPoller } from "../source-runtime.ts";
 import type { Task, TaskStep, ToolOptions } from "../tool.ts";
 import { type CallConfig, sendCall, taskModeOf } from "./call.ts";
+import { wasRefused } from "./errors.ts";
 import type { ToolListCache } from "./tool-list.ts";
 import { askNextQuestion, type InputRequiredHandle, withAnswer } from "./input-required.ts";
 import type { McpToolInfo, McpToolOptions } from "./options.ts";
 import { type McpOutput, toModelOutput } from "./output.ts";
-import { type ServerLink, wasRefused } from "./server.ts";
+import type { ServerLink } from "./server.ts";
 import { cancelTask, pollTask, type TaskHandle } from "./tasks.ts";
 
 type ToolArguments = Record<string, unknown>;
@@ -16,7 +19,8 @@ type Handle = TaskHandle | InputRequiredHandle | (Omit<InputRequiredHandle, "kin
 type RemoteToolStep = TaskStep<Handle, McpOutput>;
 
 export type RemoteTool = Omit<Task<ToolArguments, Handle>, "toModelOutput" | "verify" | "undo"> &
-  ToolOptions<ToolArguments, McpOutput>;
+  ToolOptions<ToolArguments, McpOutput> &
+  SlowPoller;
 
 export interface RemoteToolContext {
   toolList: ToolListCache;
@@ -48,14 +52,19 @@ export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, conte
     // A stop must not just drop this connection, so `sendCall` alone acts on it.
     const neverAborted = new AbortController().signal;
     try {
-      return await toolList.connect(toolList.listing?.link ?? link, neverAborted, (connection) => {
-        connection.client.setNotificationHandler("notifications/tools/list_changed", () => toolList.markStale());
-        return sendCall(connection, config, request, call);
-      });
+      return await toolList.connect(
+        toolList.listing?.link ?? link,
+        neverAborted,
+        (connection) => {
+          connection.client.setNotificationHandler("notifications/tools/list_changed", () => toolList.markStale());
+          return sendCall(connection, config, request, call);
+        },
+        { once: true },
+      );
     } catch (error) {
       // The tool may have changed or gone, or the server may be down.
       toolList.markStale();
-      if (wasRefused(error)) return { status: "failed", error: server.explain(error) };
+      if (wasRefused(error)) return { status: "failed", error: server.explain(error).message };
       throw error;
     }
   }
@@ -90,9 +99,10 @@ export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, conte
     }
   }
 
-  /** Every error leaves through here, so that none holds a credential. */
-  async function redactErrors<Result extends RemoteToolStep | undefined>(work: Promise<Result>): Promise<Result> {
-    const step = await work.catch((error: unknown) => Promise.reject(new Error(server.explain(error))));
+  /** Every step leaves through here, so that no error holds a credential. */
+  async function finishStep<Result extends RemoteToolStep | undefined>(work: Promise<Result>): Promise<Result> {
+    const step = await work.catch((error: unknown) => Promise.reject(server.explain(error)));
+    if (step?.status === "done" || step?.status === "failed") toolList.callEnded();
     return step?.status === "failed" ? { ...step, error: server.redact(step.error) } : step;
   }
 
@@ -103,9 +113,10 @@ export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, conte
     ...options,
     timeoutMs,
     signalStart: taskMode !== "always",
-    start: (input, call) => redactErrors(send({ input }, call)),
-    poll: (handle, call) => redactErrors(poll(handle, call)),
-    cancel: (handle, call) => redactErrors(cancel(handle, call)),
+    start: (input, call) => finishStep(send({ input }, call)),
+    poll: (handle, call) => finishStep(poll(handle, call)),
+    [POLL_MS]: (handle) => (dig(handle, "kind") === "resending" ? requestMs : 0),
+    cancel: (handle, call) => finishStep(cancel(handle, call)),
   };
 }
 

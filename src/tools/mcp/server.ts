@@ -4,8 +4,6 @@ import {
   type DiscoverResult,
   METHOD_NOT_FOUND,
   ProtocolError,
-  SdkError,
-  SdkErrorCode,
   SdkHttpError,
   type ServerCapabilities,
   StreamableHTTPClientTransport,
@@ -13,6 +11,10 @@ import {
 } from "@modelcontextprotocol/client";
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
+import type { Json } from "../../protocol/json.ts";
+import { hash } from "../../protocol/tool-names.ts";
+import { SourceError } from "../source-runtime.ts";
+import { describeError, isBusy, SetupError } from "./errors.ts";
 import type { McpSourceOptions } from "./options.ts";
 import { LEGACY_INPUT_ERROR } from "./questions.ts";
 import { StepTransport } from "./transport.ts";
@@ -32,11 +34,18 @@ export interface McpConnection {
   transport: StepTransport;
 }
 
-/** A failure before the request was sent, whose message is safe to show. */
-class SetupError extends Error {}
+export interface Handshake {
+  link: ServerLink;
+  instructions?: string;
+}
+
+/** What ending a session needs. */
+type SessionHandle = { url: string; sessionId: string; version: string };
 
 /** One MCP server, and the only holder of its credentials. No connection outlives a step, so the object can hibernate. */
 export class Server {
+  /** What is stored in place of the URL, which can hold a key. */
+  readonly urlHash: string;
   readonly #options: McpSourceOptions;
   readonly #url: URL;
   #secrets: string[] = [];
@@ -44,20 +53,45 @@ export class Server {
   constructor(options: McpSourceOptions, url: URL) {
     this.#options = options;
     this.#url = url;
+    this.urlHash = hash(String(options.url));
   }
 
-  async handshake(signal: AbortSignal): Promise<ServerLink> {
+  /** `abandoned` gets the session of a handshake that fails after the server has opened one. */
+  async handshake(signal: AbortSignal, abandoned: (link: ServerLink) => void): Promise<Handshake> {
     const transport = new StreamableHTTPClientTransport(this.#url, await this.#transportOptions());
     const client = newClient({ versionNegotiation: { mode: "auto" } });
-    return withTransport(transport, signal, async () => {
-      await client.connect(transport).catch((error: unknown) => Promise.reject(new SetupError(describeError(error))));
-      return {
-        era: client.getProtocolEra() ?? "legacy",
-        version: client.getNegotiatedProtocolVersion() ?? "",
-        capabilities: client.getServerCapabilities() ?? {},
-        sessionId: transport.sessionId,
-      };
+    const link = (): ServerLink => ({
+      era: client.getProtocolEra() ?? "legacy",
+      version: client.getNegotiatedProtocolVersion() ?? transport.protocolVersion ?? "",
+      capabilities: client.getServerCapabilities() ?? {},
+      sessionId: transport.sessionId,
     });
+    return withTransport(transport, signal, async () => {
+      await client.connect(transport).catch((error: unknown) => {
+        abandoned(link());
+        const { message, reason, status } = describeError(error);
+        throw new SetupError(message, reason, status);
+      });
+      return { link: link(), instructions: this.redact(client.getInstructions() ?? "").trim() || undefined };
+    });
+  }
+
+  handleOf({ sessionId = "", version }: ServerLink): SessionHandle {
+    return { url: this.urlHash, sessionId, version };
+  }
+
+  /** Sends DELETE. A refusal is final: the server has forgotten the session, or lets no client end one. */
+  async endSession(handle: Json, signal: AbortSignal): Promise<void> {
+    const { url, sessionId, version } = handle as SessionHandle;
+    // A deploy has changed the URL, and another server must not learn this id.
+    if (url !== this.urlHash) return;
+    try {
+      const options = { ...(await this.#transportOptions()), sessionId, protocolVersion: version };
+      const transport = new StreamableHTTPClientTransport(this.#url, options);
+      await withTransport(transport, signal, () => transport.start().then(() => transport.terminateSession()));
+    } catch (error) {
+      if (!(error instanceof SdkHttpError) || error.status >= 500 || isBusy(error)) throw this.explain(error);
+    }
   }
 
   /** Connecting sends nothing. The signal drops the connection, without sending a cancellation. */
@@ -82,9 +116,10 @@ export class Server {
     });
   }
 
-  /** Says what went wrong without quoting an HTTP body or a network error, which may hold the URL or a credential. */
-  explain(error: unknown): string {
-    return `The MCP server "${this.#options.id}" ${this.redact(describeError(error))}`;
+  /** The error as it may be shown and logged. */
+  explain(error: unknown): SourceError {
+    const { message, reason, status } = describeError(error);
+    return new SourceError(`The MCP server "${this.#options.id}" ${this.redact(message)}`, reason, status);
   }
 
   /** Removes credentials from a text, since servers often quote the token that they refuse. */
@@ -113,43 +148,11 @@ export class Server {
     try {
       return new Headers(typeof headers === "function" ? await headers() : headers);
     } catch {
-      throw new SetupError("was not asked: `headers` threw, or gave a name or value that HTTP does not allow.");
+      throw new SetupError(
+        "was not asked: `headers` threw, or gave a name or value that HTTP does not allow.",
+        "invalid_headers",
+      );
     }
-  }
-}
-
-/** Whether the request is known not to be running: it was never sent, or the server answered it with an error. */
-export function wasRefused(error: unknown): boolean {
-  if (error instanceof SdkHttpError) return error.status < 500 && error.status !== 408;
-  return error instanceof ProtocolError || error instanceof SetupError;
-}
-
-/** The specification says 404. Many servers, the reference one too, answer 400 and mention the session. */
-export function sessionExpired(link: ServerLink, error: unknown): boolean {
-  if (link.sessionId === undefined || !(error instanceof SdkHttpError)) return false;
-  return error.status === 404 || (error.status === 400 && /session/i.test(error.message));
-}
-
-function describeError(error: unknown): string {
-  if (error instanceof SetupError) return error.message;
-  if (error instanceof ProtocolError) return `answered with an error: ${error.message}`;
-  if (error instanceof SdkHttpError) {
-    const hint = error.status === 401 || error.status === 403 ? " Check the source's `headers`." : "";
-    return `answered HTTP ${error.status}.${hint}`;
-  }
-  switch (error instanceof SdkError && error.code) {
-    case SdkErrorCode.RequestTimeout:
-      return "did not answer in time.";
-    case SdkErrorCode.ConnectionClosed:
-      return "had not answered when the connection closed.";
-    case SdkErrorCode.InvalidResult:
-    case SdkErrorCode.UnsupportedResultType:
-    case SdkErrorCode.ClientHttpUnexpectedContent:
-      return "sent an answer that is not valid MCP.";
-    case SdkErrorCode.ListPaginationExceeded:
-      return "lists its tools over too many pages.";
-    default:
-      return "could not be reached, or does not speak MCP over Streamable HTTP.";
   }
 }
 

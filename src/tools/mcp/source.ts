@@ -1,3 +1,4 @@
+import { END_SESSION, RUNTIME, type SessionHolder, type WithRuntime } from "../source-runtime.ts";
 import type { SourceContext, Tools, ToolSource } from "../tool.ts";
 import { ToolListCache, type Listing } from "./tool-list.ts";
 import { checkSourceOptions } from "./check.ts";
@@ -17,9 +18,11 @@ export function mcpSource(options: McpSourceOptions): ToolSource {
   const graceMs = options.taskGraceMs ?? TASK_GRACE_MS;
   const mayResend = new Set<string>();
 
-  async function tools(hook: SourceContext): Promise<Tools> {
-    const toolList = new ToolListCache(server, options, hook.cache);
+  async function tools(hook: SourceContext & WithRuntime): Promise<Tools> {
+    const toolList = new ToolListCache(server, options, hook);
     const listing = await listingFor(hook, toolList);
+    const { instructions } = toolList;
+    if (instructions && options.instructions !== false) hook[RUNTIME]?.instruct(instructions);
     const context = { toolList, link: listing.link, graceMs, mayResend };
     return Object.fromEntries(
       listing.tools
@@ -31,13 +34,14 @@ export function mcpSource(options: McpSourceOptions): ToolSource {
     );
   }
 
-  return { id: options.id, tools };
+  const sessions: SessionHolder = { [END_SESSION]: (handle, signal) => server.endSession(handle, signal) };
+  return { id: options.id, tools, ...sessions };
 }
 
 async function listingFor({ tool, signal }: SourceContext, toolList: ToolListCache): Promise<Listing> {
   // A call in progress uses the stored list, so a failing or changed list cannot strand its task.
   if (tool !== undefined && toolList.listing) return toolList.listing;
-  return toolList.fresh(signal).catch((error: unknown) => Promise.reject(new Error(toolList.server.explain(error))));
+  return toolList.fresh(signal).catch((error: unknown) => Promise.reject(toolList.server.explain(error)));
 }
 
 function endpointOf({ id, url }: McpSourceOptions): URL {

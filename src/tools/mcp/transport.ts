@@ -2,6 +2,7 @@ import {
   type JSONRPCMessage,
   type JSONRPCRequest,
   type RequestId,
+  type Result,
   StreamableHTTPClientTransport,
   type StreamableHTTPClientTransportOptions,
   type Transport,
@@ -17,6 +18,8 @@ export class StepTransport implements Transport {
   onclose?: () => void;
   /** A request's headers have come, and its answer is to follow on the stream. */
   onstream?: () => void;
+  /** Changes each result before the client checks it. */
+  mapResult?: (result: Result) => Result;
   readonly hasPerRequestStream = true;
   /** Never `undefined`, which would make the client shake hands again with a server that keeps no sessions. */
   readonly sessionId: string;
@@ -98,7 +101,8 @@ export class StepTransport implements Transport {
   #receive(message: JSONRPCMessage): void {
     if (!("method" in message)) {
       this.#unanswered.delete(message.id);
-      this.onmessage?.({ ...message, id: Number(message.id) - this.#base });
+      const mapped = "result" in message && this.mapResult && { result: this.mapResult(message.result) };
+      this.onmessage?.({ ...message, ...mapped, id: Number(message.id) - this.#base });
     } else if (message.method === "notifications/progress") {
       const progressToken = Number(message.params?.progressToken) - this.#base;
       this.onmessage?.({ ...message, params: { ...message.params, progressToken } });

@@ -191,6 +191,7 @@ describe.concurrent("plain calls in 2025-11-25", () => {
       "notifications/initialized",
       "tools/list",
       "tools/call",
+      "tools/list",
     ]);
   });
 
@@ -212,6 +213,6 @@ test("after a kill in mid-task, a saved task is polled or cancelled in its old s
   await stopping.session.call(stopping.run, RESEARCH, (call) => /stopped|completed/.test(call.settlement?.state ?? ""));
   expect((await outcome(finishing.session, finishing.run)).call.output).toMatchObject(report);
   for (const { wire } of [finishing, stopping]) {
-    for (const method of ["initialize", "tools/list", "tools/call"]) expect(wire.sent(method)).toHaveLength(1);
+    for (const method of ["initialize", "tools/call"]) expect(wire.sent(method)).toHaveLength(1);
   }
 });

@@ -357,8 +357,7 @@ test("after a kill, tasks are polled, answered and cancelled, and no call is sen
   expect(stopping.wire.sent("tasks/cancel")).toHaveLength(1);
 
   expect((await outcome(finishing.session, finishing.run)).call.output).toEqual(says("orders.csv"));
-  for (const method of ["server/discover", "tools/list", "tools/call"])
-    expect(finishing.wire.sent(method)).toHaveLength(1);
+  for (const method of ["server/discover", "tools/call"]) expect(finishing.wire.sent(method)).toHaveLength(1);
 
   await answer(shipping.session, shipment.call, { action: "accept", content: { carrier: "sea" } });
   expect((await outcome(shipping.session, shipment.run)).call.status).toBe("completed");

@@ -13,8 +13,9 @@ const { connect, wireTo, sessionWith, worker } = mcpFixture();
 const hello: [string, unknown] = ["shop__reply", { with: says("Hello") }];
 
 describe.concurrent("the list of tools", () => {
-  test("is asked for once", async () => {
+  test("is asked for once, of a server whose list does not change", async () => {
     const { session, wire } = await connect(shopServer());
+    wire.rewrite("server/discover", (text) => text.replace('"listChanged":true', '"listChanged":false'));
     await outcome(session, calling(session, hello));
     await outcome(session, calling(session, hello));
     expect(wire.log.map(({ method }) => method)).toEqual(["server/discover", "tools/list", "tools/call", "tools/call"]);
@@ -146,7 +147,7 @@ test("headers can be renewed for each step, and go through the user's fetch", as
   const { session, wire } = await connect(shopServer(), {}, "renewing");
   await outcome(session, calling(session, hello));
   const seen = wire.log.map(({ headers }) => `${headers.get("authorization")} ${headers.get("x-signed")}`);
-  expect(seen).toEqual(["Bearer 1 yes", "Bearer 2 yes", "Bearer 3 yes"]);
+  expect(seen).toEqual(["Bearer 1 yes", "Bearer 2 yes", "Bearer 3 yes", "Bearer 4 yes"]);
 });
 
 test("any two tools get different names that providers accept", async () => {

@@ -1,9 +1,14 @@
 // An agent whose MCP sources come from the session's context, and whose model makes the calls that the user lists.
-import { createWorker, defineAgent } from "belay-agents";
+import { type AgentOptions, createWorker, defineAgent, subAgent } from "belay-agents";
 import { mcpSource, type McpSourceOptions } from "belay-agents/mcp";
 import { scriptedModel } from "belay-agents/testing";
 
-type Context = { sources: McpSourceOptions[]; tenant?: string };
+type Context = {
+  sources: McpSourceOptions[];
+  tenant?: string;
+  /** With `delegates`, the sources are those of a sub-agent. */
+  agent?: Partial<AgentOptions> & { delegates?: boolean };
+};
 
 let issued = 0;
 const renewing: Partial<McpSourceOptions> = {
@@ -15,16 +20,22 @@ const model = scriptedModel(({ said, round, tools = [], prompt }) => {
   const calls: [string, unknown][] = JSON.parse(said);
   if (round === 1 && calls.length > 0) return calls.map(([call, input]) => ({ call, input }));
   const answers = prompt.flatMap(({ role, content }) => (role === "tool" ? content : []));
-  return [JSON.stringify({ tools, read: answers.map((part) => part.type === "tool-result" && part.output) })];
+  const read = answers.map((part) => part.type === "tool-result" && part.output);
+  const system = prompt.find(({ role }) => role === "system")?.content;
+  const notes = prompt
+    .flatMap(({ role, content }) => (role === "user" ? JSON.stringify(content) : []))
+    .filter((text) => text.includes("<app_note>"));
+  return [JSON.stringify({ tools, read, system, notes })];
 });
 
 export class Session extends defineAgent((env: { TOKENS: Record<string, string> }, { context }) => {
-  const { sources, tenant } = context as unknown as Context;
+  const { sources, tenant, agent } = context as unknown as Context;
   const headers = tenant ? { authorization: `Bearer ${env.TOKENS[tenant]}` } : undefined;
-  return {
-    model,
-    toolSources: sources.map((source) => mcpSource({ headers, ...source, ...(tenant === "renewing" && renewing) })),
-  };
+  const toolSources = sources.map((source) =>
+    mcpSource({ headers, ...source, ...(tenant === "renewing" && renewing) }),
+  );
+  if (agent?.delegates) return { model, tools: { helper: subAgent({ description: "A helper", toolSources }) } };
+  return { model, toolSources, ...agent };
 }) {}
 
 export default createWorker();

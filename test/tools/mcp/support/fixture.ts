@@ -52,9 +52,14 @@ export function calling(session: SessionClient, ...calls: (string | [string, unk
 export async function outcome(session: SessionClient, run: Run | Promise<Run>) {
   const result = await session.result(await run);
   if (result.stopReason !== "completed") throw new Error(`The run did not complete: ${JSON.stringify(result)}`);
-  const { tools, read } = JSON.parse(result.text) as { tools: { name: string }[]; read: unknown[] };
+  const seen = JSON.parse(result.text) as {
+    tools: { name: string }[];
+    read: unknown[];
+    system?: string;
+    notes: string[];
+  };
   const calls = result.rounds.flatMap((round) => round.calls);
-  return { calls, call: calls[0]!, read, tools, names: tools.map(({ name }) => name) };
+  return { calls, call: calls[0]!, ...seen, names: seen.tools.map(({ name }) => name) };
 }
 
 export function answer(session: SessionClient, call: { id: string }, value: unknown) {

@@ -1,0 +1,80 @@
+// A tool source that keeps a session on its server, and the rules for when that session is ended.
+import type { Json } from "../../src/protocol/json.ts";
+import type { Definition } from "../../src/tools/definition.ts";
+import type { ToolInvocation } from "../../src/tools/invocation.ts";
+import { END_SESSION, RUNTIME, type SessionHolder, type WithRuntime } from "../../src/tools/source-runtime.ts";
+import type { SourceContext, Tools, ToolSource } from "../../src/tools/tool.ts";
+import { must } from "./must.ts";
+import type { SimObject } from "./object.ts";
+import type { World } from "./world.ts";
+
+/** Of 10, since crashes can use up a few tries before they are sent. */
+const MIN_TRIES = 5;
+
+/** `context` is the one that the agent was made from. */
+export function remoteSource(object: SimObject, context: Json | undefined, tools: Tools): ToolSource & SessionHolder {
+  const { world } = object;
+
+  function sessionFor({ cache, tool, [RUNTIME]: runtime }: SourceContext & WithRuntime) {
+    const known = cache.get() as string | undefined;
+    if (known && (tool || !world.random.percent(10))) return known;
+    const id = world.uniqueWord("remote");
+    object.record(() => world.remoteSessions.set(id, { object, context, tries: 0, calls: new Set() }));
+    cache.set(id);
+    runtime!.sessionOpened(id, id, "current");
+    return id;
+  }
+
+  return {
+    id: "remote",
+    tools(hook) {
+      const id = sessionFor(hook);
+      return Object.fromEntries(Object.entries(tools).map(([name, tool]) => [name, inSession(object, id, tool)]));
+    },
+    [END_SESSION]: (id) =>
+      world.request(object, `end ${id as string}`, () => {
+        const session = world.remoteSessions.get(id as string)!;
+        must(session.context === context, "A remote session is ended by the agent of the context that opened it");
+        session.tries++;
+        const fails = world.random.percent(20);
+        session.isEnded ||= !fails;
+        if (session.isEnded) world.reached("a remote session ended");
+        return () => {
+          if (fails) throw new Error("The server is down.");
+        };
+      }),
+  };
+}
+
+function inSession(object: SimObject, id: string, tool: Definition): Definition {
+  const { start, poll } = tool;
+  if (!start || !poll) return tool;
+  const { remoteSessions } = object.world;
+  const isInEndedSession = ({ callId }: ToolInvocation) =>
+    [...remoteSessions.values()].some(({ calls, isEnded }) => isEnded && calls.has(callId));
+  return {
+    ...tool,
+    start: (input, call) => {
+      object.record(() => {
+        for (const { calls } of remoteSessions.values()) calls.delete(call.callId);
+        if (!remoteSessions.get(id)!.tries) remoteSessions.get(id)!.calls.add(call.callId);
+      });
+      return start(input, call);
+    },
+    poll: (handle, call) => {
+      object.record(() => must(!isInEndedSession(call), "A remote session outlasts the calls that began in it"));
+      return poll(handle, call);
+    },
+  };
+}
+
+export function auditRemoteSessions(world: World) {
+  for (const object of world.objects.values()) {
+    const open = [...world.remoteSessions.values()].filter(
+      (session) => session.object === object && !session.isEnded && session.tries < MIN_TRIES,
+    );
+    const { depth, runs, context } = object.monitor;
+    const mayKeep = !depth && runs.size > 0 && open[0]?.context === context;
+    must(open.length <= (mayKeep ? 1 : 0), `${object.name} ends every remote session that it can no longer use`);
+  }
+}
