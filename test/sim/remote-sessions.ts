@@ -1,7 +1,6 @@
 // A tool source that keeps a session on its server, and the rules for when that session is ended.
 import type { Json } from "../../src/protocol/json.ts";
 import type { Definition } from "../../src/tools/definition.ts";
-import type { ToolInvocation } from "../../src/tools/invocation.ts";
 import { END_SESSION, RUNTIME, type SessionHolder, type WithRuntime } from "../../src/tools/source-runtime.ts";
 import type { SourceContext, Tools, ToolSource } from "../../src/tools/tool.ts";
 import { must } from "./must.ts";
@@ -35,6 +34,11 @@ export function remoteSource(object: SimObject, context: Json | undefined, tools
       world.request(object, `end ${id as string}`, () => {
         const session = world.remoteSessions.get(id as string)!;
         must(session.context === context, "A remote session is ended by the agent of the context that opened it");
+        for (const callId of session.calls) {
+          const { view, run } = world.calls.get(callId)!;
+          const isInUse = !run.erased && (view.status === "waiting" || view.settlement?.state === "pending");
+          must(!isInUse, "A remote session outlasts the polls and cancels of the calls that began in it");
+        }
         session.tries++;
         const fails = world.random.percent(20);
         session.isEnded ||= !fails;
@@ -50,8 +54,6 @@ function inSession(object: SimObject, id: string, tool: Definition): Definition 
   const { start, poll } = tool;
   if (!start || !poll) return tool;
   const { remoteSessions } = object.world;
-  const isInEndedSession = ({ callId }: ToolInvocation) =>
-    [...remoteSessions.values()].some(({ calls, isEnded }) => isEnded && calls.has(callId));
   return {
     ...tool,
     start: (input, call) => {
@@ -60,10 +62,6 @@ function inSession(object: SimObject, id: string, tool: Definition): Definition 
         if (!remoteSessions.get(id)!.tries) remoteSessions.get(id)!.calls.add(call.callId);
       });
       return start(input, call);
-    },
-    poll: (handle, call) => {
-      object.record(() => must(!isInEndedSession(call), "A remote session outlasts the calls that began in it"));
-      return poll(handle, call);
     },
   };
 }
