@@ -166,7 +166,7 @@ function plainCall(call: Call): Call {
 function plainReply(reply: Reply): Reply {
   return {
     ...pick(reply, ["text", "finishReason"]),
-    sources: reply.sources?.map((source) => pick(source, ["url", "title"])),
+    sources: reply.sources?.map((source) => pick(source, ["url", "title", "filename", "mediaType", "citations"])),
     files: reply.files?.map((file) => pick(file, ["url", "mediaType"])),
   };
 }
