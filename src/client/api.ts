@@ -104,8 +104,12 @@ export class Api {
     return this.#token;
   }
 
+  holds(token: Promise<string>): boolean {
+    return this.#token === token;
+  }
+
   forget(token: Promise<string>): void {
-    if (this.#token === token) this.#token = undefined;
+    if (this.holds(token)) this.#token = undefined;
   }
 
   /** One request, made again with a new token if the first is refused. */

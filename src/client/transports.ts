@@ -8,7 +8,7 @@ export interface ConnectionOptions {
   /** Closes the connection. */
   signal: AbortSignal;
   onOpen: () => void;
-  /** The token has run out, so the connection is about to end although nothing is wrong. */
+  /** The token has run out, so the connection has ended although nothing is wrong. */
   onExpiry: () => void;
   /** Called with a frame's JSON, or with nothing for a heartbeat. */
   onMessage: (json?: string) => void;
@@ -24,6 +24,7 @@ const CLOSING_MS = 2500;
 const MAX_FAILED_SOCKETS = 3;
 // Typed by the protocol's own numbers, since importing them would bring zod along.
 const EXPIRED: typeof CLOSE.expired = 4401;
+const NO_CODE = 1005;
 const DROPPED: typeof CLOSE.dropped = 4429;
 
 export const overEvents: Transport = async (api, { after, signal, onOpen, onMessage }) => {
@@ -91,7 +92,7 @@ const overSocket: Transport = async (api, connection) => {
           deadline = setTimeout(resolve, PONG_MS);
         }, PING_MS),
         // After its close frame workerd can leave the connection up, and Node holds back the close event until it ends.
-        setInterval(() => socket.readyState === WebSocket.CLOSING && resolve(), CLOSING_MS),
+        setInterval(() => socket.readyState === WebSocket.CLOSING && resolve(NO_CODE), CLOSING_MS),
       );
       onOpen();
     });
@@ -107,12 +108,11 @@ const overSocket: Transport = async (api, connection) => {
   for (const timer of timers) clearInterval(timer);
   if (deadline) clearTimeout(deadline);
   socket.close();
-  if (code === EXPIRED) {
-    api.forget(token);
-    connection.onExpiry();
-  }
+  if (code === EXPIRED) api.forget(token);
   // Coming straight back to a full session would only push another reader out.
   if (code === DROPPED) await pause(PING_MS, signal);
-  // A browser hides why a handshake failed. A plain request shows why, and renews the token if that was it.
-  if (timers.length === 0 && !signal.aborted) await api.json("GET", "", { signal, retries: 0 });
+  // A browser hides why a handshake failed, and a late close event why the server closed. A plain request shows why,
+  // and renews the token if that was it.
+  if ((timers.length === 0 || code === NO_CODE) && !signal.aborted) await api.json("GET", "", { signal, retries: 0 });
+  if (!api.holds(token)) connection.onExpiry();
 };
