@@ -6,6 +6,9 @@ import { expect, onTestFinished } from "vitest";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
 
+/** Turns on the back/forward cache, which Playwright otherwise turns off. */
+export const WITH_PAGE_CACHE = "--enable-features=BackForwardCache";
+
 export function launch(args: string[] = []) {
   const folders = process.env.PATH?.split(delimiter) ?? [];
   const executablePath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
@@ -13,6 +16,7 @@ export function launch(args: string[] = []) {
   // No name resolves, so neither a page nor Chromium itself can reach beyond this machine.
   return chromium.launch({
     executablePath,
+    ignoreDefaultArgs: ["--disable-back-forward-cache"].filter(() => args.includes(WITH_PAGE_CACHE)),
     args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", ...args],
   });
 }

@@ -7,9 +7,15 @@ import { chatOn, launch, newProfile } from "./chromium.ts";
 /** A company's site, on another origin than the agent and under a strict content security policy, in Chromium. */
 export async function openSite(args: string[] = [], bindings = {}) {
   const requests: string[] = [];
+  /** What the site answers at a path, as a `token-url`. Nothing stands for a visitor who is signed out. */
+  const logins = new Map<string, () => Promise<object | undefined>>();
   const site = await serve(async (request, response) => {
     const { pathname, searchParams } = new URL(request.url!, site.origin);
     requests.push(pathname);
+    if (logins.has(pathname)) {
+      const credentials = await logins.get(pathname)!();
+      return response.writeHead(credentials ? 200 : 401).end(JSON.stringify(credentials));
+    }
     if (pathname === "/token") {
       const sessionId = searchParams.get("session")!;
       const { token } = await createToken({ url: fixture.url, apiKey: API_KEY }, { sessionId }).catch(() => ({
@@ -51,7 +57,7 @@ export async function openSite(args: string[] = [], bindings = {}) {
     site.close();
   }
 
-  return { origin: site.origin, fixture, requests, open, openChat, close };
+  return { origin: site.origin, fixture, requests, logins, open, openChat, close };
 }
 
 /** The page at `/lax` has no content security policy. */

@@ -106,6 +106,13 @@ export class WorkerProcess {
     return kib! * 1024;
   }
 
+  /** Makes the server hang: its connections stay open, and it answers nothing until the returned function is called. */
+  freeze() {
+    const group = -this.#child!.pid!;
+    process.kill(group, "SIGSTOP");
+    return () => process.kill(group, "SIGCONT");
+  }
+
   /** SIGKILL: nothing gets to clean up. */
   async kill() {
     const child = this.#child;

@@ -8,6 +8,7 @@ export const NEW = "";
 export interface Account {
   /** Tells this user from any other. */
   id: string;
+  isGuest?: true;
   /** The caller's id on the server, if the token tells it. */
   subject?: string;
   /** What the browser keeps for this user alone. */

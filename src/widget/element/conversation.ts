@@ -4,7 +4,7 @@ import { type Account, type Conversations, NEW } from "./account.ts";
 import { Connection } from "./connection.ts";
 import { Draft } from "./draft.ts";
 import { Login, onReturn, type SignIn } from "./login.ts";
-import { forgetAllButStops, Outbox, type Outgoing, REMOVED } from "./outbox.ts";
+import { forgetAllButStops, isFinal, Outbox, type Outgoing, REMOVED } from "./outbox.ts";
 import { Voice } from "./voice.ts";
 
 export interface ChatState extends View {
@@ -56,7 +56,8 @@ export class Conversation {
     const { runs, outbox, connection } = this.state;
     // A follow-up can wait in the queue for as long as a handoff lasts.
     const active = runs.find(({ status, trigger }) => status === "running" || (status === "queued" && !trigger));
-    return (active ?? (connection === "open" ? outbox.find(({ failure }) => !failure) : undefined))?.id;
+    const next = outbox.find(({ failure }) => !failure || !isFinal(failure));
+    return (active ?? (connection === "open" && !next?.failure ? next : undefined))?.id;
   }
 
   /** Whether the user may replace what this caller sent, as far as the browser can tell. */
@@ -101,7 +102,7 @@ export class Conversation {
   }
 
   signOut(): void {
-    const [wasOpen, isGuest] = [this.#opened, this.#account && !this.#account.check];
+    const [wasOpen, isGuest] = [this.#opened, this.#account?.isGuest];
     this.clear();
     if (isGuest) this.open();
     else if (wasOpen) this.#fail(new SignedOut());
@@ -114,11 +115,11 @@ export class Conversation {
     this.#show(sessionId);
   }
 
-  /** The old conversation stays on show unless a new one can be had. */
+  /** A guest may be refused a new session, and so keeps the old one on show until they have it. */
   startNew(): Promise<void> {
     const { conversations } = this;
     return this.try(async () => {
-      const sessionId = this.#account?.check ? NEW : await conversations?.create();
+      const sessionId = this.#account?.isGuest ? await conversations?.create() : NEW;
       if (sessionId !== undefined && conversations === this.conversations) this.switchTo(sessionId);
     });
   }

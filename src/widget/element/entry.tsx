@@ -56,7 +56,10 @@ export function Entry({ item, stopping, isLocked }: EntryProps): VNode | null {
           </div>
         </div>
       )}
-      {run ? <Turn run={run} stopping={stopping} /> : <Appended message={message} />}
+      {/* An approval must not overtake a stop that is still on its way. */}
+      <fieldset role="none" disabled={stopping}>
+        {run ? <Turn run={run} stopping={stopping} /> : <Appended message={message} />}
+      </fieldset>
       {rewind && open === "regenerate" && (
         <RewindForm {...rewind} label={texts.regenerate} action={texts.regenerateAnyway} />
       )}

@@ -109,6 +109,7 @@ export async function joinAsGuest(url: string): Promise<Account> {
   const sessionId = (await resume()) ?? (await create());
   return {
     id: "guest",
+    isGuest: true,
     store,
     sessionId,
     optionsFor,

@@ -21,7 +21,8 @@ export function Notice({ state }: { state: ChatState }): VNode | null {
     return <Line tone="warn" text={items.length > 0 ? texts.reconnectingHint : texts.cannotConnect} />;
   if (handoff) return <Line text={texts.handedOff} />;
   if (outbox.length > 0 || items.at(-1)?.run?.result?.stopReason !== "budget") return null;
-  if (!conversation.conversations) return <Line text={texts.budgetHint} />;
+  // If even the first message was over the limit, it is not this conversation's own.
+  if (!conversation.conversations || items.length === 1) return <Line text={texts.budgetHint} />;
   return (
     <Line text={texts.budgetNewHint} action={{ label: texts.startNew, act: () => void conversation.startNew() }} />
   );

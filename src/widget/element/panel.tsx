@@ -87,7 +87,7 @@ export function Panel({ state, suggestions, hasVoice, isLaunched, onClose }: Pan
             onClick={() => setListed(isListing ? undefined : conversations)}
           />
         )}
-        {conversations && Boolean(state.items?.length) && (
+        {conversations && (state.items?.length || state.outbox.length || connection === "failed") && (
           <IconButton
             icon="compose"
             label={texts.newChat}

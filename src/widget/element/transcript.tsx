@@ -45,7 +45,12 @@ export function Transcript({ state, suggestions }: { state: ChatState; suggestio
   }
 
   useLayoutEffect(() => {
-    const observer = new ResizeObserver(() => following.current && toBottom());
+    const observer = new ResizeObserver(() => {
+      // A form that opens further up must stay in sight.
+      const form = scroller.current?.querySelector(".rewind:focus-within");
+      if (form) form.scrollIntoView({ block: "nearest" });
+      else if (following.current) toBottom();
+    });
     for (const box of [scroller.current, scroller.current?.firstElementChild]) if (box) observer.observe(box);
     return () => observer.disconnect();
   }, []);

@@ -1,0 +1,118 @@
+// The list of conversations.
+import { afterAll, expect, test } from "vitest";
+import { accessibilityFaults, type chatOn, eventually } from "./chromium.ts";
+import { openSite } from "./site.ts";
+
+const site = await openSite();
+afterAll(site.close);
+
+type Chat = ReturnType<typeof chatOn>;
+
+const SCRIPT = `<script src="${site.fixture.url}/widget.js"></script>`;
+const openAsGuest = () => site.open(`${SCRIPT}<belay-chat></belay-chat>`);
+const rowsIn = ({ page }: Chat) => page.getByRole("navigation", { name: "Conversations" }).getByRole("listitem");
+const titlesIn = (chat: Chat) => eventually(() => rowsIn(chat).locator(".listed > bdi").allTextContents());
+
+/** Says something, and returns the session that took it. */
+async function ask(chat: Chat, text: string) {
+  await chat.shows("How can we help?");
+  await chat.say(text);
+  await eventually(() => chat.page.evaluate("document.querySelector('belay-chat').view.runs.length")).toBe(1);
+  return site.fixture.session(
+    await chat.page.evaluate<string>("document.querySelector('belay-chat').client.sessionId"),
+  );
+}
+
+test.each([["a guest", openAsGuest]])("%s starts, finds, renames and deletes conversations", async (_, open) => {
+  const { chat, tab } = await open();
+  const first = await ask(chat, "Close my account");
+  (await first.model.next()).end("Asking a ＭＡＮＡＧＥＲ.", { call: "closeAccount" });
+  await chat.card("Close account").getByText("Waiting for approval").waitFor();
+  await chat.field.fill("A draft");
+  await chat.button("New conversation").click();
+  const second = await ask(chat, "Where is my rope?");
+  (await second.model.next()).end("On its way.");
+  await chat.button("Regenerate").waitFor();
+  expect((await first.admin.getSession()).run?.calls).toMatchObject([{ status: "awaiting_approval" }]);
+
+  await chat.page.reload();
+  await chat.shows("On its way.");
+  await chat.button("Conversations").click();
+  await titlesIn(chat).toEqual(["Where is my rope?", "Close my account"]);
+  await rowsIn(chat).last().getByText("Waiting for approval").waitFor();
+  expect(await accessibilityFaults(chat.page)).toEqual([]);
+  await chat.page.getByRole("searchbox").fill("manager");
+  await titlesIn(chat).toEqual(["Close my account"]);
+  await chat.page.getByRole("searchbox").fill("tent");
+  await chat.page.getByText("No conversation matches.").waitFor();
+  await chat.page.getByRole("searchbox").fill("");
+
+  const other = await tab();
+  await other.button("Conversations").click();
+  await chat.button("Rename Where is my rope?").click();
+  await chat.page.keyboard.type("<b>Rope</b>\n");
+  await titlesIn(other).toEqual(["<b>Rope</b>", "Close my account"]);
+  await rowsIn(chat).last().getByRole("button").first().click();
+  await chat.card("Close account").getByText("Waiting for approval").waitFor();
+  await eventually(() => chat.field.inputValue()).toBe("A draft");
+  await chat.field.and(chat.page.locator(":focus")).waitFor();
+
+  await chat.button("Conversations").click();
+  await chat.button("Delete Close my account").click();
+  await chat.page.getByRole("alert").getByText("waits for approval in it is cancelled").waitFor();
+  expect(await accessibilityFaults(chat.page)).toEqual([]);
+  await chat.button("Delete").click();
+  for (const each of [chat, other]) await titlesIn(each).toEqual(["<b>Rope</b>"]);
+  expect((await first.admin.getSession()).run).toBeNull();
+  await chat.page.keyboard.press("Escape");
+  const third = await ask(chat, "One more thing");
+  expect([first.sessionId, second.sessionId]).not.toContain(third.sessionId);
+});
+
+test("a guest who may start no new conversation keeps the old one running, and is told how long to wait", async () => {
+  const { chat } = await openAsGuest();
+  const { model } = await ask(chat, "Export my orders");
+  const reply = await model.next();
+  await chat.page.route("**/guests", (route) =>
+    route.fulfill({
+      status: 429,
+      json: { error: { code: "rate_limited", message: "Too many" } },
+      headers: {
+        "access-control-allow-origin": site.origin,
+        "access-control-expose-headers": "*",
+        "retry-after": "86000",
+      },
+    }),
+  );
+  await chat.button("New conversation").click();
+  await chat.page.getByRole("alert").getByText("Try again in 24 hours.").waitFor();
+  reply.end("Here they are.");
+  await chat.shows("Here they are.");
+});
+
+test("a guest whose budget is used up is offered a new conversation", async () => {
+  const { chat } = await openAsGuest();
+  const { model } = await ask(chat, "Hello");
+  (await model.next()).end("Hi.", { finish: "stop", inputTokens: 300_000 });
+  await chat.button("Regenerate").waitFor();
+  await chat.say("More");
+  await chat.shows("This conversation has reached its usage limit.");
+  await chat.button("Start one").waitFor();
+  expect(await accessibilityFaults(chat.page)).toEqual([]);
+  await chat.button("Start one").click();
+  await (await ask(chat, "More")).model.next();
+});
+
+test("a guest keeps the session that the first release stored, until signOut", async () => {
+  const { chat } = await openAsGuest();
+  await ask(chat, "From before");
+  await chat.page.evaluate(
+    `for (const key of Object.keys(localStorage)) if (key.includes(" ")) localStorage.removeItem(key)`,
+  );
+  await chat.page.reload();
+  await chat.button("Conversations").click();
+  await titlesIn(chat).toEqual(["From before"]);
+  await chat.page.evaluate("document.querySelector('belay-chat').signOut()");
+  await chat.shows("How can we help?");
+  expect(await chat.page.evaluate("JSON.stringify(localStorage)")).not.toContain("From before");
+});

@@ -1,0 +1,166 @@
+// Who is at the page, and what the chat says while it cannot tell.
+import { afterAll, expect, test } from "vitest";
+import { accessibilityFaults, type chatOn, eventually, WITH_PAGE_CACHE } from "./chromium.ts";
+import { openSite } from "./site.ts";
+
+const site = await openSite([WITH_PAGE_CACHE]);
+afterAll(site.close);
+
+type Chat = ReturnType<typeof chatOn>;
+type User = ReturnType<typeof site.fixture.session>;
+
+const SCRIPT = `<script src="${site.fixture.url}/widget.js"></script>`;
+const SIGN_IN = "Sign in to use the chat.";
+
+const onElement = (chat: Chat, script: string) =>
+  chat.page.evaluate(`{ const chat = document.querySelector("belay-chat"); ${script} }`);
+const returnTo = (chat: Chat) => chat.page.evaluate(`document.dispatchEvent(new Event("visibilitychange"))`);
+const inputsOf = async ({ admin }: User) => (await admin.listRuns()).runs.map(({ input }) => input);
+
+/** Alice has had an answer and has a draft. `logIn` changes what the site's `token-url` answers. */
+async function withAlice(ttlSeconds?: number) {
+  const [alice, bob] = [site.fixture.session(), site.fixture.session()];
+  const path = `/login/${alice.sessionId}`;
+  const logIn = (user?: User, ready?: Promise<unknown>) =>
+    site.logins.set(path, async () => {
+      await ready;
+      return user && { sessionId: user.sessionId, token: await user.token({ ttlSeconds }) };
+    });
+  logIn(alice);
+  const opened = await site.open(`${SCRIPT}<belay-chat token-url="${path}"></belay-chat>`);
+  await opened.chat.say("Alice's secret");
+  (await alice.model.next()).end("Noted.");
+  await opened.chat.button("Regenerate").waitFor();
+  await opened.chat.field.fill("Alice's draft");
+  return { ...opened, alice, bob, logIn };
+}
+
+async function expectCleared(chat: Chat) {
+  await eventually(() => chat.log.textContent()).not.toMatch(/Alice|Noted/);
+  await eventually(() => chat.field.inputValue()).toBe("");
+}
+
+test("a renewal shows nothing, and a refused one clears the chat and asks the visitor to sign in", async () => {
+  const { chat, alice, logIn } = await withAlice(2);
+  await onElement(
+    chat,
+    `window.seen = new Set(); chat.addEventListener("belay-change", (e) => seen.add(e.detail.connection))`,
+  );
+  await chat.page.waitForEvent("websocket");
+  await alice.admin.appendMessages({ messages: [{ role: "assistant", content: "Still here." }] });
+  await chat.shows("Still here.");
+  expect(await chat.page.evaluate("[...seen]")).toEqual(["open"]);
+
+  logIn(undefined);
+  await chat.page.getByRole("alert").getByText(SIGN_IN).waitFor();
+  await expectCleared(chat);
+  expect(await accessibilityFaults(chat.page)).toEqual([]);
+  logIn(alice);
+  await returnTo(chat);
+  await chat.shows("Noted.");
+});
+
+test("what the next customer writes while the page checks who they are reaches neither session", async () => {
+  const { chat, alice, bob, logIn } = await withAlice();
+  const answer = Promise.withResolvers<void>();
+  logIn(bob, answer.promise);
+  await returnTo(chat);
+  await chat.say("Bob's card number");
+  await chat.log.getByText("Bob's card number").waitFor();
+  answer.resolve();
+  await expectCleared(chat);
+  await chat.say("Hello");
+  await bob.model.next();
+
+  logIn(alice);
+  await chat.page.reload();
+  await chat.say("Back again");
+  await alice.model.next();
+  expect([await inputsOf(alice), await inputsOf(bob)]).toEqual([["Back again", "Alice's secret"], ["Hello"]]);
+});
+
+test("a page that comes back from the back/forward cache is empty until it knows who is there", async () => {
+  const { chat, profile, bob, logIn } = await withAlice();
+  await bob.admin.run("Bob's own", { signal: AbortSignal.abort() });
+  await onElement(
+    chat,
+    `
+    window.shown = () => chat.shadowRoot.querySelector("[role=log]").textContent + chat.shadowRoot.querySelector("textarea").value;
+    addEventListener("pageshow", ({ persisted }) => (window.restored = { persisted, shown: shown() }));`,
+  );
+  await chat.page.goto(`${site.origin}/?html=Goodbye`);
+  logIn(bob);
+  // Playwright does not follow a page that is restored, so this one is read through the debugging protocol.
+  const debug = await profile.newCDPSession(chat.page);
+  const read = async (expression: string) =>
+    (await debug.send("Runtime.evaluate", { expression, returnByValue: true })).result.value;
+  await read("history.back()");
+  await eventually(() => read("window.restored")).toEqual({ persisted: true, shown: "" });
+  await eventually(() => read("shown()")).toContain("Bob's own");
+  expect(await read("shown()")).not.toContain("Alice");
+});
+
+test("signOut clears every tab and the browser's storage, even while the token is good", async () => {
+  const { chat, tab } = await withAlice();
+  const other = await tab();
+  await other.shows("Noted.");
+  await onElement(other, "chat.signOut()");
+  for (const each of [chat, other]) {
+    await each.page.getByText(SIGN_IN).waitFor();
+    await expectCleared(each);
+  }
+  expect(await chat.page.evaluate("localStorage.length")).toBe(0);
+});
+
+test("a token in an attribute does not sign its user back in after signOut", async () => {
+  const { sessionId, token } = site.fixture.session();
+  const { chat } = await site.open(
+    `${SCRIPT}<belay-chat session-id="${sessionId}" token="${await token()}"></belay-chat>`,
+  );
+  await chat.is("Online");
+  await onElement(chat, "chat.signOut()");
+  await chat.button("Try again").click();
+  await chat.page.getByText(SIGN_IN).waitFor();
+});
+
+test("a draft outlasts a reload, and stays with its user when `credentials` changes", async () => {
+  const { chat, alice, bob } = await withAlice();
+  const become = async ({ sessionId, token }: User) =>
+    onElement(chat, `chat.credentials = () => (${JSON.stringify({ sessionId, token: await token() })})`);
+  await chat.page.reload();
+  await eventually(() => chat.field.inputValue()).toBe("Alice's draft");
+  await become(bob);
+  await chat.shows("How can we help?");
+  await expectCleared(chat);
+  await become(alice);
+  await eventually(() => chat.field.inputValue()).toBe("Alice's draft");
+});
+
+test("a `token-url` that hangs is reported, and asked again", async () => {
+  const { chat, alice, logIn } = await withAlice();
+  logIn(alice, new Promise(() => {}));
+  await chat.page.clock.install();
+  const asked = chat.page.waitForRequest(/login/);
+  await Promise.all([chat.page.reload(), asked, chat.is("Connecting")]);
+  await chat.page.clock.runFor(6000);
+  await chat.page.getByText("The chat cannot connect yet.").waitFor();
+  expect(await accessibilityFaults(chat.page)).toEqual([]);
+  logIn(alice);
+  await chat.page.clock.runFor(6000);
+  await Promise.all([chat.is("Online"), chat.shows("Noted.")]);
+});
+
+test("a server that hangs does not read as online", async () => {
+  const { chat } = await site.openChat();
+  await chat.page.clock.install();
+  await chat.page.reload();
+  await chat.is("Online");
+  const thaw = site.fixture.worker.freeze();
+  try {
+    await chat.page.clock.runFor(29_000);
+    await chat.is("Reconnecting");
+  } finally {
+    thaw();
+  }
+  await chat.is("Online");
+});
