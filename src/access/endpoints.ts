@@ -14,6 +14,12 @@ const SENDER_HEADER = "belay-sender";
 /** An operation's answer carries these, which tell the Worker what the object understands. */
 export const VERSION_HEADERS = { "belay-version": "2" };
 
+/**
+ * Ends the address of a request with a tenant's grant. An object of the first release would take that grant for one
+ * that opens any session, and does not know this address.
+ */
+export const FOR_TENANT = "?tenant";
+
 /** The object that counts new guests. No route can name it, since a session's id has no slash. */
 export const GUEST_COUNTER = "/guests";
 
@@ -36,6 +42,8 @@ export interface EndpointRequests {
   limits: null;
   /** A message from a parent or a sub-agent. */
   peer: unknown;
+  /** A message about the session's place in the directory. */
+  directory: unknown;
 }
 
 /** Whether this answer to an operation came from an object that runs the first release. */
@@ -65,7 +73,7 @@ export function callSession<Endpoint extends keyof EndpointRequests>(
   stub: Fetcher,
   endpoint: Endpoint,
   body: EndpointRequests[Endpoint],
-  { sessionId, ...sender }: SenderInfo & { sessionId?: string },
+  { sessionId, forTenant, ...sender }: SenderInfo & { sessionId?: string; forTenant?: boolean },
 ): Promise<Response> {
   const json = JSON.stringify(body);
   const headers = { [SENDER_HEADER]: JSON.stringify(sender) };
@@ -79,7 +87,7 @@ export function callSession<Endpoint extends keyof EndpointRequests>(
     throw new Refusal("unavailable", message, { cause: error });
   };
   try {
-    return stub.fetch(`${INTERNAL_ORIGIN}/${endpoint}`, init).catch(refuse);
+    return stub.fetch(`${INTERNAL_ORIGIN}/${endpoint}${forTenant ? FOR_TENANT : ""}`, init).catch(refuse);
   } catch (error) {
     return Promise.reject(error).catch(refuse);
   }

@@ -13,6 +13,11 @@ export interface Grant {
   key?: true;
   /** The one session that it opens. */
   sessionId?: string;
+  /** It opens only this tenant's sessions: those of `owner`, or for staff all of them. */
+  tenant?: string;
+  owner?: string;
+  /** When a tenant's token was issued, in milliseconds since 1970. */
+  issuedAt?: number;
   /** The one call whose result it may post. */
   callId?: string;
   /** Milliseconds since 1970. */
@@ -77,6 +82,26 @@ export function permit(grant: Grant, operation: OperationName, args?: unknown): 
   if (index >= 0) demand(grant, ["operate"], `messages.${index}: Another role than user, an author or a time`);
 }
 
+/** As much of a session's state as says whose it is. */
+export interface Ownership {
+  filing?: { tenant: string; owner?: string; tokensAfter?: number };
+  closed?: true;
+  /** Set in a sub-agent's object, which only its parent can reach. */
+  lineage?: object;
+}
+
+/** Whether the grant opens this session. Only the session itself knows whose it is. */
+export function opens({ tenant, owner, issuedAt = Infinity }: Grant, { filing, closed, lineage }: Ownership): boolean {
+  if (tenant === undefined || lineage) return true;
+  if (closed || filing?.tenant !== tenant) return false;
+  return owner === undefined || (filing.owner === owner && issuedAt > (filing.tokensAfter ?? 0));
+}
+
+/** A session of someone else and one that does not exist are refused in the same words. */
+export function permitOnSession(grant: Grant, session: Ownership): void {
+  if (!opens(grant, session)) throw new Refusal("forbidden", "This token does not open that session.");
+}
+
 /** The key has every scope, also when a Worker of an earlier release has listed fewer. */
 export function hasScope(grant: Grant, scope: Scope): boolean {
   return !!grant.key || grant.scopes.includes(scope);
@@ -112,7 +137,8 @@ export function permitOnCall(
   }
 }
 
-function demand(grant: Grant, anyOf: Scope[], what: string): void {
+/** Refuses a grant that has none of these scopes. `what` begins the sentence that says so. */
+export function demand(grant: Grant, anyOf: Scope[], what: string): void {
   if (anyOf.some((scope) => grant.scopes.includes(scope))) return;
   const needed = anyOf.length ? `the ${anyOf.join(" or the ")} scope` : "the API key";
   throw new Refusal("forbidden", `${what} needs ${needed}.`);

@@ -122,6 +122,8 @@ export function frameFor(grant: Grant, frame: Frame): Frame | undefined {
       return pick(frame, [...EVENT, "handoff"]);
     case "handoff.ended":
       return pick(frame, EVENT);
+    case "session.updated":
+      return pick(frame, [...EVENT, "title"]);
     case "run.heard":
       return pick(frame, [...EVENT, "round", "text"]);
     case "round.started":

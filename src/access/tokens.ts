@@ -11,7 +11,10 @@ const Payload = z.object({
   iss: z.literal("belay"),
   exp: z.number(),
   aud: z.string().optional(),
-  sid: z.string(),
+  iat: z.number().optional(),
+  sid: z.string().optional(),
+  tenant: z.string().optional(),
+  owner: z.string().optional(),
   sub: z.string(),
   scopes: z.array(Scope),
   claims: z.record(z.string(), AnyJson),
@@ -28,7 +31,7 @@ export interface Secrets {
 }
 
 /** `binding` names the agent. A token for one call needs none, since no two agents share a call's id. */
-export type TokenGrant = Grant & { sessionId: string; expiresAt: number; binding?: string };
+export type TokenGrant = Grant & { expiresAt: number; binding?: string };
 
 const encoder = new TextEncoder();
 
@@ -41,15 +44,17 @@ export function secretsOf(env: unknown): Secrets {
   return { current: read("BELAY_API_KEY"), previous: read("BELAY_PREVIOUS_API_KEY") };
 }
 
-export async function signToken(
-  { binding, sessionId, caller, scopes, callId, expiresAt, budget, guest, storedBytes }: TokenGrant,
-  secret: string,
-): Promise<string> {
+export async function signToken(grant: TokenGrant, secret: string): Promise<string> {
+  const { binding, sessionId, tenant, owner, caller, scopes, callId, issuedAt, expiresAt, budget, guest, storedBytes } =
+    grant;
   const payload: z.infer<typeof Payload> = {
     iss: "belay",
     exp: expiresAt / 1000,
     aud: binding,
+    iat: issuedAt && issuedAt / 1000,
     sid: sessionId,
+    tenant,
+    owner,
     sub: caller.id,
     scopes,
     claims: caller.claims,
@@ -69,20 +74,14 @@ export async function readToken(
 ): Promise<TokenGrant | undefined> {
   for (const secret of [current, previous]) {
     const verified =
-      secret && (await verify(token, await keyOf(secret), { alg: "HS256", exp: false }).catch(() => null));
+      secret && (await verify(token, await keyOf(secret), { alg: "HS256", exp: false, iat: false }).catch(() => null));
     const { data } = Payload.safeParse(verified);
     if (!data || (data.aud !== binding && data.call === undefined)) continue;
-    const { sid: sessionId, sub: id, claims, scopes, call: callId, exp, budget, guest, storedBytes } = data;
-    return {
-      sessionId,
-      caller: { id, claims },
-      scopes,
-      callId,
-      expiresAt: Math.round(exp * 1000),
-      budget,
-      guest,
-      storedBytes,
-    };
+    const { iss: _iss, aud: _aud, sid: sessionId, sub: id, claims, call: callId, iat, exp, ...granted } = data;
+    // A grant that names neither would open every session.
+    if ((sessionId ?? granted.tenant) === undefined) continue;
+    const times = { issuedAt: iat && Math.round(iat * 1000), expiresAt: Math.round(exp * 1000) };
+    return { ...granted, ...times, sessionId, caller: { id, claims }, callId };
   }
   return undefined;
 }

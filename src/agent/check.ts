@@ -19,6 +19,7 @@ import {
 } from "../protocol/options.ts";
 import { checkBilling } from "./billing.ts";
 import type { AgentOptions, RoundOptions, Timeouts } from "./options.ts";
+import { DIRECTORY_RULE } from "../protocol/directory/option.ts";
 
 const HOOK = orOff(FUNCTION);
 
@@ -127,7 +128,8 @@ const LIMIT_RULES: Rules<Limits> = {
   subAgentDepth: NOT_NEGATIVE,
 };
 
-export const SETTINGS_RULES: Rules<{ binding: unknown; onInput: unknown; limits: unknown; tracing: unknown }> = {
+export const SETTINGS_RULES: Rules<Record<"binding" | "onInput" | "limits" | "tracing" | "directory", unknown>> = {
+  directory: DIRECTORY_RULE,
   binding: STRING,
   onInput: HOOK,
   limits: objectOf(LIMIT_RULES),

@@ -9,6 +9,10 @@ export interface InputContext<Env> {
   env: Env;
   /** The session's id. */
   sessionId: string;
+  /** The session's tenant, if the agent has a directory. It is `default` until the session is given an owner. */
+  tenant?: string;
+  /** The user whose session it is, if it has been given one. */
+  owner?: string;
   /** What `setContext` stored, if anything. */
   context: Json | undefined;
   /** Who sends the input. */

@@ -171,5 +171,9 @@ export type AgentFactory<Env> = (
     sessionId: string;
     /** What `setContext` stored, if anything. */
     context: Json | undefined;
+    /** The session's tenant, if the agent has a directory. It is `default` until the session is given an owner. */
+    tenant?: string;
+    /** The user whose session it is, if it has been given one. */
+    owner?: string;
   },
 ) => Awaitable<AgentOptions>;

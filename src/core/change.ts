@@ -5,6 +5,7 @@ import type { EventRecord } from "./events.ts";
 import type { Ref } from "./ref.ts";
 import type { DraftRecord, RunRecord } from "./runs/records.ts";
 import type { Head, Records, State } from "./state.ts";
+import type { FilingCommand } from "./filing/records.ts";
 
 /** What a decision hands to the journal. */
 export interface Changes {
@@ -18,6 +19,22 @@ export interface Changes {
   readonly wipes: boolean;
   /** Events up to this seq are deleted. */
   readonly dropsEventsThrough: number;
+}
+
+/** What the optional parts of an agent add to its decisions. */
+export interface OptionalParts {
+  /** The agent has a `tracing` setting, so spans are noted. */
+  traced?: boolean;
+  filing?: FilingRules;
+}
+
+/** The decisions that come with the `directory` setting. They are as pure as the rest. */
+export interface FilingRules {
+  apply: (change: Change, command: FilingCommand) => void;
+  /** Ends each decision that has stored events. */
+  eventsStored: (change: Change) => void;
+  /** Called just before an erasure deletes every record. Returns a function that puts back what must outlast it. */
+  beforeErasure: (change: Change) => () => void;
 }
 
 type NewEvent<Event = EventRecord> = Event extends unknown ? Omit<Event, "seq" | "at" | "values" | "spans"> : never;
@@ -38,17 +55,18 @@ export class Change implements State, Changes {
   dropsEventsThrough = 0;
   readonly now: number;
   readonly limits: Limits;
-  /** The agent has a `tracing` setting, so spans are noted. */
   readonly traced: boolean;
+  readonly filing?: FilingRules;
   readonly #state: State;
   /** The content that the next event will hold. */
   #values: unknown[] = [];
 
-  constructor(state: State, now: number, limits: Limits, traced = false) {
+  constructor(state: State, now: number, limits: Limits, { traced = false, filing }: OptionalParts = {}) {
     this.head = copy(state.head);
     this.now = now;
     this.limits = limits;
     this.traced = traced;
+    this.filing = filing;
     this.#state = state;
   }
 

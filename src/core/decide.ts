@@ -7,7 +7,7 @@ import { actionKey, unfinishedCalls } from "./calls/read.ts";
 import { assignSlots, releaseSlot } from "./calls/slots.ts";
 import { stepEnded } from "./calls/steps.ts";
 import { advanceUndos, undoCall } from "./calls/undo.ts";
-import { Change, type Changes } from "./change.ts";
+import { Change, type Changes, type OptionalParts } from "./change.ts";
 import { agentLoaded, cacheSource, setContext } from "./context.ts";
 import { erase, expiresAt, finishErasures } from "./erase.ts";
 import { handOffAfterRound, handOffNow } from "./handoff/request.ts";
@@ -44,9 +44,9 @@ export function decide(
   inputs: readonly SessionInput[],
   now: number,
   limits: Limits,
-  traced = false,
+  parts?: OptionalParts,
 ): Changes {
-  const change = new Change(state, now, limits, traced);
+  const change = new Change(state, now, limits, parts);
   for (const input of inputs) apply(change, input);
   advance(change);
   return change;
@@ -116,6 +116,8 @@ function apply(change: Change, input: SessionInput): void {
     case "destroy":
       if (input.forever) change.head.closed = true;
       return erase(change);
+    case "filing":
+      return change.filing?.apply(change, input);
     case "adopt":
       return adopt(change, input);
     case "undoRun":
@@ -190,6 +192,7 @@ function advance(change: Change): void {
   advanceUndos(change);
   assignSlots(change);
   advanceRemoteSessions(change);
+  if (change.events.length) change.filing?.eventsStored(change);
   advanceJobs(change);
   advanceOutbox(change);
   finishErasures(change);

@@ -57,6 +57,7 @@ export function erase(change: Change): void {
   const erasures = new Map(head.erasures.map((at) => [at, change.get(`erased/${at}`)]));
   const erasure = erasureOf(change);
   const spans = spansKeptAfterErasure(change);
+  const restoreFiling = change.filing?.beforeErasure(change);
   // The erasure takes a seq of its own, which tells a cursor from before it from one after it.
   const seq = ++head.seq;
   erasures.set(seq, erasure);
@@ -77,6 +78,7 @@ export function erase(change: Change): void {
   for (const [at, record] of erasures) change.put(`erased/${at}`, record);
   if (spans) change.put("spans", spans);
   for (const [id, record] of remotes) change.put(`remote/${id}`, record);
+  restoreFiling?.();
   for (const call of unsettled) change.put(`call/${call.id}`, call);
   head.calls = unsettled.map((call) => call.id);
   change.show({ type: "reset" });

@@ -8,7 +8,7 @@ import type { State } from "./state.ts";
 
 /** An event as readers get it. It is built from the journal's events alone, and so reads the same for ever. */
 export function eventView(state: State, record: EventRecord): StoredEvent {
-  const { values: _values, spans: _spans, ...event } = record;
+  const { values: _values, spans: _spans, origin: _origin, ...event } = record;
   const { runId, seq, at } = event;
   if ("speech" in event)
     return { type: event.type, runId, round: event.round, text: deref(state, event.speech), seq, at };

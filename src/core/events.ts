@@ -14,6 +14,11 @@ export type EventRecord = (StoredEvent | (CompactEvent & Pick<StoredEvent, "seq"
   values?: unknown[];
   /** The spans that it ends, if its run is traced. Readers never get these. */
   spans?: SpanRecord[];
+  /**
+   * For the directory, on a `usage.recorded`: the charge is a sub-agent's, which reports its own, or it replaces that
+   * of the event with this seq. Readers never get this.
+   */
+  origin?: "subAgent" | { replaces: number };
 };
 
 type CompactEvent =

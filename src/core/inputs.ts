@@ -12,6 +12,7 @@ import type { Outcome, Output } from "./outcomes.ts";
 import type { ScheduledInput, Timing } from "./schedules/records.ts";
 import type { AgentTraits, Records } from "./state.ts";
 import type { Lineage, Report } from "./sub-agents/records.ts";
+import type { FilingCommand } from "./filing/records.ts";
 
 /** Everything that can happen to a session. */
 export type SessionInput = Command | Outcome | { type: "tick" } | { type: "restarted" };
@@ -54,6 +55,7 @@ export type Command =
       record: Records[`remote/${string}`];
     }
   | { type: "cacheSource"; source: string; contextId: number; value: Json }
+  | ({ type: "filing" } & FilingCommand)
   | PeerCommand;
 
 export interface SendCommand extends Sender {

@@ -15,6 +15,7 @@ import type { ScheduledInput, ScheduleRecord } from "./schedules/records.ts";
 import type { Lineage } from "./sub-agents/records.ts";
 import type { SpanRecord } from "./traces/records.ts";
 import type { Charge, UsageTotals } from "./usage/records.ts";
+import type { Departure, Filing, HaltRecord, LedgerEntry } from "./filing/records.ts";
 
 export const FORMAT = 2;
 
@@ -73,6 +74,13 @@ export interface Records {
   [fired: `fired/${number}/${string}`]: true;
   /** The spans that an erasure took out of their events, until they are exported. */
   spans: SpanRecord[];
+  /** The title that someone has set. */
+  title: string;
+  /** What the tenant's last halt found under way. */
+  halt: HaltRecord;
+  /** The charges whose events an erasure has deleted, until the directory has them. */
+  unreported: LedgerEntry[];
+  departure: Departure;
   /** By the seq of the erasure. */
   [erased: `erased/${number}`]: Erasure;
 }
@@ -122,6 +130,8 @@ export interface Head {
   handoff?: Handoff;
   /** The session was erased for ever, and takes no more writes. */
   closed?: true;
+  /** Set once an agent with a directory has stored an event. */
+  filing?: Filing;
   /** Set in a sub-agent's object. */
   lineage?: Lineage;
   /** How this object was reached, and so how it reaches its sub-agents. */

@@ -1,13 +1,14 @@
 // The internal endpoints, through which a Worker, a parent or a sub-agent reaches a session's object.
 import {
   type EndpointRequests,
+  FOR_TENANT,
   INTERNAL_ORIGIN,
   type SenderInfo,
   senderOf,
   UPGRADE_HEADER,
   VERSION_HEADERS,
 } from "../access/endpoints.ts";
-import { permit } from "../access/grant.ts";
+import { permit, permitOnSession } from "../access/grant.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { PeerMessage } from "../work/context.ts";
 import { receiveFromPeer } from "../work/sub-agents.ts";
@@ -32,7 +33,7 @@ export async function serveEndpoint(request: Request, storage: Storage, open: ()
 async function serveSession(request: Request, { runtime, sockets }: OpenSession): Promise<Response> {
   const { traceparent } = request.url.startsWith(`${INTERNAL_ORIGIN}/`) ? noteSender(runtime, request) : {};
   // A visitor's request that an app forwards as it is has another origin, and so cannot bring its own grant.
-  switch (request.url) {
+  switch (request.url.replace(FOR_TENANT, "")) {
     case `${INTERNAL_ORIGIN}/verb`: {
       const { grant, verb, args, movesOn, requestId, thread } = await request.json<EndpointRequests["verb"]>();
       return Response.json(
@@ -45,6 +46,7 @@ async function serveSession(request: Request, { runtime, sockets }: OpenSession)
     case `${INTERNAL_ORIGIN}/events`: {
       const { grant, after = 0, runId, send } = await request.json<EndpointRequests["events"]>();
       permit(grant, "getSession");
+      permitOnSession(grant, runtime.state.head);
       const run = send === undefined ? undefined : await runOperation(runtime, grant, "send", send, { traceparent });
       const followed =
         run ?? (runId === undefined ? undefined : await runOperation(runtime, grant, "getRun", { runId }));
@@ -53,6 +55,7 @@ async function serveSession(request: Request, { runtime, sockets }: OpenSession)
     case `${INTERNAL_ORIGIN}/socket`: {
       const { grant, after } = inHeader<"socket">(request);
       permit(grant, "getSession");
+      permitOnSession(grant, runtime.state.head);
       return new Response(null, { status: 101, webSocket: sockets.accept(grant, after) });
     }
     case `${INTERNAL_ORIGIN}/live`:
@@ -64,6 +67,8 @@ async function serveSession(request: Request, { runtime, sockets }: OpenSession)
       return Response.json(runtime.limits);
     case `${INTERNAL_ORIGIN}/peer`:
       return Response.json(await receiveFromPeer(runtime, await request.json<PeerMessage>()));
+    case `${INTERNAL_ORIGIN}/directory`:
+      return Response.json(await runtime.needDirectory().receive(await request.json()));
     default:
       throw new Refusal("not_found", "A session's object serves no routes. Use createWorker(), or its RPC methods.");
   }

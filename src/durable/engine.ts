@@ -1,5 +1,5 @@
 // The one mechanism: decide, commit, reconcile, with no await between them.
-import type { Changes } from "../core/change.ts";
+import type { Changes, OptionalParts } from "../core/change.ts";
 import { decide } from "../core/decide.ts";
 import type { SessionInput } from "../core/inputs.ts";
 import { wakeAt, wanted, type Work } from "../core/wanted.ts";
@@ -12,8 +12,7 @@ import type { Journal } from "./storage/journal.ts";
 export interface Host {
   readonly journal: Journal;
   readonly limits: Limits;
-  /** Whether spans are noted in the journal. */
-  readonly traced?: boolean;
+  readonly parts?: OptionalParts;
   now: () => number;
   /** `Infinity` removes the alarm. */
   setAlarm: (at: number) => void;
@@ -83,11 +82,11 @@ export class Engine {
   }
 
   #step({ input, controller, ready }: QueuedInput): void {
-    const { journal, limits, traced } = this.#host;
+    const { journal, limits, parts } = this.#host;
     const now = this.#host.now();
     if ("key" in input && controller && this.inFlight.get(input.key) === controller) this.inFlight.delete(input.key);
     // The input that wakes the object is decided before the restart is, so a stop wins.
-    const changes = decide(journal, this.#isAwake ? [input] : [input, { type: "restarted" }], now, limits, traced);
+    const changes = decide(journal, this.#isAwake ? [input] : [input, { type: "restarted" }], now, limits, parts);
     journal.commit(changes);
     this.#isAwake = true;
     this.#reconcile(changes, now, ready);

@@ -15,7 +15,7 @@ interface Session {
 export function checkGuestStorage(
   { state, platform }: Session,
   grant: Grant,
-  name: OperationName | "startVoice",
+  name: OperationName | "startVoice" | "setTitle",
   args: { runId?: string; callId?: string; input?: unknown; [other: string]: unknown },
 ): void {
   if (!grant.guest || isAlwaysTaken(state, name, args)) return;

@@ -8,8 +8,10 @@ import type { Tracing } from "../agent/tracing.ts";
 import { isChildName } from "../core/sub-agents/names.ts";
 import type { Limits } from "../protocol/limits.ts";
 import { logWarning } from "./log.ts";
-import type { Platform } from "./runtime.ts";
+import type { Platform, Runtime } from "./runtime.ts";
 import type { Storage } from "./storage/chunked-store.ts";
+import type { DirectoryOption } from "../protocol/directory/option.ts";
+import type { DirectoryLink } from "../work/directory-link.ts";
 
 /** What `defineAgent` was given, with the defaults filled in. */
 export interface AgentDefinition<Env> {
@@ -18,7 +20,11 @@ export interface AgentDefinition<Env> {
   limits: Limits;
   onInput?: OnInput<Env>;
   tracing?: Tracing<Env>;
+  directory?: DirectoryOption;
 }
+
+/** The real type of a `DirectoryOption`'s `link`. `binding` is the sessions' own. */
+export type LinkMaker = (from: { session: Runtime; env: unknown; binding: string }) => DirectoryLink;
 
 export async function platformOf<Env>(
   ctx: DurableObjectState,
@@ -26,6 +32,7 @@ export async function platformOf<Env>(
   definition: AgentDefinition<Env>,
 ): Promise<Platform> {
   const { factory, onInput, binding, limits } = definition;
+  const link = definition.directory?.link as LinkMaker | undefined;
   const name = ctx.id.name ?? ctx.id.toString();
   return {
     name,
@@ -38,6 +45,7 @@ export async function platformOf<Env>(
     factory: (session) => factory(env, session),
     onInput: onInput ? (input, hook) => onInput(input, Object.assign(hook, { env })) : undefined,
     tracer: definition.tracing?.createTracer(env) as Platform["tracer"],
+    linkToDirectory: link && ((session) => link({ session, env, binding })),
     setAlarm: alarmOf(ctx.storage),
     storedBytes: () => ctx.storage.sql.databaseSize,
     post: async (address, endpoint, body, sender) => {
@@ -68,7 +76,7 @@ export function storageOf(storage: DurableObjectStorage): Storage {
  * An alarm is removed just after the step and not in it. Removing one takes a write of its own, which a stop or a
  * result need not wait for: if it is lost, the alarm rings once and finds nothing to do.
  */
-function alarmOf(storage: DurableObjectStorage): Platform["setAlarm"] {
+export function alarmOf(storage: DurableObjectStorage): Platform["setAlarm"] {
   let removal: ReturnType<typeof setTimeout> | undefined;
   return (at) => {
     if (removal !== undefined) clearTimeout(removal);

@@ -1,6 +1,6 @@
 import type { SenderInfo } from "../access/endpoints.ts";
 import { signToken } from "../access/tokens.ts";
-import type { AgentOptions } from "../agent/options.ts";
+import type { AgentFactory, AgentOptions } from "../agent/options.ts";
 import { isOpenCall, unfinishedCalls } from "../core/calls/read.ts";
 import type { CallRecord } from "../core/calls/records.ts";
 import type { Changes } from "../core/change.ts";
@@ -29,6 +29,9 @@ import { Readers } from "./readers/readers.ts";
 import { type InputHook, Screener } from "./screening.ts";
 import type { Storage } from "./storage/chunked-store.ts";
 import { Journal } from "./storage/journal.ts";
+import type { DirectoryLink } from "../work/directory-link.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { DEFAULT_TENANT } from "../protocol/directory/option.ts";
 
 /** What the runtime takes from Cloudflare and from the user. */
 export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
@@ -42,9 +45,10 @@ export interface Platform extends Pick<Host, "setAlarm" | "crash" | "limits"> {
   /** The time that the alarm is set for, or `Infinity`. */
   alarm: number;
   apiKey: string | undefined;
-  factory: (session: { sessionId: string; context: Json | undefined }) => Awaitable<AgentOptions>;
+  factory: (session: Parameters<AgentFactory<never>>[1]) => Awaitable<AgentOptions>;
   onInput?: InputHook;
   tracer?: Tracer;
+  linkToDirectory?: (session: Runtime) => DirectoryLink;
   /** The testing kit brings its own. */
   clock?: Clock;
   /** Lets the testing kit see each piece of work begin and end. */
@@ -69,6 +73,7 @@ export class Runtime implements WorkContext {
   readonly readers: Readers;
   readonly transcript: Transcript;
   readonly tracer?: Tracer;
+  readonly directory?: DirectoryLink;
   /** Present if the agent has an `onInput`. */
   readonly screener?: Screener;
   /** The latest progress of each running handler, by call. It is never stored. */
@@ -87,15 +92,18 @@ export class Runtime implements WorkContext {
     this.clock = clock;
     this.state = new Journal(platform.storage, platform.name, () => this.#reply?.draft.record());
     this.state.place({ jurisdiction: platform.jurisdiction });
-    this.#agents = new AgentLoader(this, (context) => platform.factory({ sessionId: this.#sessionId, context }));
+    this.#agents = new AgentLoader(this, (context) =>
+      platform.factory({ sessionId: this.#sessionId, context, ...this.tenancy }),
+    );
     this.transcript = new Transcript(this.state);
     this.tracer = platform.tracer;
+    this.directory = platform.linkToDirectory?.(this);
     this.screener = platform.onInput && new Screener(this, platform.onInput);
     this.readers = new Readers(this.state, limits, () => this.#framesInProgress());
     const host: Host = {
       journal: this.state,
       limits,
-      traced: !!this.tracer,
+      parts: { traced: !!this.tracer, filing: this.directory?.rules },
       setAlarm,
       crash,
       now: clock.now,
@@ -168,6 +176,18 @@ export class Runtime implements WorkContext {
 
   readonly warn: WorkContext["warn"] = (event, fields, error) => logWarning(this.#sessionId, event, fields, error);
 
+  /** Whose the session is, if the agent has a directory. */
+  get tenancy(): { tenant?: string; owner?: string } {
+    const { tenant = DEFAULT_TENANT, owner } = this.state.head.filing ?? {};
+    return this.directory ? { tenant, owner } : {};
+  }
+
+  /** Throws a `Refusal` if the agent has no directory. */
+  needDirectory(): DirectoryLink {
+    if (this.directory) return this.directory;
+    throw new Refusal("not_configured", "This needs the directory. Give defineAgent { directory: directory() }.");
+  }
+
   get #sessionId(): string {
     return sessionIdOf(this.state.head);
   }
@@ -186,6 +206,7 @@ export class Runtime implements WorkContext {
       if ("seq" in frame) logEvent(this.#sessionId, frame);
     }
     this.#voice.stateChanged();
+    this.directory?.stateChanged();
   }
 
   /** What a reader that has just caught up still lacks: the reply in progress, and each open call's progress. */

@@ -32,7 +32,9 @@ export interface Screening {
   screen: (input: RunInput, sender: { caller: Caller; metadata?: Json }) => Promise<RunInput>;
 }
 
-type ScreenedSession = Pick<WorkContext, "state" | "limits" | "clock" | "warn">;
+type ScreenedSession = Pick<WorkContext, "state" | "limits" | "clock" | "warn"> & {
+  tenancy: { tenant?: string; owner?: string };
+};
 
 export class Screener {
   readonly #session: ScreenedSession;
@@ -93,11 +95,11 @@ export class Screener {
     { caller, metadata }: Parameters<Screening["screen"]>[1],
     erased: AbortSignal,
   ): Promise<RunInput> {
-    const { state, clock, warn } = this.#session;
+    const { state, clock, warn, tenancy } = this.#session;
     let verdict: Verdict;
     try {
       const given = await withTimeout(clock, TIMEOUT_MS, erased, (signal) => {
-        const hook = { sessionId: state.head.name, caller: copy(caller), metadata: copy(metadata), signal };
+        const hook = { sessionId: state.head.name, ...tenancy, caller: copy(caller), metadata: copy(metadata), signal };
         return this.#hook(
           copy(input),
           withLazy(hook, "context", () => copy(state.get("context"))),

@@ -35,6 +35,8 @@ import { runOverRpc } from "./operations/rpc.ts";
 import { type AgentDefinition, platformOf, storageOf } from "./platform.ts";
 import { Sockets } from "./sockets/sockets.ts";
 import { Runtime } from "./runtime.ts";
+import type { DirectoryOption } from "../protocol/directory/option.ts";
+import type { OwnerBody, Summary, TitleBody } from "../protocol/directory/sessions.ts";
 
 /** What holds for every session of an agent, and is known before its factory runs. */
 export interface AgentSettings<Env = Cloudflare.Env> {
@@ -52,6 +54,11 @@ export interface AgentSettings<Env = Cloudflare.Env> {
   onInput?: OnInput<Env>;
   /** Exports each run as a trace. Give it what `otlp()` from `belay-agents/otel` returns. */
   tracing?: Tracing<Env>;
+  /**
+   * Files each session under a tenant and an owner, for lists, search, an inbox, budgets and halts. It takes
+   * `directory()` from `belay-agents/directory`. Give `createWorker` the same.
+   */
+  directory?: DirectoryOption;
 }
 
 /**
@@ -63,8 +70,8 @@ export function defineAgent<Env = Cloudflare.Env>(
   settings: AgentSettings<NoInfer<Env>> = {},
 ): new (ctx: DurableObjectState, env: Env) => AgentSession<Env> {
   checkAgentClass(factory, settings);
-  const { binding = "SESSION", limits, onInput, tracing } = settings;
-  const definition = { factory, onInput, tracing, binding, limits: withDefaultLimits(limits) };
+  const { binding = "SESSION", limits, onInput, tracing, directory } = settings;
+  const definition = { factory, onInput, tracing, directory, binding, limits: withDefaultLimits(limits) };
   return class extends AgentSession<Env> {
     constructor(ctx: DurableObjectState, env: Env) {
       super(ctx, env, definition);
@@ -207,6 +214,16 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
   /** Hands the conversation back to the agent. */
   async endHandoff(): Promise<void> {
     await this.#call("endHandoff", {});
+  }
+
+  /** Says whose the session is. It needs the directory. Only a session that has no owner can be given one. */
+  async setOwner(body: OwnerBody): Promise<Summary> {
+    return this.#open().runtime.needDirectory().setOwner(body);
+  }
+
+  /** Sets the title under which the session is listed. It needs the directory. */
+  async setTitle(body: TitleBody): Promise<Summary> {
+    return this.#open().runtime.needDirectory().setTitle(body);
   }
 
   /** Stops everything, and erases the session. */

@@ -7,6 +7,7 @@ export const STATUS = {
   run_conflict: 409,
   call_closed: 409,
   thread_conflict: 409,
+  owner_conflict: 409,
   gone: 410,
   too_large: 413,
   refused: 422,

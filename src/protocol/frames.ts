@@ -86,6 +86,12 @@ export type StoredEvent = Flat<
       /** The conversation has been handed back to the agent. `runId` is empty. */
       type: "handoff.ended";
     })
+  | (Stored & {
+      /** The session has been given an owner or a title. `runId` is empty. */
+      type: "session.updated";
+      /** The new title, if one was set. */
+      title?: string;
+    })
   | (Stored &
       InRound & {
         /** The user has spoken, in a voice conversation. */
@@ -220,6 +226,7 @@ export const StoredEvent: z.ZodType<StoredEvent> = schemaFor<StoredEvent>()(
     z.object({ type: z.literal("history.selected"), ...stored, leafId: z.string() }),
     z.object({ type: z.literal("handoff.started"), ...stored, handoff: Handoff }),
     z.object({ type: z.literal("handoff.ended"), ...stored }),
+    z.object({ type: z.literal("session.updated"), ...stored, title: z.string().optional() }),
     z.object({ type: z.literal("run.heard"), ...stored, ...inRound, text: z.string() }),
     z.object({ type: z.literal("round.started"), ...stored, ...inRound }),
     z.object({ type: z.literal("round.retracted"), ...stored, ...inRound }),

@@ -21,13 +21,25 @@ export const Scope = schemaFor<Scope>()(
   z.enum(["read", "send", "stop", "respond", "approve", "inspect", "delete", "operate"]),
 );
 
-/** Asks for a token that opens one session. */
-export type TokenBody = {
+/** Asks for a token that opens one session, all of an owner's sessions, or all of a tenant's. */
+export type TokenBody = (SessionTokenFields | TenantTokenFields) & TokenFields;
+
+type SessionTokenFields = {
   /** The only session that the token opens. */
   sessionId: string;
+};
+
+type TenantTokenFields = {
+  /** The tenant whose sessions the token opens. This needs the directory. */
+  tenant: string;
+  /** The user whose sessions the token creates, lists and opens. Without one it is for staff, and needs `operate`. */
+  owner?: string;
+};
+
+type TokenFields = {
   /**
    * Who holds the token. Handlers and hooks get it as `caller.id`, and approvals record it.
-   * @default "user"
+   * @default The owner, or else "user"
    */
   subject?: string;
   /**
@@ -46,9 +58,8 @@ export type TokenBody = {
    */
   ttlSeconds?: number;
 };
-export const TokenBody = schemaFor<TokenBody>()(
+export const TokenFields = schemaFor<TokenFields>()(
   z.strictObject({
-    sessionId: Id,
     subject: Id.optional(),
     // A token travels in a header and is kept on its socket, and both are small.
     claims: z
@@ -60,7 +71,9 @@ export const TokenBody = schemaFor<TokenBody>()(
   }),
 );
 
-/** A token for one session. */
+export const SessionTokenBody = TokenFields.extend({ sessionId: Id });
+
+/** A token, and when it expires. */
 export type IssuedToken = {
   /** Send it as `Authorization: Bearer TOKEN`. */
   token: string;

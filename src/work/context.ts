@@ -10,6 +10,7 @@ import type { Limits } from "../protocol/limits.ts";
 import type { Tracer } from "./tracer.ts";
 import type { Transcript } from "./transcript.ts";
 import type { VoiceRun } from "./voice-run.ts";
+import type { DirectoryLink } from "./directory-link.ts";
 
 export interface WorkContext {
   /** Where another object's `sendToPeer` reaches this one. */
@@ -20,6 +21,8 @@ export interface WorkContext {
   readonly transcript: Transcript;
   /** Present if the agent has a `tracing` setting. */
   readonly tracer?: Tracer;
+  /** Present if the agent has a `directory` setting. */
+  readonly directory?: DirectoryLink;
   /** The agent for the session's context, or for the context that it had before the erasure with this seq. */
   loadAgent: (erased?: number) => Promise<LoadedAgent>;
   /** The agent for a context that the session may no longer have. It is made anew each time. */

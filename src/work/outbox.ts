@@ -22,6 +22,7 @@ const DELIVERERS: Record<
   onEvent: deliverToHook,
   parent: deliverToParent,
   traces: deliverToTracer,
+  directory: async (ctx, consumer, signal) => ctx.directory?.deliver(consumer, signal) ?? { through: 0, failed: true },
 };
 
 export async function deliver(

@@ -28,6 +28,10 @@ export async function prepare(
   const { purpose, tokens, model, seq, bytes = 0 } = plan;
   if (isLarge(bytes)) await waitForTurn(ctx.address, bytes, signal);
   const price = agent.prices?.[model.modelId];
+  const { maxOutputTokens } = plan.options;
+  if (ctx.directory && !(await ctx.directory.reserve({ tokens, price, maxOutputTokens }, signal))) {
+    return { result: { type: "prepared", next: { kind: "end", stopReason: "budget" } } };
+  }
   const request = { id: randomId(), purpose, provider: model.provider, model: model.modelId, tokens, price };
   return {
     result: { type: "prepared", next: { kind: "request", request, seq } },

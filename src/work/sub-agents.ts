@@ -32,6 +32,7 @@ export async function adoptChild(ctx: WorkContext, call: CallRecord): Promise<Ta
     instructions: typeof instructions === "string" ? instructions : undefined,
     private: call.private,
     takesChanges: true,
+    filing: state.head.filing,
   };
   const own = runFinder(state, call)();
   const run = {

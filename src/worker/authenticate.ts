@@ -1,14 +1,15 @@
 import { DEFAULT_SCOPES, type Grant, KEY_GRANT } from "../access/grant.ts";
 import { readToken, sameSecret, type Secrets, secretsOf, signToken } from "../access/tokens.ts";
-import { type IssuedToken, TokenBody } from "../protocol/tokens.ts";
+import { type IssuedToken, SessionTokenBody, type TokenBody } from "../protocol/tokens.ts";
 import { validate } from "../protocol/validate.ts";
 import { messageOf, Refusal } from "../protocol/errors.ts";
 import { ANYTHING, checkOptions, orOff, type Rules, STRING, STRINGS } from "../protocol/options.ts";
-import type { Authorization } from "./options.ts";
+import type { DirectoryApi } from "./directory-api.ts";
+import type { AuthorizationFields, WorkerOptions } from "./options.ts";
 
 export const SUBPROTOCOL = "belay";
 
-const AUTHORIZATION_RULES: Rules<Authorization> = {
+const AUTHORIZATION_RULES: Rules<Omit<AuthorizationFields, "tenant" | "owner">> = {
   subject: STRING,
   claims: ANYTHING,
   scopes: STRINGS,
@@ -43,8 +44,27 @@ export async function grantOf(request: Request, env: unknown, binding: string): 
   return grant;
 }
 
-export function grantFrom(authorization: Authorization): Grant {
-  const { subject, claims = {}, scopes = DEFAULT_SCOPES, expiresAt } = authorization;
+/**
+ * Who a request is from, by its key or token, or else by the app's own login. `sessionId` is called only for a request
+ * that may be let in, so a stranger's gets a 401 before its path is judged.
+ */
+export async function identify<Env>(
+  request: Request,
+  env: Env,
+  { binding = "SESSION", authorize, directory }: WorkerOptions<Env>,
+  sessionId: () => string,
+): Promise<Grant> {
+  const grant = await grantOf(request, env, binding);
+  if (grant) return grant;
+  const authorization = await authorize?.(request, { env, sessionId: sessionId() });
+  if (!authorization) throw unauthorized();
+  // With no directory, a `tenant` or an `owner` is a field of the app's own.
+  const tenancy = (directory?.api as DirectoryApi<never> | undefined)?.tenancyOf(authorization);
+  return { ...grantFrom(authorization, tenancy?.owner), ...tenancy };
+}
+
+function grantFrom(authorization: AuthorizationFields, owner: string | undefined): Grant {
+  const { subject = owner, claims = {}, scopes = DEFAULT_SCOPES, expiresAt } = authorization;
   // Anything else that is truthy, such as a `Response`, is a mistake that must not let the request in.
   if (typeof subject !== "string" || !Array.isArray(scopes)) {
     throw new Refusal("not_configured", "authorize must return { subject, claims?, scopes? }, or nothing.");
@@ -63,16 +83,24 @@ export function unauthorized(): Refusal {
   return new Refusal("unauthorized", "Send the API key or a session token as `Authorization: Bearer ...`.");
 }
 
-export async function issueToken(body: unknown, env: unknown, binding: string): Promise<IssuedToken> {
-  const {
-    sessionId,
-    subject = "user",
-    claims = {},
-    scopes = DEFAULT_SCOPES,
-    ttlSeconds = 3600,
-  } = validate(TokenBody, body);
-  const expiresAt = Date.now() + ttlSeconds * 1000;
-  const grant = { binding, sessionId, caller: { id: subject, claims }, scopes, expiresAt };
+export async function issueToken(
+  body: Record<string, unknown>,
+  env: unknown,
+  binding: string,
+  directory?: DirectoryApi<unknown>,
+): Promise<IssuedToken> {
+  if (!directory && "tenant" in body) {
+    throw new Refusal(
+      "invalid_request",
+      "tenant: This needs the directory. Give createWorker { directory: directory() }.",
+    );
+  }
+  const asked: TokenBody & { owner?: string } = validate(directory?.TokenBody ?? SessionTokenBody, body);
+  const { subject = asked.owner ?? "user", claims = {}, scopes = DEFAULT_SCOPES, ttlSeconds = 3600, ...opens } = asked;
+  const now = Date.now();
+  const expiresAt = now + ttlSeconds * 1000;
+  const issuedAt = "tenant" in opens ? now : undefined;
+  const grant = { ...opens, binding, caller: { id: subject, claims }, scopes, issuedAt, expiresAt };
   return {
     token: await signToken(grant, configuredSecrets(env).current),
     expiresAt: new Date(expiresAt).toISOString(),

@@ -83,7 +83,7 @@ async function sessionToRenew(
   { renewSeconds }: GuestSettings,
 ): Promise<string> {
   const grant = await readToken(credentialOf(request) ?? "", secrets, binding);
-  if (grant?.guest && Date.now() < grant.expiresAt + renewSeconds * 1000) return grant.sessionId;
+  if (grant?.guest && grant.sessionId && Date.now() < grant.expiresAt + renewSeconds * 1000) return grant.sessionId;
   throw new Refusal("unauthorized", "Only a recent guest token can be renewed. Send none to get a new session.");
 }
 

@@ -84,8 +84,12 @@ async function upgrade({ c }: SessionRequest, open: () => Promise<Response>): Pr
   if (c.req.header("upgrade")?.toLowerCase() !== "websocket") {
     throw new Refusal("invalid_request", "This route is a WebSocket. Send `Upgrade: websocket`, or use /events.");
   }
-  const response = await open();
-  if (!response.webSocket || !subprotocolsOf(c.req.raw).includes(SUBPROTOCOL)) return response;
+  return withSubprotocol(c.req.raw, await open());
+}
+
+/** A browser that has offered subprotocols drops a socket whose answer chooses none. */
+export function withSubprotocol(request: Request, response: Response): Response {
+  if (!response.webSocket || !subprotocolsOf(request).includes(SUBPROTOCOL)) return response;
   return new Response(null, {
     status: 101,
     webSocket: response.webSocket,

@@ -1,6 +1,6 @@
 // The OpenAPI document, from the route table and the schemas that check requests.
 import * as z from "zod";
-import { IssuedToken, TokenBody } from "../protocol/tokens.ts";
+import { IssuedToken, SessionTokenBody } from "../protocol/tokens.ts";
 import { STATUS } from "../protocol/errors.ts";
 import { LiveFrame, StoredEvent } from "../protocol/frames.ts";
 import { Call } from "../protocol/shapes/call.ts";
@@ -13,11 +13,12 @@ import { Usage } from "../protocol/shapes/usage.ts";
 import { Guest } from "./guests.ts";
 import { QUERIES } from "./query.ts";
 import { type Route, ROUTES, SESSION } from "./routes.ts";
+import type { DirectoryApi } from "./directory-api.ts";
 
 const SCHEMAS = "#/components/schemas/";
 
 /** `url` is where the document was asked for, which tells where the Worker is mounted. */
-export function describeApi(url: string): object {
+export function describeApi(url: string, directory?: DirectoryApi<Route>): object {
   const Refusal = z.object({ error: z.object({ code: z.enum(Object.keys(STATUS)), message: z.string() }) });
   const shapes = { AgentResult, Call, Round, Run, RunInput, SessionInfo, Usage, StoredEvent, LiveFrame, Refusal };
   const registry = z.registry<{ id: string }>();
@@ -57,8 +58,8 @@ export function describeApi(url: string): object {
   add("createToken", {
     method,
     path: "/v1/tokens",
-    summary: "Issue a token for one session",
-    body: TokenBody,
+    summary: "Issue a token",
+    body: directory?.TokenBody ?? SessionTokenBody,
     responses: { 200: [IssuedToken] },
   });
   add(
@@ -67,6 +68,7 @@ export function describeApi(url: string): object {
     { security: [{}, { bearer: [] }] },
   );
   for (const [id, route] of Object.entries(ROUTES)) add(id, { ...route, path: SESSION + route.path });
+  for (const [id, route] of Object.entries(directory?.routes ?? {})) add(id, route);
 
   // As input, a response's objects stay open to new fields, and a request's stay strict.
   const { schemas } = z.toJSONSchema(registry, { io: "input", uri: (id) => SCHEMAS + id });
@@ -85,7 +87,7 @@ export function describeApi(url: string): object {
   };
 }
 
-function queryParameter(key: keyof typeof QUERIES): object {
-  const { name = key, ...schema }: { name?: string; type: string } = QUERIES[key];
+function queryParameter(given: NonNullable<Route["query"]>[number]): object {
+  const { name, ...schema } = typeof given === "string" ? { name: given, ...QUERIES[given] } : given;
   return { name, in: "query", schema };
 }

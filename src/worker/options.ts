@@ -3,11 +3,21 @@ import type { Scope } from "../protocol/tokens.ts";
 import type { Json } from "../protocol/json.ts";
 import { BOOLEAN, checkOptions, either, FUNCTION, OBJECT, orOff, type Rules, STRING } from "../protocol/options.ts";
 import type { Placement } from "../protocol/placement.ts";
+import { DIRECTORY_RULE, type DirectoryOption } from "../protocol/directory/option.ts";
 
 /** Who an app's own login says that a request is from, and what they may do in this session. */
-export interface Authorization {
-  /** The caller's id. Handlers and hooks get it as `caller.id`, and approvals record it. */
-  subject: string;
+export type Authorization = AuthorizationFields & ({ subject: string } | { tenant: string; owner: string });
+
+export interface AuthorizationFields {
+  /**
+   * The caller's id. Handlers and hooks get it as `caller.id`, and approvals record it.
+   * @default The owner
+   */
+  subject?: string;
+  /** With the directory: the caller opens only this tenant's sessions, and Belay checks that for you. */
+  tenant?: string;
+  /** With `tenant`: the caller opens only this user's sessions. Without it they are staff, and need `operate`. */
+  owner?: string;
   /**
    * Facts about the caller, which handlers and hooks get as `caller.claims`.
    * @default {}
@@ -93,10 +103,15 @@ export interface WorkerOptions<Env> extends Placement {
     session: {
       /** The Worker's bindings and secrets. */
       env: Env;
-      /** The session that the request is for. */
+      /** The session that the request is for. It is empty on a route of the directory that names none. */
       sessionId: string;
     },
   ) => Authorization | null | undefined | Promise<Authorization | null | undefined>;
+  /**
+   * Adds the routes and the tokens that span sessions. It takes `directory()` from `belay-agents/directory`. Give
+   * `defineAgent` the same.
+   */
+  directory?: DirectoryOption;
 }
 
 const RULES: Rules<WorkerOptions<unknown>> = {
@@ -108,6 +123,7 @@ const RULES: Rules<WorkerOptions<unknown>> = {
   // What is inside is checked with each request, since a function may give it.
   guests: orOff(either(BOOLEAN, either(OBJECT, FUNCTION))),
   authorize: { ...orOff(FUNCTION), aliases: ["authenticate"] },
+  directory: DIRECTORY_RULE,
 };
 
 function isPlaceName(value: unknown): boolean {

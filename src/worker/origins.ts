@@ -3,7 +3,7 @@ import { refusalResponse } from "../access/endpoints.ts";
 import { Refusal } from "../protocol/errors.ts";
 
 const PREFLIGHT = {
-  "access-control-allow-methods": "GET, POST, PUT, DELETE",
+  "access-control-allow-methods": "GET, POST, PUT, PATCH, DELETE",
   "access-control-max-age": "7200",
 };
 

@@ -1,5 +1,8 @@
 // The routes under /v1/sessions/:sessionId. The router and the OpenAPI document are both made from this table.
+import type { Context } from "hono";
 import type * as z from "zod";
+import type { Grant } from "../access/grant.ts";
+import type { Placement } from "../protocol/placement.ts";
 import {
   AbortBody,
   AnswerBody,
@@ -27,13 +30,30 @@ import type { QUERIES } from "./query.ts";
 import type { SessionRequest } from "./session-request.ts";
 
 export interface Route {
-  method: "GET" | "POST" | "PUT" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   summary: string;
-  query?: (keyof typeof QUERIES)[];
+  /** Each is one of `QUERIES`, or a name with its JSON Schema. */
+  query?: (keyof typeof QUERIES | { name: string })[];
   body?: z.ZodType;
   /** By status: the JSON's schema, or any other media type, or nothing for no body. */
   responses: Record<number, (z.ZodType | string)[]>;
+}
+
+/** A route that comes with the directory. Its path is whole. */
+export interface DirectoryRoute extends Route {
+  handle: (request: DirectoryRequest) => Promise<Response>;
+}
+
+export interface DirectoryRequest {
+  c: Context;
+  /** Authenticates a request whose path names no session. */
+  identify: () => Promise<Grant>;
+  /** Authenticates a request to the session that its path names. */
+  session: () => Promise<SessionRequest>;
+  /** The name of the sessions' binding. */
+  binding: string;
+  placement: Placement;
 }
 
 export const SESSION = "/v1/sessions/:sessionId";

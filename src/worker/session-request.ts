@@ -7,7 +7,7 @@ import { validate } from "../protocol/validate.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Limits } from "../protocol/limits.ts";
 import { Id } from "../protocol/shapes/basics.ts";
-import { grantFrom, grantOf, unauthorized } from "./authenticate.ts";
+import { identify } from "./authenticate.ts";
 import { readBody } from "./body.ts";
 import type { WorkerOptions } from "./options.ts";
 import * as z from "zod";
@@ -31,12 +31,8 @@ export interface SessionRequest {
 const Path = z.object({ sessionId: Id });
 
 /** Returns a function that authenticates an HTTP request, and binds it to the session that its path names. */
-export function sessionAuthenticator<Env>({
-  binding = "SESSION",
-  authorize,
-  jurisdiction,
-  locationHint,
-}: WorkerOptions<Env>): (c: Context) => Promise<SessionRequest> {
+export function sessionAuthenticator<Env>(options: WorkerOptions<Env>): (c: Context) => Promise<SessionRequest> {
+  const { binding = "SESSION", jurisdiction, locationHint } = options;
   // The limits are the agent's, and the same for all its objects, so they are asked for once.
   let limits: Limits | undefined;
   const placement = { jurisdiction, locationHint };
@@ -44,21 +40,16 @@ export function sessionAuthenticator<Env>({
   return async (c) => {
     const request = c.req.raw;
     const env = c.env as Env;
-    let grant = await grantOf(request, env, binding);
-    if (!grant && !authorize) throw unauthorized();
-    const { sessionId } = validate(Path, c.req.param());
-    if (!grant) {
-      const authorization = await authorize?.(request, { env, sessionId });
-      if (!authorization) throw unauthorized();
-      grant = grantFrom(authorization);
-    }
+    const idInPath = (): string => validate(Path, c.req.param()).sessionId;
+    const grant = await identify(request, env, options, idInPath);
+    const sessionId = idInPath();
     if ((grant.sessionId ?? sessionId) !== sessionId)
       throw new Refusal("forbidden", "This token is for another session.");
 
     const stub = stubOf(env, binding, { name: sessionId }, placement);
     const traceparent = validTraceparent(c.req.header("traceparent"));
     const post: SessionRequest["callSession"] = (endpoint, body) =>
-      callSession(stub, endpoint, body, { sessionId, placement, traceparent });
+      callSession(stub, endpoint, body, { sessionId, placement, traceparent, forTenant: grant.tenant !== undefined });
     return {
       c,
       sessionId,

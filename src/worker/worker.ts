@@ -1,14 +1,15 @@
 import { type Context, Hono, type Next } from "hono";
 import { refusalResponse } from "../access/endpoints.ts";
 import { Refusal } from "../protocol/errors.ts";
-import { grantOf, issueToken, unauthorized } from "./authenticate.ts";
+import { grantOf, identify, issueToken, unauthorized } from "./authenticate.ts";
 import { asObject, discardBody, readBody } from "./body.ts";
 import { issueGuestToken } from "./guests.ts";
 import { describeApi } from "./openapi.ts";
 import { checkWorkerOptions, type WorkerOptions } from "./options.ts";
 import { guardOrigins } from "./origins.ts";
-import { ROUTES, SESSION } from "./routes.ts";
+import { type DirectoryRoute, ROUTES, SESSION } from "./routes.ts";
 import { sessionAuthenticator } from "./session-request.ts";
+import type { DirectoryApi } from "./directory-api.ts";
 
 const TOKEN_LIMITS = { requestBytes: 64 * 1024, jsonDepth: 16 };
 
@@ -17,7 +18,8 @@ export function createWorker<Env extends object = Cloudflare.Env>(
   options: WorkerOptions<Env> = {},
 ): Hono<{ Bindings: Env }> {
   checkWorkerOptions(options);
-  const { binding = "SESSION", origins = [], guests } = options;
+  const { binding = "SESSION", origins = [], guests, jurisdiction, locationHint } = options;
+  const directory = options.directory?.api as DirectoryApi<DirectoryRoute> | undefined;
   const app = new Hono<{ Bindings: Env }>();
   const authenticate = sessionAuthenticator(options);
   const on = (method: string, path: string, handle: (c: Context) => Promise<Response>): void => {
@@ -27,22 +29,34 @@ export function createWorker<Env extends object = Cloudflare.Env>(
 
   const guard = guardOrigins((env) => (typeof origins === "function" ? origins(env as Env) : origins));
   // Not all of `/v1`, where an app that mounts this one may have routes of its own.
-  for (const prefix of ["tokens", "guests", "openapi.json", "sessions"])
+  for (const prefix of ["tokens", "guests", "openapi.json", "sessions", ...(directory ? ["tenants"] : [])])
     app.use(`/v1/${prefix}/*`, drainRefused, guard);
   on("POST", "/v1/tokens", async (c) => {
     const grant = await grantOf(c.req.raw, c.env, binding);
     if (!grant) throw unauthorized();
     if (!grant.key) throw new Refusal("forbidden", "Issuing a token needs the API key.");
-    const token = await issueToken(asObject(await readBody(c.req.raw, TOKEN_LIMITS)), c.env, binding);
+    const token = await issueToken(asObject(await readBody(c.req.raw, TOKEN_LIMITS)), c.env, binding, directory);
     return Response.json(token, { headers: { "cache-control": "no-store" } });
   });
   on("POST", "/v1/guests", async (c) =>
     issueGuestToken(c.req.raw, c.env, binding, typeof guests === "function" ? guests(c.env as Env) : guests, options),
   );
-  on("GET", "/v1/openapi.json", async (c) => Response.json(describeApi(c.req.url)));
+  on("GET", "/v1/openapi.json", async (c) => Response.json(describeApi(c.req.url, directory)));
   for (const { method, path, handle } of Object.values(ROUTES))
     on(method, SESSION + path, async (c) => handle(await authenticate(c)));
+  for (const { method, path, handle } of Object.values(directory?.routes ?? {})) {
+    on(method, path, (c) =>
+      handle({
+        c,
+        binding,
+        placement: { jurisdiction, locationHint },
+        identify: () => identify(c.req.raw, c.env as Env, options, () => ""),
+        session: () => authenticate(c),
+      }),
+    );
+  }
   app.all("/v1/sessions/*", notFound);
+  if (directory) app.all("/v1/tenants/*", notFound);
   app.notFound(notFound);
   return app;
 }

@@ -9,6 +9,7 @@ import { checkRoom } from "../runs/queue-limits.ts";
 import { storeSentFile, storeInput } from "./files.ts";
 import { type AppendedMessage, type FilePart, mapFiles, type Message } from "./messages.ts";
 import { findEntry, growBranch, lastRunUpTo } from "./tree.ts";
+import { refuseIfClosed } from "../erase.ts";
 
 type Sent = CommandOf<"append">["messages"][number];
 /** A message that is not a repeat, with its place in the request. */
@@ -17,6 +18,7 @@ type NewMessage = Sent & { index: number };
 /** Takes a batch whole, or refuses it whole. It joins the queue, and so waits behind any run. */
 export function append(change: Change, { messages }: CommandOf<"append">): void {
   const { head } = change;
+  refuseIfClosed(head);
   const fresh = withoutRepeats(change, messages);
   if (!fresh.length) return;
   checkCalls(fresh);

@@ -21,7 +21,9 @@ export function consumersBehind({ outbox, seq }: Head): [ConsumerName, Consumer]
   });
 }
 
-export function advanceOutbox({ head, now }: Change): void {
+export function advanceOutbox({ head, now, filing }: Change): void {
+  // A deploy has removed the `directory` setting.
+  if (!filing && head.outbox.directory) delete head.outbox.directory;
   for (const [, consumer] of consumersBehind(head)) consumer.retry = beginIfDue(consumer.retry, now);
 }
 

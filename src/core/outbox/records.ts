@@ -1,7 +1,7 @@
 import type { Retry } from "../retry.ts";
 
-/** Who must get every stored event: the agent's `onEvent` hook, a sub-agent's parent, and the exporter of traces. */
-export const CONSUMERS = ["onEvent", "parent", "traces"] as const;
+/** Who must get every stored event: the agent's `onEvent` hook, a sub-agent's parent, the exporter of traces, and the directory. */
+export const CONSUMERS = ["onEvent", "parent", "traces", "directory"] as const;
 export type ConsumerName = (typeof CONSUMERS)[number];
 
 /** A consumer's place in the journal. */

@@ -31,7 +31,7 @@ export function reported(change: Change, callId: string, report: Report): void {
   const { seq, spending, undoing, gateCost, ending } = report;
 
   for (const { seq: at, guess: estimate, ...charge } of report.charges) {
-    if (at > known.seq) recordCharge(change, { ...charge, estimate, runId });
+    if (at > known.seq) recordCharge(change, { ...charge, estimate, runId }, "subAgent");
   }
   if (gateCost !== known.gateCost) chargeGate(change, runId, gateCost - known.gateCost);
   if (known.spending && !spending) for (const totals of totalsOf(change, runId)) totals.unknown--;

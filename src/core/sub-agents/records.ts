@@ -2,6 +2,7 @@ import type { Call } from "../../protocol/shapes/call.ts";
 import type { AgentResult } from "../../protocol/shapes/result.ts";
 import type { Ref } from "../ref.ts";
 import type { Charge, Estimate } from "../usage/records.ts";
+import type { Filing } from "../filing/records.ts";
 
 /** What a sub-agent's object knows of those above it. Its parent sends this, so the field names never change. */
 export interface Lineage {
@@ -18,6 +19,7 @@ export interface Lineage {
   windingDown?: true;
   /** The parent takes reports with `changes`. One that runs the first release needs `calls`. */
   takesChanges?: true;
+  filing?: Filing;
 }
 
 /** What a parent keeps about the sub-agent of one of its calls. */
@@ -50,7 +52,7 @@ export interface ChildCalls {
  */
 export interface Report {
   seq: number;
-  charges: (Omit<Charge, "estimate"> & { seq: number; guess?: Estimate })[];
+  charges: (Omit<Charge, "estimate" | "seq"> & { seq: number; guess?: Estimate })[];
   /** Each change to a call since the last report that was delivered. */
   changes?: { seq: number; call: Call }[];
   /** All the calls, in place of `changes`, when either side runs the first release. */

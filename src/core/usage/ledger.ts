@@ -10,7 +10,7 @@ import { endRequestSpan, endSpan } from "../traces/spans.ts";
 import { addRounded, ASSUMED_PRICE, CHARS_PER_TOKEN, costOf, priced } from "./prices.ts";
 import type { Charge, Estimate, UsageTotals } from "./records.ts";
 
-const COUNTS = [
+export const COUNTS = [
   "inputTokens",
   "outputTokens",
   "cachedInputTokens",
@@ -64,16 +64,29 @@ export function settleCharge(change: Change, id: string, usage: Omit<Usage, "com
 }
 
 /** Enters a charge in the ledger, in place of an earlier one with its id. */
-export function recordCharge(change: Change, charge: Charge): void {
+export function recordCharge(change: Change, charge: Charge, from?: "subAgent"): void {
   const { id, runId, provider, model, generationId, usage } = charge;
   const earlier = change.get(`charge/${id}`);
   for (const totals of totalsOf(change, runId)) {
     if (earlier) add(totals, earlier, -1);
     add(totals, charge, 1);
   }
-  if (earlier || !usage.complete) change.put(`charge/${id}`, usage.complete ? undefined : charge);
   const estimate = usage.complete ? undefined : budgetedExtra(charge);
-  change.emit({ type: "usage.recorded", runId, id, provider, model, generationId, usage, estimate });
+  const { filing } = change.head;
+  const origin = filing && (from ?? (earlier && { replaces: earlier.seq ?? 0 }));
+  const seq = change.emit({
+    type: "usage.recorded",
+    runId,
+    id,
+    provider,
+    model,
+    generationId,
+    usage,
+    estimate,
+    origin,
+  });
+  if (earlier || !usage.complete)
+    change.put(`charge/${id}`, usage.complete ? undefined : { ...charge, seq: filing && seq });
 }
 
 export function chargeGate(change: Change, runId: string, cost: number): void {

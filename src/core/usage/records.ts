@@ -18,6 +18,8 @@ export interface Charge {
   /** Set while `usage` is incomplete. Budgets add it to `usage`. */
   estimate?: Estimate;
   price?: Price;
+  /** The seq of its event. Only a session in a directory stores this. */
+  seq?: number;
 }
 
 /** The sum of a run's charges, or of a session's. */

@@ -1,6 +1,6 @@
 // Each operation, written once for HTTP, WebSocket and RPC.
 import type { EndpointRequests, SenderInfo } from "../../access/endpoints.ts";
-import { type Grant, hasScope, permit, permitOnCall } from "../../access/grant.ts";
+import { type Grant, hasScope, permit, permitOnCall, permitOnSession } from "../../access/grant.ts";
 import { callFor, seesAll, usageFor } from "../../access/redact.ts";
 import { readDecision } from "../../core/calls/approvals.ts";
 import { isOpenCall, unresolvedCalls, namedCall } from "../../core/calls/read.ts";
@@ -50,6 +50,7 @@ export async function runOperation<Name extends OperationName>(
       );
     }
     permit(grant, name, sent);
+    permitOnSession(grant, runtime.state.head);
     if (options.thread) refuseOtherThread(runtime.state, options.thread);
     if (!isRead(name) && name !== "destroy") refuseIfClosed(runtime.state.head);
     const args = validate(OPERATIONS[name].args, sent) as Args<Name>;
@@ -159,6 +160,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
     if (wait && !namedRun(runtime, runId).ended) {
       const seconds = Math.min(wait, MAX_WAIT_SECONDS);
       await runtime.readers.runEnded(runId, Math.min(seconds * 1000, (grant.expiresAt ?? Infinity) - Date.now()));
+      permitOnSession(grant, runtime.state.head);
     }
     return showRun(runtime, grant, namedRun(runtime, runId));
   },

@@ -1,4 +1,4 @@
-import type { Grant } from "../../access/grant.ts";
+import { type Grant, opens } from "../../access/grant.ts";
 import { frameFor, seesAll } from "../../access/redact.ts";
 import type { EventRecord } from "../../core/events.ts";
 import type { State } from "../../core/state.ts";
@@ -103,7 +103,10 @@ export class Reader {
     this.#sink.close(code, reason);
   }
 
+  /** A tenant's token also stops working when the session moves away, or is erased for ever. */
   closeIfExpired(): boolean {
+    if (!opens(this.grant, this.#source.state.head))
+      this.close(CLOSE.expired, "The token no longer opens this session.");
     if ((this.grant.expiresAt ?? Infinity) <= Date.now()) this.close(CLOSE.expired, "The token has expired.");
     return this.#closed;
   }

@@ -68,7 +68,7 @@ export class Readers {
     let next = Infinity;
     for (const reader of this.#all) {
       const { expiresAt } = reader.grant;
-      if (expiresAt !== undefined && !reader.closeIfExpired()) next = Math.min(next, expiresAt);
+      if (!reader.closeIfExpired() && expiresAt !== undefined) next = Math.min(next, expiresAt);
     }
     return next;
   }

@@ -1,7 +1,7 @@
 // A socket that starts or rejoins a voice conversation, and reads that run's frames. It never hibernates.
 // Audio and commands are left to the agent's `live` option. An agent without one still reports its run's error here.
 import type { EndpointRequests, SenderInfo } from "../../access/endpoints.ts";
-import { permit } from "../../access/grant.ts";
+import { permit, permitOnSession } from "../../access/grant.ts";
 import { findRun } from "../../core/runs/read.ts";
 import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
@@ -19,6 +19,7 @@ type VoiceRequest = EndpointRequests["live"] & Pick<SenderInfo, "traceparent">;
 export async function acceptVoiceSocket(runtime: Runtime, request: VoiceRequest): Promise<WebSocket> {
   permit(request.grant, "send");
   permit(request.grant, "getRun");
+  permitOnSession(request.grant, runtime.state.head);
   const { 0: client, 1: server } = new WebSocketPair();
   server.binaryType = "arraybuffer";
   server.accept();

@@ -1,0 +1,37 @@
+import type { LinkMaker } from "../durable/platform.ts";
+import type { DirectoryOption } from "../protocol/directory/option.ts";
+import { checkOptions, STRING } from "../protocol/options.ts";
+import type { DirectoryApi } from "../worker/directory-api.ts";
+import type { DirectoryRoute } from "../worker/routes.ts";
+import { callDirectory } from "./endpoints.ts";
+import { createLink } from "./session/link.ts";
+import { routesOf } from "./worker/routes.ts";
+import { AnyTokenBody, tenancyOf } from "./worker/tokens.ts";
+
+export { Directory } from "./object.ts";
+export type { Summary } from "../protocol/directory/sessions.ts";
+export type { Receipt } from "../protocol/directory/tenants.ts";
+
+/**
+ * Files sessions under tenants and owners, for lists, search, an inbox, budgets and halts. Give it to both
+ * `defineAgent` and `createWorker`, and export `Directory` from the Worker.
+ */
+export function directory(
+  options: {
+    /**
+     * The name of the `Directory` class's binding.
+     * @default "DIRECTORY"
+     */
+    binding?: string;
+  } = {},
+): DirectoryOption {
+  checkOptions(options, { binding: STRING }, "directory: ");
+  const { binding: directories = "DIRECTORY" } = options;
+  const link: LinkMaker = ({ session, env, binding: sessions }) =>
+    createLink(session, (tenant, body) => {
+      const home = { sessions, directories, tenant, placement: session.state.head.placement };
+      return session.depth.send((depth) => callDirectory(env, home, "report", body, depth));
+    });
+  const api: DirectoryApi<DirectoryRoute> = { routes: routesOf(directories), TokenBody: AnyTokenBody, tenancyOf };
+  return { link, api };
+}

@@ -1,0 +1,138 @@
+// The decisions that a directory adds to a session's own. Like those, they do no I/O and read no clock.
+import { outdateChecks } from "../../core/calls/approvals.ts";
+import type { Change, FilingRules } from "../../core/change.ts";
+import { erase, refuseIfClosed } from "../../core/erase.ts";
+import type { Filing, FilingCommand, TenantStatus } from "../../core/filing/records.ts";
+import { loadAgent, loadAgentIfUnknown } from "../../core/jobs.ts";
+import { newConsumer } from "../../core/outbox/outbox.ts";
+import { isInFlight } from "../../core/retry.ts";
+import { abort } from "../../core/runs/stop.ts";
+import { DEFAULT_TENANT } from "../../protocol/directory/option.ts";
+import { Refusal } from "../../protocol/errors.ts";
+import { chargesAfter } from "./charges.ts";
+import { findUnderWay } from "./halt.ts";
+
+export const FILING_RULES: FilingRules = { apply, eventsStored, beforeErasure };
+
+function apply(change: Change, command: FilingCommand): void {
+  // Either someone waits for the report, or the directory has just been heard from. Neither should sit out a back-off.
+  const retry = change.head.outbox.directory?.retry;
+  if (retry?.nextAt && !isInFlight(retry)) retry.nextAt = change.now;
+  switch (command.action) {
+    case "setOwner":
+      return setOwner(change, command);
+    case "setTitle":
+      return setTitle(change, command.title);
+    case "hear":
+      return hear(change, command.status, command.seq);
+    case "departed":
+      return change.put("departure", undefined);
+  }
+}
+
+/** A session is filed by its first event, and a plain read stores none. */
+function eventsStored({ head, events }: Change): void {
+  const before = (events[0]?.seq ?? 1) - 1;
+  const { tenant = DEFAULT_TENANT, owner, heard } = head.lineage?.filing ?? {};
+  head.filing ??= { tenant, owner, heard, since: before };
+  head.outbox.directory ??= newConsumer(before);
+}
+
+function beforeErasure(change: Change): () => void {
+  const charges = chargesAfter(change, reportedThrough(change));
+  const departure = change.get("departure");
+  return () => {
+    if (charges.length) change.put("unreported", charges);
+    if (departure) change.put("departure", departure);
+  };
+}
+
+function reportedThrough({ head }: Change): number {
+  return head.outbox.directory?.delivered ?? head.seq;
+}
+
+function setOwner(change: Change, command: Extract<FilingCommand, { action: "setOwner" }>): void {
+  const { tenant, owner, admission, creation } = command;
+  const { head, now } = change;
+  const { filing } = head;
+  refuseIfClosed(head);
+  const isRepeat = filing?.tenant === tenant && filing.owner === owner;
+  if (!isRepeat) {
+    if (filing?.owner !== undefined) {
+      throw new Refusal("owner_conflict", "This session has another tenant or owner, and cannot be moved.");
+    }
+    const kept = filing?.tenant === tenant ? filing : moveTo(change, tenant);
+    // Until the directory says when the owner was last erased, no earlier token of theirs is trusted.
+    head.filing = { ...kept, owner, ownedAt: admission?.at ?? now, tokensAfter: now };
+    // The factory may give this owner another agent.
+    head.contextId++;
+    outdateChecks(change);
+    loadAgent(change);
+  }
+  const isUnlisted = head.seq === head.erasedSeq;
+  if (creation?.title !== undefined) setTitle(change, creation.title);
+  if (!change.events.length && (!isRepeat || (creation && isUnlisted))) announce(change);
+  if (admission) hear(change, admission.status);
+}
+
+/** What the session has used so far stays with the tenant that it leaves. */
+function moveTo(change: Change, tenant: string): Filing {
+  const { filing, seq } = change.head;
+  if (filing) {
+    change.put("departure", { seq: seq + 1, charges: chargesAfter(change, reportedThrough(change)) });
+    change.put("unreported", undefined);
+    change.put("halt", undefined);
+  }
+  return { tenant, since: seq };
+}
+
+function setTitle(change: Change, title: string): void {
+  refuseIfClosed(change.head);
+  if (change.get("title") === title) return;
+  change.put("title", title);
+  announce(change, title);
+}
+
+function announce(change: Change, title?: string): void {
+  change.emit({ type: "session.updated", runId: "", title });
+  loadAgentIfUnknown(change);
+}
+
+/** `reportSeq` is that of the report which the directory has answered. Without one, it has spoken first. */
+function hear(change: Change, status: TenantStatus, reportSeq?: number): void {
+  const { head } = change;
+  const { filing, active } = head;
+  if (filing?.tenant !== status.tenant) return;
+  if (status.owner && status.owner.id === filing.owner) hearOfOwner(change, filing, status.owner.erasedAt);
+
+  const { version, hasBudget, halt } = status;
+  if (!version || version < (filing.heard?.version ?? 0)) return;
+  const knownHaltId = filing.heard?.haltId;
+  filing.heard = { version, hasBudget, haltId: halt?.id };
+  if (!halt) return;
+  const cancel = { by: "client", when: "now", reason: halt.reason } as const;
+  if (halt.id !== knownHaltId) {
+    // A sub-agent's calls are on the receipt of the session at the top.
+    if (!head.lineage) change.put("halt", findUnderWay(change, halt, reportSeq === undefined));
+    abort(change, undefined, cancel);
+  } else if (active && active.seq <= (reportSeq ?? 0)) {
+    // A run that is newer than the report may have been sent after the halt was lifted. It asks for itself.
+    abort(change, active.id, cancel);
+  }
+}
+
+function hearOfOwner(change: Change, filing: Filing, erasedAt: number): void {
+  if (filing.ownedAt === undefined) return;
+  if (erasedAt < filing.ownedAt) {
+    filing.tokensAfter = erasedAt;
+  } else {
+    change.head.closed = true;
+    erase(change);
+  }
+}
+
+/** Whether hearing this could change anything. Most answers say nothing new, and need no decision. */
+export function isNews(filing: Filing, { version, halt, owner }: TenantStatus): boolean {
+  const isOwnerKnown = filing.ownedAt === undefined || !owner || owner.erasedAt === filing.tokensAfter;
+  return version !== (filing.heard?.version ?? 0) || !!halt || !isOwnerKnown;
+}

@@ -1,0 +1,108 @@
+// Halting a tenant, and the receipt that its sessions fill in.
+import * as z from "zod";
+import type { Spending } from "../../core/filing/records.ts";
+import type { PageQuery } from "../../protocol/directory/sessions.ts";
+import type { Receipt } from "../../protocol/directory/tenants.ts";
+import { Refusal } from "../../protocol/errors.ts";
+import type { Report, SessionReceipt } from "../messages.ts";
+import { sumOf, usageIn } from "../spending.ts";
+import { decodeCursor, encodeCursor } from "./cursor.ts";
+import type { Database } from "./database.ts";
+import { addPush, countPushes, removePush } from "./pushes.ts";
+import { haltInForce, saveSettings, type Settings, settingsOf } from "./settings.ts";
+
+/** A page ends at this many sessions, or with the session that brings it to this many runs and calls. */
+const MAX_PAGE = { sessions: 1000, entries: 5000 };
+const BATCH_SIZE = 50;
+
+const Place = z.tuple([z.string()]);
+
+type Parts = Pick<SessionReceipt, "runIds" | "calls">;
+
+/** A halt that is in force stays as it is. */
+export function startHalt(db: Database, by: string, reason: string | undefined, now: number): void {
+  const settings = settingsOf(db);
+  if (haltInForce(settings)) return;
+  const version = settings.version + 1;
+  saveSettings(db, { ...settings, version, halt: { id: version, by, at: now, reason } });
+  db.all("DELETE FROM receipts");
+  // A sub-agent, whose name starts with a slash, is stopped by its parent.
+  db.all(`INSERT OR REPLACE INTO pushes (reason, session, unnamed)
+          SELECT 'halt', id, unnamed FROM sessions INDEXED BY by_state WHERE state <> 'idle' AND id NOT LIKE '/%'`);
+}
+
+/** Sessions that have yet to take the halt are left running. */
+export function liftHalt(db: Database, now: number): void {
+  const settings = settingsOf(db);
+  const halt = haltInForce(settings);
+  if (!halt) return;
+  saveSettings(db, { ...settings, version: settings.version + 1, halt: { ...halt, liftedAt: now } });
+  db.all("DELETE FROM pushes WHERE reason = 'halt'");
+}
+
+/** Takes what a session's latest report says of the halt. */
+export function followHalt(db: Database, settings: Settings, report: Report): void {
+  const { id, receipt } = report;
+  if (receipt && receipt.haltId === settings.halt?.id) saveReceipt(db, id, receipt.spending, receipt);
+  const halt = haltInForce(settings);
+  if (!halt) return;
+  if (report.haltTaken === halt.id || report.departed) removePush(db, "halt", id);
+  // It went on while the directory was out of its reach, and may not get this answer either.
+  else if (report.atWork) addPush(db, "halt", report);
+}
+
+/** The session has been erased or has moved away, and will never say what became of its calls. */
+export function abandonReceipt(db: Database, session: string): void {
+  const statement = "SELECT spending, parts FROM receipts WHERE session = ? AND stopping";
+  for (const row of db.all<{ spending: string; parts: string }>(statement, session)) {
+    const parts = JSON.parse(row.parts) as Parts;
+    for (const call of parts.calls) if (call.outcome === "stopping") call.outcome = "unknown";
+    saveReceipt(db, session, JSON.parse(row.spending) as Spending, parts);
+  }
+}
+
+function saveReceipt(db: Database, session: string, spending: Spending, { runIds, calls }: Parts): void {
+  const stopping = calls.filter(({ outcome }) => outcome === "stopping").length;
+  db.all(
+    `INSERT INTO receipts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
+     SET stopping = excluded.stopping, spending = excluded.spending, parts = excluded.parts
+     WHERE (spending, parts) <> (excluded.spending, excluded.parts)`,
+    ...[session, stopping, JSON.stringify(spending), JSON.stringify({ runIds, calls })],
+  );
+}
+
+export function readReceipt(db: Database, query: PageQuery = {}): Receipt {
+  const { halt } = settingsOf(db);
+  if (!halt) throw new Refusal("not_found", "This tenant has never been halted.");
+  const all = db.all<{ stopping: number; spending: string }>("SELECT stopping, spending FROM receipts");
+  const pendingSessions = countPushes(db, "halt");
+  return {
+    by: halt.by,
+    at: new Date(halt.at).toISOString(),
+    reason: halt.reason,
+    liftedAt: halt.liftedAt === undefined ? undefined : new Date(halt.liftedAt).toISOString(),
+    pendingSessions,
+    settled: !pendingSessions && all.every(({ stopping }) => !stopping),
+    usage: usageIn(sumOf(all.map(({ spending }) => JSON.parse(spending) as Spending))),
+    ...pageOf(db, query),
+  };
+}
+
+function pageOf(db: Database, query: PageQuery): Pick<Receipt, "runs" | "calls" | "cursor"> {
+  const limit = Math.min(query.limit ?? MAX_PAGE.sessions, MAX_PAGE.sessions);
+  const page: Pick<Receipt, "runs" | "calls"> = { runs: [], calls: [] };
+  let [after = ""] = decodeCursor(query.cursor, Place) ?? [];
+  for (let sessions = 0; ;) {
+    const statement = "SELECT session, parts FROM receipts WHERE session > ? ORDER BY session LIMIT ?";
+    const rows = db.all<{ session: string; parts: string }>(statement, after, BATCH_SIZE);
+    for (const { session: sessionId, parts } of rows) {
+      const isFull = sessions++ === limit || page.runs.length + page.calls.length >= MAX_PAGE.entries;
+      if (isFull) return { ...page, cursor: encodeCursor([after]) };
+      const { runIds, calls } = JSON.parse(parts) as Parts;
+      for (const runId of runIds) page.runs.push({ sessionId, runId });
+      for (const call of calls) page.calls.push({ sessionId, ...call });
+      after = sessionId;
+    }
+    if (rows.length < BATCH_SIZE) return page;
+  }
+}
