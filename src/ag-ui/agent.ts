@@ -1,5 +1,5 @@
 import { type AgentConfig, HttpAgent, type RunAgentInput } from "@ag-ui/client";
-import { Api, type ApiOptions } from "../client/api.ts";
+import { type Api, sessionApi, type ApiOptions } from "../client/api.ts";
 import { createOperations } from "../client/operations.ts";
 import { stopRuns } from "../client/stop-runs.ts";
 import { baseIdOf, entryIdOf, versionIdOf } from "../protocol/chat-ids.ts";
@@ -38,7 +38,7 @@ export class BelayAgent extends HttpAgent {
     const url = `${options.url.replace(/\/$/, "")}/v1/sessions/${encodeURIComponent(sessionId)}/ag-ui`;
     super({ ...options, threadId, url });
     this.#options = options;
-    this.#api = new Api({ ...options, fetch: (to, init) => this.#fetchWithHeaders(to, init) });
+    this.#api = sessionApi({ ...options, fetch: (to, init) => this.#fetchWithHeaders(to, init) });
     this.fetch = (_url, init) => this.#post(init);
   }
 

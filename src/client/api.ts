@@ -76,15 +76,21 @@ function urlOf({ url }: Endpoint, path: string): string {
   return new URL(`${url.replace(/\/$/, "")}/v1${path}`, page).href;
 }
 
-/** One session's routes, with its token kept fresh and safe requests retried. */
+/** The routes of one session. */
+export function sessionApi(options: ApiOptions): Api {
+  return new Api(options, `/sessions/${encodeURIComponent(options.sessionId)}`);
+}
+
+/** The routes below one path, with the token kept fresh and safe requests retried. */
 export class Api {
-  readonly #options: ApiOptions;
+  readonly #options: Omit<ApiOptions, "sessionId">;
   readonly #root: string;
   #token: Promise<string> | undefined;
 
-  constructor(options: ApiOptions) {
+  /** `root` is the path after `/v1`. */
+  constructor(options: Omit<ApiOptions, "sessionId">, root: string) {
     this.#options = options;
-    this.#root = `/sessions/${encodeURIComponent(options.sessionId)}`;
+    this.#root = root;
   }
 
   url(path: string): string {

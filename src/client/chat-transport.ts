@@ -1,6 +1,6 @@
 import { entryIdOf, FOLLOW_UP_PART, REPLY_SUFFIX, versionIdOf } from "../protocol/chat-ids.ts";
 import type { AbortBody, ListQuery } from "../protocol/commands.ts";
-import { Api, type ApiOptions } from "./api.ts";
+import { sessionApi, type ApiOptions } from "./api.ts";
 import { BelayError } from "./errors.ts";
 import { lineSplitter } from "./lines.ts";
 import { backoff, pause } from "./pause.ts";
@@ -67,7 +67,7 @@ export interface ChatTransport {
 
 /** Connects the AI SDK's `useChat` to one session. Pass the result as its `transport`. */
 export function createChatTransport(options: ApiOptions): ChatTransport {
-  const api = new Api(options);
+  const api = sessionApi(options);
   const operations = createOperations(api);
   /** The runs that this chat shows and has not seen end. Some may have ended since, or may not have reached the server yet. */
   const unfinished = new Set<string>();

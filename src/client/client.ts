@@ -1,6 +1,6 @@
 import type { SendBody } from "../protocol/commands.ts";
 import type { AgentResult } from "../protocol/shapes/result.ts";
-import { Api, type ApiOptions } from "./api.ts";
+import { sessionApi, type ApiOptions } from "./api.ts";
 import { follow, type Reader } from "./follow.ts";
 import type { OutputOf, OutputSchema, TypedResult } from "./output-schema.ts";
 import { run, type RunOptions } from "./run.ts";
@@ -51,7 +51,7 @@ export interface Client extends Operations {
 
 /** Creates a client for one session. It makes no request until it is used. */
 export function createClient(options: ClientOptions): Client {
-  const api = new Api(options);
+  const api = sessionApi(options);
   const operations = createOperations(api);
   const tools = new ToolRunner(api, options.tools ?? {});
   const canSocket = !options.fetch && typeof WebSocket === "function";

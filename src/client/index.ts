@@ -1,5 +1,6 @@
 export { type ChatTransport, createChatTransport } from "./chat-transport.ts";
 export { type Client, type ClientOptions, createClient } from "./client.ts";
+export { createDirectoryClient, type DirectoryClient } from "./directory.ts";
 export { BelayError, type Cancellation, isCancellation } from "./errors.ts";
 export { createToken, type GuestOptions, guestSession } from "./tokens.ts";
 export type { RoundView, RunView } from "./fold.ts";
@@ -9,6 +10,9 @@ export type { Reader } from "./follow.ts";
 export type { RunOptions } from "./run.ts";
 export type { ClientTools } from "./tools.ts";
 export type { View, Watch, WatchOptions } from "./watch.ts";
+export type { SessionsView, SessionsWatch } from "./watch-sessions.ts";
+export type { Summary } from "../protocol/directory/sessions.ts";
+export type { Receipt } from "../protocol/directory/tenants.ts";
 export type { Frame } from "../protocol/frames.ts";
 export type { Entry, Message } from "../protocol/history.ts";
 export type { Schedule } from "../protocol/schedules.ts";

@@ -14,6 +14,7 @@ import type {
   SendBody,
   SettlementBody,
 } from "../protocol/commands.ts";
+import type { OwnerBody, Summary, TitleBody } from "../protocol/directory/sessions.ts";
 import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
 import type { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
@@ -96,6 +97,10 @@ export interface Operations {
   handOff: (body?: HandoffBody) => Promise<{ handoff: Handoff }>;
   /** Hands the conversation back to the agent. Not retried, as a repeat could end a later handoff. */
   endHandoff: () => Promise<void>;
+  /** Sets the title under which the session is listed. The Worker must have the directory. */
+  setTitle: (body: TitleBody) => Promise<Summary>;
+  /** Says whose the session is. Needs the API key, and the Worker must have the directory. */
+  setOwner: (body: OwnerBody) => Promise<Summary>;
   /** Stops everything, and erases the session. It is retried only with `forever`, after which nothing new can be lost. */
   destroy: (query?: DestroyQuery) => Promise<void>;
 }
@@ -132,6 +137,8 @@ export function createOperations(api: Api): Operations {
     setFeedback: (id, body) => api.json("PUT", `/runs/${encodeURIComponent(id)}/feedback`, { body }),
     handOff: (body = {}) => api.json("POST", "/handoff", { body }),
     endHandoff: () => api.json("DELETE", "/handoff", { retries: 0 }),
+    setTitle: (body) => api.json("PATCH", "", { body }),
+    setOwner: (body) => api.json("PUT", "/owner", { body }),
     destroy: (query) => (query?.forever ? api.json("DELETE", "?forever=true") : api.json("DELETE", "", { retries: 0 })),
   };
 }
@@ -154,7 +161,7 @@ export function newRunId(): string {
   return Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-function search(query: Record<string, string | number | undefined>): string {
+export function search(query: Record<string, string | number | undefined>): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   return given.length ? `?${given.map(([name, value]) => `${name}=${encodeURIComponent(`${value}`)}`).join("&")}` : "";
 }

@@ -2,7 +2,7 @@ import type { IssuedToken, TokenBody } from "../protocol/tokens.ts";
 import { type ApiOptions, attempt, type Endpoint, readJson } from "./api.ts";
 import { BelayError } from "./errors.ts";
 
-/** Issues a token for one session. It takes the API key, so it belongs on a server. */
+/** Issues a token for one session, for an owner or for staff. It takes the API key, so it belongs on a server. */
 export async function createToken(
   options: Endpoint & {
     /** The Worker's `BELAY_API_KEY`. */

@@ -133,7 +133,9 @@ export class Reporter {
         this.#waiters.delete(check);
         resolve();
       };
-      const check = (): void => void (holds() && end());
+      const check = (): void => {
+if (holds()) end();
+};
       const cancelTimer = this.#session.clock.setTimer(end, ms);
       this.#waiters.add(check);
     });

@@ -75,7 +75,7 @@ export function saveReport(
   db.all(
     `UPDATE sessions SET seq = ?, through = ?, erased_seq = ?, texts = ?, owner = ?, reservation = ?, summary = ?,
        state = ?, stop_reason = ?, updated_at = ?, title = ? WHERE number = ?`,
-    ...[row.seq, row.through, row.erased_seq, row.texts, row.owner, row.reservation, row.summary],
+    row.seq, row.through, row.erased_seq, row.texts, row.owner, row.reservation, row.summary,
     report.summary?.state ?? (hold ? "running" : "idle"),
     summary?.lastStopReason ?? null,
     summary ? Date.parse(summary.updatedAt) : null,

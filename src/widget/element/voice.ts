@@ -1,4 +1,4 @@
-import { Api } from "../../client/api.ts";
+import { sessionApi } from "../../client/api.ts";
 import type { ClientOptions } from "../../client/index.ts";
 import { newRunId } from "../../client/operations.ts";
 import type { VoiceState, VoiceConnection } from "../voice/index.ts";
@@ -17,7 +17,7 @@ export class Voice {
     if (this.#hungUp) return;
     const openSocket = async (): Promise<WebSocket> => {
       // A new `Api` has no token yet, so each attempt gets a fresh one.
-      const api = new Api(options);
+      const api = sessionApi(options);
       return new WebSocket(api.url(`/live?runId=${this.runId}`).replace(/^http/, "ws"), ["belay", await api.token()]);
     };
     this.connection = new VoiceConnection({ openSocket, onState: (state) => this.onState?.(state) });

@@ -1,0 +1,93 @@
+import type {
+  CreateSessionBody,
+  PageQuery,
+  SessionsPage,
+  SessionsQuery,
+  Summary,
+} from "../protocol/directory/sessions.ts";
+import type {
+  BudgetBody,
+  HaltBody,
+  InboxPage,
+  InboxQuery,
+  Receipt,
+  TenantBudget,
+  TenantsPage,
+  UsageQuery,
+  UsageReport,
+} from "../protocol/directory/tenants.ts";
+import { Api } from "./api.ts";
+import { type Client, type ClientOptions, createClient } from "./client.ts";
+import { BelayError } from "./errors.ts";
+import { search } from "./operations.ts";
+import { type SessionsWatch, watchSessions } from "./watch-sessions.ts";
+
+/** The options of `createDirectoryClient`. `token` is an owner's or staff's token, or on a server the API key. */
+export interface DirectoryClientOptions extends Omit<ClientOptions, "sessionId" | "tools"> {
+  /** The tenant that the client is for. An owner needs none, and staff need it for all but the list of sessions. */
+  tenant?: string;
+}
+
+/** A client for what spans sessions. A request that fails rejects with a `BelayError`. */
+export interface DirectoryClient {
+  /** Returns the client of one session, with the same credentials. */
+  session: (sessionId: string, options?: Pick<ClientOptions, "tools">) => Client;
+  /** Creates a session. It is retried only with an `id`, since a repeat would otherwise create another. */
+  createSession: (body?: CreateSessionBody) => Promise<Summary>;
+  /** Reads one page of sessions, latest first. */
+  listSessions: (query?: SessionsQuery) => Promise<SessionsPage>;
+  /** Returns a list of sessions that stays up to date while it has a subscriber. `limit` is the size of each page. */
+  watchSessions: (query?: SessionsQuery) => SessionsWatch;
+  /** Reads one page of the tenants. Needs the API key. */
+  listTenants: (query?: PageQuery) => Promise<TenantsPage>;
+  /** Reads one page of the calls that need a person, oldest first. For staff. */
+  listCalls: (query: InboxQuery) => Promise<InboxPage>;
+  /** Adds up the tenant's usage. For staff with the `inspect` scope. */
+  getUsage: (query?: UsageQuery) => Promise<UsageReport>;
+  /** Sets the tenant's budget, in place of any that it has. Needs the API key. */
+  setBudget: (body: BudgetBody) => Promise<TenantBudget>;
+  /** Reads the tenant's budget, and fails with `not_found` if it has none. Needs the API key. */
+  getBudget: () => Promise<TenantBudget>;
+  /** Removes the tenant's budget. Needs the API key. */
+  removeBudget: () => Promise<void>;
+  /** Stops all the tenant's agents, and resolves at once. `getReceipt` shows how it goes. For staff with `stop`. */
+  halt: (body?: HaltBody) => Promise<Receipt>;
+  /** Reads one page of the last halt's receipt, and fails with `not_found` if there has been no halt. */
+  getReceipt: (query?: PageQuery) => Promise<Receipt>;
+  /** Lets the tenant's agents run again. Not retried, as a repeat could lift a later halt. */
+  liftHalt: () => Promise<Receipt>;
+  /** Erases all an owner's sessions for ever. Call it until `remaining` is 0. Needs the API key. */
+  eraseOwner: (owner: string) => Promise<{ remaining: number }>;
+}
+
+/** Creates a client for a Worker that has the directory. It makes no request until it is used. */
+export function createDirectoryClient({ tenant, ...options }: DirectoryClientOptions): DirectoryClient {
+  const api = new Api(options, "");
+  const ofTenant = async <Answer>(
+    method: string,
+    path: string,
+    more?: { body?: unknown; retries?: number },
+  ): Promise<Answer> => {
+    if (!tenant)
+      throw new BelayError(400, "invalid_request", "Give createDirectoryClient the tenant that this is about.");
+    return api.json(method, `/tenants/${encodeURIComponent(tenant)}${path}`, more);
+  };
+
+  return {
+    session: (sessionId, more) => createClient({ ...options, ...more, sessionId }),
+    createSession: (body = {}) =>
+      api.json("POST", "/sessions", { body: { tenant, ...body }, retries: body.id === undefined ? 0 : undefined }),
+    listSessions: (query) => api.json("GET", `/sessions${search({ tenant, ...query })}`),
+    watchSessions: (query) => watchSessions(api, { tenant, ...query }, !options.fetch && options.transport !== "sse"),
+    listTenants: (query = {}) => api.json("GET", `/tenants${search(query)}`),
+    listCalls: (query) => ofTenant("GET", `/calls${search(query)}`),
+    getUsage: (query = {}) => ofTenant("GET", `/usage${search(query)}`),
+    setBudget: (body) => ofTenant("PUT", "/budget", { body }),
+    getBudget: () => ofTenant("GET", "/budget"),
+    removeBudget: () => ofTenant("DELETE", "/budget"),
+    halt: (body = {}) => ofTenant("POST", "/halt", { body }),
+    getReceipt: (query = {}) => ofTenant("GET", `/halt${search(query)}`),
+    liftHalt: () => ofTenant("DELETE", "/halt", { retries: 0 }),
+    eraseOwner: (owner) => ofTenant("DELETE", `/owners/${encodeURIComponent(owner)}`),
+  };
+}
