@@ -32,6 +32,7 @@ export default defineConfig({
               compatibilityDate: "2026-12-01",
               durableObjects: {
                 SESSION: { className: "Session", useSQLite: true },
+                DIRECTORY: { className: "Directory", useSQLite: true },
                 BOOKS: { className: "Books", useSQLite: true },
               },
               bindings: { BELAY_API_KEY: API_KEY },

@@ -3,6 +3,7 @@ import type { Books } from "./books.ts";
 /** The bindings of wrangler.toml, and the settings that .dev.vars.example describes. */
 export interface Env {
   SESSION: DurableObjectNamespace;
+  DIRECTORY: DurableObjectNamespace;
   BOOKS: DurableObjectNamespace<Books>;
   BELAY_API_KEY?: string;
   AI?: Ai;

@@ -1,4 +1,5 @@
 import { createWorker, defineAgent } from "belay-agents";
+import { directory } from "belay-agents/directory";
 import { widget } from "belay-agents/widget";
 import { Hono } from "hono";
 import { supportAgent } from "./agent.ts";
@@ -6,10 +7,12 @@ import type { Env } from "./env.ts";
 import { manager } from "./manager.ts";
 import { chooseModel, offlineModel } from "./model.ts";
 
+export { Directory } from "belay-agents/directory";
 export { Books } from "./books.ts";
-export class Session extends defineAgent(supportAgent) {}
+export class Session extends defineAgent(supportAgent, { directory: directory() }) {}
 
 const sessions = createWorker<Env>({
+  directory: directory(),
   // The page's visitors also get `inspect`, because the inspector is there to show everything.
   guests: (env) => env.GUESTS === "on" && { scopes: ["read", "send", "stop", "respond", "inspect"], perHour: 100 },
 });

@@ -5,7 +5,7 @@ import type { ActiveRun } from "../core/runs/records.ts";
 import { SAMPLE_RATE } from "../protocol/live.ts";
 import type { WorkContext } from "../work/context.ts";
 import { instructionsAndTools } from "../work/prepare.ts";
-import { isSpent } from "../work/sub-agents.ts";
+import { hasRoomForReply } from "./budget.ts";
 import type { ConversationContext } from "./context.ts";
 import { ConnectionRefused, dropped, whyUnfit } from "./failures.ts";
 import { isGoogle, withActivityDetection } from "./google.ts";
@@ -26,7 +26,6 @@ export async function connect(
   const { model, config: chosen } = settingsOf(agent);
   const unfit = whyUnfit(model);
   if (unfit) return dropped(model, new ConnectionRefused(unfit));
-  if (await isSpent(ctx, agent)) return { kind: "over", stopReason: "budget" };
   const { instructions, tools: toolSet } = await instructionsAndTools(ctx, agent, run, workSignal);
   const { byName: tools, specs } = toolSet;
   const { turnDetection = { type: "server-vad" } } = chosen;
@@ -47,6 +46,9 @@ export async function connect(
     ),
   };
   const config = isGoogle(model) ? withActivityDetection(common) : common;
+
+  const first = { modelId: model.modelId, tokens: tokensIn(config) };
+  if (!(await hasRoomForReply(ctx, agent, first, workSignal))) return { kind: "over", stopReason: "budget" };
 
   const controller = new AbortController();
   const { signal } = controller;

@@ -40,11 +40,11 @@ export class Replies {
   /** The provider is about to begin a response by itself. */
   #isDue = false;
   /** An estimate of the tokens that the next response reads. */
-  #tokens: number;
+  nextTokens: number;
 
   constructor(connection: ConnectionContext) {
     this.#connection = connection;
-    this.#tokens = tokensIn(connection.config);
+    this.nextTokens = tokensIn(connection.config);
     connection.signal.addEventListener("abort", () => this.#open?.draft.close());
   }
 
@@ -91,7 +91,7 @@ export class Replies {
   begin(id: string): void {
     this.cancel();
     const { ctx, run, tools } = this.#connection;
-    const request = newRequest(this.#connection, this.#tokens);
+    const request = newRequest(this.#connection, this.nextTokens);
     const round = (ctx.state.head.active?.rounds ?? 0) + 1;
     const draft = ctx.openDraft(request.id, { runId: run.id, round, isPrivate: (tool) => isPrivate(tools, tool) });
     draft.generationId = id;
@@ -148,7 +148,7 @@ export class Replies {
   /** Usage is the open response's, or else the last one's. */
   used(usage: Usage | undefined, chargeId?: string): void {
     if (!usage) return;
-    this.#tokens = usage.inputTokens + usage.outputTokens;
+    this.nextTokens = usage.inputTokens + usage.outputTokens;
     const last = this.#last;
     if (this.#open && !chargeId) {
       this.#open.draft.usage = usage;
@@ -215,7 +215,7 @@ export class Replies {
     const endsCalls = this.#last?.responseId === id && !this.#over.has(id);
     if (endsCalls && !(this.#last?.isComplete && wasRequested && usage)) return this.used(usage);
     if (!usage && !wasRequested) return;
-    const request = newRequest(this.#connection, this.#tokens);
+    const request = newRequest(this.#connection, this.nextTokens);
     this.#last = { responseId: id, chargeId: request.id, isComplete: !!usage };
     this.#connection.report({ kind: "used", id: request.id, request, usage: usage ?? UNKNOWN_USAGE });
   }

@@ -3,7 +3,7 @@ import { convertToBase64 } from "@ai-sdk/provider-utils";
 import { speechIn } from "../core/runs/read.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import { dig } from "../protocol/json.ts";
-import { isSpent } from "../work/sub-agents.ts";
+import { hasRoomForReply } from "./budget.ts";
 import { CallGroups } from "./call-groups.ts";
 import { chargeTranscription, usageIn } from "./charges.ts";
 import type { ClientChannel, FromClient } from "./client-channel.ts";
@@ -292,13 +292,14 @@ export class TurnTaking {
 
   /** Ends the conversation if it has run out of budget or rounds. Returns whether another reply is allowed. */
   async #checkLimits(): Promise<boolean> {
-    const { ctx, conversation, signal, end, fail } = this.#connection;
-    const spent = await conversation
+    const { ctx, conversation, model, signal, end, fail } = this.#connection;
+    const next = { modelId: model.modelId, tokens: this.#replies.nextTokens };
+    const hasRoom = await conversation
       .refreshLimits()
-      .then(() => isSpent(ctx, conversation.limits.agent))
+      .then(() => hasRoomForReply(ctx, conversation.limits.agent, next, signal))
       .catch(fail);
     if (signal.aborted) return false;
-    if (spent) end({ kind: "over", stopReason: "budget" });
+    if (!hasRoom) end({ kind: "over", stopReason: "budget" });
     else if (this.#run.rounds >= conversation.limits.maxRounds) end({ kind: "over", stopReason: "max_rounds" });
     return !signal.aborted && !this.#run.stop;
   }

@@ -7,6 +7,7 @@ import { accessibilityFaults, chatOn, eventually, launch, newProfile } from "./c
 const assets = { directory: resolve(import.meta.dirname, "../../app/public"), routerConfig: { has_user_worker: true } };
 const durableObjects = {
   SESSION: { className: "Session", useSQLite: true },
+  DIRECTORY: { className: "Directory", useSQLite: true },
   BOOKS: { className: "Books", useSQLite: true },
 };
 const [worker, browser] = await Promise.all([

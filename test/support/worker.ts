@@ -7,6 +7,7 @@ import { defineAgent } from "../../src/index.ts";
 import type { Limits } from "../../src/protocol/limits.ts";
 import { followClock } from "./clock.ts";
 
+export { Directory } from "../../src/directory/index.ts";
 export { Books } from "../../app/books.ts";
 
 export interface Declaration {

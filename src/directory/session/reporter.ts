@@ -134,8 +134,8 @@ export class Reporter {
         resolve();
       };
       const check = (): void => {
-if (holds()) end();
-};
+        if (holds()) end();
+      };
       const cancelTimer = this.#session.clock.setTimer(end, ms);
       this.#waiters.add(check);
     });

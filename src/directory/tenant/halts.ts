@@ -67,7 +67,10 @@ function saveReceipt(db: Database, session: string, spending: Spending, { runIds
     `INSERT INTO receipts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
      SET stopping = excluded.stopping, spending = excluded.spending, parts = excluded.parts
      WHERE (spending, parts) <> (excluded.spending, excluded.parts)`,
-    session, stopping, JSON.stringify(spending), JSON.stringify({ runIds, calls }),
+    session,
+    stopping,
+    JSON.stringify(spending),
+    JSON.stringify({ runIds, calls }),
   );
 }
 

@@ -20,7 +20,12 @@ export function updateInbox(db: Database, session: string, { waiting, others }: 
        SET since = iif(state = excluded.state, since, excluded.since),
            state = excluded.state, chars = excluded.chars, entry = excluded.entry
        WHERE entry <> excluded.entry`,
-      session, entry.call.id, state, since, json.length, json,
+      session,
+      entry.call.id,
+      state,
+      since,
+      json.length,
+      json,
     );
   }
 }
@@ -33,7 +38,9 @@ export function listCalls(db: Database, query: InboxQuery): InboxPage {
   const limit = Math.min(query.limit ?? LIMIT.usual, LIMIT.max);
   const rows = db.all<{ session: string; id: string; since: string; chars: number; entry: string }>(
     `SELECT * FROM calls INDEXED BY by_wait WHERE state = ? AND (since, id) >= (?, ?) ORDER BY since, id LIMIT ?`,
-    query.state, ...(decodeCursor(query.cursor, Place) ?? ["", ""]), limit + 1,
+    query.state,
+    ...(decodeCursor(query.cursor, Place) ?? ["", ""]),
+    limit + 1,
   );
   const calls: InboxEntry[] = [];
   let chars = 0;

@@ -76,7 +76,10 @@ function* candidates(
        WHERE ${condition} AND updated_at >= ? AND (updated_at, id) ${comparison} (?, ?)
        ORDER BY updated_at DESC, id DESC LIMIT ?`,
       ...values,
-      since, time, id, size,
+      since,
+      time,
+      id,
+      size,
     );
     yield* rows;
     const last = rows.at(-1);
