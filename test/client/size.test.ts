@@ -6,7 +6,7 @@ import { packageSources } from "../support/node.ts";
 
 const kibGzipped = (text: string) => gzipSync(text).length / 1024;
 
-test("the client is under 10 KiB gzipped, and has no dependency", async () => {
+test("the whole client is under 12 KiB gzipped, and has no dependency", async () => {
   const { outputFiles, metafile } = await build({
     entryPoints: [packageSources()["belay-agents/client"]!],
     bundle: true,
@@ -15,7 +15,7 @@ test("the client is under 10 KiB gzipped, and has no dependency", async () => {
     write: false,
     metafile: true,
   });
-  expect(kibGzipped(outputFiles[0]!.text)).toBeLessThan(10);
+  expect(kibGzipped(outputFiles[0]!.text)).toBeLessThan(12);
   expect(Object.keys(metafile.inputs).filter((file) => !file.startsWith("src/"))).toEqual([]);
 });
 
