@@ -1,36 +1,12 @@
-import { entryIdOf, FOLLOW_UP_PART, REPLY_SUFFIX, versionIdOf } from "../protocol/chat-ids.ts";
+import { entryIdOf, FOLLOW_UP_PART, versionIdOf } from "../protocol/chat-ids.ts";
 import type { AbortBody, ListQuery } from "../protocol/commands.ts";
 import { sessionApi, type ApiOptions } from "./api.ts";
+import { type Chunks, chunksOf, streamOf, type UiChunk } from "./chat-chunks.ts";
+import { isAnswer, isFollowUp, type Message, withOutlines, withReplyAbove } from "./chat-messages.ts";
 import { BelayError } from "./errors.ts";
-import { lineSplitter } from "./lines.ts";
 import { backoff, pause } from "./pause.ts";
 import { createOperations } from "./operations.ts";
 import { stopRuns } from "./stop-runs.ts";
-
-/** How much of its end a chat sends, so that the session can find the reply that was cut from it. */
-const OUTLINED_MESSAGES = 20;
-
-/** As much of the AI SDK's `UIMessage` as is read here, so that the client needs no `ai`. */
-interface Message {
-  id: string;
-  role: string;
-  parts: Part[];
-}
-
-interface Part {
-  type: string;
-  id?: string;
-  toolCallId?: string;
-  state?: string;
-  providerExecuted?: boolean;
-}
-
-interface UiChunk {
-  type: string;
-  id?: string;
-  finishReason?: string;
-  messageMetadata?: { runId?: string };
-}
 
 interface ReplyStream {
   response: Response;
@@ -39,9 +15,6 @@ interface ReplyStream {
   /** The run whose reply is being drawn in, while that is not the streamed run's own. */
   hostId?: string;
 }
-
-/** `never` fits the AI SDK's own type of chunk, whatever its version. */
-type Chunks = ReadableStream<never>;
 
 /** A `ChatTransport` for the AI SDK's `useChat`, with methods to stop a run and to load history. */
 export interface ChatTransport {
@@ -65,8 +38,24 @@ export interface ChatTransport {
   hasAnswers: (chat: { messages: Message[] }) => boolean;
 }
 
+/** A transport, and the finer steps that the React hook takes with it. */
+export interface ChatConnection {
+  transport: ChatTransport;
+  /** As `sendMessages`, but the request waits for `after`. A stop can name its run at once. */
+  send: (request: Parameters<ChatTransport["sendMessages"]>[0], after?: Promise<unknown>) => Promise<Chunks>;
+  /** One run's reply, from its start. */
+  replay: (runId: string, signal?: AbortSignal) => Chunks;
+  page: <UIMessage>(query: ListQuery) => Promise<{ messages: UIMessage[]; unfinished?: string[]; more?: true }>;
+  /** Forgets the other runs, which are then neither resumed nor stopped. */
+  forgetAllBut: (messageIds: string[]) => void;
+}
+
 /** Connects the AI SDK's `useChat` to one session. Pass the result as its `transport`. */
 export function createChatTransport(options: ApiOptions): ChatTransport {
+  return connectChat(options).transport;
+}
+
+export function connectChat(options: ApiOptions): ChatConnection {
   const api = sessionApi(options);
   const operations = createOperations(api);
   /** The runs that this chat shows and has not seen end. Some may have ended since, or may not have reached the server yet. */
@@ -141,49 +130,64 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
     // A follow-up or a schedule's run may have started since, and no message of this chat stands for it.
     const { run } = await operations.getSession();
     if (!run?.trigger || listed.includes(run.id)) return;
-    yield* read({ runId: run.id, response: await resume(run.id, 0, signal) }, 0, signal);
+    yield* replay(run.id, signal);
   }
 
   /** A resume must not bring back a reply that an edit has cut from the chat. */
-  function forgetAllBut(messages: Message[]): void {
-    const shown = new Set(messages.map(({ id }) => entryIdOf(id)));
+  function forgetAllBut(messageIds: string[]): void {
+    const shown = new Set(messageIds.map(entryIdOf));
     for (const runId of unfinished) if (!shown.has(runId)) unfinished.delete(runId);
   }
 
-  return {
+  const send: ChatConnection["send"] = async ({ messages, trigger, messageId, abortSignal: signal, body }, after) => {
+    const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
+    const id = message?.id ?? "";
+    const regenerates = trigger === "regenerate-message";
+    const isUsers = message?.role === "user";
+    const replaces = regenerates || (isUsers && id === messageId);
+    const answering = replaces || isUsers ? [] : messages.filter((each) => each === message || hasNewAnswers(each));
+    const followUpAt = answering.length ? (message?.parts.findLastIndex(isFollowUp) ?? -1) : -1;
+    const followUpId = message?.parts[followUpAt]?.id;
+    // The key fixes the new run's id, so that the request can be retried.
+    const versionKey = replaces ? Math.random().toString(36) : undefined;
+    const runId = replaces ? versionIdOf(entryIdOf(id), versionKey) : (followUpId ?? entryIdOf(id));
+    const isNew = !unfinished.has(runId);
+    if (replaces) forgetAllBut((isUsers ? messages.slice(0, -1) : messages).map((each) => each.id));
+    // Recorded before the request is answered, so that a stop can name the run even if it arrives first.
+    unfinished.add(runId);
+    if (isNew) lastSent = runId;
+    const sent = isUsers ? withReplyAbove(message, messages) : withOutlines(answering, messages);
+    const answers = answersIn(answering);
+    const options = { body: { ...body, trigger, messageId, versionKey, messages: sent }, signal };
+    await after;
+    const response = await api
+      .read("POST", "/chat", options, async (response) => response)
+      .catch((error: unknown) => {
+        if (isNew && !signal?.aborted) unfinished.delete(runId);
+        throw error;
+      });
+    for (const answer of answers) delivered.add(answer);
+    const shownParts = answering.length ? (message?.parts.slice(followUpAt + 1) ?? []) : [];
+    const steps = shownParts.filter(({ type }) => type === "step-start").length;
+    return streamOf(read({ response, runId, hostId: followUpId && entryIdOf(id) }, steps, signal));
+  };
+
+  async function* replay(runId: string, signal?: AbortSignal): AsyncGenerator<UiChunk> {
+    yield* read({ runId, response: await resume(runId, 0, signal) }, 0, signal);
+  }
+
+  const page: ChatConnection["page"] = async ({ before = "", limit }) => {
+    const path = `/chat?before=${encodeURIComponent(before)}&limit=${limit ?? ""}`;
+    const answer = await api.json<{ messages: never[]; unfinished?: string[] }>("GET", path);
+    // Open runs are remembered, or one that ends before the chat resumes would never be filled in.
+    for (const runId of answer.unfinished ?? []) unfinished.add(runId);
+    return answer;
+  };
+
+  const transport: ChatTransport = {
     resumeStreamIsReplay: true,
 
-    async sendMessages({ messages, trigger, messageId, abortSignal: signal, body }) {
-      const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
-      const id = message?.id ?? "";
-      const regenerates = trigger === "regenerate-message";
-      const isUsers = message?.role === "user";
-      const replaces = regenerates || (isUsers && id === messageId);
-      const answering = replaces || isUsers ? [] : messages.filter((each) => each === message || hasNewAnswers(each));
-      const followUpAt = answering.length ? (message?.parts.findLastIndex(isFollowUp) ?? -1) : -1;
-      const followUpId = message?.parts[followUpAt]?.id;
-      // The key fixes the new run's id, so that the request can be retried.
-      const versionKey = replaces ? Math.random().toString(36) : undefined;
-      const runId = replaces ? versionIdOf(entryIdOf(id), versionKey) : (followUpId ?? entryIdOf(id));
-      const isNew = !unfinished.has(runId);
-      if (replaces) forgetAllBut(isUsers ? messages.slice(0, -1) : messages);
-      // Recorded before the request is answered, so that a stop can name the run even if it arrives first.
-      unfinished.add(runId);
-      if (isNew) lastSent = runId;
-      const sent = isUsers ? withReplyAbove(message, messages) : withOutlines(answering, messages);
-      const answers = answersIn(answering);
-      const options = { body: { ...body, trigger, messageId, versionKey, messages: sent }, signal };
-      const response = await api
-        .read("POST", "/chat", options, async (response) => response)
-        .catch((error: unknown) => {
-          if (isNew && !signal?.aborted) unfinished.delete(runId);
-          throw error;
-        });
-      for (const answer of answers) delivered.add(answer);
-      const shownParts = answering.length ? (message?.parts.slice(followUpAt + 1) ?? []) : [];
-      const steps = shownParts.filter(({ type }) => type === "step-start").length;
-      return streamOf(read({ response, runId, hostId: followUpId && entryIdOf(id) }, steps, signal));
-    },
+    sendMessages: (request) => send(request),
 
     async reconnectToStream({ abortSignal: signal }) {
       const runIds = [...unfinished];
@@ -200,13 +204,7 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
       await stopRuns(operations, session, runIds, stopOptions);
     },
 
-    async history({ before = "", limit } = {}) {
-      const path = `/chat?before=${encodeURIComponent(before)}&limit=${limit ?? ""}`;
-      const page = await api.json<{ messages: unknown[]; unfinished?: string[] }>("GET", path);
-      // Open runs are remembered, or one that ends before the chat resumes would never be filled in.
-      for (const runId of page.unfinished ?? []) unfinished.add(runId);
-      return page.messages as never;
-    },
+    history: async (query = {}) => (await page<never>(query)).messages,
 
     hasAnswers({ messages }) {
       const parts = messages.at(-1)?.parts ?? [];
@@ -216,55 +214,5 @@ export function createChatTransport(options: ApiOptions): ChatTransport {
       return messages.some(hasNewAnswers);
     },
   };
-}
-
-function isAnswer({ state, providerExecuted }: Part): boolean {
-  return state === "approval-responded" || (providerExecuted === false && !!state?.startsWith("output-"));
-}
-
-function isFollowUp({ type }: Part): boolean {
-  return type === FOLLOW_UP_PART;
-}
-
-/** Enough of a message to tell the session which runs it shows. */
-function outlineOf({ id, role, parts }: Message): Message {
-  return { id, role, parts: parts.filter(isFollowUp) };
-}
-
-/** The last reply tells the session which branch this chat shows. */
-function withReplyAbove(message: Message, messages: Message[]): Message[] {
-  const reply = messages.findLast(({ id }) => id.endsWith(REPLY_SUFFIX));
-  return reply ? [outlineOf(reply), message] : [message];
-}
-
-/** These messages whole, and an outline of those after them. With none, that is the end of the chat. */
-function withOutlines(whole: Message[], messages: Message[]): Message[] {
-  const from = whole[0] ? messages.indexOf(whole[0]) : -OUTLINED_MESSAGES;
-  return messages.slice(from).map((message) => (whole.includes(message) ? message : outlineOf(message)));
-}
-
-/** Ends quietly when the connection drops. */
-async function* chunksOf(response: Response): AsyncGenerator<UiChunk> {
-  const reader = (response.body as ReadableStream<Uint8Array>).getReader();
-  const linesIn = lineSplitter();
-  try {
-    for (;;) {
-      const bytes = (await reader.read().catch(() => undefined))?.value;
-      if (!bytes) return;
-      for (const line of linesIn(bytes)) if (line.startsWith("data: {")) yield JSON.parse(line.slice(5)) as UiChunk;
-    }
-  } finally {
-    reader.cancel().catch(() => {});
-  }
-}
-
-function streamOf(chunks: AsyncGenerator<UiChunk>): Chunks {
-  return new ReadableStream<UiChunk>({
-    async pull(controller) {
-      const { done, value } = await chunks.next();
-      if (done) controller.close();
-      else controller.enqueue(value);
-    },
-    cancel: () => void chunks.return(undefined),
-  }) as Chunks;
+  return { transport, send, replay: (runId, signal) => streamOf(replay(runId, signal)), page, forgetAllBut };
 }

@@ -79,7 +79,7 @@ function runsAhead({ grant }: SessionRequest, session: ChatSession, run: Run, sh
 /** Sends the branch to a client that has no messages, and then the reply in progress. */
 async function load(request: SessionRequest, session: ChatSession, ids: object): Promise<Response> {
   // The queue is left out, since the active run's reply would be drawn below it.
-  const items = await readTranscript(request, session, { limit: MAX_LIMIT });
+  const { items } = await readTranscript(request, session, { limit: MAX_LIMIT });
   const messages = agUiMessages(items.filter(({ run }) => run?.status !== "queued"));
   const runId = items.find(({ run }) => run?.status === "running")?.id;
   const background = backgroundEvents(

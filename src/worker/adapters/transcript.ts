@@ -13,9 +13,19 @@ export const MAX_LIMIT = 100;
 /** How many further pages one answer may read, of entries and of runs. */
 const MAX_EXTRA_PAGES = 5;
 
-/** One page, oldest first. */
-export async function readTranscript(request: SessionRequest, session: ChatSession, query: ListQuery): Promise<Item[]> {
-  if (!session.hasBranches) return (await request.call("listRuns", query)).runs.toReversed().map(itemOf);
+/** One page, oldest first, and whether there are older ones. */
+export async function readTranscript(
+  request: SessionRequest,
+  session: ChatSession,
+  query: ListQuery,
+): Promise<{ items: Item[]; more: boolean }> {
+  if (!session.hasBranches) {
+    const { runs } = await request.call("listRuns", query);
+    return {
+      items: runs.toReversed().map(itemOf),
+      more: runs.length >= Math.min(query.limit ?? USUAL_LIMIT, MAX_LIMIT),
+    };
+  }
   const { before, limit: asked = USUAL_LIMIT } = validate(ListQuery, query);
   const limit = Math.min(asked, MAX_LIMIT);
   const cursor = before === undefined ? undefined : await findRun(request, before);
@@ -35,7 +45,7 @@ export async function readTranscript(request: SessionRequest, session: ChatSessi
   }
 
   const start = items.findLastIndex((item, index) => index <= items.length - limit && canStartPage(item));
-  return items.slice(Math.max(start, 0));
+  return { items: items.slice(Math.max(start, 0)), more: !!more || start > 0 };
 }
 
 function itemOf(run: Run): Item {

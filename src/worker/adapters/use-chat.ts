@@ -30,8 +30,12 @@ export const ChatBody = z.looseObject({
 });
 type ChatBody = z.infer<typeof ChatBody>;
 
-/** `unfinished` names the page's runs that have not ended, in the order in which they run. */
-export const ChatHistory = z.object({ messages: z.array(Message), unfinished: z.array(z.string()).optional() });
+/** `unfinished` names the page's runs that have not ended, in the order in which they run. `more` marks older pages. */
+export const ChatHistory = z.object({
+  messages: z.array(Message),
+  unfinished: z.array(z.string()).optional(),
+  more: z.literal(true).optional(),
+});
 
 export async function chat(request: SessionRequest): Promise<Response> {
   const { grant } = request;
@@ -107,7 +111,7 @@ export async function resumeChat(request: SessionRequest): Promise<Response> {
 
 export async function chatHistory(request: SessionRequest): Promise<Response> {
   const { before, limit } = pageIn(request);
-  const items = await readTranscript(request, await readSession(request), {
+  const { items, more } = await readTranscript(request, await readSession(request), {
     before: before && entryIdOf(before),
     limit,
   });
@@ -116,6 +120,7 @@ export async function chatHistory(request: SessionRequest): Promise<Response> {
   return Response.json({
     messages: uiMessages(request.grant, items),
     unfinished: unfinished.length ? unfinished.map(({ id }) => id) : undefined,
+    more: more || undefined,
   });
 }
 

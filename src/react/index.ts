@@ -1,0 +1,3 @@
+export type { ChatMessage } from "./message.ts";
+export type { BelayChatOptions } from "./options.ts";
+export { type BelayChat, useBelayChat } from "./use-belay-chat.ts";

@@ -1,0 +1,283 @@
+// Keeps the AI SDK's `Chat` in step with a session. A chat draws one stream at a time, so the session's events only mark
+// the list as stale. Whenever no stream is open, a stale list is loaded again, and the active run's reply is resumed.
+import { Chat, type UIMessage } from "@ai-sdk/react";
+import { type ChatTransport, convertFileListToFileUIParts } from "ai";
+import { type ChatConnection, connectChat } from "../client/chat-transport.ts";
+import { type Client, createClient } from "../client/client.ts";
+import { isTransient } from "../client/errors.ts";
+import { backoff, pause } from "../client/pause.ts";
+import { REPLY_SUFFIX } from "../protocol/chat-ids.ts";
+import type { Frame } from "../protocol/frames.ts";
+import { stillWaits, withLatest } from "./messages.ts";
+import type { BelayChatOptions, SessionState } from "./options.ts";
+import { Store } from "./store.ts";
+
+type SendRequest<Message extends UIMessage> = Parameters<ChatTransport<Message>["sendMessages"]>[0];
+
+export class LiveChat<Message extends UIMessage> {
+  /** Replaced with each render, so that callbacks and the token are never stale. */
+  options: BelayChatOptions<Message>;
+  readonly chat: Chat<Message>;
+  readonly client: Client;
+  readonly state: Store<SessionState> = new Store<SessionState>({
+    connection: "connecting",
+    isLoading: true,
+    isRunning: false,
+    hasOlder: false,
+    handoff: undefined,
+    error: undefined,
+  });
+
+  readonly #connection: ChatConnection;
+  /** The user's new messages that the session has not taken. One that failed stays until the next is sent. */
+  readonly #unsent = new Map<string, "sending" | "failed">();
+  /** Fires when the component unmounts. */
+  #connected = AbortSignal.abort();
+  /** The token that is in use, unless a function gave it. */
+  #fixedToken: string | undefined;
+  #isStale = false;
+  #isRefreshing = false;
+  /** The run whose reply the next resume reads. */
+  #resumedId = "";
+  /** The last stream ended because its run waits for this user. */
+  #isPaused = false;
+  /** The sends and stops so far, which reach the session in order. */
+  #requests: Promise<unknown> = Promise.resolve();
+
+  constructor(options: BelayChatOptions<Message>) {
+    this.options = options;
+    const { url, sessionId, fetch, retries, generateId, messageMetadataSchema, dataPartSchemas } = options;
+    const token = (): string | Promise<string> => {
+      const latest = this.options.token;
+      return typeof latest === "string" ? (this.#fixedToken = latest) : latest();
+    };
+    const api = { url, sessionId, token, fetch, retries };
+    this.client = createClient(api);
+    this.#connection = connectChat(api);
+    this.chat = new Chat<Message>({
+      id: sessionId,
+      generateId,
+      messageMetadataSchema,
+      dataPartSchemas,
+      transport: {
+        resumeStreamIsReplay: true,
+        sendMessages: (request) => this.#submit(request),
+        reconnectToStream: async ({ abortSignal }) => this.#connection.replay(this.#resumedId, abortSignal),
+      },
+      sendAutomaticallyWhen: this.#connection.transport.hasAnswers,
+      onToolCall: (event) => this.options.onToolCall?.(event),
+      onData: (part) => this.options.onData?.(part),
+      onError: (error) => this.options.onError?.(error),
+      onFinish: (event) => {
+        this.#isPaused = event.finishReason === "tool-calls";
+        void this.#refreshWhileStale();
+        this.options.onFinish?.(event);
+      },
+    });
+  }
+
+  /** Follows the session, until the returned function is called. That only hangs up, and stops nothing. */
+  connect(): () => void {
+    const connection = new AbortController();
+    this.#connected = connection.signal;
+    this.state.update({ connection: "connecting" });
+    void this.#follow(connection.signal);
+    return () => {
+      connection.abort();
+      void this.chat.stop();
+    };
+  }
+
+  /** Whether the server has refused this chat for good, though there is now another token to try. */
+  isOutdatedBy(token: BelayChatOptions["token"]): boolean {
+    return typeof token === "string" && token !== this.#fixedToken && this.state.get().connection === "failed";
+  }
+
+  readonly sendMessage: Chat<Message>["sendMessage"] = async (message, options) => {
+    if (message?.messageId !== undefined && !(await this.#makeWay())) return;
+    if (!message || message.messageId !== undefined) return this.chat.sendMessage(message, options);
+
+    // Only a file is waited for, so that whatever is called next finds this message sent.
+    const { files = [], metadata } = message;
+    const text = "text" in message ? message.text : undefined;
+    const fileParts = Array.isArray(files) ? files : await convertFileListToFileUIParts(files);
+    const parts = message.parts ?? (text === undefined ? fileParts : [...fileParts, { type: "text", text }]);
+    const id = ("id" in message && message.id) || this.chat.generateId();
+    const sent = { id, role: "user", metadata, parts } as Message;
+    const shown = this.chat.messages.filter((each) => this.#unsent.get(each.id) !== "failed");
+    const request = { ...options, body: { ifBusy: this.options.ifBusy ?? "steer", ...options?.body } };
+    const { isLoading, isRunning } = this.state.get();
+    if (!isLoading && !isRunning && !this.#isStreaming) {
+      this.chat.messages = shown;
+      return this.chat.sendMessage(sent, request);
+    }
+
+    // The chat's one stream is for the active run, so this message's own reply is resumed when its turn comes.
+    const messages = (this.chat.messages = [...shown, sent]);
+    const submitted = { chatId: this.chat.id, trigger: "submit-message", messageId: undefined, messages } as const;
+    await this.#submit({ ...submitted, ...request, abortSignal: AbortSignal.abort() }).catch((error: unknown) =>
+      this.#fail(error),
+    );
+  };
+
+  readonly regenerate: Chat<Message>["regenerate"] = async (options) => {
+    const message = this.chat.messages.findLast(({ id }) => id === (options?.messageId ?? id));
+    // A message that failed has no version to replace, and is only sent again.
+    if (message && this.#unsent.get(message.id) === "failed") return this.sendMessage(message, options);
+    if (await this.#makeWay()) await this.chat.regenerate(options);
+  };
+
+  readonly stop = async (): Promise<void> => {
+    await this.#stop();
+  };
+
+  /** Resolves with whether the session has stopped. */
+  async #stop(): Promise<boolean> {
+    this.clearError();
+    // This does not wait for a send that is on its way, since a stop may overtake the run that it names.
+    const stopped = this.#connection.transport.stop().then(
+      () => true,
+      (error: unknown) => (this.#fail(error), false),
+    );
+    this.#requests = Promise.all([this.#requests, stopped]).then(() => {});
+    return stopped;
+  }
+
+  readonly loadOlder = async (): Promise<void> => {
+    const before = this.chat.messages[0]?.id;
+    if (!this.state.get().hasOlder) return;
+    try {
+      const { messages, more = false } = await this.#connection.page<Message>({ before, limit: this.options.pageSize });
+      if (this.chat.messages[0]?.id !== before) return;
+      this.chat.messages = [...messages, ...this.chat.messages];
+      this.state.update({ hasOlder: more });
+    } catch (error) {
+      this.#fail(error);
+    }
+  };
+
+  readonly clearError = (): void => {
+    this.chat.clearError();
+    if (this.state.get().connection !== "failed") this.state.update({ error: undefined });
+  };
+
+  get #isStreaming(): boolean {
+    return this.chat.status === "submitted" || this.chat.status === "streaming";
+  }
+
+  /** An edit or a regeneration takes the place of all that is below it, so whatever runs there is stopped first. */
+  async #makeWay(): Promise<boolean> {
+    if (!this.state.get().isRunning && !this.#isStreaming) return true;
+    if (!(await this.#stop())) return false;
+    await this.chat.stop();
+    return true;
+  }
+
+  async #submit({ abortSignal, ...request }: SendRequest<Message>): Promise<ReadableStream<never>> {
+    const last = request.messages.at(-1);
+    const isNew = request.trigger === "submit-message" && request.messageId === undefined && last?.role === "user";
+    if (isNew) this.#unsent.set(last.id, "sending");
+    this.#isPaused = false;
+    this.clearError();
+    const reading = new AbortController();
+    try {
+      // A hang-up must not lose the message, so it applies only once the session has answered.
+      const sent = this.#connection.send({ ...request, abortSignal: reading.signal }, this.#requests);
+      this.#requests = sent.catch(() => {});
+      const stream = await sent;
+      if (isNew) this.#unsent.delete(last.id);
+      if (abortSignal?.aborted) reading.abort();
+      abortSignal?.addEventListener("abort", () => reading.abort());
+      return stream;
+    } catch (error) {
+      if (isNew) this.#unsent.set(last.id, "failed");
+      // The chat forgets its own error at the next resume.
+      this.state.update({ error: asError(error) });
+      throw error;
+    } finally {
+      // After a refusal, this brings back what an edit has cut and what an answer has changed.
+      this.#markStale();
+    }
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    for (let failures = 0; !signal.aborted; failures++) {
+      try {
+        const { seq: after } = await this.client.getSession();
+        this.#markStale();
+        return await this.client.events({
+          after,
+          signal,
+          onFrame: (frame) => this.#onFrame(frame),
+          onConnection: (connection) => this.state.update({ connection }),
+        });
+      } catch (error) {
+        if (signal.aborted) return;
+        if (!isTransient(error)) return this.#fail(error, { connection: "failed", isLoading: false });
+        this.state.update({ connection: "reconnecting" });
+        await pause(backoff(failures), signal);
+      }
+    }
+  }
+
+  #onFrame(frame: Frame): void {
+    if (frame.type === "run.started") this.state.update({ isRunning: true });
+    if (frame.type === "reset") void this.chat.stop();
+    if (frame.type === "reset" || ("seq" in frame && frame.type !== "usage.recorded")) this.#markStale();
+  }
+
+  #markStale(): void {
+    this.#isStale = true;
+    void this.#refreshWhileStale();
+  }
+
+  async #refreshWhileStale(): Promise<void> {
+    if (this.#isRefreshing) return;
+    this.#isRefreshing = true;
+    for (let failures = 0; this.#isStale && !this.#isStreaming && !this.#connected.aborted;) {
+      this.#isStale = false;
+      try {
+        await this.#refresh();
+      } catch (error) {
+        this.#isStale ||= isTransient(error);
+        if (isTransient(error)) await pause(backoff(failures++), this.#connected);
+        else this.#fail(error, { isLoading: false });
+      }
+    }
+    this.#isRefreshing = false;
+  }
+
+  async #refresh(): Promise<void> {
+    const shown = this.chat.messages;
+    const unsent = shown.filter(({ id }) => this.#unsent.has(id));
+    const [page, session] = await Promise.all([
+      this.#connection.page<Message>({ limit: this.options.pageSize }),
+      this.client.getSession(),
+    ]);
+    // The user has done something meanwhile, which the page may be too early to have.
+    if (this.chat.messages !== shown || this.#isStreaming || this.#connected.aborted) return this.#markStale();
+    for (const { id } of page.messages) this.#unsent.delete(id);
+
+    const active = page.messages.find(({ id }) => id === `${page.unfinished?.[0]}${REPLY_SUFFIX}`);
+    const { messages, keepsOlder } = withLatest(shown, page.messages, active?.id);
+    this.chat.messages = [...messages, ...unsent.filter(({ id }) => !messages.some((each) => each.id === id))];
+    this.#connection.forgetAllBut([...(page.unfinished ?? []), ...unsent.map(({ id }) => id)]);
+    const hasOlder = keepsOlder ? this.state.get().hasOlder : !!page.more;
+    this.state.update({ isLoading: false, isRunning: !!(active ?? session.run), handoff: session.handoff, hasOlder });
+
+    const reply = messages.find(({ id }) => id === active?.id);
+    if (!reply || (this.#isPaused && stillWaits(reply, session.run?.calls ?? []))) return;
+    this.#resumedId = reply.id.slice(0, -REPLY_SUFFIX.length);
+    void this.chat.resumeStream();
+  }
+
+  #fail(thrown: unknown, change?: Partial<SessionState>): void {
+    const error = asError(thrown);
+    this.state.update({ ...change, error });
+    this.options.onError?.(error);
+  }
+}
+
+function asError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error(String(thrown));
+}

@@ -1,0 +1,252 @@
+import type { BelayChatOptions } from "belay-agents/react";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { type Fixture, startFixture } from "../client/fixture.ts";
+import { bundle, serve } from "../support/node.ts";
+import { eventually, launch, newProfile } from "./chromium.ts";
+
+let fixture: Fixture;
+let site: Awaited<ReturnType<typeof serve>>;
+let browser: Awaited<ReturnType<typeof launch>>;
+
+beforeAll(async () => {
+  const script = await bundle("test/browser/react-page.ts");
+  site = await serve(({ url }, response) => {
+    if (url === "/page.js") return response.writeHead(200, { "content-type": "text/javascript" }).end(script);
+    response
+      .writeHead(200, { "content-type": "text/html" })
+      .end('<main></main><script type="module" src="/page.js"></script>');
+  });
+  [fixture, browser] = await Promise.all([startFixture({ ORIGINS: [site.origin] }), launch()]);
+});
+afterAll(async () => {
+  await Promise.all([browser.close(), fixture.close()]);
+  site.close();
+});
+
+async function begin() {
+  const session = fixture.session();
+  const options = { url: session.url, sessionId: session.sessionId, token: await session.token() };
+  const profile = await newProfile(browser);
+
+  async function openTab(changes?: Partial<BelayChatOptions>) {
+    const page = await profile.newPage();
+    await page.goto(site.origin);
+    const mount = (more?: Partial<BelayChatOptions>) =>
+      page.evaluate((all) => render(all as never), { ...options, ...changes, ...more } as object);
+    await mount();
+    return {
+      page,
+      mount,
+      shows: (...lines: string[]) => eventually(() => page.locator("pre").textContent()).toBe(lines.join("\n")),
+      say: (text: string) => page.evaluate((text) => void chat.sendMessage({ text }), text),
+      stop: () => page.evaluate(() => chat.stop()),
+      error: () => page.evaluate(() => chat.error?.message),
+      decide: (approved: boolean) =>
+        page.evaluate(async (approved) => {
+          const [id = ""] = chat.messages.flatMap(({ parts }) =>
+            parts.flatMap((part) =>
+              "approval" in part && part.state === "approval-requested" ? part.approval.id : [],
+            ),
+          );
+          return chat.addToolApprovalResponse({ id, approved });
+        }, approved),
+    };
+  }
+
+  const tab = await openTab();
+  await tab.shows("idle");
+  const results = async () =>
+    (await session.admin.listRuns()).runs.map(({ result }) => result?.stopReason).toReversed();
+  return { ...session, ...tab, profile, openTab, results };
+}
+
+test("Stop stops the run and the message behind it, and the next message is not caught by it", async () => {
+  const { say, shows, page, model, results } = await begin();
+  await say("Q1");
+  const reply = (await model.next()).write("Once");
+  await shows("user: Q1", "assistant: Once", "running");
+  await page.evaluate(() => {
+    void chat.sendMessage({ text: "Q2" });
+    void chat.stop();
+    void chat.sendMessage({ text: "Q3" });
+  });
+  await reply.closed();
+  (await model.next()).end("A3");
+  await shows("user: Q1", "assistant: Once", "user: Q2", "assistant:", "user: Q3", "assistant: A3", "idle");
+  expect((await results()).toSorted()).toEqual(["cancelled", "cancelled", "completed"]);
+});
+
+test("an unmount stops nothing, even straight after a send, and the next mount reads on", async () => {
+  const { shows, page, mount, model, results } = await begin();
+  await page.evaluate(() => (void chat.sendMessage({ text: "Q1" }), render()));
+  const reply = (await model.next()).write("Once ");
+  await mount();
+  await shows("user: Q1", "assistant: Once ", "running");
+  await page.evaluate(() => render());
+  await page.locator("pre").waitFor({ state: "detached" });
+  await mount();
+  reply.end("upon");
+  await shows("user: Q1", "assistant: Once upon", "idle");
+  expect(await results()).toEqual(["completed"]);
+});
+
+test("a message during a run steers it, and both tabs show it once", async () => {
+  const { say, shows, model, handlers, openTab } = await begin();
+  const other = await openTab();
+  await say("Q1");
+  (await model.next()).end({ call: "search" });
+  const search = await handlers.next();
+  await say("Q2");
+  await (await openTab()).shows("user: Q1", "assistant: [input-available]", "user: Q2", "running");
+  search.end({ output: "found" });
+  const reply = (await model.next()).write("A2");
+  await shows("user: Q1", "assistant: [output-available] <Q2> A2", "running");
+  reply.end();
+  for (const each of [shows, other.shows]) await each("user: Q1", "assistant: [output-available] <Q2> A2", "idle");
+});
+
+test("two messages at once are both answered, in order", async () => {
+  const { shows, page, mount, model } = await begin();
+  await mount({ ifBusy: "queue" });
+  await page.evaluate(() => ["Q1", "Q2"].forEach((text) => void chat.sendMessage({ text })));
+  for (const text of ["A1", "A2"]) (await model.next()).end(text);
+  await shows("user: Q1", "assistant: A1", "user: Q2", "assistant: A2", "idle");
+});
+
+test.each([
+  ["approved here", "[output-available] Done"],
+  ["approved in another tab", "[output-available] Done"],
+  ["denied", "[output-denied] Done"],
+  ["stopped", "[output-error]"],
+])("an approval that is %s", async (what, reply) => {
+  const { say, shows, stop, decide, model, handlers, openTab } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "refund" });
+  const other = await openTab();
+  for (const each of [shows, other.shows]) await each("user: Q1", "assistant: [approval-requested]", "running");
+  if (what === "stopped") await stop();
+  else await (what.endsWith("tab") ? other.decide : decide)(what !== "denied");
+  if (what.startsWith("approved")) (await handlers.next()).end({ output: "paid" });
+  if (what !== "stopped") (await model.next()).end("Done");
+  for (const each of [shows, other.shows]) await each("user: Q1", `assistant: ${reply}`, "idle");
+});
+
+test("a message in place of an answer closes the approval", async () => {
+  const { say, shows, model } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "refund" });
+  await shows("user: Q1", "assistant: [approval-requested]", "running");
+  await say("Q2");
+  (await model.next()).write("A2");
+  await shows("user: Q1", "assistant: [output-error]", "user: Q2", "assistant: A2", "running");
+});
+
+test("a client tool is called once, whatever else happens while it works", async () => {
+  const { say, shows, page, model, admin } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "locate" });
+  await eventually(() => page.evaluate(() => toolCalls.length)).toBe(1);
+  await admin.send({ input: "Q2" });
+  await shows("user: Q1", "assistant: [input-available]", "user: Q2", "running");
+  await page.evaluate(async () => chat.addToolOutput({ tool: "locate", toolCallId: toolCalls[0]!, output: "Oslo" }));
+  for (const text of ["A1", "A2"]) (await model.next()).end(text);
+  await shows("user: Q1", "assistant: [output-available] A1", "user: Q2", "assistant: A2", "idle");
+  expect(await page.evaluate(() => toolCalls.length)).toBe(1);
+});
+
+test("an edit stops the run below it, a reply is regenerated, and another tab follows both", async () => {
+  const { say, shows, page, model, openTab } = await begin();
+  const other = await openTab();
+  await say("Q1");
+  const first = (await model.next()).write("A1");
+  await other.shows("user: Q1", "assistant: A1", "running");
+  await page.evaluate(() => void chat.sendMessage({ text: "Q2", messageId: chat.messages[0]!.id }));
+  await first.closed();
+  (await model.next()).end("A2");
+  for (const each of [shows, other.shows]) await each("user: Q2", "assistant: A2", "idle");
+  await other.page.evaluate(() => void chat.regenerate());
+  (await model.next()).end("A3");
+  for (const each of [shows, other.shows]) await each("user: Q2", "assistant: A3", "idle");
+});
+
+test("a refused edit brings back what it cut, and says why", async () => {
+  const { shows, page, error, model, admin } = await begin();
+  await admin.send({ input: "Q1" });
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: A1", "idle");
+  await page.evaluate(() => chat.sendMessage({ text: "Q2", messageId: chat.messages[0]!.id }));
+  await shows("user: Q1", "assistant: A1", "idle");
+  expect(await error()).toContain("operate");
+});
+
+test("a background call's follow-up, a handoff, a person's reply and an erasure all appear", async () => {
+  const { say, shows, decide, page, model, handlers, admin } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "report" });
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: [approval-requested] A1", "idle");
+  await decide(true);
+  (await handlers.next()).end({ output: "ready" });
+  (await model.next()).end("A2");
+  const lines = ["user: Q1", "assistant: [output-available] A1", "assistant: A2"];
+  await shows(...lines, "idle");
+
+  await admin.handOff({ reason: "Billing" });
+  await eventually(() => page.evaluate(() => chat.handoff?.reason)).toBe("Billing");
+  await say("Q3");
+  await eventually(async () => (await admin.listRuns()).runs.length).toBe(3);
+  await admin.appendMessages({ messages: [{ role: "assistant", content: "A3", author: "staff" }] });
+  await shows(...lines, "user: Q3", "staff: A3", "idle");
+  await admin.destroy();
+  await shows("idle");
+});
+
+test("a run that fails shows its error, until it is regenerated", async () => {
+  const { say, shows, page, error, model } = await begin();
+  await say("Q1");
+  (await model.next()).end("No", { finish: "content-filter" });
+  await shows("user: Q1", "assistant: No", "idle");
+  expect(await error()).toContain("The run failed");
+  await page.evaluate(() => void chat.regenerate());
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: A1", "idle");
+  expect(await error()).toBeUndefined();
+});
+
+test("a message that could not be sent stays, and regenerate sends it", async () => {
+  const { openTab, profile, model, admin } = await begin();
+  const { say, shows, page, error } = await openTab({ retries: 0 });
+  await shows("idle");
+  await profile.setOffline(true);
+  await say("Q2");
+  await eventually(error).toContain("Could not reach");
+  await admin.send({ input: "Q1" });
+  (await model.next()).end("A1");
+  await profile.setOffline(false);
+  await shows("user: Q1", "assistant: A1", "user: Q2", "idle");
+  await page.evaluate(() => void chat.regenerate());
+  (await model.next()).end("A2");
+  await shows("user: Q1", "assistant: A1", "user: Q2", "assistant: A2", "idle");
+  expect(await error()).toBeUndefined();
+});
+
+test("older pages stay as the conversation grows, and another session starts clean", async () => {
+  const { openTab, admin } = await begin();
+  const append = (...texts: string[]) =>
+    admin.appendMessages({ messages: texts.map((content) => ({ role: "user", content })) });
+  await append("1", "2", "3");
+  const { shows, page, mount, error } = await openTab({ pageSize: 2 });
+  await shows("user: 2", "user: 3", "idle");
+  await page.evaluate(() => chat.loadOlder());
+  await append("4");
+  await shows("user: 1", "user: 2", "user: 3", "user: 4", "idle");
+  expect(await page.evaluate(() => chat.hasOlder)).toBe(false);
+
+  const next = fixture.session();
+  await next.admin.appendMessages({ messages: [{ role: "user", content: "5" }] });
+  await mount({ sessionId: next.sessionId });
+  await shows("idle");
+  await eventually(error).toContain("another session");
+  await mount({ sessionId: next.sessionId, token: await next.token() });
+  await shows("user: 5", "idle");
+});
