@@ -71,6 +71,7 @@ test("a stop leaves alone an ended run's background call, and a run that this ag
   reply.say("A2");
   expect((await session.result(other)).stopReason).toBe("completed");
   await session.call("Q1", "job", "running");
+  await session.abort();
 });
 
 test("connectAgent loads the branch, and its reply in progress can be stopped", async () => {
