@@ -1,9 +1,12 @@
 // The list of conversations.
+import { createDirectoryClient, createToken } from "belay-agents/client";
 import { afterAll, expect, test } from "vitest";
+import type { Scope } from "../../src/protocol/tokens.ts";
+import { API_KEY } from "../support/node.ts";
 import { accessibilityFaults, type chatOn, eventually } from "./chromium.ts";
 import { openSite } from "./site.ts";
 
-const site = await openSite();
+const site = await openSite([], { WITH_DIRECTORY: true });
 afterAll(site.close);
 
 type Chat = ReturnType<typeof chatOn>;
@@ -12,6 +15,16 @@ const SCRIPT = `<script src="${site.fixture.url}/widget.js"></script>`;
 const openAsGuest = () => site.open(`${SCRIPT}<belay-chat></belay-chat>`);
 const rowsIn = ({ page }: Chat) => page.getByRole("navigation", { name: "Conversations" }).getByRole("listitem");
 const titlesIn = (chat: Chat) => eventually(() => rowsIn(chat).locator(".listed > bdi").allTextContents());
+
+async function openAsOwner(scopes?: Scope[]) {
+  const tenant = crypto.randomUUID();
+  const { url } = site.fixture;
+  const logIn = (owner: string) =>
+    site.logins.set(`/${tenant}`, () => createToken({ url, apiKey: API_KEY }, { tenant, owner, scopes }));
+  logIn("alice");
+  const opened = await site.open(`${SCRIPT}<belay-chat token-url="/${tenant}"></belay-chat>`);
+  return { ...opened, logIn, directory: createDirectoryClient({ url, tenant, token: API_KEY }) };
+}
 
 /** Says something, and returns the session that took it. */
 async function ask(chat: Chat, text: string) {
@@ -23,7 +36,10 @@ async function ask(chat: Chat, text: string) {
   );
 }
 
-test.each([["a guest", openAsGuest]])("%s starts, finds, renames and deletes conversations", async (_, open) => {
+test.each([
+  ["a guest", openAsGuest],
+  ["an owner", () => openAsOwner(["read", "send", "stop", "respond", "delete"])],
+])("%s starts, finds, renames and deletes conversations", async (_, open) => {
   const { chat, tab } = await open();
   const first = await ask(chat, "Close my account");
   (await first.model.next()).end("Asking a ＭＡＮＡＧＥＲ.", { call: "closeAccount" });
@@ -115,4 +131,44 @@ test("a guest keeps the session that the first release stored, until signOut", a
   await chat.page.evaluate("document.querySelector('belay-chat').signOut()");
   await chat.shows("How can we help?");
   expect(await chat.page.evaluate("JSON.stringify(localStorage)")).not.toContain("From before");
+});
+
+test("an owner gets a session only with a message, and nobody else sees their list", async () => {
+  const { chat, directory, logIn } = await openAsOwner();
+  await chat.is("Online");
+  expect((await directory.listSessions()).sessions).toEqual([]);
+  await ask(chat, "Alice's question");
+  await chat.button("Conversations").click();
+  await titlesIn(chat).toEqual(["Alice's question"]);
+  expect(await chat.button("Delete Alice's question").count()).toBe(0);
+
+  for (let count = 1; count <= 21; count++) await directory.createSession({ owner: "bob", title: `Bob's ${count}` });
+  logIn("bob");
+  await chat.page.evaluate(`dispatchEvent(new Event("focus"))`);
+  await chat.shows("How can we help?");
+  await chat.button("Conversations").click();
+  await chat.button("Show more").click();
+  await titlesIn(chat).toHaveLength(21);
+  expect(await chat.page.getByText("Alice").count()).toBe(0);
+});
+
+test("an owner's first message outlasts an outage and a reload, and an erased conversation gives way", async () => {
+  const { chat, directory } = await openAsOwner();
+  const titles = () => eventually(async () => (await directory.listSessions()).sessions.map(({ title }) => title));
+  const first = await ask(chat, "Old");
+  await chat.button("New conversation").click();
+  await chat.page.route("**/v1/sessions", (route) => route.abort());
+  await chat.say("Written offline");
+  await chat.shows("Sends when the connection is back");
+  const url = chat.page.url();
+  await chat.page.goto("about:blank");
+  await chat.page.unrouteAll();
+  await chat.page.goto(url);
+  await titles().toEqual(["Written offline", "Old"]);
+
+  const { sessions } = await directory.listSessions();
+  await directory.session(sessions.find(({ id }) => id !== first.sessionId)!.id).destroy({ forever: true });
+  await titles().toEqual(["Old"]);
+  await chat.page.reload();
+  await chat.shows("Old");
 });

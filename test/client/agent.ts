@@ -2,6 +2,7 @@
 import { createOpenAI } from "@ai-sdk/openai";
 import { createWorker, defineAgent, subAgent, task, tool, type ToolInvocation } from "belay-agents";
 import { createClient } from "belay-agents/client";
+import { directory } from "belay-agents/directory";
 import { live } from "belay-agents/live";
 import { scriptedModel } from "belay-agents/testing";
 import { widget } from "belay-agents/widget";
@@ -13,6 +14,7 @@ interface Env {
   CONTROL_URL: string;
   ORIGINS?: string[];
   REALTIME?: string;
+  WITH_DIRECTORY?: true;
 }
 
 async function* fetchSteps(url: string, body: object, signal?: AbortSignal) {
@@ -25,7 +27,7 @@ async function* fetchSteps(url: string, body: object, signal?: AbortSignal) {
   }
 }
 
-export class Session extends defineAgent((env: Env, { sessionId }) => {
+function agent(env: Env, { sessionId }: { sessionId: string }) {
   const handler = (heedsSignal: boolean) => async (input: unknown, call: ToolInvocation) => {
     const signal = heedsSignal ? call.signal : undefined;
     for await (const step of fetchSteps(`${env.CONTROL_URL}/handler`, { sessionId, input }, signal)) {
@@ -77,7 +79,11 @@ export class Session extends defineAgent((env: Env, { sessionId }) => {
       delegate: subAgent({ description: "Directed by the test", instructions: "Help.", tools: { search } }),
     },
   };
-}) {}
+}
+
+export class Session extends defineAgent(agent) {}
+export class ListedSession extends defineAgent(agent, { directory: directory() }) {}
+export { Directory } from "belay-agents/directory";
 
 let app: Hono | undefined;
 
@@ -106,7 +112,12 @@ async function fromAWorker(request: Request, env: Env, context: ExecutionContext
 export default {
   fetch(request: Request, env: Env, context: ExecutionContext) {
     // Mounted below the root, which every address that the client and the widget make has to respect.
-    app ??= new Hono().route("/agent", widget).route("/agent", createWorker({ origins: env.ORIGINS, guests: true }));
+    app ??= new Hono()
+      .route("/agent", widget)
+      .route(
+        "/agent",
+        createWorker({ origins: env.ORIGINS, guests: true, directory: env.WITH_DIRECTORY && directory() }),
+      );
     return new URL(request.url).pathname === "/from-a-worker"
       ? fromAWorker(request, env, context)
       : app.fetch(request, env, context);

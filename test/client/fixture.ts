@@ -39,6 +39,11 @@ class HeldRequest {
   }
 }
 
+const LISTED = {
+  SESSION: { className: "ListedSession", useSQLite: true },
+  DIRECTORY: { className: "Directory", useSQLite: true },
+};
+
 export type Fixture = Awaited<ReturnType<typeof startFixture>>;
 
 /** Starts the test agent in workerd, and the server through which tests direct its model and tools. */
@@ -55,6 +60,7 @@ export async function startFixture(bindings: Record<string, unknown> = {}) {
   const worker = await startWorker({
     entry: "test/client/agent.ts",
     bindings: { CONTROL_URL: controlServer.origin, ...bindings },
+    miniflare: bindings.WITH_DIRECTORY ? { durableObjects: LISTED } : {},
   });
   const url = `${worker.origin}/agent`;
 

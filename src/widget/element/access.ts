@@ -1,12 +1,17 @@
 // The account of a user whom the site has signed in.
 import { BelayError } from "../../client/index.ts";
-import type { Account } from "./account.ts";
+import { type Account, NEW, tokenSource } from "./account.ts";
+import { withOwnersList } from "./owner.ts";
 import { storeFor } from "./store.ts";
 import { fetchWithTimeout, NETWORK } from "./timeout.ts";
 
 export interface Credentials {
-  sessionId: string;
+  /** The one session to show. Without it the token must be an owner's, and the chat lists that owner's conversations. */
+  sessionId?: string;
+  /** A session's token, or an owner's. */
   token: string;
+  /** Tells one user from another. Needed only for an owner's token that the app's own `authorize` reads. */
+  userId?: string;
 }
 
 /** Called at the start, when the token has expired, and when the user returns to the page. Nothing means signed out. */
@@ -55,36 +60,36 @@ export async function signIn(
     }
   }
 
-  return {
+  // Another issuer's subject and scopes need not be those that `authorize` grants.
+  const { iss, ...claims } = claimsOf(latest.token);
+  const { sub, scopes } = iss === "belay" ? claims : {};
+  const account: Account = {
     id,
-    subject: claimsOf(latest.token).sub,
+    subject: sub,
     store: storeFor(url, id),
-    sessionId: latest.sessionId,
+    sessionId: latest.sessionId ?? NEW,
     check: renew,
     optionsFor: (sessionId) => ({ ...NETWORK, url, sessionId, token: tokenSource(() => latest.token, renew) }),
   };
-}
-
-/** A client asks for a token at first, and then only when it was refused. */
-export function tokenSource(known: () => string, renew: () => Promise<string>): () => Promise<string> {
-  let asked = 0;
-  return async () => (asked++ ? renew() : known());
+  return latest.sessionId ? account : withOwnersList(account, scopes?.includes("delete") ?? true);
 }
 
 async function ask(source: CredentialSource): Promise<Credentials> {
   const credentials = await source();
   if (!credentials || credentials.token === "") throw new SignedOut();
-  if (!credentials.sessionId || !credentials.token) throw new Error("The credentials must be { sessionId, token }.");
-  return credentials;
+  const { sessionId, token, userId } = credentials;
+  if (token && (sessionId || userId || claimsOf(token).owner)) return credentials;
+  throw new Error("The credentials must be { sessionId, token }, or { token } with an owner's token.");
 }
 
 /** Two people may share a session, so the token's subject counts too. */
-function userOf({ sessionId, token }: Credentials): string {
-  return JSON.stringify([sessionId, claimsOf(token).sub]);
+function userOf({ sessionId, token, userId }: Credentials): string {
+  const { sub, tenant, owner } = claimsOf(token);
+  return JSON.stringify([sessionId, userId ?? sub, tenant, owner]);
 }
 
 /** A token that the app's own `authorize` reads may be no JWT. */
-function claimsOf(token: string): { sub?: string } {
+function claimsOf(token: string): { iss?: string; sub?: string; tenant?: string; owner?: string; scopes?: string[] } {
   try {
     return { ...(JSON.parse(atob(token.split(".")[1]?.replace(/-/g, "+").replace(/_/g, "/") ?? "")) as object) };
   } catch {

@@ -5,6 +5,12 @@ import type { Store } from "./store.ts";
 /** In place of a session's id, for a conversation that gets its session with its first message. */
 export const NEW = "";
 
+/** A client asks for a token at first, and then only when it was refused. */
+export function tokenSource(known: () => string, renew: () => Promise<string>): () => Promise<string> {
+  let asked = 0;
+  return async () => (asked++ ? renew() : known());
+}
+
 export interface Account {
   /** Tells this user from any other. */
   id: string;
@@ -32,8 +38,8 @@ export interface Conversations {
   /** Calls the listener with those that match, latest first, and again when they change, until the signal fires. */
   watch: (query: string, listener: (list: ConversationList) => void, signal: AbortSignal) => void;
   rename: (sessionId: string, title: string) => Promise<unknown>;
-  /** Stops what runs in the conversation, and takes it off the list. */
-  delete: (sessionId: string) => Promise<unknown>;
+  /** Stops what runs in the conversation, and takes it off the list. Absent if the user may not. */
+  delete?: (sessionId: string) => Promise<unknown>;
   /** For a list that only the browser has: takes note of the conversation that is on show. */
   record?: (sessionId: string, view: View) => void;
 }
@@ -41,8 +47,8 @@ export interface Conversations {
 export interface ConversationList {
   items: Listed[];
   /** Present while there are more. */
-  loadMore?: () => Promise<unknown>;
-  error?: unknown;
+  loadMore?: () => void;
+  hasFailed?: boolean;
 }
 
 export interface Listed {

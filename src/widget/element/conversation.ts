@@ -2,7 +2,7 @@ import { BelayError, type Client, type ClientTools, type RunInput, type View } f
 import { OtherUser, SignedOut } from "./access.ts";
 import { type Account, type Conversations, NEW } from "./account.ts";
 import { Connection } from "./connection.ts";
-import { Draft } from "./draft.ts";
+import { Draft, forgetDraft } from "./draft.ts";
 import { Login, onReturn, type SignIn } from "./login.ts";
 import { forgetAllButStops, isFinal, Outbox, type Outgoing, REMOVED } from "./outbox.ts";
 import { Voice } from "./voice.ts";
@@ -125,11 +125,11 @@ export class Conversation {
   }
 
   async delete(sessionId: string): Promise<void> {
-    await this.conversations?.delete(sessionId);
-    this.#outbox.take(sessionId);
-    if (sessionId !== this.#sessionId) return;
-    this.draft.text = "";
-    this.switchTo(NEW);
+    const [account, outbox] = [this.#account, this.#outbox];
+    await account?.conversations?.delete?.(sessionId);
+    outbox.take(sessionId);
+    if (account) forgetDraft(account.store, sessionId);
+    if (sessionId === this.#sessionId) this.switchTo(NEW);
   }
 
   send(input: RunInput): void {
@@ -192,11 +192,11 @@ export class Conversation {
     if (this.state.problem) this.#update({ problem: undefined });
   }
 
-  async try(request?: () => Promise<unknown> | undefined): Promise<void> {
+  async try(request: () => Promise<unknown> | undefined): Promise<void> {
     const { draft } = this;
     try {
       this.dismiss();
-      await request?.();
+      await request();
     } catch (problem) {
       // A stop or someone else has closed the call first, and its card says so.
       if (draft !== this.draft || (problem instanceof BelayError && problem.code === "call_closed")) return;

@@ -20,7 +20,15 @@ export class Draft {
   keepIn(store: Store, sessionId: string): void {
     this.#store.delete(this.#key);
     this.#store = store;
-    this.#key = `draft ${sessionId}`;
+    this.#key = keyOf(sessionId);
     this.text = this.#text || (store.get<string>(this.#key) ?? "");
   }
+}
+
+export function forgetDraft(store: Store, sessionId: string): void {
+  store.delete(keyOf(sessionId));
+}
+
+function keyOf(sessionId: string): string {
+  return `draft ${sessionId}`;
 }

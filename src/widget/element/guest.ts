@@ -4,8 +4,7 @@ import { isTransient } from "../../client/errors.ts";
 import { BelayError, type Call, type Client, createClient, type View } from "../../client/index.ts";
 import type { SessionInfo } from "../../protocol/shapes/session.ts";
 import { isOpen } from "../../protocol/calls.ts";
-import { tokenSource } from "./access.ts";
-import { type Account, type Listed } from "./account.ts";
+import { type Account, type Listed, tokenSource } from "./account.ts";
 import { textOf } from "./input.ts";
 import { Store, storeFor } from "./store.ts";
 import { NETWORK } from "./timeout.ts";
@@ -78,7 +77,7 @@ export async function joinAsGuest(url: string): Promise<Account> {
   }
 
   function forget(id: string): void {
-    for (const kind of ["token", "listed", "draft"]) store.delete(`${kind} ${id}`);
+    for (const kind of ["token", "listed"]) store.delete(`${kind} ${id}`);
     if (current.get<Guest>(url)?.sessionId === id) forgetGuest(url);
     onListChange?.();
   }
@@ -176,7 +175,7 @@ function stateOf(isRunning: boolean, calls: Call[], handoff: SessionInfo["handof
 }
 
 /** Erases the session. A token that may not erase can still stop its work, and remove the schedules that would start more. */
-export async function stopAndErase(client: Client): Promise<void> {
+async function stopAndErase(client: Client): Promise<void> {
   try {
     await client.destroy();
   } catch (error) {

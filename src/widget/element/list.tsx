@@ -8,7 +8,7 @@ import { relativeTime } from "./time.ts";
 
 /** The user's conversations, latest first. */
 export function List({ conversations, onClose }: { conversations: Conversations; onClose: () => void }): VNode {
-  const { conversation, texts } = useSetup();
+  const { texts } = useSetup();
   const [query, setQuery] = useState("");
   const [list, setList] = useState<ConversationList>();
   const root = useRef<HTMLElement>(null);
@@ -21,7 +21,7 @@ export function List({ conversations, onClose }: { conversations: Conversations;
     return () => watching.abort();
   }, [conversations, query]);
 
-  const status = list?.error ? texts.listFailed : query.trim() ? texts.noMatches : texts.noConversations;
+  const status = list?.hasFailed ? texts.listFailed : query.trim() ? texts.noMatches : texts.noConversations;
   return (
     <nav ref={root} class="list" part="list" aria-label={texts.conversations} tabIndex={-1}>
       <input
@@ -37,9 +37,9 @@ export function List({ conversations, onClose }: { conversations: Conversations;
           <Row key={item.id} item={item} conversations={conversations} onOpen={onClose} onDone={focus} />
         ))}
       </ul>
-      <p aria-live="polite">{list && (list.error || list.items.length === 0) ? <bdi>{status}</bdi> : null}</p>
+      <p aria-live="polite">{list && (list.hasFailed || list.items.length === 0) ? <bdi>{status}</bdi> : null}</p>
       {list?.loadMore && (
-        <button type="button" class="small older" onClick={() => void conversation.try(list.loadMore)}>
+        <button type="button" class="small older" onClick={list.loadMore}>
           {texts.moreConversations}
         </button>
       )}
@@ -124,11 +124,13 @@ function Row({ item: { id, title, updatedAt, state }, conversations, onOpen, onD
         label={texts.renameTitle.replace("{title}", () => name)}
         onClick={() => setMode("rename")}
       />
-      <IconButton
-        icon="bin"
-        label={texts.deleteTitle.replace("{title}", () => name)}
-        onClick={() => setMode("delete")}
-      />
+      {conversations.delete && (
+        <IconButton
+          icon="bin"
+          label={texts.deleteTitle.replace("{title}", () => name)}
+          onClick={() => setMode("delete")}
+        />
+      )}
     </li>
   );
 }
