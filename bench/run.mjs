@@ -8,8 +8,9 @@ import { describeSetup, installPeers } from "./lib/setup.mjs";
 import { writePage } from "./report/page.mjs";
 import { missedTargets, rowsOf } from "./report/rows.mjs";
 import { table } from "./report/tables.mjs";
-import { EVERY_SIDE } from "./sides.mjs";
+import { SIDES } from "./sides.mjs";
 
+const EVERY_SIDE = Object.keys(SIDES);
 const RESULTS = join(import.meta.dirname, "results.json");
 const USAGE = `npm run bench -- [FIGURE...] [options]
 

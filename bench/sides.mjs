@@ -32,9 +32,18 @@ const agentChat = {
 
 const belay = { ...frames, path: (session, seq) => `/v1/sessions/${session}/ws?after=${seq}` };
 
+const sqlite = (className) => ({ className, useSQLite: true });
+
 export const SIDES = {
   floor: { label: "Floor", worker: "floor.js", protocol: frames },
   belay: { label: "Belay", worker: "belay.js", protocol: belay, storesRuns: true },
+  directory: {
+    label: "With the directory",
+    worker: "belay-directory.js",
+    protocol: belay,
+    miniflare: { durableObjects: { SESSION: sqlite("Session"), DIRECTORY: sqlite("Directory") } },
+    create: (worker, chat, { tenant = "acme" } = {}) => worker.ask(chat, "PUT", "/owner", { tenant, owner: chat.name }),
+  },
   "ai-chat": { label: "ai-chat", peer: true, worker: "ai-chat.js", protocol: agentChat },
   think: { label: "Think", peer: true, worker: "think.js", protocol: agentChat },
   pi: { label: "pi-durable", peer: true, worker: "pi-durable.js", protocol: frames },
@@ -47,5 +56,6 @@ export const SIDES = {
   },
 };
 
-export const EVERY_SIDE = Object.keys(SIDES);
+/** The sides that are set beside each other. The directory has figures of its own. */
+export const EVERY_SIDE = Object.keys(SIDES).filter((name) => name !== "directory");
 export const RUNTIMES = EVERY_SIDE.filter((name) => name !== "floor");

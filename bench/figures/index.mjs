@@ -1,4 +1,6 @@
 import { crowd } from "./crowd.mjs";
+import { halt, race, throughput, withFirstToken, withTurn } from "./directory.mjs";
+import { pages } from "./directory-pages.mjs";
 import { calls, readers } from "./fan-out.mjs";
 import { branches, importing } from "./branches.mjs";
 import { heap, wake } from "./long-sessions.mjs";
@@ -11,7 +13,7 @@ import { resume, stubborn } from "./trouble.mjs";
  * @property {string[]} sides Those that it applies to.
  * @property {number} rounds
  * @property {Record<string, { label: string, unit: string, target?: Function }>} rows
- *   `target(value, { floor, own })` says whether Belay's median is good enough.
+ *   `target(value, { floor, belay, own })` says whether Belay's median is good enough, with the directory if that side has one.
  * @property {object} [bindings] With either this or `inspect`, it has Workers of its own. Else it shares warm ones.
  * @property {boolean} [inspect]
  * @property {boolean} [together] It mostly waits, so all sides may run at once.
@@ -29,6 +31,7 @@ export const FIGURES = {
   stubborn,
   readers,
   calls,
+  "directory-first-token": withFirstToken,
   rows,
   bill,
   poll,
@@ -38,6 +41,11 @@ export const FIGURES = {
   heap,
   branches,
   import: importing,
+  "directory-turn": withTurn,
+  "directory-pages": pages,
+  "directory-throughput": throughput,
+  "directory-race": race,
+  "directory-halt": halt,
   "crowd-50": crowd(50),
   "crowd-500": crowd(500),
 };

@@ -45,8 +45,8 @@ class Reply {
     this.finish("tool_calls");
   }
 
-  finish(reason = "stop") {
-    this.#write({}, reason, { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 });
+  finish(reason = "stop", usage = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 }) {
+    this.#write({}, reason, usage);
     this.#response.end("data: [DONE]\n\n");
   }
 

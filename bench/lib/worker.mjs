@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { builtinModules } from "node:module";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { packageSources, serve, WorkerProcess } from "../../test/support/node.ts";
+import { API_KEY, packageSources, serve, WorkerProcess } from "../../test/support/node.ts";
 import { Chat } from "./chat.mjs";
 import { Inspector } from "./inspector.mjs";
 
@@ -43,7 +43,7 @@ export class Worker {
     this.#inspectorPort = inspect ? await freePort() : undefined;
     this.#process = new WorkerProcess(await bundle(this.side, { entry: "probe.js" }), {
       bindings: { MOCK: this.mock.origin, ...this.side.bindings, ...bindings },
-      miniflare: { compatibilityFlags: ["nodejs_compat"], inspectorPort: this.#inspectorPort },
+      miniflare: { compatibilityFlags: ["nodejs_compat"], inspectorPort: this.#inspectorPort, ...this.side.miniflare },
     });
     await this.#process.start();
     this.origin = this.#process.origin;
@@ -51,9 +51,10 @@ export class Worker {
   }
 
   /** A socket on a new session, or on the one named. It stays open until `closeChats`. */
-  open(options) {
+  async open(options) {
     const chat = new Chat(this, options);
     this.#chats.push(chat);
+    await this.side.create?.(this, chat, options);
     return chat.connect();
   }
 
@@ -88,8 +89,14 @@ export class Worker {
   }
 
   /** A request to a route of one of Belay's sessions. Resolves with its answer. */
-  async ask({ name }, method, path, body) {
-    const response = await this.#process.session(name).request(method, path, body);
+  ask({ name }, method, path, body) {
+    return this.request(method, `/v1/sessions/${name}${path}`, body);
+  }
+
+  /** A request with the API key, to any path. Resolves with its answer. */
+  async request(method, path, body) {
+    const init = { method, headers: { authorization: `Bearer ${API_KEY}` }, body: JSON.stringify(body) };
+    const response = await fetch(this.origin + path, { ...init, signal: AbortSignal.timeout(120_000) });
     if (!response.ok) throw new Error(`${method} ${path} failed: ${await response.text()}`);
     return response.json();
   }
@@ -129,7 +136,9 @@ export class Worker {
   }
 
   async #probe(action, { name }, count = "") {
-    const response = await fetch(`${this.origin}/${action}/${name}/${count}`, { signal: AbortSignal.timeout(60_000) });
+    const response = await fetch(`${this.origin}/${action}/${encodeURIComponent(name)}/${count}`, {
+      signal: AbortSignal.timeout(60_000),
+    });
     if (!response.ok) throw new Error(`Could not ${action} the session: ${await response.text()}`);
     return response.json();
   }

@@ -32,6 +32,9 @@ export function writePage(results) {
     "long-sessions": table(of("wake", "heap")),
     branches: table(of("branches")),
     import: table(of("import")),
+    "directory-turn": table(of("directory-first-token", "directory-turn")),
+    "directory-pages": table(of("directory-pages")),
+    "directory-load": table(of("directory-throughput", "directory-race", "directory-halt")),
     crowd: table(of("crowd-50", "crowd-500")),
   };
 

@@ -14,9 +14,13 @@ export function rowsOf({ figures }, names = Object.keys(figures)) {
 }
 
 export function missedTargets(results) {
-  const rows = rowsOf(results).filter(({ values }) => "belay" in values);
-  const own = Object.fromEntries(rows.map(({ key, values }) => [key, values.belay]));
-  return rows.filter(({ target, values }) => target && !target(values.belay, { floor: values.floor ?? Infinity, own }));
+  const ours = ({ values }) => values.directory ?? values.belay;
+  const rows = rowsOf(results).filter((row) => ours(row) !== undefined);
+  const own = Object.fromEntries(rows.map((row) => [row.key, ours(row)]));
+  return rows.filter((row) => {
+    const { floor = Infinity, belay } = row.values;
+    return row.target && !row.target(ours(row), { floor, belay, own });
+  });
 }
 
 /** The peer that does best in this row, if any took part. */

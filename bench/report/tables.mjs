@@ -1,8 +1,8 @@
-import { EVERY_SIDE, SIDES } from "../sides.mjs";
+import { SIDES } from "../sides.mjs";
 import { bestPeer, cell, peerWins } from "./rows.mjs";
 
 export function table(rows) {
-  const sides = EVERY_SIDE.filter((side) => rows.some(({ values }) => side in values));
+  const sides = Object.keys(SIDES).filter((side) => rows.some(({ values }) => side in values));
   const body = rows.map((row) => [row.label, ...sides.map((side) => cell(row, side))]);
   return markdown(["", ...sides.map((side) => SIDES[side].label)], body);
 }

@@ -1,23 +1,6 @@
-import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
-import { createWorker, defineAgent, task, tool } from "belay-agents";
-import * as z from "zod";
-import { callMock, INSTRUCTIONS } from "./shared.js";
+import { createWorker, defineAgent } from "belay-agents";
+import { agent } from "./belay-agent.js";
 
-const inputSchema = z.object({ key: z.string() });
-
-export class Session extends defineAgent((env) => ({
-  model: createOpenAICompatible({ name: "mock", baseURL: env.MOCK })("mock"),
-  instructions: INSTRUCTIONS,
-  contextWindow: env.CONTEXT_WINDOW,
-  tools: {
-    work: tool({ description: "Do some work", inputSchema, execute: ({ key }) => callMock(env, key) }),
-    job: task({
-      description: "Start a job",
-      inputSchema,
-      start: ({ key }) => ({ status: "pending", handle: key }),
-      poll: async (key) => ({ status: await callMock(env, key) }),
-    }),
-  },
-})) {}
+export class Session extends defineAgent(agent) {}
 
 export default createWorker();
