@@ -31,8 +31,8 @@ export class LiveChat<Message extends UIMessage> {
   readonly #connection: ChatConnection;
   /** The user's new messages that the session has not taken. One that failed stays until the next is sent. */
   readonly #unsent = new Map<string, "sending" | "failed">();
-  /** Fires when the component unmounts. */
-  #connected = AbortSignal.abort();
+  /** Aborted when the component unmounts, or the server refuses it. */
+  #following: AbortController | undefined;
   /** The token that is in use, unless a function gave it. */
   #fixedToken: string | undefined;
   #isStale = false;
@@ -78,9 +78,8 @@ export class LiveChat<Message extends UIMessage> {
 
   /** Follows the session, until the returned function is called. That only hangs up, and stops nothing. */
   connect(): () => void {
-    const connection = new AbortController();
-    this.#connected = connection.signal;
-    this.state.update({ connection: "connecting" });
+    const connection = (this.#following = new AbortController());
+    this.state.update({ connection: "connecting", error: undefined });
     void this.#follow(connection.signal);
     return () => {
       connection.abort();
@@ -165,6 +164,10 @@ export class LiveChat<Message extends UIMessage> {
     return this.chat.status === "submitted" || this.chat.status === "streaming";
   }
 
+  get #mayRefresh(): boolean {
+    return this.#following?.signal.aborted === false && !this.#isStreaming;
+  }
+
   /** An edit or a regeneration takes the place of all that is below it, so whatever runs there is stopped first. */
   async #makeWay(): Promise<boolean> {
     if (!this.state.get().isRunning && !this.#isStreaming) return true;
@@ -213,7 +216,7 @@ export class LiveChat<Message extends UIMessage> {
         });
       } catch (error) {
         if (signal.aborted) return;
-        if (!isTransient(error)) return this.#fail(error, { connection: "failed", isLoading: false });
+        if (!isTransient(error)) return this.#refused(error);
         this.state.update({ connection: "reconnecting" });
         await pause(backoff(failures), signal);
       }
@@ -222,7 +225,7 @@ export class LiveChat<Message extends UIMessage> {
 
   #onFrame(frame: Frame): void {
     if (frame.type === "run.started") this.state.update({ isRunning: true });
-    if (frame.type === "reset") void this.chat.stop();
+    if (frame.type === "reset") this.#clear();
     if (frame.type === "reset" || ("seq" in frame && frame.type !== "usage.recorded")) this.#markStale();
   }
 
@@ -234,14 +237,14 @@ export class LiveChat<Message extends UIMessage> {
   async #refreshWhileStale(): Promise<void> {
     if (this.#isRefreshing) return;
     this.#isRefreshing = true;
-    for (let failures = 0; this.#isStale && !this.#isStreaming && !this.#connected.aborted;) {
+    for (let failures = 0; this.#isStale && this.#mayRefresh;) {
       this.#isStale = false;
       try {
         await this.#refresh();
       } catch (error) {
         this.#isStale ||= isTransient(error);
-        if (isTransient(error)) await pause(backoff(failures++), this.#connected);
-        else this.#fail(error, { isLoading: false });
+        if (isTransient(error)) await pause(backoff(failures++), this.#following?.signal);
+        else this.#refused(error);
       }
     }
     this.#isRefreshing = false;
@@ -255,7 +258,7 @@ export class LiveChat<Message extends UIMessage> {
       this.client.getSession(),
     ]);
     // The user has done something meanwhile, which the page may be too early to have.
-    if (this.chat.messages !== shown || this.#isStreaming || this.#connected.aborted) return this.#markStale();
+    if (this.chat.messages !== shown || !this.#mayRefresh) return this.#markStale();
     for (const { id } of page.messages) this.#unsent.delete(id);
 
     const active = page.messages.find(({ id }) => id === `${page.unfinished?.[0]}${REPLY_SUFFIX}`);
@@ -271,9 +274,23 @@ export class LiveChat<Message extends UIMessage> {
     void this.chat.resumeStream();
   }
 
-  #fail(thrown: unknown, change?: Partial<SessionState>): void {
+  #clear(): void {
+    void this.chat.stop();
+    this.chat.messages = [];
+    this.state.update({ isLoading: false, isRunning: false, hasOlder: false, handoff: undefined });
+  }
+
+  /** The user may have signed out, so the conversation must not stay on the page. */
+  #refused(error: unknown): void {
+    this.#following?.abort();
+    this.#clear();
+    this.state.update({ connection: "failed" });
+    this.#fail(error);
+  }
+
+  #fail(thrown: unknown): void {
     const error = asError(thrown);
-    this.state.update({ ...change, error });
+    this.state.update({ error });
     this.options.onError?.(error);
   }
 }
