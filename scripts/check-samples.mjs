@@ -1,7 +1,7 @@
 // Type-checks each ```ts block of the manual as a module of its own, against the packed package. A block marked
-// ```ts fragment is left out. The tests in test/types run here too, since they must hold for what ships.
+// ```ts fragment is left out. The example and the tests in test/types are checked here too, since they must hold for what ships.
 import { spawnSync } from "node:child_process";
-import { globSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, globSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { createPackedProject, writeTsconfig } from "./packed-project.mjs";
 
@@ -34,8 +34,10 @@ for (const test of globSync("test/types/*.ts")) {
   writeFileSync(file, readFileSync(test));
 }
 
+cpSync("examples/react", join(FOLDER, "react"), { recursive: true });
+
 let failed = false;
-for (const place of Object.keys(PLACES)) {
+for (const place of [...Object.keys(PLACES), "react"]) {
   const tsc = ["node_modules/typescript/bin/tsc", "--pretty", "false", "-p", join(FOLDER, place)];
   const { status, stdout, stderr } = spawnSync(process.execPath, tsc, { encoding: "utf8" });
   failed ||= status !== 0;
