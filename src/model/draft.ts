@@ -40,10 +40,10 @@ export interface DraftOutlet {
 
 const SAVE_EVERY_MS = 1000;
 /**
- * A token is sent at once, unless it comes this soon after the last frame. Such tokens are sent together in the next
- * frame. A zero delay would not do, since workerd runs it between two chunks that have both already arrived.
+ * The least time between two frames of one part, which is about one refresh of a screen. Its first token, and one that
+ * comes after a pause, are sent at once.
  */
-const BURST_MS = 1;
+const FRAME_MS = 16;
 
 /** A reply that is still streaming. Its tokens go straight to readers, and to storage only about once a second. */
 export class Draft {
@@ -106,12 +106,14 @@ export class Draft {
     part.text += text;
     this.chars += text.length;
     this.scheduleSave();
+    if (!part.sent) return this.flush();
     if (this.#burst !== undefined) return;
-    if (Date.now() - this.#sentAt > BURST_MS) return this.flush();
+    const waitMs = this.#sentAt + FRAME_MS - Date.now();
+    if (waitMs <= 0) return this.flush();
     this.#burst = setTimeout(() => {
       this.#burst = undefined;
       this.flush();
-    }, BURST_MS);
+    }, waitMs);
   }
 
   endPart(part: StreamingPart): void {
