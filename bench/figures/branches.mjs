@@ -26,7 +26,7 @@ export const branches = {
   rounds: 15,
   bindings,
   rows: {
-    linearRows: { label: "Billed rows, a turn that does not branch", unit: "count", target: (rows) => rows <= 10 },
+    linearRows: { label: "Billed rows, a turn that does not branch", unit: "count", target: (rows) => rows <= 7 },
     ...Object.fromEntries(Object.entries(STEPS).flatMap(rowsOfStep)),
   },
   async prepare(worker, { quick }) {

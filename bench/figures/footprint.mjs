@@ -8,19 +8,23 @@ import { words } from "./speed.mjs";
 const PACED = { deltas: 250, seconds: 5 };
 const POLLS = 5;
 
-const tenAndOneASecond =
+const sevenAndOneASecond =
   (seconds) =>
   (value, { own }) =>
-    value <= 10 + Math.floor(own[seconds] ?? 0);
+    value <= 7 + Math.floor(own[seconds] ?? 0);
 
 export const rows = {
   sides: RUNTIMES,
   rounds: 1,
   bindings: { METERED: true },
   rows: {
-    shortRows: { label: "Billed rows, a turn of 2 deltas", unit: "count", target: tenAndOneASecond() },
+    shortRows: { label: "Billed rows, a turn of 2 deltas", unit: "count", target: sevenAndOneASecond() },
     shortAlarmRows: { label: "Of those, alarms set or deleted", unit: "count" },
-    longRows: { label: "Billed rows, a turn of 2,000 deltas", unit: "count", target: tenAndOneASecond("longSeconds") },
+    longRows: {
+      label: "Billed rows, a turn of 2,000 deltas",
+      unit: "count",
+      target: sevenAndOneASecond("longSeconds"),
+    },
     longSeconds: { label: "That turn's length", unit: "s" },
   },
   async round(worker) {
@@ -40,7 +44,7 @@ export const bill = {
     pacedRows: {
       label: `Billed rows, a turn of ${PACED.deltas} deltas in ${PACED.seconds} s`,
       unit: "count",
-      target: tenAndOneASecond("pacedSeconds"),
+      target: sevenAndOneASecond("pacedSeconds"),
     },
     pacedAlarmsRung: { label: "Alarms that ring in it", unit: "count" },
     pacedSeconds: { label: "That turn's length", unit: "s" },

@@ -54,6 +54,7 @@ export function endingOf(state: State, { ended }: RunRecord): RunEnding | undefi
 }
 
 export function roundOf(state: State, run: RunRecord, number: number): RoundRecord {
+  if (number === run.rounds && run.lastReply) return { reply: run.lastReply, callIds: [] };
   return need(state, `round/${run.number}/${number}`);
 }
 

@@ -52,6 +52,8 @@ export interface RunRecord {
   trace?: RunTrace;
   /** How many replies it has had. */
   rounds: number;
+  /** The reply of its last round, if that round has no inputs and no calls. Such a round is spared a record of its own. */
+  lastReply?: Ref<ReplyRecord>;
   /** The inputs of the round that has no reply yet. */
   nextInputs?: RoundInput[];
   totals: UsageTotals;

@@ -6,8 +6,8 @@ import { storeFile } from "../history/files.ts";
 import type { RoundInput } from "../history/records.ts";
 import type { ModelReply } from "../outcomes.ts";
 import { endRun } from "./end.ts";
-import { requestOf } from "./read.ts";
-import type { ActiveRun, ModelRequest, ReplyPart, RoundAttempt, RunStep } from "./records.ts";
+import { requestOf, roundOf } from "./read.ts";
+import type { ActiveRun, ModelRequest, ReplyPart, RoundAttempt, RoundRecord, RunStep } from "./records.ts";
 
 export function newAttempt(): RoundAttempt {
   return { failures: 0, restartCount: 0, outputBytes: 0 };
@@ -47,6 +47,11 @@ export function announceRound(change: Change, run: ActiveRun): void {
   run.attempt.announced = true;
 }
 
+export function saveRound(change: Change, run: ActiveRun, number: number, round: RoundRecord): void {
+  change.put(`round/${run.number}/${number}`, round);
+  if (number === run.rounds) run.lastReply = undefined;
+}
+
 /** Stores a reply as the run's next round and opens its calls. Returns how many there are. */
 export function recordRound(change: Change, run: ActiveRun, request: ModelRequest, given: ModelReply): number {
   const { calls: asked, paused: _paused, fault: _fault, ...facts } = given;
@@ -57,9 +62,11 @@ export function recordRound(change: Change, run: ActiveRun, request: ModelReques
     if (part.type !== "file" && part.type !== "reasoning-file") return part;
     return storeFile(change, `${request.id}-${index}`, part, part.type === "reasoning-file" || undefined).part ?? [];
   });
+  if (run.lastReply) saveRound(change, run, run.rounds, roundOf(change, run, run.rounds));
   const round = ++run.rounds;
   const reply = change.store({ ...facts, number: round, provider: request.provider, model: request.model, parts });
-  change.put(`round/${run.number}/${round}`, { inputs: run.nextInputs, reply, callIds: calls.map((call) => call.id) });
+  if (!run.nextInputs && !calls.length) run.lastReply = reply;
+  else saveRound(change, run, round, { inputs: run.nextInputs, reply, callIds: calls.map((call) => call.id) });
   run.nextInputs = undefined;
   change.emit({ type: "round.replied", runId: run.id, round, reply });
 

@@ -14,7 +14,7 @@ import { send } from "./send.ts";
 import { findRun, inputsOf, roundOf, speechIn } from "./read.ts";
 import type { ActiveRun, RunEnding, RunStep } from "./records.ts";
 import { dropReply } from "./requests.ts";
-import { announceRound, newAttempt, recordRound, takeStep } from "./rounds.ts";
+import { announceRound, newAttempt, recordRound, saveRound, takeStep } from "./rounds.ts";
 
 type VoiceStep = RunStep & { kind: "voice" };
 
@@ -112,6 +112,6 @@ function addSpeech(change: Change, run: ActiveRun, round: number, more: string):
   const text = change.store(((speechIn(change, earlier) ?? "") + more).trimStart());
   const inputs = [...earlier.filter(({ kind }) => kind !== "speech"), { kind: "speech", text } as const];
   if (round > run.rounds) run.nextInputs = inputs;
-  else change.put(`round/${run.number}/${round}`, { ...roundOf(change, run, round), inputs });
+  else saveRound(change, run, round, { ...roundOf(change, run, round), inputs });
   change.emit({ type: "run.heard", runId: run.id, round, speech: text });
 }

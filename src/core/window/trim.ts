@@ -1,7 +1,7 @@
 // Repairs that make a prompt shorter.
 import type { Usage } from "../../protocol/shapes/usage.ts";
 import { deref } from "../read.ts";
-import { findRun } from "../runs/read.ts";
+import { findRun, roundOf } from "../runs/read.ts";
 import type { RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { combine, messagesKey, type Repair } from "./omissions.ts";
@@ -117,7 +117,7 @@ export function hasFilledWindow(state: State, run: RunRecord, maxOutputTokens = 
 }
 
 function usageIfCut(state: State, run: RunRecord | undefined): Usage | undefined {
-  const round = run?.ended?.stopReason === "length" ? state.get(`round/${run.number}/${run.rounds}`) : undefined;
+  const round = run?.ended?.stopReason === "length" ? roundOf(state, run, run.rounds) : undefined;
   const usage = round && deref(state, round.reply).usage;
   return usage?.complete ? usage : undefined;
 }

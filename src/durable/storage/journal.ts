@@ -8,12 +8,23 @@ import { RowCache } from "./cache.ts";
 import { ChunkedStore, type Storage } from "./chunked-store.ts";
 import { upgradeHead, upgradeRecord } from "./migrations.ts";
 
-/** A commit's events share a row, under the seq of the last, unless they are too many or too large for one. */
+/** Events that are written together share a row, under the seq of the last, unless they are too large for one. */
 const eventKey = (seq: number): string => `event/${String(seq).padStart(12, "0")}`;
 /** The first key that sorts after every event's. */
 const AFTER_EVENTS = "event0";
 /** A row of events ends once it is this long, since reading one event means parsing its whole row. */
 const MAX_EVENT_ROW_CHARS = 32 * 1024;
+/**
+ * While a run is active, its latest events are kept in the head's row, which every step writes anyway. They get a row of
+ * their own when it ends, or once they are this long.
+ */
+const MAX_RECENT_CHARS = 4096;
+
+/** An event with its JSON, which is made only once. */
+interface Encoded {
+  event: EventRecord;
+  json: string;
+}
 
 /** The session's records and events. Only the engine changes them. */
 export class Journal implements State {
@@ -22,6 +33,8 @@ export class Journal implements State {
   readonly #cache = new RowCache();
   readonly #draftInMemory: () => DraftRecord | undefined;
   #headJson: string;
+  /** The events that are in the head's row. They come after all the others. */
+  #recent: Encoded[];
   /** For a session in an older format: the records that are upgraded with its head, until the first write stores them. */
   #upgraded?: ReadonlyMap<string, unknown>;
 
@@ -30,7 +43,9 @@ export class Journal implements State {
     this.#store = new ChunkedStore(storage);
     this.#draftInMemory = draftInMemory;
     const read = (key: string): unknown => parse(this.#store.read(key));
-    const { head, records } = upgradeHead(read("head") ?? emptyHead(name), read);
+    const { recentEvents = [], ...stored } = (read("head") ?? emptyHead(name)) as { recentEvents?: EventRecord[] };
+    const { head, records } = upgradeHead(stored, read);
+    this.#recent = recentEvents.map(encode);
     this.head = head;
     this.#headJson = JSON.stringify(head);
     this.#upgraded = records;
@@ -51,8 +66,9 @@ export class Journal implements State {
   eventsAfter(seq: number): EventRecord[] {
     if (seq >= this.head.seq) return [];
     const key = eventKey(seq + 1);
-    const row = (this.#cache.get(key) as EventRecord[] | undefined) ?? this.#readEvents(key);
-    return row.filter((event) => event.seq > seq);
+    const isRecent = seq + 1 >= (this.#recent[0]?.event.seq ?? Infinity);
+    const row = isRecent ? [] : ((this.#cache.get(key) as EventRecord[] | undefined) ?? this.#readEvents(key));
+    return (row.length ? row : this.#recent.map(({ event }) => event)).filter((event) => event.seq > seq);
   }
 
   draft(): DraftRecord | undefined {
@@ -90,16 +106,19 @@ export class Journal implements State {
       record,
       json: JSON.stringify(record) as string | undefined,
     }));
-    const eventRows = rowsOf(events);
+    const unwritten = [...this.#recent, ...events.map(encode)];
+    const fitsInHead = unwritten.reduce((chars, { json }) => chars + json.length, 0) <= MAX_RECENT_CHARS;
+    const [recent, eventRows] = head.active && fitsInHead ? [unwritten, []] : [[], rowsOf(unwritten)];
     store.transaction(() => {
       if (wipes) store.delete([...store.keys("", eventKey(0)), ...store.keys(AFTER_EVENTS)]);
       for (const { key, json } of rows) store.write(key, json);
       for (const row of eventRows) store.write(row.key, row.json);
-      if (headJson !== this.#headJson || this.#upgraded) store.write("head", headJson);
+      if (headJson !== this.#headJson || this.#upgraded) store.write("head", headRow(headJson, recent));
     });
 
     this.head = head;
     this.#headJson = headJson;
+    this.#recent = recent;
     this.#upgraded = undefined;
     if (wipes) this.#cache.clear();
     for (const { key, record, json } of rows) this.#cache.set([key], record, json?.length ?? 0);
@@ -130,13 +149,23 @@ export class Journal implements State {
   }
 }
 
-function rowsOf(all: readonly EventRecord[]): { key: string; events: EventRecord[]; json: string }[] {
+function encode(event: EventRecord): Encoded {
+  return { event, json: JSON.stringify(event) };
+}
+
+function headRow(headJson: string, recent: Encoded[]): string {
+  return recent.length
+    ? `${headJson.slice(0, -1)},"recentEvents":[${recent.map(({ json }) => json).join()}]}`
+    : headJson;
+}
+
+function rowsOf(all: Encoded[]): { key: string; events: EventRecord[]; json: string }[] {
   const rows: ReturnType<typeof rowsOf> = [];
   let row = { events: [] as EventRecord[], json: "" };
-  for (const event of all) {
+  for (const { event, json } of all) {
     row.events.push(event);
-    row.json += (row.json && ",") + JSON.stringify(event);
-    if (row.json.length < MAX_EVENT_ROW_CHARS && event !== all.at(-1)) continue;
+    row.json += (row.json && ",") + json;
+    if (row.json.length < MAX_EVENT_ROW_CHARS && event !== all.at(-1)?.event) continue;
     rows.push({ key: eventKey(event.seq), events: row.events, json: `[${row.json}]` });
     row = { events: [], json: "" };
   }

@@ -21,9 +21,9 @@ async function costOf(storage: CountingStorage, name: OperationName, args: objec
 
 test("a turn that does not branch writes nothing for the tree", async () => {
   const { written } = await costOf(writeHistory(3), "send", { input: "Hello" });
-  // With its two writes of the alarm, these are the 10 billed rows of the first release.
-  expect(written.length).toBeLessThanOrEqual(8);
-  expect(new Set(written)).toEqual(new Set(["head", "event", "round", "run"]));
+  // With its two writes of the alarm, these are the 7 billed rows of a plain turn.
+  expect(written.length).toBeLessThanOrEqual(5);
+  expect(new Set(written)).toEqual(new Set(["head", "event", "run"]));
 });
 
 test("editing the last turn, switching and a page cost the same at any length", async () => {
