@@ -1,3 +1,4 @@
+import { cards } from "./cards.js";
 import { openDesk } from "./desk.js";
 import { inspect } from "./inspector.js";
 
@@ -6,8 +7,10 @@ chat.texts = {
   intro: "Ask about an order, our stock or a refund. You can stop me at any time.",
   unavailable: 'The chat needs guest sessions: set GUESTS to "on", and a BELAY_API_KEY.',
   tools: { lookupOrder: "Look up order", listOrders: "Your orders", largeRefund: "Refund", remind: "Set reminder" },
+  fields: { orderId: "Order", id: "Order", dollars: "Total ($)", inSeconds: "Due in (seconds)", dueAt: "Due" },
 };
-chat.suggestions = ["Where is order 1042?", "Check every warehouse for rope", "Refund order 1042"];
+chat.cards = cards;
+chat.suggestions = ["Show my order history", "Check every warehouse for rope", "Refund order 1042"];
 inspect(chat);
 openDesk(document.querySelector("#desk"), chat);
 

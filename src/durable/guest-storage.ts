@@ -11,16 +11,22 @@ interface Session {
   platform: { storedBytes?: () => number };
 }
 
+/** How many more bytes this caller may store. Only a guest has a ceiling. */
+export function roomFor({ platform }: Session, grant: Grant): number {
+  if (!grant.guest) return Infinity;
+  return Math.max(0, (grant.storedBytes ?? GUEST_STORED_BYTES) - (platform.storedBytes?.() ?? 0));
+}
+
 /** Refuses a guest's command if the session has no room for it. Any operation is taken to store its arguments. */
 export function checkGuestStorage(
-  { state, platform }: Session,
+  session: Session,
   grant: Grant,
   name: OperationName | "startVoice" | "setTitle",
   args: { runId?: string; callId?: string; input?: unknown; [other: string]: unknown },
 ): void {
-  if (!grant.guest || isAlwaysTaken(state, name, args)) return;
+  if (!grant.guest || isAlwaysTaken(session.state, name, args)) return;
+  if (byteLength(JSON.stringify(args)) <= roomFor(session, grant)) return;
   const ceiling = grant.storedBytes ?? GUEST_STORED_BYTES;
-  if ((platform.storedBytes?.() ?? 0) + byteLength(JSON.stringify(args)) <= ceiling) return;
   throw new Refusal(
     "too_large",
     `This conversation has no room for that: a guest may store ${ceiling} bytes (guests.storedBytes). Send less, or start a new conversation.`,

@@ -70,6 +70,8 @@ test("the manager decides in a second tab while the chat goes on, and the inspec
 test("a refund that a kill cuts is found in the shop's books, and can be undone", async () => {
   const { chat } = await openDemo();
   await chat.say("Refund order 1042");
+  await chat.page.getByText("$48.00").waitFor();
+  expect(await accessibilityFaults(chat.page)).toEqual([]);
   await chat.button("Approve").click();
   await chat.card("Refund").getByText("Running").waitFor();
   await worker.restart();

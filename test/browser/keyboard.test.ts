@@ -39,9 +39,9 @@ test("Tab stays in a launcher while it fills the screen, and only then", async (
     return names;
   }
   await chat.is("Online");
-  expect(await stops("Tab", 4)).toEqual(["Close chat", "Conversation", "Message", "Close chat"]);
+  expect(await stops("Tab", 5)).toEqual(["Close chat", "Conversation", "Attach files", "Message", "Close chat"]);
   await chat.field.fill("Hello");
-  expect(await stops("Shift+Tab", 3)).toEqual(["Conversation", "Close chat", "Send"]);
+  expect(await stops("Shift+Tab", 4)).toEqual(["Attach files", "Conversation", "Close chat", "Send"]);
   expect(await dialog.getAttribute("aria-modal")).toBe("true");
   expect(await accessibilityFaults(page)).toEqual([]);
 

@@ -56,5 +56,5 @@ test.each(["ltr", "rtl"])("each text runs in its own direction on a page that is
   await chat.button("Approve").waitFor();
 
   for (const text of ["أين طلبي؟", "في الطريق.", "שלום!"]) expect(await directionOf(text), text).toBe("rtl");
-  for (const text of ["track()", "Thanks!", "Welcome!", '"id"']) expect(await directionOf(text), text).toBe("ltr");
+  for (const text of ["track()", "Thanks!", "Welcome!"]) expect(await directionOf(text), text).toBe("ltr");
 });

@@ -15,6 +15,7 @@ interface Env {
   ORIGINS?: string[];
   REALTIME?: string;
   WITH_DIRECTORY?: true;
+  GUESTS?: { storedBytes: number };
 }
 
 async function* fetchSteps(url: string, body: object, signal?: AbortSignal) {
@@ -116,7 +117,11 @@ export default {
       .route("/agent", widget)
       .route(
         "/agent",
-        createWorker({ origins: env.ORIGINS, guests: true, directory: env.WITH_DIRECTORY && directory() }),
+        createWorker({
+          origins: env.ORIGINS,
+          guests: env.GUESTS ?? true,
+          directory: env.WITH_DIRECTORY && directory(),
+        }),
       );
     return new URL(request.url).pathname === "/from-a-worker"
       ? fromAWorker(request, env, context)

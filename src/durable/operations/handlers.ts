@@ -18,7 +18,7 @@ import type { Awaitable } from "../../tools/tool.ts";
 import { checkEditedInput, convertPostedOutput } from "../../work/posted.ts";
 import { setSchedule } from "../../work/schedules.ts";
 import { deliverStop } from "../../work/sub-agents.ts";
-import { checkGuestStorage } from "../guest-storage.ts";
+import { checkGuestStorage, roomFor } from "../guest-storage.ts";
 import type { Runtime } from "../runtime.ts";
 import { getHistory, getMessages, listRuns } from "./pages.ts";
 import { appendMessages, send } from "./send.ts";
@@ -191,6 +191,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
       usage: usageFor(grant, usageOf(totals)),
       handoff,
       historyEdited,
+      maxRequestBytes: Math.min(runtime.limits.requestBytes, roomFor(runtime, grant)),
     };
   },
 

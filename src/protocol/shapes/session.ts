@@ -35,6 +35,8 @@ export type SessionInfo = {
   handoff?: Handoff;
   /** Set once the history has a fork or an appended message. Until then, the list of runs holds the whole conversation. */
   historyEdited?: true;
+  /** The largest request that it takes from this caller: `limits.requestBytes`, or the room that a guest has left. */
+  maxRequestBytes?: number;
 };
 export const SessionInfo: z.ZodType<SessionInfo, SessionInfo> = schemaFor<SessionInfo>()(
   z.object({
@@ -46,5 +48,6 @@ export const SessionInfo: z.ZodType<SessionInfo, SessionInfo> = schemaFor<Sessio
     usage: Usage,
     handoff: Handoff.optional(),
     historyEdited: z.literal(true).optional(),
+    maxRequestBytes: z.number().optional(),
   }),
 );

@@ -10,7 +10,7 @@ function denial(reason: string): string | false {
   return /^[a-z]+\P{L}*$/iu.test(reason) ? `“${reason}”` : reason || false;
 }
 
-export function Approval({ call }: { call: Call }): VNode {
+export function Approval({ call, showsInput }: { call: Call; showsInput: boolean }): VNode {
   const { texts } = useSetup();
   const [denying, setDenying] = useState(false);
   const [sent, submit] = useSubmit();
@@ -36,7 +36,7 @@ export function Approval({ call }: { call: Call }): VNode {
   // Each button keeps its element across the two steps, so the keyboard keeps its place.
   return (
     <form class="call-form" onSubmit={deny} onKeyDown={onKeyDown}>
-      <Value value={call.input} />
+      {showsInput && <Value tool={call.tool} value={call.input} />}
       {denying && (
         <input ref={reason} dir="auto" maxLength={2000} aria-label={texts.reason} placeholder={texts.reason} />
       )}

@@ -7,6 +7,7 @@ import { hasQuestion, mayDecide, mayUndo, progressOf, stateOf } from "./call-sta
 import { useSetup, useSubmit } from "./context.ts";
 import { Icon } from "./icons.tsx";
 import { Question } from "./question.tsx";
+import { useSiteCard } from "./site-card.tsx";
 import { toolTitle } from "./texts.ts";
 import { summarize, isEmpty, Value } from "./value.tsx";
 
@@ -29,11 +30,12 @@ function CallCard({ call }: { call: Call }): VNode {
   const title = toolTitle(call.tool, texts);
   const deciding = mayDecide(call, setup);
   const { percent, message } = tone === "busy" ? progressOf(call.progress) : {};
-  const detail = tone === "asks" ? "" : summarize(call.input);
+  const siteCard = useSiteCard(call);
+  const detail = tone === "asks" || siteCard ? "" : summarize(call.input);
   const note = hint ?? (percent === undefined ? message : undefined);
   const output = call.error ?? call.settlement?.output ?? call.output;
-  // An approval shows the input itself.
-  const hasDetails = !deciding && !(isEmpty(call.input) && isEmpty(output));
+  const approvalShowsInput = deciding && !siteCard;
+  const hasDetails = !approvalShowsInput && !(isEmpty(call.input) && isEmpty(output));
 
   function cancel(): void {
     refocus();
@@ -78,6 +80,7 @@ function CallCard({ call }: { call: Call }): VNode {
           </button>
         )}
       </div>
+      {siteCard}
       {percent !== undefined && (
         <div class="progress">
           <progress max={100} value={percent} aria-label={title} />
@@ -93,8 +96,8 @@ function CallCard({ call }: { call: Call }): VNode {
       )}
       {expanded && hasDetails && (
         <div class="call-details">
-          <Value caption={texts.input} value={call.input} />
-          <Value caption={texts.output} value={output} />
+          <Value tool={call.tool} caption={texts.input} value={call.input} />
+          <Value tool={call.tool} caption={texts.output} value={output} />
           {call.truncated && (
             <p>
               <bdi>{texts.truncated}</bdi>
@@ -102,7 +105,7 @@ function CallCard({ call }: { call: Call }): VNode {
           )}
         </div>
       )}
-      {deciding && <Approval call={call} />}
+      {deciding && <Approval call={call} showsInput={approvalShowsInput} />}
       {hasQuestion(call) && <Question key={JSON.stringify(call.question)} call={call} />}
       {mayUndo(call, setup) && <Undo callId={call.id} title={title} />}
       <Calls calls={call.children ?? []} />

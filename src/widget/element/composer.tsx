@@ -1,8 +1,10 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { AttachButton, Attached } from "./attach.tsx";
 import { useSetup } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { IconButton } from "./icons.tsx";
+import { withText } from "./input.ts";
 
 /** Enter and Esc belong to an input method editor while it composes. Safari shows that only in the key code. */
 export function isComposing(event: KeyboardEvent): boolean {
@@ -17,11 +19,13 @@ interface ComposerProps {
 }
 
 export function Composer({ busy, draft, children }: ComposerProps): VNode {
-  const { conversation, texts, refocus } = useSetup();
-  const [, redraw] = useState({});
-  const setDraft = (text: string): void => ((draft.text = text), redraw({}));
+  const { conversation, texts, canAttach, refocus } = useSetup();
+  const [, setVersion] = useState({});
+  const redraw = (): void => setVersion({});
+  const setDraft = (text: string): void => ((draft.text = text), redraw());
   const field = useRef<HTMLTextAreaElement>(null);
-  const hasText = draft.text.trim() !== "";
+  const hasContent = draft.text.trim() !== "" || draft.files.length > 0;
+  const placeholder = busy ? texts.placeholderBusy : texts.placeholder;
 
   useLayoutEffect(() => {
     if (!field.current) return;
@@ -30,9 +34,14 @@ export function Composer({ busy, draft, children }: ComposerProps): VNode {
   }, [draft.text]);
 
   function send(): void {
-    const text = field.current?.value.trim();
-    if (!text) return;
-    conversation.send(text);
+    // The message waits for its files. If one is refused, the user decides whether it goes without.
+    if (draft.reading)
+      return void draft.reading.then(() => conversation.draft === draft && !draft.refusals.length && send());
+    const { files } = draft;
+    const text = draft.text.trim();
+    if (!text && files.length === 0) return;
+    conversation.send(withText(files, text));
+    [draft.files, draft.refusals] = [[], []];
     setDraft("");
     field.current?.focus();
   }
@@ -44,24 +53,30 @@ export function Composer({ busy, draft, children }: ComposerProps): VNode {
   }
 
   return (
-    <div class="composer" part="composer">
-      <textarea
-        ref={field}
-        rows={1}
-        dir="auto"
-        enterkeyhint="send"
-        aria-label={texts.message}
-        placeholder={busy ? texts.placeholderBusy : texts.placeholder}
-        value={draft.text}
-        onInput={(event) => setDraft(event.currentTarget.value)}
-        onKeyDown={onKeyDown}
-      />
-      {children}
-      {/* Stop goes before Send, so that a double click on Send does not land on it. */}
-      {busy && (
-        <IconButton icon="stop" label={texts.stop} class="stop" onClick={() => (conversation.stop(), refocus())} />
-      )}
-      <IconButton icon="send" label={texts.send} class="primary" disabled={!hasText} onClick={send} />
-    </div>
+    <>
+      <Attached draft={draft} onChange={redraw} />
+      <div class="composer" part="composer">
+        {canAttach && <AttachButton draft={draft} onChange={redraw} />}
+        <div class="composer-field" data-placeholder={placeholder}>
+          <textarea
+            ref={field}
+            rows={1}
+            dir="auto"
+            enterkeyhint="send"
+            aria-label={texts.message}
+            placeholder={placeholder}
+            value={draft.text}
+            onInput={(event) => setDraft(event.currentTarget.value)}
+            onKeyDown={onKeyDown}
+          />
+        </div>
+        {children}
+        {/* Stop goes before Send, so that a double click on Send does not land on it. */}
+        {busy && (
+          <IconButton icon="stop" label={texts.stop} class="stop" onClick={() => (conversation.stop(), refocus())} />
+        )}
+        <IconButton icon="send" label={texts.send} class="primary" disabled={!hasContent} onClick={send} />
+      </div>
+    </>
   );
 }

@@ -1,13 +1,24 @@
 import { type Context, createContext } from "preact";
 import { useContext, useState } from "preact/hooks";
-import type { Client } from "../../client/index.ts";
+import type { Call, Client } from "../../client/index.ts";
 import type { Conversation } from "./conversation.ts";
+import type { Store } from "./store.ts";
 import type { Texts } from "./texts.ts";
+
+/** Draws the body of a call's card, whenever the call changes. If it returns nothing, the widget draws its own. */
+export type Card = (call: Call) => Node | string | null | undefined;
 
 /** What every part of the widget may need. It changes only when the element is reconfigured. */
 export interface Setup {
   conversation: Conversation;
+  host: HTMLElement;
   texts: Texts;
+  /** By tool name. */
+  cards: Record<string, Card>;
+  suggestions: string[];
+  canAttach: boolean;
+  /** What the browser keeps for this Worker, whoever the user is. */
+  store: Store;
   /** Origins whose images may load. */
   imageOrigins: string[];
   /** The token has the `approve` scope. */

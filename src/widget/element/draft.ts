@@ -1,7 +1,14 @@
+import type { FilePart } from "./files.ts";
 import { Store } from "./store.ts";
 
 /** What one user has typed in one conversation, and not yet sent. */
 export class Draft {
+  /** Unlike the text, files last only as long as the page. */
+  files: FilePart[] = [];
+  /** Settles once the files that were last chosen are among them. */
+  reading: Promise<void> | undefined;
+  /** Why some of those were not taken. */
+  refusals: string[] = [];
   #store = new Store();
   #key = "";
   #text = "";

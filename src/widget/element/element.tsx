@@ -2,15 +2,19 @@ import { render } from "preact";
 import type { Client, ClientTools, View } from "../../client/index.ts";
 import { type CredentialSource, credentialsFrom, signIn } from "./access.ts";
 import type { Account } from "./account.ts";
-import { type Setup, SetupContext } from "./context.ts";
+import { type Card, type Setup, SetupContext } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { BASE_URL } from "./base-url.ts";
 import { joinAsGuest } from "./guest.ts";
-import { Icon } from "./icons.tsx";
+import { Frame } from "./frame.tsx";
+import { Launcher } from "./launcher.tsx";
+import { followHistory, saveOpen, wasOpen } from "./open-state.ts";
 import { hasUndelivered } from "./outbox.ts";
 import { Panel } from "./panel.tsx";
 import { onSignOut, signOutEverywhere } from "./sign-out.ts";
+import { storeFor } from "./store.ts";
 import { TEXTS, type Texts } from "./texts.ts";
+import { countUnread, expectsNews } from "./unread.ts";
 
 /** The style sheets, put here by the build. */
 declare const STYLES: string;
@@ -20,7 +24,18 @@ const sheet = new CSSStyleSheet();
 sheet.replaceSync(STYLES);
 
 const ACCESS_ATTRIBUTES = ["url", "session-id", "token-url"];
-const DISPLAY_ATTRIBUTES = ["launcher", "open", "heading", "greeting", "image-origins", "can-approve", "voice"];
+const DISPLAY_ATTRIBUTES = [
+  "launcher",
+  "open",
+  "heading",
+  "greeting",
+  "image-origins",
+  "can-approve",
+  "voice",
+  "attachments",
+  "texts",
+  "suggestions",
+];
 
 /** The properties that a page can set on the element, even before this script has loaded. */
 interface Settings {
@@ -39,11 +54,16 @@ interface Settings {
    * @default {}
    */
   tools?: ClientTools;
+  /**
+   * Functions that draw the body of a tool's card, by tool name.
+   * @default {}
+   */
+  cards?: Record<string, Card>;
   /** Returns the session's id and a token. It takes precedence over the `token-url` and `session-id` attributes. */
   credentials?: CredentialSource;
 }
 
-/** The `<belay-chat>` element. It fires `belay-change` whenever its view changes. */
+/** The `<belay-chat>` element. It fires `belay-ready` when it enters the page, and `belay-change` whenever its view changes. */
 export class BelayChat extends HTMLElement {
   static readonly observedAttributes: string[] = [...ACCESS_ATTRIBUTES, "token", ...DISPLAY_ATTRIBUTES];
 
@@ -60,7 +80,7 @@ export class BelayChat extends HTMLElement {
   constructor() {
     super();
     this.#root.adoptedStyleSheets = [sheet];
-    for (const name of ["texts", "suggestions", "tools", "credentials"] as const) {
+    for (const name of ["texts", "suggestions", "tools", "cards", "credentials"] as const) {
       // A page may have set the property before this script loaded.
       Object.assign(this.#settings, { [name]: (this as Settings)[name] });
       Object.defineProperty(this, name, {
@@ -111,6 +131,14 @@ export class BelayChat extends HTMLElement {
     onSignOut((url) => this.#onSignOut(url), signal);
     addEventListener("pagehide", () => this.#onPageHide(), { signal });
     addEventListener("pageshow", () => this.#reconfigure(), { signal });
+    // Another tab may have shown what this one's launcher counts as unread.
+    storeFor(this.#url).onChange("seen", () => this.#render(), signal);
+    followHistory(this, (open) => this.#toggle(open), signal);
+    if (this.hasAttribute("launcher") && (this.hasAttribute("open") || wasOpen())) {
+      this.toggleAttribute("open", true);
+      saveOpen(true);
+    }
+    this.dispatchEvent(new Event("belay-ready", { bubbles: true }));
     this.#reconfigure();
   }
 
@@ -125,6 +153,7 @@ export class BelayChat extends HTMLElement {
     if (before === after) return;
     // A new token for the same session is picked up when the old one expires, unless that has happened already.
     if (name === "token" && this.view.connection === "failed") this.#conversation.close();
+    if (name === "open" && this.isConnected && this.hasAttribute("launcher")) saveOpen(after !== null);
     if (ACCESS_ATTRIBUTES.includes(name)) this.#conversation.clear();
     this.#reconfigure();
   }
@@ -168,7 +197,7 @@ export class BelayChat extends HTMLElement {
       // A launcher that nobody opens costs no request, and one that is shut must not go on listening.
       if (!this.hasAttribute("launcher") || this.hasAttribute("open")) this.#conversation.open();
       else this.#conversation.hangUp();
-      if (hasUndelivered(this.#url)) this.#conversation.open();
+      if (hasUndelivered(this.#url) || expectsNews(storeFor(this.#url))) this.#conversation.open();
       this.#render();
     });
   }
@@ -189,12 +218,30 @@ export class BelayChat extends HTMLElement {
     else this.#root.querySelector<HTMLElement>(".launcher")?.focus();
   }
 
+  /** An attribute that holds JSON, for a page that has only the script's tag. */
+  #json<Value>(name: "texts" | "suggestions"): Value | undefined {
+    try {
+      const value = JSON.parse(this.getAttribute(name) ?? "null") as Value | null;
+      if (value === null || (typeof value === "object" && Array.isArray(value) === (name === "suggestions")))
+        return value ?? undefined;
+    } catch {
+      // Reported below.
+    }
+    console.error(`<belay-chat> needs a JSON ${name === "texts" ? "object" : "array"} in its ${name} attribute.`);
+    return undefined;
+  }
+
   #readSetup(): Setup {
-    const texts = { ...TEXTS, ...this.#settings.texts };
+    const texts = { ...TEXTS, ...this.#json<Texts>("texts"), ...this.#settings.texts };
     for (const name of ["heading", "greeting"] as const) texts[name] = this.getAttribute(name) ?? texts[name];
     return {
       conversation: this.#conversation,
+      host: this,
       texts,
+      suggestions: this.#settings.suggestions ?? this.#json<string[]>("suggestions") ?? [],
+      cards: this.#settings.cards ?? {},
+      canAttach: this.getAttribute("attachments") !== "off",
+      store: storeFor(this.#url),
       imageOrigins: this.getAttribute("image-origins")?.split(/[\s,]+/) ?? [],
       canApprove: this.hasAttribute("can-approve"),
       refocus: () => this.focus(),
@@ -207,25 +254,22 @@ export class BelayChat extends HTMLElement {
     const isOpen = this.hasAttribute("open");
     render(
       <SetupContext.Provider value={setup}>
-        <Panel
-          state={this.#conversation.state}
-          suggestions={this.#settings.suggestions ?? []}
-          hasVoice={this.hasAttribute("voice")}
-          isLaunched={hasLauncher && isOpen && this.isConnected}
-          onClose={hasLauncher ? () => this.#toggle(false) : undefined}
-        />
-        {hasLauncher && (
-          <button
-            type="button"
-            class="launcher primary"
-            part="launcher"
-            aria-label={isOpen ? setup.texts.close : setup.texts.open}
-            aria-expanded={isOpen}
-            onClick={() => this.#toggle(!isOpen)}
-          >
-            <Icon name={isOpen ? "chevron" : "chat"} />
-          </button>
-        )}
+        <Frame host={this} hasLauncher={hasLauncher} isOpen={isOpen} stay={this.#inPage}>
+          <Panel
+            state={this.#conversation.state}
+            suggestions={setup.suggestions}
+            hasVoice={this.hasAttribute("voice")}
+            isLaunched={hasLauncher && isOpen && this.isConnected}
+            onClose={hasLauncher ? () => this.#toggle(false) : undefined}
+          />
+          {hasLauncher && (
+            <Launcher
+              isOpen={isOpen}
+              unread={countUnread(setup.store, this.#conversation.state, isOpen)}
+              onClick={() => this.#toggle(!isOpen)}
+            />
+          )}
+        </Frame>
       </SetupContext.Provider>,
       this.#root,
     );

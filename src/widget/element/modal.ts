@@ -1,8 +1,8 @@
 import type { RefObject } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** Where a launcher's panel fills the screen, as in panel.css. */
-const SMALL = matchMedia("(max-width: 480px), (max-height: 480px)");
+/** Where a launcher's panel fills the screen, as in launcher.css. */
+export const SMALL: MediaQueryList = matchMedia("(max-width: 480px), (max-height: 480px)");
 
 /** Whether a launcher's panel hides the page. While it does, Tab stays inside it. */
 export function useModal(panel: RefObject<HTMLElement | null>, isLaunched: boolean): boolean {
@@ -27,10 +27,12 @@ export function useModal(panel: RefObject<HTMLElement | null>, isLaunched: boole
 
 function wrapTab(panel: HTMLElement | null, event: KeyboardEvent): void {
   if (!panel || event.key !== "Tab") return;
-  const controls = [...panel.querySelectorAll<HTMLElement>(":is(button, textarea):enabled")];
+  const controls = [...panel.querySelectorAll<HTMLElement>(":is(button, input, textarea):enabled")].filter((control) =>
+    control.checkVisibility(),
+  );
   if (event.shiftKey) controls.reverse();
   const [first] = controls;
-  if (panel.querySelector(":focus") && !controls.at(-1)?.matches(":focus")) return;
+  if (panel.matches(":focus-within:not(:focus)") && !controls.at(-1)?.matches(":focus")) return;
   first?.focus();
   // Under a modal dialog of the page's own, the panel cannot take the focus, and the key is that dialog's.
   if (first?.matches(":focus")) event.preventDefault();

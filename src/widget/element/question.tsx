@@ -3,7 +3,7 @@ import { useId } from "preact/hooks";
 import type { Call } from "../../client/index.ts";
 import { useSetup, useSubmit } from "./context.ts";
 import { Link } from "./markdown.tsx";
-import { humanize } from "./texts.ts";
+import { fieldLabel } from "./texts.ts";
 import { Value } from "./value.tsx";
 
 interface Choices {
@@ -49,11 +49,11 @@ export function Question({ call }: { call: Call }): VNode {
 
   return (
     <form class="call-form" onSubmit={onSubmit}>
-      <Value value={asked ? asked.message : call.question} />
+      <Value tool={call.tool} value={asked ? asked.message : call.question} />
       {asked?.url && <Link href={asked.url}>{asked.url}</Link>}
       {Object.entries(properties).map(([name, schema], index) => (
         <Field
-          title={schema.title ?? humanize(name)}
+          title={fieldLabel(call.tool, name, texts, schema.title)}
           name={`field-${index}`}
           schema={schema}
           required={required.includes(name)}

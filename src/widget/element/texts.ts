@@ -10,6 +10,7 @@ export const TEXTS = {
   stop: "Stop",
   open: "Open chat",
   close: "Close chat",
+  unread: "New in the chat: {count}",
   newChat: "New conversation",
   transcript: "Conversation",
   you: "You",
@@ -60,6 +61,10 @@ export const TEXTS = {
   sources: "Sources",
   file: "Attachment",
   image: "Image",
+  attach: "Attach files",
+  removeFile: "Remove {name}",
+  fileTooLarge: "{name} is too large. This message has room for {size}.",
+  fileUnreadable: "{name} is empty, or could not be read.",
   copy: "Copy",
   copied: "Copied",
   page: "p. {page}",
@@ -131,6 +136,8 @@ export const TEXTS = {
   undoCall: "Undo {tool}",
   input: "Input",
   output: "Result",
+  yes: "Yes",
+  no: "No",
   truncated: "Only the start is shown.",
   approve: "Approve",
   deny: "Deny",
@@ -144,13 +151,24 @@ export const TEXTS = {
 export type Texts = typeof TEXTS & {
   /** Titles by tool name. Otherwise `exportOrders` reads "Export orders". */
   tools?: Record<string, string>;
+  /** Labels by field name, as `orderId`, or for one tool, as `refund.orderId`. Otherwise that reads "Order id". */
+  fields?: Record<string, string>;
 };
 
 export function toolTitle(name: string, { tools = {} }: Texts): string {
-  return (Object.hasOwn(tools, name) && tools[name]) || humanize(name);
+  return own(tools, name) || humanize(name);
 }
 
-export function humanize(name: string): string {
+/** `title` is the one that the field's schema gives it. */
+export function fieldLabel(tool: string, name: string, { fields = {} }: Texts, title?: string): string {
+  return own(fields, `${tool}.${name}`) || own(fields, name) || title || humanize(name);
+}
+
+function own(labels: Record<string, string>, name: string): string | undefined {
+  return Object.hasOwn(labels, name) ? labels[name] : undefined;
+}
+
+function humanize(name: string): string {
   const words = name
     .replace(/([a-z\d])([A-Z])/g, "$1 $2")
     .replace(/[_.-]+/g, " ")

@@ -1,11 +1,12 @@
 import { Fragment, type VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { RoundView, RunInput, RunView } from "../../client/index.ts";
+import { Attachment } from "./attachment.tsx";
 import { Calls } from "./call-card.tsx";
 import { isOpen } from "../../protocol/calls.ts";
 import { useSetup } from "./context.ts";
 import { Icon } from "./icons.tsx";
-import { Link, Markdown } from "./markdown.tsx";
+import { Markdown } from "./markdown.tsx";
 import { REMOVED } from "./outbox.ts";
 import { Sources } from "./sources.tsx";
 import { type Texts, toolTitle } from "./texts.ts";
@@ -91,8 +92,14 @@ export function UserMessage({ input }: { input: RunInput }): VNode {
       <Speaker name={texts.you} />
       {parts.map((part) => {
         if (part.type === "text") return <p dir="auto">{part.text}</p>;
-        if (part.type === "image") return <Attachment link={part.image} name={texts.image} />;
-        return <Attachment link={part.data} name={part.filename ?? texts.file} />;
+        if (part.type === "image") return <Attachment link={part.image} name={texts.image} isImage />;
+        return (
+          <Attachment
+            link={part.data}
+            name={part.filename ?? texts.file}
+            isImage={part.mediaType.startsWith("image")}
+          />
+        );
       })}
     </div>
   );
@@ -129,7 +136,11 @@ export function AssistantMessage({ round, author }: { round: RoundView; author?:
         </div>
       )}
       {files.map(({ url, mediaType }) => (
-        <Attachment link={url} name={mediaType.startsWith("image") ? texts.image : texts.file} />
+        <Attachment
+          link={url}
+          name={mediaType.startsWith("image") ? texts.image : texts.file}
+          isImage={mediaType.startsWith("image")}
+        />
       ))}
       {sources.length > 0 && <Sources sources={sources} />}
       <Calls calls={round.calls} />
@@ -153,25 +164,5 @@ export function Activity({ run, stopping }: { run?: RunView; stopping: boolean }
       </span>
       {label ? <bdi>{label}</bdi> : <span class="hidden">{texts.working}</span>}
     </p>
-  );
-}
-
-/** A stored file needs the token, so it is fetched and saved. It is never opened, as it would run as this page. */
-function Attachment({ link, name }: { link: string; name: string }): VNode {
-  const { conversation } = useSetup();
-  if (/^https?:/i.test(link)) return <Link href={link}>{name}</Link>;
-  const save = (): Promise<void> =>
-    conversation.attempt(async (client) => {
-      const file = await client.getFile(link);
-      const type = /^image\/(png|jpeg|gif|webp)$/.test(file.type) ? file.type : "application/octet-stream";
-      const href = URL.createObjectURL(new Blob([file], { type }));
-      Object.assign(document.createElement("a"), { href, download: name }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    });
-  return (
-    <button type="button" class="small attachment" onClick={() => void save()}>
-      <Icon name="file" />
-      <bdi>{name}</bdi>
-    </button>
   );
 }

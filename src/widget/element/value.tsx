@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
-import { humanize } from "./texts.ts";
+import { useSetup } from "./context.ts";
+import { fieldLabel } from "./texts.ts";
 
 const isObject = (value: unknown): value is object => typeof value === "object" && value !== null;
 
@@ -16,26 +17,37 @@ export function summarize(input: unknown): string {
     .slice(0, 120);
 }
 
-/** A call's input or output, whole: an object as named fields, and anything else as text. */
-export function Value({ value, caption }: { value: unknown; caption?: string }): VNode | null {
-  const fields = isObject(value) && !Array.isArray(value) ? Object.entries(value) : undefined;
+/** Below this, a narrow panel has no room for labels beside values. */
+const MAX_DEPTH = 3;
+
+/** A call's input or output, whole: an object as labelled fields, an array as a list, and anything else as text. */
+export function Value({ value, tool, caption }: { value: unknown; tool: string; caption?: string }): VNode | null {
+  const { texts } = useSetup();
   if (isEmpty(value)) return null;
+
+  function draw(part: unknown, depth: number): VNode {
+    if (!isObject(part)) return <bdi>{part === true ? texts.yes : part === false ? texts.no : String(part)}</bdi>;
+    const entries = Object.entries(part);
+    if (depth > MAX_DEPTH || entries.length === 0) return <code dir="ltr">{JSON.stringify(part, null, 2)}</code>;
+    if (Array.isArray(part))
+      return (
+        <ul>
+          {entries.map(([, item]) => (
+            <li>{draw(item, depth + 1)}</li>
+          ))}
+        </ul>
+      );
+    return (
+      <dl>
+        {entries.map(([name, field]) => [<dt>{fieldLabel(tool, name, texts)}</dt>, <dd>{draw(field, depth + 1)}</dd>])}
+      </dl>
+    );
+  }
+
   return (
     <figure class="value">
       {caption && <figcaption>{caption}</figcaption>}
-      <div tabIndex={0}>
-        {fields ? (
-          <dl>{fields.map(([name, field]) => [<dt>{humanize(name)}</dt>, <dd>{text(field)}</dd>])}</dl>
-        ) : (
-          text(value)
-        )}
-      </div>
+      <div tabIndex={0}>{draw(value, 1)}</div>
     </figure>
   );
-}
-
-function text(value: unknown): VNode {
-  if (!isObject(value)) return <bdi>{String(value)}</bdi>;
-  const isFlatList = Array.isArray(value) && !value.some(isObject);
-  return <code dir="ltr">{JSON.stringify(value, null, isFlatList ? 0 : 2)}</code>;
 }
