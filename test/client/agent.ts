@@ -113,16 +113,14 @@ async function fromAWorker(request: Request, env: Env, context: ExecutionContext
 export default {
   fetch(request: Request, env: Env, context: ExecutionContext) {
     // Mounted below the root, which every address that the client and the widget make has to respect.
-    app ??= new Hono()
-      .route("/agent", widget)
-      .route(
-        "/agent",
-        createWorker({
-          origins: env.ORIGINS,
-          guests: env.GUESTS ?? true,
-          directory: env.WITH_DIRECTORY && directory(),
-        }),
-      );
+    app ??= new Hono().route("/agent", widget).route(
+      "/agent",
+      createWorker({
+        origins: env.ORIGINS,
+        guests: env.GUESTS ?? true,
+        directory: env.WITH_DIRECTORY && directory(),
+      }),
+    );
     return new URL(request.url).pathname === "/from-a-worker"
       ? fromAWorker(request, env, context)
       : app.fetch(request, env, context);
