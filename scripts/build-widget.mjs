@@ -14,6 +14,25 @@ const common = {
   logLevel: "warning",
 };
 
+/**
+ * The widget uses only marked's lexer. Its module ends by setting up a default instance, which would keep the HTML
+ * renderer in the bundle, so that part is left out.
+ */
+const lexerOnly = {
+  name: "marked's lexer only",
+  setup({ onLoad }) {
+    onLoad({ filter: /marked\.esm\.js$/ }, ({ path }) => {
+      const source = readFileSync(path, "utf8");
+      const [lexer, tokenizer, marked] = ["Lexer", "Tokenizer", "Marked"].map(
+        (name) => RegExp(`([\\w$]+) as ${name}[,}]`).exec(source)?.[1],
+      );
+      const end = source.lastIndexOf("var ", source.indexOf(`=new ${marked};`));
+      if (end < 1) throw new Error("This version of marked is laid out differently. Adjust or remove `lexerOnly`.");
+      return { contents: `${source.slice(0, end)}export { ${lexer} as Lexer, ${tokenizer} as Tokenizer };` };
+    });
+  },
+};
+
 async function bundle(entry, options) {
   const { outputFiles } = await build({ ...common, entryPoints: [entry], ...options });
   return outputFiles[0].text;
@@ -26,7 +45,7 @@ const mathsStyles = (await bundle("temml/dist/Temml-Local.css", { external: ["*.
   "",
 );
 const sources = {
-  "widget.js": await bundle("element/index.ts", { format: "iife", define }),
+  "widget.js": await bundle("element/index.ts", { format: "iife", define, plugins: [lexerOnly] }),
   "widget-maths.js": await bundle("maths/index.ts", { format: "esm", define: { STYLES: JSON.stringify(mathsStyles) } }),
   "widget-voice.js": await bundle("voice/index.ts", { format: "esm" }),
   "widget-capture.js": await bundle("voice/capture.ts", { format: "esm" }),
