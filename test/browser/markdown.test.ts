@@ -120,7 +120,7 @@ test("half-written markup does not show while a reply streams, or after it is st
   const steps = [
     ["A **bo", "<p>A <strong>bo</strong></p>"],
     ["ld*", "<p>A <strong>bold</strong></p>"],
-    ["*\n\n2 * 3 `co", "<p>2 * 3 <code>co</code></p>"],
+    ["*\n\n2 * 3, (*) `co", "<p>2 * 3, (*) <code>co</code></p>"],
     ["de`\n\nSee [the pol", "<p>See the pol</p>"],
     ["icy](https://shop.exa", "<p>See the policy</p>"],
     ["mple)\n\nList:\n-", "<p>List:</p>"],

@@ -30,7 +30,7 @@ function closeMarks(line: string): string {
     if (/^[`\\]/.test(mark)) continue;
     const [before = " ", after = " "] = [text[index - 1], text[index + mark.length]];
     if (open.includes(mark) && before !== " ") open.splice(open.indexOf(mark), 1);
-    else if (after !== " " && !/\w/.test(before)) open.unshift(mark);
+    else if (!/[ ).,]/.test(after) && !/\w/.test(before)) open.unshift(mark);
   }
   return text + open.join("");
 }
