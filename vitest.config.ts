@@ -49,6 +49,7 @@ export default defineConfig({
       },
       { extends: true, test: { name: "node", include: onNode, exclude: ["test/browser/**"] } },
       { extends: true, test: { name: "browser", include: ["test/browser/**/*.test.ts"], fileParallelism: false } },
+      { extends: true, test: { name: "firefox", include: ["test/browser/firefox.ts"] } },
       { extends: true, test: { name: "real-server", include: ["test/real-server/*.test.ts"] } },
       {
         extends: true,

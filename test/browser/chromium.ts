@@ -9,13 +9,17 @@ const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-s
 /** Turns on the back/forward cache, which Playwright otherwise turns off. */
 export const WITH_PAGE_CACHE = "--enable-features=BackForwardCache";
 
-export function launch(args: string[] = []) {
+export function findProgram(names: string[]) {
   const folders = process.env.PATH?.split(delimiter) ?? [];
-  const executablePath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
-  if (!executablePath) throw new Error(`The browser tests need one of ${NAMES.join(", ")} on PATH.`);
+  const path = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
+  if (!path) throw new Error(`The browser tests need one of ${names.join(", ")} on PATH.`);
+  return path;
+}
+
+export function launch(args: string[] = []) {
   // No name resolves, so neither a page nor Chromium itself can reach beyond this machine.
   return chromium.launch({
-    executablePath,
+    executablePath: findProgram(NAMES),
     ignoreDefaultArgs: ["--disable-back-forward-cache"].filter(() => args.includes(WITH_PAGE_CACHE)),
     args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", ...args],
   });

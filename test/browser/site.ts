@@ -4,8 +4,8 @@ import { startFixture } from "../client/fixture.ts";
 import { API_KEY, serve } from "../support/node.ts";
 import { chatOn, launch, newProfile } from "./chromium.ts";
 
-/** A company's site, on another origin than the agent and under a strict content security policy, in Chromium. */
-export async function openSite(args: string[] = [], bindings = {}) {
+/** A company's site, on another origin than the agent and under a strict content security policy. */
+export async function serveSite(bindings = {}) {
   const requests: string[] = [];
   /** What the site answers at a path, as a `token-url`. Nothing stands for a visitor who is signed out. */
   const logins = new Map<string, () => Promise<object | undefined>>();
@@ -30,7 +30,14 @@ export async function openSite(args: string[] = [], bindings = {}) {
     response.end(`<!doctype html><html lang="en"><title>Shop</title><meta name="color-scheme" content="light dark">
       <meta name="viewport" content="width=device-width"><main><h1>Shop</h1>${searchParams.get("html")}</main>`);
   });
-  const [fixture, browser] = await Promise.all([startFixture({ ORIGINS: [site.origin], ...bindings }), launch(args)]);
+  const fixture = await startFixture({ ORIGINS: [site.origin], ...bindings });
+  return { origin: site.origin, fixture, requests, logins, close: () => fixture.close().then(() => site.close()) };
+}
+
+/** That site, in Chromium. */
+export async function openSite(args: string[] = [], bindings = {}) {
+  const [site, browser] = await Promise.all([serveSite(bindings), launch(args)]);
+  const { fixture } = site;
 
   /** Opens a page that holds this HTML. Each `tab()` is another tab of the same profile. */
   async function open(html: string, { origin = site.origin, path = "/", ...options }: PageOptions = {}) {
@@ -52,12 +59,7 @@ export async function openSite(args: string[] = [], bindings = {}) {
     return { ...session, ...opened };
   }
 
-  async function close() {
-    await Promise.all([browser.close(), fixture.close()]);
-    site.close();
-  }
-
-  return { origin: site.origin, fixture, requests, logins, open, openChat, close };
+  return { ...site, open, openChat, close: () => Promise.all([browser.close(), site.close()]) };
 }
 
 /** The page at `/lax` has no content security policy. */
