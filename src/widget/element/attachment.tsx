@@ -27,7 +27,7 @@ export function Attachment(file: FileProps): VNode {
   }
   return (
     <button type="button" class="small attachment" part="attachment" onClick={() => void conversation.try(save)}>
-      <Preview {...file} />
+      <Preview key={link} {...file} />
     </button>
   );
 }
