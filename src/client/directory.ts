@@ -63,6 +63,10 @@ export interface DirectoryClient {
 /** Creates a client for a Worker that has the directory. It makes no request until it is used. */
 export function createDirectoryClient({ tenant, ...options }: DirectoryClientOptions): DirectoryClient {
   const api = new Api(options, "");
+  const withTenant = <Fields extends { tenant?: string }>(fields: Fields): Fields => ({
+    ...fields,
+    tenant: fields.tenant ?? tenant,
+  });
   const ofTenant = async <Answer>(
     method: string,
     path: string,
@@ -76,9 +80,9 @@ export function createDirectoryClient({ tenant, ...options }: DirectoryClientOpt
   return {
     session: (sessionId, more) => createClient({ ...options, ...more, sessionId }),
     createSession: (body = {}) =>
-      api.json("POST", "/sessions", { body: { tenant, ...body }, retries: body.id === undefined ? 0 : undefined }),
-    listSessions: (query) => api.json("GET", `/sessions${search({ tenant, ...query })}`),
-    watchSessions: (query) => watchSessions(api, { tenant, ...query }, !options.fetch && options.transport !== "sse"),
+      api.json("POST", "/sessions", { body: withTenant(body), retries: body.id === undefined ? 0 : undefined }),
+    listSessions: (query = {}) => api.json("GET", `/sessions${search(withTenant(query))}`),
+    watchSessions: (query = {}) => watchSessions(api, withTenant(query), !options.fetch && options.transport !== "sse"),
     listTenants: (query = {}) => api.json("GET", `/tenants${search(query)}`),
     listCalls: (query) => ofTenant("GET", `/calls${search(query)}`),
     getUsage: (query = {}) => ofTenant("GET", `/usage${search(query)}`),

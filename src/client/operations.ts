@@ -162,6 +162,7 @@ export function newRunId(): string {
 }
 
 export function search(query: Record<string, string | number | undefined>): string {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  return given.length ? `?${given.map(([name, value]) => `${name}=${encodeURIComponent(`${value}`)}`).join("&")}` : "";
+  const given = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, `${value}`]]));
+  // Unlike `encodeURIComponent`, this does not throw on half an emoji.
+  return given.length ? `?${new URLSearchParams(given).toString()}` : "";
 }

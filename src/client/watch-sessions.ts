@@ -42,11 +42,13 @@ export function watchSessions(api: Api, query: SessionsQuery, useSocket: boolean
   let view: SessionsView = { connection: "connecting", sessions: [] };
   let watching: AbortController | undefined;
   let pages = 1;
+  let pagesShown = 1;
 
   function show(next: SessionsView): void {
     if (JSON.stringify(next) === JSON.stringify(view)) return;
     view = next;
-    for (const listener of listeners) listener();
+    // A listener that throws must not stop the others, or the reading.
+    for (const listener of listeners) queueMicrotask(() => listeners.has(listener) && listener());
   }
 
   /** Any session may have moved to the top, so all the pages that are shown are read again. */
@@ -69,11 +71,9 @@ export function watchSessions(api: Api, query: SessionsQuery, useSocket: boolean
     signal.addEventListener("abort", () => stale.abort());
     for (let failures = 0; !signal.aborted;) {
       stale = new AbortController();
+      let page: SessionsPage;
       try {
-        const page = await read(signal);
-        if (signal.aborted) return;
-        failures = 0;
-        show({ connection: "open", ...page });
+        page = await read(signal);
       } catch (error) {
         if (signal.aborted) return;
         if (!isTransient(error)) {
@@ -84,6 +84,9 @@ export function watchSessions(api: Api, query: SessionsQuery, useSocket: boolean
         await pause(backoff(failures++), signal);
         continue;
       }
+      if (signal.aborted) return;
+      [failures, pagesShown] = [0, pages];
+      show({ connection: "open", ...page });
       if (useSocket) await changes.listen();
       await pause(MIN_GAP_MS, signal);
       await pause(changes.isOpen ? CHECK_MS : POLL_MS - MIN_GAP_MS, stale.signal);
@@ -100,15 +103,18 @@ export function watchSessions(api: Api, query: SessionsQuery, useSocket: boolean
     refresh,
     getSnapshot: () => view,
     loadMore() {
-      if (view.cursor) pages++;
+      // A second press before the page has come asks for the same page.
+      if (!view.cursor || pages > pagesShown) return;
+      pages++;
       refresh();
     },
     subscribe(listener) {
-      listeners.add(listener);
+      // The same function may be subscribed twice, and unsubscribed once.
+      const own = (): void => listener();
+      listeners.add(own);
       if (!watching) refresh();
       return () => {
-        listeners.delete(listener);
-        if (!listeners.size) refresh();
+        if (listeners.delete(own) && !listeners.size) refresh();
       };
     },
   };
