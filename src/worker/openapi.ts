@@ -88,6 +88,7 @@ export function describeApi(url: string, directory?: DirectoryApi<Route>): objec
 }
 
 function queryParameter(given: NonNullable<Route["query"]>[number]): object {
-  const { name, ...schema } = typeof given === "string" ? { name: given, ...QUERIES[given] } : given;
-  return { name, in: "query", schema };
+  const { name, required, ...schema } =
+    typeof given === "string" ? { name: given, required: undefined, ...QUERIES[given] } : given;
+  return { name, in: "query", required, schema };
 }

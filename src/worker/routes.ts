@@ -34,7 +34,7 @@ export interface Route {
   path: string;
   summary: string;
   /** Each is one of `QUERIES`, or a name with its JSON Schema. */
-  query?: (keyof typeof QUERIES | { name: string })[];
+  query?: (keyof typeof QUERIES | { name: string; required?: true })[];
   body?: z.ZodType;
   /** By status: the JSON's schema, or any other media type, or nothing for no body. */
   responses: Record<number, (z.ZodType | string)[]>;

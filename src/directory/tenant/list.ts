@@ -4,11 +4,11 @@ import type { SessionsPage, SessionsQuery, Summary } from "../../protocol/direct
 import { Refusal } from "../../protocol/errors.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";
 import type { Database, SqlValue } from "./database.ts";
-import { fold, MAX_QUERY_CHARS, searchTexts } from "./texts.ts";
+import { fold, MAX_QUERY_CHARS, searchTexts, type Work } from "./texts.ts";
 
 const LIMIT = { usual: 20, max: 100 };
 /** One request ends once it has read this many rows, or searched this many characters. */
-const MAX_WORK = { rows: 10_000, chars: 8_000_000 };
+const MAX_WORK: Work = { rows: 10_000, chars: 8_000_000 };
 const BATCH_SIZE = 200;
 
 /** The session that the next page starts with, and the first of its texts that has not been searched. */
@@ -33,7 +33,7 @@ export function listSessions(db: Database, query: SessionsQuery): SessionsPage {
   const start = decodeCursor(query.cursor, Place);
 
   const sessions: Summary[] = [];
-  const work = { rows: 0, chars: 0 };
+  const work: Work = { rows: 0, chars: 0 };
   const isSpent = (): boolean => work.rows >= MAX_WORK.rows || work.chars >= MAX_WORK.chars;
   for (const row of candidates(db, query, start, limit + 1)) {
     const endAt = (piece: number): SessionsPage => ({

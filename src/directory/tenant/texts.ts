@@ -8,6 +8,8 @@ const KEYS_PER_SESSION = 2 ** 24;
 const PIECE_CHARS = 128 * 1024;
 export const MAX_QUERY_CHARS: number = 16 * 1024;
 const BATCH_SIZE = 32;
+/** At worst the whole query is compared at each place in a text, so each this many of its characters count as a pass. */
+const CHARS_PER_PASS = 256;
 
 /** The form in which text is stored and queries are compared. */
 export function fold(text: string): string {
@@ -29,21 +31,28 @@ export function removeTexts(db: Database, session: number): void {
   db.all("DELETE FROM texts WHERE key >= ? AND key < ?", session * KEYS_PER_SESSION, (session + 1) * KEYS_PER_SESSION);
 }
 
+/** What a search has read. A character counts once for each pass over it. */
+export interface Work {
+  rows: number;
+  chars: number;
+}
+
 /** Looks through a few of a session's pieces, from the one at `start`. `next` is set if more remain. */
 export function searchTexts(
   db: Database,
   session: { number: number; texts: number },
   start: number,
   query: string,
-): { found: boolean; rows: number; chars: number; next?: number } {
+): Work & { found: boolean; next?: number } {
+  const passes = Math.ceil(query.length / CHARS_PER_PASS);
   const first = session.number * KEYS_PER_SESSION;
-  const end = Math.min(start + BATCH_SIZE, session.texts);
+  const end = Math.min(start + Math.ceil(BATCH_SIZE / passes), session.texts);
   const statement = "SELECT chars, instr(text, ?) AS at FROM texts WHERE key >= ? AND key < ?";
   const rows = start < end ? db.all<{ chars: number; at: number }>(statement, query, first + start, first + end) : [];
   return {
     found: rows.some(({ at }) => at > 0),
     rows: rows.length,
-    chars: rows.reduce((sum, { chars }) => sum + chars, 0),
+    chars: rows.reduce((sum, { chars }) => sum + (chars < query.length ? chars : chars * passes), 0),
     next: end < session.texts ? end : undefined,
   };
 }

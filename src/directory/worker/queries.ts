@@ -1,5 +1,5 @@
 // The query strings of the directory's routes. An ignored filter would list more than was asked for, so a misspelt
-// one is an error.
+// or repeated one is an error.
 import type { Context } from "hono";
 import * as z from "zod";
 import { SessionState, StopReason } from "../../protocol/directory/sessions.ts";
@@ -46,15 +46,24 @@ export const UsageRange = Page.extend({
 export function queryIn<Schema extends z.ZodObject>(c: Context, schema: Schema): z.output<Schema> {
   const names = Object.keys(schema.shape);
   const given = [...new URL(c.req.url).searchParams].filter(([, value]) => value !== "");
-  for (const [key] of given) {
-    const meant = !names.includes(key) && names.find((name) => isNearMiss(key, name, name.length > 4));
-    if (meant) throw new Refusal("invalid_request", `${key.slice(0, 50)}: Did you mean ${meant}?`);
+  for (const [key, value] of given) {
+    if (names.includes(key)) {
+      const differs = given.some(([other, itsValue]) => other === key && itsValue !== value);
+      if (differs) throw new Refusal("invalid_request", `${key}: Expected one value`);
+    } else {
+      const meant = names.find((name) => isNearMiss(key, name, name.length > 4));
+      if (meant) throw new Refusal("invalid_request", `${key.slice(0, 50)}: Did you mean ${meant}?`);
+    }
   }
   return validate(schema, Object.fromEntries(given));
 }
 
 /** The schema's fields as the OpenAPI document lists them. */
-export function parametersOf(schema: z.ZodObject): { name: string }[] {
-  const { properties = {} } = z.toJSONSchema(schema, { io: "input" });
-  return Object.entries(properties).map(([name, property]) => ({ name, ...(property as object) }));
+export function parametersOf(schema: z.ZodObject): { name: string; required?: true }[] {
+  const { properties = {}, required = [] } = z.toJSONSchema(schema, { io: "input" });
+  return Object.entries(properties).map(([name, property]) => ({
+    name,
+    required: required.includes(name) || undefined,
+    ...(property as object),
+  }));
 }

@@ -28,10 +28,15 @@ export async function bodyOf<Schema extends z.ZodType>(
   return validate(schema, asObject(await readBody(c.req.raw, BODY_LIMITS)));
 }
 
-export async function asKey(request: TenantRequest): Promise<Grant> {
-  const grant = await request.identify();
-  if (!grant.key) demand(grant, [], "This");
-  return grant;
+/** `what` begins the sentence that refuses anyone else. */
+export function demandKey(grant: Grant, what = "This"): void {
+  if (!grant.key) demand(grant, [], what);
+}
+
+/** The key, on a route with a tenant in its path. */
+export async function asKey(request: TenantRequest): Promise<Home> {
+  demandKey(await request.identify());
+  return homeOf(request, tenantInPath(request));
 }
 
 /** The key, an owner or staff, with this scope. */
@@ -51,7 +56,7 @@ export async function asStaff(request: TenantRequest, scope: Scope): Promise<{ g
   return { grant, home: homeOf(request, ownTenant(grant, tenantInPath(request))) };
 }
 
-export function tenantInPath({ c }: TenantRequest): string {
+function tenantInPath({ c }: TenantRequest): string {
   return validate(TenantPath, c.req.param()).tenant;
 }
 
@@ -61,4 +66,10 @@ export function ownTenant(grant: Grant, named: string | undefined): string {
   if (tenant === undefined) throw new Refusal("invalid_request", "tenant: Required with the API key");
   if (!grant.key && tenant !== grant.tenant) throw new Refusal("forbidden", "This token is for another tenant.");
   return tenant;
+}
+
+/** The owner that a request is about, if any. An owner's token is for that owner alone. */
+export function ownOwner({ owner }: Grant, named: string | undefined): string | undefined {
+  if (owner === undefined || named === undefined || named === owner) return owner ?? named;
+  throw new Refusal("forbidden", "This token is for another owner.");
 }

@@ -10,7 +10,7 @@ import { callDirectory, watchDirectory } from "../endpoints.ts";
 import type { SessionMessage } from "../messages.ts";
 import { summaryFor } from "../redact.ts";
 import { queryIn, Sessions } from "./queries.ts";
-import { asMember, bodyOf, homeOf, ownTenant, type TenantRequest } from "./request.ts";
+import { asMember, bodyOf, demandKey, homeOf, ownOwner, ownTenant, type TenantRequest } from "./request.ts";
 
 export async function createSession(request: TenantRequest): Promise<Response> {
   const grant = await asMember(request, "send");
@@ -19,15 +19,14 @@ export async function createSession(request: TenantRequest): Promise<Response> {
   }
   const { id, title, ...named } = await bodyOf(request, CreateSessionBody);
   // With an id of their choice, an owner could learn which ids are taken.
-  if (!grant.key && id !== undefined) demand(grant, [], "Choosing the id");
-  const owner = grant.key ? named.owner : ownOwner(grant, named.owner);
-  const whose = validate(OwnerBody, { tenant: ownTenant(grant, named.tenant), owner });
+  if (id !== undefined) demandKey(grant, "Choosing the id");
+  const whose = validate(OwnerBody, { tenant: ownTenant(grant, named.tenant), owner: ownOwner(grant, named.owner) });
   return Response.json(await assign(request, grant, id ?? crypto.randomUUID(), whose, { title }), { status: 201 });
 }
 
 export async function setOwner(request: TenantRequest): Promise<Response> {
   const { grant, sessionId } = await request.session();
-  if (!grant.key) demand(grant, [], "This");
+  demandKey(grant);
   return Response.json(await assign(request, grant, sessionId, await bodyOf(request, OwnerBody)));
 }
 
@@ -66,11 +65,4 @@ async function assign(
   const stub = stubOf(c.env, binding, { name: sessionId }, placement);
   const answer = await readAnswer(await callSession(stub, "directory", message, { sessionId, placement }));
   return summaryFor(grant, answer as Summary, creation?.title);
-}
-
-/** An owner's token is for that owner alone. */
-function ownOwner({ owner }: Grant, named: string | undefined): string | undefined {
-  if (owner !== undefined && (named ?? owner) !== owner)
-    throw new Refusal("forbidden", "This token is for another owner.");
-  return owner ?? named;
 }

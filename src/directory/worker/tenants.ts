@@ -6,14 +6,15 @@ import { BudgetBody, HaltBody, type Receipt } from "../../protocol/directory/ten
 import { Id } from "../../protocol/shapes/basics.ts";
 import { validate } from "../../protocol/validate.ts";
 import { callDirectory } from "../endpoints.ts";
-import type { Home } from "../messages.ts";
 import { REGISTRY } from "../tenant/registry.ts";
 import { Inbox, Page, queryIn, UsageRange } from "./queries.ts";
-import { asKey, asStaff, bodyOf, homeOf, tenantInPath, type TenantRequest } from "./request.ts";
+import { asKey, asStaff, bodyOf, demandKey, homeOf, type TenantRequest } from "./request.ts";
+
+const OwnerPath = z.object({ owner: Id });
 
 export async function listTenants(request: TenantRequest): Promise<Response> {
   const { c } = request;
-  await asKey(request);
+  demandKey(await request.identify());
   return Response.json(await callDirectory(c.env, homeOf(request, REGISTRY), "listTenants", queryIn(c, Page)));
 }
 
@@ -31,17 +32,17 @@ export async function getUsage(request: TenantRequest): Promise<Response> {
 }
 
 export async function setBudget(request: TenantRequest): Promise<Response> {
-  const home = await homeForKey(request);
+  const home = await asKey(request);
   const budget = await bodyOf(request, BudgetBody);
   return Response.json(await callDirectory(request.c.env, home, "setBudget", { budget }));
 }
 
 export async function getBudget(request: TenantRequest): Promise<Response> {
-  return Response.json(await callDirectory(request.c.env, await homeForKey(request), "getBudget", undefined));
+  return Response.json(await callDirectory(request.c.env, await asKey(request), "getBudget", undefined));
 }
 
 export async function removeBudget(request: TenantRequest): Promise<Response> {
-  await callDirectory(request.c.env, await homeForKey(request), "setBudget", {});
+  await callDirectory(request.c.env, await asKey(request), "setBudget", {});
   return new Response(null, { status: 204 });
 }
 
@@ -64,14 +65,9 @@ export async function liftHalt(request: TenantRequest): Promise<Response> {
 
 export async function eraseOwner(request: TenantRequest): Promise<Response> {
   const { c } = request;
-  const home = await homeForKey(request);
-  const owner = validate(z.object({ owner: Id }), c.req.param());
+  const home = await asKey(request);
+  const owner = validate(OwnerPath, c.req.param());
   return Response.json(await callDirectory(c.env, home, "eraseOwner", owner), { status: 202 });
-}
-
-async function homeForKey(request: TenantRequest): Promise<Home> {
-  await asKey(request);
-  return homeOf(request, tenantInPath(request));
 }
 
 function receiptFor(grant: Grant, receipt: Receipt): Response {

@@ -1,18 +1,19 @@
 // The grants of owners and of staff, from a token or from the app's own login.
+import type * as z from "zod";
 import type { Grant } from "../../access/grant.ts";
+import { PathId } from "../../protocol/directory/sessions.ts";
 import { messageOf, Refusal } from "../../protocol/errors.ts";
 import { dig } from "../../protocol/json.ts";
 import { ANYTHING, checkOptions } from "../../protocol/options.ts";
 import { Id } from "../../protocol/shapes/basics.ts";
 import { type TokenBody, TokenFields } from "../../protocol/tokens.ts";
-import type * as z from "zod";
 
 const STAFF_NEEDS_OPERATE = "With no owner it opens the whole tenant, and so needs the operate scope";
 
 export const AnyTokenBody = TokenFields.extend({
   sessionId: Id.optional(),
-  tenant: Id.optional(),
-  owner: Id.optional(),
+  tenant: PathId.optional(),
+  owner: PathId.optional(),
 }).superRefine(({ sessionId, tenant, owner, subject, scopes }, ctx) => {
   const refuse = (field: string, message: string): void => ctx.addIssue({ code: "custom", path: [field], message });
   if (sessionId !== undefined) {
@@ -40,7 +41,7 @@ export function tenancyOf(authorization: object): Pick<Grant, "tenant" | "owner"
 }
 
 function idIn(field: string, value: unknown): string {
-  const { data } = Id.safeParse(value);
+  const { data } = PathId.safeParse(value);
   if (data === undefined) throw new Refusal("forbidden", `What authorize returned: ${field}: Expected an id.`);
   return data;
 }

@@ -83,6 +83,9 @@ export const SessionsPage = schemaFor<SessionsPage>()(
   z.object({ sessions: z.array(Summary), cursor: z.string().optional() }),
 );
 
+/** A tenant or an owner with one of these two ids could never be halted or erased. */
+export const PathId: z.ZodString = Id.refine((id) => id !== "." && id !== "..", "No URL can carry the ids . and ..");
+
 const Title = z.string().trim().min(1, "Must not be blank").max(200);
 
 /** Names a session. */
@@ -99,7 +102,7 @@ export type OwnerBody = {
   /** One of that customer's users. */
   owner: string;
 };
-export const OwnerBody = schemaFor<OwnerBody>()(z.strictObject({ tenant: Id, owner: Id }));
+export const OwnerBody = schemaFor<OwnerBody>()(z.strictObject({ tenant: PathId, owner: PathId }));
 
 /** Creates a session. An owner's token gives only the title. The API key must also give `tenant` and `owner`. */
 export type CreateSessionBody = {
@@ -116,5 +119,10 @@ export type CreateSessionBody = {
   id?: string;
 };
 export const CreateSessionBody = schemaFor<CreateSessionBody>()(
-  z.strictObject({ title: Title.optional(), tenant: Id.optional(), owner: Id.optional(), id: Id.optional() }),
+  z.strictObject({
+    title: Title.optional(),
+    tenant: PathId.optional(),
+    owner: PathId.optional(),
+    id: PathId.optional(),
+  }),
 );
