@@ -16,11 +16,18 @@ const firstRelease: Plugin = {
   },
 };
 
+const durableObjects = {
+  SESSION: { className: "Session", useSQLite: true },
+  DIRECTORY: { className: "Directory", useSQLite: true },
+};
+
 export type Deployment = Awaited<ReturnType<typeof startDeployment>>;
 
 /** Runs `worker.ts` in workerd. The caller must `dispose()` of it. */
 export async function startDeployment() {
-  const worker = new WorkerProcess(await bundle("test/releases/worker.ts", [firstRelease]));
+  const worker = new WorkerProcess(await bundle("test/releases/worker.ts", [firstRelease]), {
+    miniflare: { durableObjects },
+  });
   const [realtime] = await Promise.all([realtimeServer(), worker.start()]);
   const post = async <Answer>(path: string, body: object = {}) => {
     const response = await fetch(worker.origin + path, { method: "POST", body: JSON.stringify(body) });

@@ -1,7 +1,8 @@
 // A deploy runs neighbouring releases side by side for some minutes, and so does a rollback.
 import { HttpAgent, type Message } from "@ag-ui/client";
+import { createDirectoryClient, createToken } from "belay-agents/client";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { until } from "../support/node.ts";
+import { API_KEY, until } from "../support/node.ts";
 import { VoiceClient } from "../voice/client.ts";
 import { withAddedFields } from "./added-fields.ts";
 import { LONG_TEXT, PIXEL } from "./agent.ts";
@@ -197,4 +198,63 @@ test("a session from the first release goes on with its AG-UI client, and then k
   expect((await session.request("POST", "/ag-ui", other)).status).toBe(409);
   const back = connect("before", [...before.messages, { id: "four", role: "user", content: "Again" }]);
   expect((await back.runAgent()).result).toMatchObject({ text: "Answer to: Again" });
+});
+
+describe("a deploy that adds the directory", () => {
+  afterAll(() => deployment.set({ filed: false }));
+  const clientOf = (token: string, tenant: string) =>
+    createDirectoryClient({ url: deployment.worker.origin, token, tenant, retries: 0 });
+  const tokenFor = async (body: Parameters<typeof createToken>[1]) =>
+    (await createToken({ url: deployment.worker.origin, apiKey: API_KEY }, body)).token;
+
+  async function oldSession(input: string) {
+    await deployment.deploy("first");
+    const session = newSession();
+    await session.result(await session.send(input));
+    await deployment.set({ worker: "today", sessions: "today", subAgents: "today", filed: true });
+    return session;
+  }
+
+  test("lets no tenant's token into an object that still runs the first release", async () => {
+    const session = await oldSession("My secret");
+    const before = await deployment.stored(session.id);
+    const stranger = session.as(await tokenFor({ tenant: "acme", owner: "eve", scopes: ["read", "send", "delete"] }));
+    const body = { input: "Hello" };
+    const answers = [
+      ...(await Promise.all(["", "/runs", "/events", "/chat"].map((path) => stranger.request("GET", path)))),
+      await stranger.request("POST", "/runs", body),
+      await stranger.request("POST", "/runs", body, { accept: "text/event-stream" }),
+      await stranger.request("PATCH", "", { title: "Mine" }),
+      await stranger.request("DELETE", ""),
+    ];
+    expect(answers.map(({ status }) => status)).toEqual(answers.map(() => 404));
+    await expect(stranger.socket()).rejects.toThrow("refused");
+    expect(await deployment.stored(session.id)).toEqual(before);
+  });
+
+  test("has tokens that a Worker of the first release refuses", async () => {
+    const session = await oldSession("My secret");
+    const stranger = session.as(await tokenFor({ tenant: "acme", owner: "eve" }));
+    await deployment.set({ worker: "first" });
+    await expect(stranger.getSession()).rejects.toMatchObject({ status: 401 });
+  });
+
+  test.each(["default", "acme"])(
+    "files a stored session under %s at its first write, with its text",
+    async (tenant) => {
+      const session = await oldSession(`An old parcel of ${tenant}`);
+      await deployment.restart(session.id);
+      const key = clientOf(API_KEY, tenant);
+      await session.getSession();
+      expect((await key.listSessions()).sessions).toEqual([]);
+
+      if (tenant === "default") await session.result(await session.send("Any news?"));
+      else await key.session(session.id).setOwner({ tenant, owner: "ada" });
+      const found = await until(async () => (await key.listSessions({ q: "answer to: an old parcel" })).sessions[0]);
+      expect(found).toMatchObject({ id: session.id, title: `An old parcel of ${tenant}` });
+      // What it used before it was filed is not the tenant's.
+      const usedSince = tenant === "default" ? 100 : 0;
+      await until(async () => (await key.getUsage()).total.inputTokens === usedSince);
+    },
+  );
 });

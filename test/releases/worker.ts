@@ -1,8 +1,11 @@
 import { DurableObject } from "cloudflare:workers";
 import * as belay from "belay-agents";
+import { directory } from "belay-agents/directory";
 import { live } from "belay-agents/live";
 import * as first from "first-release";
 import { agentOf, type Features, type Release, type Services } from "./agent.ts";
+
+export { Directory } from "belay-agents/directory";
 
 const RELEASES = { first, today: { ...belay, live } } satisfies Record<string, Release>;
 export type ReleaseName = keyof typeof RELEASES;
@@ -13,6 +16,8 @@ export interface World extends Services {
   /** An object takes its release when it starts, and keeps it until it restarts. */
   sessions: ReleaseName;
   subAgents: ReleaseName;
+  /** Today's Worker and objects have the directory. */
+  filed?: boolean;
 }
 
 export interface StoredObject {
@@ -27,7 +32,8 @@ Date.now = () => world.now;
 function classOf(release: Release) {
   const factory = (_env: Cloudflare.Env, { sessionId, context }: { sessionId: string; context: unknown }) =>
     agentOf(release, world, sessionId, context as Features | undefined);
-  return class extends release.defineAgent(factory, { limits: { shownChars: 200 } }) {
+  const filing = world.filed && release === RELEASES.today ? { directory: directory() } : {};
+  return class extends release.defineAgent(factory, { limits: { shownChars: 200 }, ...filing }) {
     override async fetch(request: Request) {
       const { kv } = this.ctx.storage;
       const [, area, , action] = new URL(request.url).pathname.split("/");
@@ -56,12 +62,14 @@ export class Session extends DurableObject {
 
 const options = { origins: ["https://shop.example"], guests: { perHour: 2 } };
 const workers = { first: first.createWorker(options), today: belay.createWorker(options) };
+const filingWorker = belay.createWorker({ ...options, directory: directory() });
 
 export default {
   async fetch(request, env, ctx) {
     const [, area, name = ""] = new URL(request.url).pathname.split("/");
     if (area === "world") return Response.json(Object.assign(world, await request.json()));
-    if (area !== "objects") return workers[world.worker].fetch(request, env, ctx);
+    const worker = world.filed && world.worker === "today" ? filingWorker : workers[world.worker];
+    if (area !== "objects") return worker.fetch(request, env, ctx);
     const stub = env.SESSION.getByName(decodeURIComponent(name));
     const sent = stub.fetch(request.url, { method: "POST", body: await request.text() });
     // A restart breaks the very request that asks for it.

@@ -9,6 +9,7 @@ import type {
   SendBody,
   SettlementBody,
 } from "../../src/protocol/commands.ts";
+import type { MessagesBody } from "../../src/protocol/sent-messages.ts";
 import type { TokenBody } from "../../src/protocol/tokens.ts";
 import type { Call } from "../../src/protocol/shapes/call.ts";
 import type { AgentResult } from "../../src/protocol/shapes/result.ts";
@@ -111,6 +112,10 @@ export class SessionClient {
   setFeedback(run: RunRef, body: FeedbackBody) {
     const route: Route = ["PUT", `/runs/${encoded(run)}/feedback`, body];
     return this.#operation<Run>("setFeedback", [idOf(run), body], route, { runId: idOf(run), ...body });
+  }
+
+  appendMessages(body: MessagesBody) {
+    return this.#operation<{ ids: string[] }>("appendMessages", [body], ["POST", "/messages", body], body);
   }
 
   handOff(body: HandoffBody = {}) {

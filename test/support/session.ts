@@ -5,6 +5,7 @@ import type { AgentFactory, AgentOptions } from "../../src/agent/options.ts";
 import { createWorker } from "../../src/index.ts";
 import type { Limits } from "../../src/protocol/limits.ts";
 import { skipClock } from "./clock.ts";
+import { Link, overLinks } from "./link.ts";
 import { SessionClient, refusalIn, type WorkerConnection, type Transport } from "./session-client.ts";
 import { releaseHeldCalls } from "./manual.ts";
 import { WAIT_TIMEOUT_MS } from "./log.ts";
@@ -21,6 +22,8 @@ export interface Setup {
   limits?: Partial<Limits>;
   onInput?: Declaration["onInput"];
   tracing?: Declaration["tracing"];
+  /** Goes to the agent and to the Worker. */
+  directory?: Declaration["directory"];
   worker?: Parameters<typeof createWorker>[0];
   /** Replaces bindings and secrets, for the Worker and the object alike. */
   env?: Record<string, unknown>;
@@ -47,12 +50,15 @@ export function start(agent: TestAgent = {}, setup: Setup = {}) {
 export class TestSession extends SessionClient {
   /** What the factory gives. To simulate a deploy, change it and restart. */
   agent: TestAgent;
+  /** The network from the session and its sub-agents to their directory, and back. */
+  readonly reports = new Link();
+  readonly pushes = new Link();
   readonly #declaration: Declaration;
 
   constructor(agent: TestAgent, model: MockModel, setup: Setup) {
     const id = setup.id ?? crypto.randomUUID();
     const bindings = { ...env, ...setup.env };
-    super(connectionTo(createWorker(setup.worker), bindings, id), id, setup.via);
+    super(connectionTo(createWorker({ directory: setup.directory, ...setup.worker }), bindings, id), id, setup.via);
     this.agent = agent;
     this.#declaration = {
       factory: async (...args) => ({
@@ -62,7 +68,9 @@ export class TestSession extends SessionClient {
       limits: setup.limits,
       onInput: setup.onInput,
       tracing: setup.tracing,
-      env: bindings,
+      directory: setup.directory,
+      pushes: this.pushes,
+      env: { ...bindings, DIRECTORY: bindings.DIRECTORY && overLinks(bindings.DIRECTORY, () => this.reports) },
       objects: new Map(),
     };
     declarations.set(id, this.#declaration);
@@ -80,12 +88,7 @@ export class TestSession extends SessionClient {
 
   /** Everything in the object's storage, as text to search. */
   stored() {
-    return this.inside(({ storage: { sql, kv } }) => {
-      const tables = sql.exec<{ name: string }>("SELECT name FROM sqlite_master WHERE type = 'table'").toArray();
-      const own = tables.filter(({ name }) => !name.startsWith("_"));
-      const rows = own.flatMap(({ name }) => sql.exec(`SELECT * FROM "${name}"`).toArray());
-      return JSON.stringify([...rows, ...kv.list()]);
-    });
+    return storedIn(this.stub);
   }
 
   /** When the alarm is due, or null. */
@@ -95,12 +98,7 @@ export class TestSession extends SessionClient {
 
   /** Ends the object at once, with all its work and readers, as a crash or a deploy does. */
   async restart({ subAgents = false } = {}) {
-    for (const stub of subAgents ? this.#stubs() : [this.stub]) {
-      await runInDurableObject(stub, async (_, state) => {
-        await state.storage.sync();
-        state.abort("restarted by the test");
-      }).catch(() => {});
-    }
+    for (const stub of subAgents ? this.#stubs() : [this.stub]) await restartObject(stub);
     this.forgetSocket();
   }
 
@@ -137,6 +135,7 @@ export class TestSession extends SessionClient {
 
   /** Stops what the test left running, and releases the handlers that it held. */
   async tearDown() {
+    this.reports.fate = this.pushes.fate = "pass";
     try {
       const owner = new SessionClient(this.connection, this.id, "rpc");
       const { run, queue } = await owner.getSession();
@@ -153,7 +152,28 @@ export class TestSession extends SessionClient {
   }
 }
 
-function connectionTo(worker: ReturnType<typeof createWorker>, bindings: Cloudflare.Env, id: string): WorkerConnection {
+/** Everything in an object's storage, as text to search. */
+export function storedIn(stub: DurableObjectStub) {
+  return runInDurableObject(stub, (_, { storage: { sql, kv } }) => {
+    const tables = sql.exec<{ name: string }>("SELECT name FROM sqlite_master WHERE type = 'table'").toArray();
+    const own = tables.filter(({ name }) => !name.startsWith("_"));
+    const rows = own.flatMap(({ name }) => sql.exec(`SELECT * FROM "${name}"`).toArray());
+    return JSON.stringify([...rows, ...kv.list()]);
+  });
+}
+
+export async function restartObject(stub: DurableObjectStub) {
+  await runInDurableObject(stub, async (_, state) => {
+    await state.storage.sync();
+    state.abort("restarted by the test");
+  }).catch(() => {});
+}
+
+export function connectionTo(
+  worker: ReturnType<typeof createWorker>,
+  bindings: Cloudflare.Env,
+  id: string,
+): WorkerConnection {
   const fetch: WorkerConnection["fetch"] = async (path, init) =>
     worker.fetch(new Request(`http://127.0.0.1${path}`, init), bindings, createExecutionContext());
   return {

@@ -3,11 +3,13 @@ import { DurableObject } from "cloudflare:workers";
 import type { OnInput } from "../../src/agent/on-input.ts";
 import type { AgentFactory } from "../../src/agent/options.ts";
 import type { Tracing } from "../../src/agent/tracing.ts";
+import * as directories from "../../src/directory/index.ts";
 import { defineAgent } from "../../src/index.ts";
+import type { DirectoryOption } from "../../src/protocol/directory/option.ts";
 import type { Limits } from "../../src/protocol/limits.ts";
 import { followClock } from "./clock.ts";
+import { type Link, overLinks } from "./link.ts";
 
-export { Directory } from "../../src/directory/index.ts";
 export { Books } from "../../app/books.ts";
 
 export interface Declaration {
@@ -15,6 +17,9 @@ export interface Declaration {
   limits?: Partial<Limits>;
   onInput?: OnInput<Cloudflare.Env>;
   tracing?: Tracing;
+  directory?: DirectoryOption;
+  /** From its directory to the session. */
+  pushes: Link;
   env: Cloudflare.Env;
   /** The ids of the objects made for it: the session's, and its sub-agents'. */
   objects: Map<string, DurableObjectId>;
@@ -40,7 +45,15 @@ export class Session extends DurableObject {
       limits: declared?.limits,
       onInput: declared?.onInput,
       tracing: declared?.tracing,
+      directory: declared?.directory,
     }))(ctx, declared?.env ?? env);
+  }
+}
+
+export class Directory extends directories.Directory {
+  constructor(ctx: DurableObjectState, env: Cloudflare.Env) {
+    followClock(ctx.storage);
+    super(ctx, { ...env, SESSION: overLinks(env.SESSION, (name) => declarations.get(name)?.pushes) });
   }
 }
 
