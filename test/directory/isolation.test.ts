@@ -278,6 +278,13 @@ test("a tenant that exists and one that does not are refused alike", async () =>
   expect(await answersTo(headers, { ...world, tenant: empty }, names)).toEqual(await answersTo(headers, world, names));
 });
 
+test("authorize is told of no session on a route that has none", async () => {
+  const asked: string[] = [];
+  const tenant = new TestTenant({ worker: { authorize: (_, { sessionId }) => void asked.push(sessionId) } });
+  for (const path of ["/v1/sessions", `${tenant.path}/halt`, "/v1/sessions/hers"]) await tenant.connection.fetch(path);
+  expect(asked).toEqual(["", "", "hers"]);
+});
+
 describe("a list", () => {
   test("and a search show an owner only their own, whoever's cursor they bring", async () => {
     const [tenant, other] = [new TestTenant(), new TestTenant()];
