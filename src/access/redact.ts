@@ -2,6 +2,7 @@
 // Only the fields that are listed get through, so a new field is hidden until someone adds it.
 import type { Message } from "../protocol/history.ts";
 import type { Frame } from "../protocol/frames.ts";
+import { isLoginQuestion, loginQuestion } from "../protocol/login-question.ts";
 import type { Call } from "../protocol/shapes/call.ts";
 import type { AgentResult } from "../protocol/shapes/result.ts";
 import type { Round } from "../protocol/shapes/round.ts";
@@ -155,7 +156,11 @@ function callOutline(call: Call): Call {
 }
 
 function plainCall(call: Call): Call {
-  if (call.private) return callOutline(call);
+  if (call.private) {
+    // The owner must see that a login is needed. The question is made anew, since a tool could ask one that looks alike.
+    const { question } = call;
+    return { ...callOutline(call), ...(isLoginQuestion(question) && { question: loginQuestion(question.server) }) };
+  }
   return {
     ...pick(call, CALL),
     approval: call.approval && pick(call.approval, APPROVAL),

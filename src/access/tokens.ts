@@ -36,12 +36,13 @@ export type TokenGrant = Grant & { expiresAt: number; binding?: string };
 const encoder = new TextEncoder();
 
 export function secretsOf(env: unknown): Secrets {
-  const read = (name: string): string | undefined => {
-    const value = isRecord(env) && env[name];
-    // A secret piped in from a file often ends in a newline, which no header can.
-    return (typeof value === "string" && value.trim()) || undefined;
-  };
-  return { current: read("BELAY_API_KEY"), previous: read("BELAY_PREVIOUS_API_KEY") };
+  return { current: secretIn(env, "BELAY_API_KEY"), previous: secretIn(env, "BELAY_PREVIOUS_API_KEY") };
+}
+
+export function secretIn(env: unknown, name: string): string | undefined {
+  const value = isRecord(env) && env[name];
+  // A secret piped in from a file often ends in a newline, which no header can.
+  return (typeof value === "string" && value.trim()) || undefined;
 }
 
 export async function signToken(grant: TokenGrant, secret: string): Promise<string> {

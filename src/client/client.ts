@@ -1,7 +1,8 @@
 import type { SendBody } from "../protocol/commands.ts";
 import type { AgentResult } from "../protocol/shapes/result.ts";
-import { sessionApi, type ApiOptions } from "./api.ts";
+import { Api, sessionApi, type ApiOptions } from "./api.ts";
 import { follow, type Reader } from "./follow.ts";
+import { logIn } from "./log-in.ts";
 import type { OutputOf, OutputSchema, TypedResult } from "./output-schema.ts";
 import { run, type RunOptions } from "./run.ts";
 import { type ClientTools, ToolRunner } from "./tools.ts";
@@ -43,6 +44,11 @@ export interface Client extends Operations {
   };
   /** Returns a view of the session's current branch that stays up to date while it has a subscriber. */
   watch: (options?: WatchOptions) => Watch;
+  /**
+   * Opens a window in which the user logs in to the MCP server that this call waits for. Call it from a click, with an
+   * owner's token. It resolves once the window is on its way, and the call goes on by itself after the login.
+   */
+  logIn: (callId: string) => Promise<void>;
   /** Replaces the `tools` option. A new tool takes up the calls that are waiting for it. */
   setTools: (tools: ClientTools) => void;
   /** Reads the frames after a cursor, across dropped connections, until the signal fires. */
@@ -74,6 +80,7 @@ export function createClient(options: ClientOptions): Client {
     sessionId: options.sessionId,
     run: (input: SendBody["input"] | undefined, runOptions: RunOptions = {}) =>
       run(operations, readOver(overEvents), input, runOptions),
+    logIn: (callId) => logIn(new Api(options, ""), callId),
     setTools: (handlers) => tools.use(handlers),
     watch: (watchOptions = {}) =>
       watch({ operations, read: events, onOpenCall: (call) => tools.onCall(call) }, watchOptions),

@@ -1,3 +1,4 @@
+import type { Disconnected, LoginList, LoginsQuery } from "../protocol/directory/logins.ts";
 import type {
   CreateSessionBody,
   PageQuery,
@@ -38,6 +39,10 @@ export interface DirectoryClient {
   listSessions: (query?: SessionsQuery) => Promise<SessionsPage>;
   /** Returns a list of sessions that stays up to date while it has a subscriber. `limit` is the size of each page. */
   watchSessions: (query?: SessionsQuery) => SessionsWatch;
+  /** Lists an owner's logins to MCP servers. For that owner, or the API key. */
+  listLogins: (query?: LoginsQuery) => Promise<LoginList>;
+  /** Deletes an owner's login to the MCP source with this id, and revokes its tokens. For that owner, or the API key. */
+  disconnectLogin: (server: string, query?: LoginsQuery) => Promise<Disconnected>;
   /** Reads one page of the tenants. Needs the API key. */
   listTenants: (query?: PageQuery) => Promise<TenantsPage>;
   /** Reads one page of the calls that need a person, oldest first. For staff. */
@@ -83,6 +88,9 @@ export function createDirectoryClient({ tenant, ...options }: DirectoryClientOpt
       api.json("POST", "/sessions", { body: withTenant(body), retries: body.id === undefined ? 0 : undefined }),
     listSessions: (query = {}) => api.json("GET", `/sessions${search(withTenant(query))}`),
     watchSessions: (query = {}) => watchSessions(api, withTenant(query), !options.fetch && options.transport !== "sse"),
+    listLogins: (query = {}) => api.json("GET", `/logins${search(withTenant(query))}`),
+    disconnectLogin: (server, query = {}) =>
+      api.json("DELETE", `/logins/${encodeURIComponent(server)}${search(withTenant(query))}`),
     listTenants: (query = {}) => api.json("GET", `/tenants${search(query)}`),
     listCalls: (query) => ofTenant("GET", `/calls${search(query)}`),
     getUsage: (query = {}) => ofTenant("GET", `/usage${search(query)}`),

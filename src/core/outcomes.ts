@@ -117,6 +117,10 @@ export type StepResult =
   | { status: "lost" }
   /** `verify` has found that the work had no effect, and that it no longer can have one. */
   | { status: "absent" }
+  /** `start` was turned away before anything ran. The call waits for a login, for `timeoutMs` at most. */
+  | { status: "loginNeeded"; handle: Json; question: Json; everyMs: number; timeoutMs: number }
+  /** That login has come, so the call starts again. */
+  | { status: "loggedIn" }
   | { status: "undone" }
   | { status: "stopped" };
 

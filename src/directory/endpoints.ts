@@ -20,6 +20,7 @@ export const METHODS = [
   "getReceipt",
   "liftHalt",
   "eraseOwner",
+  "logins",
   "register",
   "listTenants",
 ] as const;

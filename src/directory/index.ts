@@ -4,11 +4,14 @@ import { checkOptions, STRING } from "../protocol/options.ts";
 import type { DirectoryApi } from "../worker/directory-api.ts";
 import type { DirectoryRoute } from "../worker/routes.ts";
 import { callDirectory } from "./endpoints.ts";
+import { ownerLogins } from "./logins/session.ts";
+import type { Home } from "./messages.ts";
 import { createLink } from "./session/link.ts";
 import { routesOf } from "./worker/routes.ts";
 import { AnyTokenBody, tenancyOf } from "./worker/tokens.ts";
 
 export { Directory } from "./object.ts";
+export type { Login } from "../protocol/directory/logins.ts";
 export type { Summary } from "../protocol/directory/sessions.ts";
 export type { Receipt } from "../protocol/directory/tenants.ts";
 
@@ -27,11 +30,20 @@ export function directory(
 ): DirectoryOption {
   checkOptions(options, { binding: STRING }, "directory: ");
   const { binding: directories = "DIRECTORY" } = options;
-  const link: LinkMaker = ({ session, env, binding: sessions }) =>
-    createLink(session, (tenant, body) => {
-      const home = { sessions, directories, tenant, placement: session.state.head.placement };
-      return session.depth.send((depth) => callDirectory(env, home, "report", body, depth));
+  const link: LinkMaker = ({ session, env, binding: sessions }) => {
+    const homeOf = (tenant: string): Home => ({
+      sessions,
+      directories,
+      tenant,
+      placement: session.state.head.placement,
     });
+    return {
+      ...createLink(session, (tenant, body) =>
+        session.depth.send((depth) => callDirectory(env, homeOf(tenant), "report", body, depth)),
+      ),
+      logins: ownerLogins(session, env, homeOf),
+    };
+  };
   const api: DirectoryApi<DirectoryRoute> = { routes: routesOf(directories), TokenBody: AnyTokenBody, tenancyOf };
   return { link, api };
 }

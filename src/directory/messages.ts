@@ -5,6 +5,7 @@ import type { FilingCommand, LedgerEntry, Spending, TenantStatus } from "../core
 import type { Summary } from "../protocol/directory/sessions.ts";
 import type { InboxEntry, InboxQuery, Receipt } from "../protocol/directory/tenants.ts";
 import type { Placement } from "../protocol/placement.ts";
+import type { AuthorizationRequest } from "../tools/logins.ts";
 
 /** Names one directory object, and tells it how to reach others. The registry of tenants has the tenant `""`. */
 export interface Home {
@@ -79,4 +80,7 @@ export interface ReportAnswer {
 export type SessionMessage =
   | Extract<FilingCommand, { action: "setOwner" }>
   | { action: "setTitle"; title: string; grant: Grant }
-  | { action: "hear"; status: TenantStatus };
+  | { action: "hear"; status: TenantStatus }
+  /** These two are about calls that wait for a login, and `logins/session.ts` has their answers. */
+  | ({ action: "authorize"; callId: string } & AuthorizationRequest)
+  | { action: "loggedIn"; callIds: string[] };

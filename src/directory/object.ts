@@ -7,7 +7,9 @@ import { alarmOf } from "../durable/platform.ts";
 import { SYSTEM_CLOCK } from "../protocol/clock.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { callDirectory, type Envelope, METHODS, type WatchArgs } from "./endpoints.ts";
-import type { Report, SessionMessage } from "./messages.ts";
+import { loginKeysOf } from "./logins/seal.ts";
+import type { Waiter } from "./logins/waits.ts";
+import type { Home, Report, SessionMessage } from "./messages.ts";
 import type { SqlValue } from "./tenant/database.ts";
 import { REGISTRY } from "./tenant/registry.ts";
 import { Tenant, type TenantHost } from "./tenant/tenant.ts";
@@ -97,14 +99,18 @@ export class Directory<Env = Cloudflare.Env> extends DurableObject<Env> {
         this.#depth.send((depth) =>
           callDirectory(env, { ...home, tenant: REGISTRY }, "register", { tenant: home.tenant }, depth),
         ),
-      push: ({ sessions, placement }, { session, unnamed }, status) =>
-        this.#depth.send(async (depth) => {
-          const stub = stubOf(env, sessions, unnamed ? { id: session } : { name: session }, placement);
-          const message: SessionMessage = { action: "hear", status };
-          return (await readAnswer(
-            await callSession(stub, "directory", message, { sessionId: session, depth }),
-          )) as Report;
-        }),
+      push: (home, to, status) => this.#send<Report>(home, to, { action: "hear", status }),
+      logins: {
+        keys: loginKeysOf(env),
+        tell: (home, to, callIds) => this.#send<string[]>(home, to, { action: "loggedIn", callIds }),
+      },
     };
+  }
+
+  #send<Answer>({ sessions, placement }: Home, { session, unnamed }: Waiter, message: SessionMessage): Promise<Answer> {
+    return this.#depth.send(async (depth) => {
+      const stub = stubOf(this.env, sessions, unnamed ? { id: session } : { name: session }, placement);
+      return (await readAnswer(await callSession(stub, "directory", message, { sessionId: session, depth }))) as Answer;
+    });
   }
 }

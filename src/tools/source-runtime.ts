@@ -1,5 +1,6 @@
 // What passes between the runtime and its own tool sources. The keys are symbols, since a user's source has none of it.
 import type { Json } from "../protocol/json.ts";
+import type { OwnerLogins } from "./logins.ts";
 
 export const RUNTIME: unique symbol = Symbol("runtime");
 export const END_SESSION: unique symbol = Symbol("endSession");
@@ -15,6 +16,12 @@ export type SourceFailureReason =
   | "invalid_answer"
   | "invalid_headers"
   | "invalid_tool"
+  | "no_directory"
+  | "no_login_key"
+  | "no_owner"
+  | "login_unavailable"
+  | "insecure_address"
+  | "oauth"
   | "threw";
 
 export class SourceError extends Error {
@@ -44,6 +51,8 @@ export interface SourceRuntime {
   instruct: (text: string) => void;
   /** Logs a failure that does not cost the source all its tools. */
   warn: (error: unknown) => void;
+  /** Present if the agent has a directory. */
+  logins?: OwnerLogins;
 }
 
 export interface WithRuntime {
@@ -52,7 +61,7 @@ export interface WithRuntime {
 
 export interface SessionHolder {
   /** Ends a session on the source's server. A throw is retried. */
-  [END_SESSION]?: (handle: Json, signal: AbortSignal) => Promise<void>;
+  [END_SESSION]?: (handle: Json, signal: AbortSignal, logins?: OwnerLogins) => Promise<void>;
 }
 
 export interface SlowPoller {

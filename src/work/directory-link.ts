@@ -4,10 +4,13 @@ import type { Consumer } from "../core/outbox/records.ts";
 import type { Delivery } from "../core/outcomes.ts";
 import type { ModelRequest } from "../core/runs/records.ts";
 import type { Summary } from "../protocol/directory/sessions.ts";
+import type { OwnerLogins } from "../tools/logins.ts";
 
 /** A session's link to its tenant's directory, while its object is awake. */
 export interface DirectoryLink {
   rules: FilingRules;
+  /** For tool sources. Absent where the directory is simulated. */
+  logins?: OwnerLogins;
   /** Asks whether this request may be made, and holds its share of the budget. A halt fires the signal. */
   reserve: (request: PlannedRequest, signal: AbortSignal) => Promise<boolean>;
   /** Reports the events after the consumer's cursor. */

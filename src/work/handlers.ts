@@ -9,6 +9,7 @@ import { messageOf } from "../protocol/errors.ts";
 import { copy, count, dig, isRecord, type Json, toJson } from "../protocol/json.ts";
 import { platformCauseOf } from "../protocol/platform-errors.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
+import { LOGIN, type LoginMark } from "../tools/logins.ts";
 import { POLL_MS } from "../tools/source-runtime.ts";
 import type { TaskStep } from "../tools/tool.ts";
 import { type ReadyCall, toolIsGone } from "./check.ts";
@@ -156,7 +157,7 @@ async function readStep(
 ): Promise<StepResult> {
   const status = dig(returned, "status");
   if (from === "cancel" && status !== "done" && status !== "lost") return { status: "stopped" };
-  const step = (returned ?? {}) as TaskStep;
+  const step = (returned ?? {}) as TaskStep & LoginMark;
   switch (step.status) {
     case "done":
       return finishedWith(ctx, toolCall, step.output);
@@ -166,6 +167,12 @@ async function readStep(
       return { status: "lost" };
     case "pending": {
       const retryInMs = count(step.retryInMs);
+      if (step[LOGIN] === "done") return { status: "loggedIn" };
+      if (step[LOGIN] === "needed") {
+        // Like an approval, this is a wait for a person, and uses none of the call's own time.
+        const times = { everyMs: retryInMs ?? 0, timeoutMs: storable(toolCall.agent.timeouts.approvalMs) };
+        return { status: "loginNeeded", handle: toJson(step.handle), question: toJson(step.question), ...times };
+      }
       return {
         status: "pending",
         handle: step.handle === undefined ? undefined : toJson(step.handle),

@@ -53,6 +53,7 @@ export async function askSource(
     knowsSession: (key) => !!ctx.state.head.remoteSessions?.some(({ id }) => id === idOf(key)),
     instruct: (text) => (instructions = markedAsServers(source.id, text)),
     warn: (error) => logSourceFailure(ctx, { runId: who.runId, source: source.id }, error),
+    logins: ctx.directory?.logins,
   };
   const tools = await withTimeout(ctx.clock, agent.timeouts.stepMs, signal, (inner) =>
     source.tools(Object.assign(hookContext(ctx, agent, who, inner), { cache, tool, [RUNTIME]: runtime })),
@@ -69,7 +70,7 @@ export async function endRemoteSession(ctx: WorkContext, id: string, signal: Abo
     // A deploy may have removed the source, and then nothing says where its server is.
     const source: (ToolSource & SessionHolder) | undefined = toolSources?.find((each) => each.id === record.source);
     await withTimeout(ctx.clock, timeouts.stepMs, signal, (inner) =>
-      source?.[END_SESSION]?.(copy(record.handle), inner),
+      source?.[END_SESSION]?.(copy(record.handle), inner, ctx.directory?.logins),
     );
     return true;
   } catch (error) {

@@ -34,7 +34,8 @@ export function describeApi(url: string, directory?: DirectoryApi<Route>): objec
   }
 
   const paths: Record<string, Record<string, object>> = {};
-  function add(operationId: string, { method, path, summary, query = [], body, responses }: Route, more = {}): void {
+  function add(operationId: string, route: Route, more = {}): void {
+    const { method, path, summary, query = [], body, responses, isPublic } = route;
     const name = operationId.replace(/./, (first) => first.toUpperCase());
     const inPath = Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({ name, in: "path", required: true }));
     const responseEntries = Object.entries(responses).map(([status, bodies]) => [
@@ -50,6 +51,7 @@ export function describeApi(url: string, directory?: DirectoryApi<Route>): objec
       ],
       requestBody: body && { required: !body.safeParse({}).success, content: content(`${name}Request`, [body]) },
       responses: { ...Object.fromEntries(responseEntries), default: { $ref: "#/components/responses/Refusal" } },
+      security: isPublic && [],
       ...more,
     };
   }

@@ -7,7 +7,7 @@ const PREFLIGHT = {
   "access-control-max-age": "7200",
 };
 
-function isListed(origin: string, listed: string[]): boolean {
+export function isListed(origin: string, listed: string[]): boolean {
   // An entry may have a trailing slash, or capitals. `URL.origin` would be "null" for an app's or an extension's scheme.
   return listed.map((entry) => URL.parse(entry)).some((url) => url?.host && `${url.protocol}//${url.host}` === origin);
 }

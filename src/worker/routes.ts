@@ -36,6 +36,8 @@ export interface Route {
   /** Each is one of `QUERIES`, or a name with its JSON Schema. */
   query?: (keyof typeof QUERIES | { name: string; required?: true })[];
   body?: z.ZodType;
+  /** It takes no key or token. */
+  isPublic?: true;
   /** By status: the JSON's schema, or any other media type, or nothing for no body. */
   responses: Record<number, (z.ZodType | string)[]>;
 }
@@ -51,6 +53,8 @@ export interface DirectoryRequest {
   identify: () => Promise<Grant>;
   /** Authenticates a request to the session that its path names. */
   session: () => Promise<SessionRequest>;
+  /** Whether pages on this origin may use the Worker. */
+  allowsOrigin: (origin: string) => boolean;
   /** The name of the sessions' binding. */
   binding: string;
   placement: Placement;

@@ -6,7 +6,7 @@ import { asObject, discardBody, readBody } from "./body.ts";
 import { issueGuestToken } from "./guests.ts";
 import { describeApi } from "./openapi.ts";
 import { checkWorkerOptions, type WorkerOptions } from "./options.ts";
-import { guardOrigins } from "./origins.ts";
+import { guardOrigins, isListed } from "./origins.ts";
 import { type DirectoryRoute, ROUTES, SESSION } from "./routes.ts";
 import { sessionAuthenticator } from "./session-request.ts";
 import type { DirectoryApi } from "./directory-api.ts";
@@ -27,9 +27,10 @@ export function createWorker<Env extends object = Cloudflare.Env>(
     app.on(method, [path, `${path}/`], (c) => handle(c).then(withMutableHeaders, toRefusalResponse));
   };
 
-  const guard = guardOrigins((env) => (typeof origins === "function" ? origins(env as Env) : origins));
+  const originsOf = (env: unknown): string[] => (typeof origins === "function" ? origins(env as Env) : origins);
+  const guard = guardOrigins(originsOf);
   // Not all of `/v1`, where an app that mounts this one may have routes of its own.
-  for (const prefix of ["tokens", "guests", "openapi.json", "sessions", ...(directory ? ["tenants"] : [])])
+  for (const prefix of ["tokens", "guests", "openapi.json", "sessions", ...(directory ? ["tenants", "logins"] : [])])
     app.use(`/v1/${prefix}/*`, drainRefused, guard);
   on("POST", "/v1/tokens", async (c) => {
     const grant = await grantOf(c.req.raw, c.env, binding);
@@ -52,11 +53,12 @@ export function createWorker<Env extends object = Cloudflare.Env>(
         placement: { jurisdiction, locationHint },
         identify: () => identify(c.req.raw, c.env as Env, options, () => ""),
         session: () => authenticate(c),
+        allowsOrigin: (origin) => origin === new URL(c.req.url).origin || isListed(origin, originsOf(c.env)),
       }),
     );
   }
   app.all("/v1/sessions/*", notFound);
-  if (directory) app.all("/v1/tenants/*", notFound);
+  if (directory) app.all("/v1/tenants/*", notFound).all("/v1/logins/*", notFound);
   app.notFound(notFound);
   return app;
 }

@@ -16,6 +16,7 @@ interface Row {
   body?: unknown;
   query?: string;
   socket?: true;
+  refusesKey?: true;
 }
 
 const opener = (scopes: Scope | Scope[], body?: unknown): Row => ({ role: "opener", scopes: [scopes].flat(), body });
@@ -74,6 +75,18 @@ const TABLE: Record<string, Row> = {
   getReceipt: { role: "staff", scopes: ["stop"] },
   liftHalt: { role: "staff", scopes: ["stop"] },
   eraseOwner: { role: "key" },
+
+  listLogins: { role: "owner", scopes: ["read"], query: "?tenant=TENANT&owner=ada" },
+  disconnectLogin: { role: "owner", scopes: ["respond"], query: "?tenant=TENANT&owner=ada" },
+  beginLogin: {
+    role: "owner",
+    scopes: ["respond"],
+    query: "?tenant=TENANT&owner=ada",
+    body: { callId: "none", browser: "b".repeat(43) },
+    refusesKey: true,
+  },
+  showConnectPage: { role: "anyone" },
+  finishLogin: { role: "anyone" },
 };
 
 /** These routes stream what they have sent, and so need `read` as well. */
@@ -222,12 +235,12 @@ async function answersTo(headers: Record<string, string>, world: World, names: s
 }
 
 function expected(name: string, { roles, scopes = DEFAULT_SCOPES, isLogin }: Credential) {
-  const { role, scopes: anyOf = [] } = TABLE[name]!;
+  const { role, scopes: anyOf = [], refusesKey } = TABLE[name]!;
   // `authorize` is not asked about the route that issues tokens.
   if (roles === "unknown" || (isLogin && name === "createToken")) return 401;
   const hasScopes =
     anyOf.some((scope) => scopes.includes(scope)) && (!ALSO_READ.includes(name) || scopes.includes("read"));
-  return roles.includes("key") || (roles.includes(role) && hasScopes) ? "let in" : 403;
+  return (roles.includes("key") && !refusesKey) || (roles.includes(role) && hasScopes) ? "let in" : 403;
 }
 
 const GUARDED = Object.keys(TABLE).filter((name) => TABLE[name]!.role !== "anyone");

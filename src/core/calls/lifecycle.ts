@@ -15,6 +15,7 @@ import {
   isOpenCall,
   attemptsOf,
   unfinishedCalls,
+  waitsToBegin,
 } from "./read.ts";
 import type {
   CallRecord,
@@ -127,6 +128,10 @@ export function giveUp(change: Change, call: CallRecord, why?: string): void {
     return;
   }
   const error = why === undefined ? fieldOf(call, "error") : storeError(change, call, why);
+  if (waitsToBegin(call)) {
+    moveTo(change, call, { status: "not_started", error });
+    return;
+  }
   const closed = "settlement" in state ? state : ({ status: "interrupted", settlement: PENDING } as const);
   const ended = { ...closed, error, handle: fieldOf(call, "handle"), action: undefined, deadline: undefined };
   // Readers first learn that an open call has closed, and then how it is settled.
@@ -139,8 +144,9 @@ export function cutShort(change: Change, before: CallRecord, status: "cancelled"
   const isStopped = background && status === "cancelled";
   const call: CallRecord = isStopped ? { ...before, background: { ...background, stopped: true } } : before;
   const { state } = call;
-  if (state.status === "checking" || state.status === "awaiting_approval") {
-    const error = status === "timed_out" ? change.store("Nobody decided in time.") : undefined;
+  if (state.status === "checking" || state.status === "awaiting_approval" || waitsToBegin(call)) {
+    const why = waitsToBegin(call) ? "Nobody logged in in time." : "Nobody decided in time.";
+    const error = status === "timed_out" ? change.store(why) : undefined;
     moveTo(change, call, { status: "not_started", error });
   } else if (state.status === "running" || state.status === "waiting") {
     // The work may still finish, so what became of it is settled later.

@@ -83,6 +83,11 @@ export function isStopped(call: CallRecord): boolean {
   return isCutShort(call) && !isFinishing(call);
 }
 
+/** Whether the call waits for a login, and has never started. */
+export function waitsToBegin(call: CallRecord): boolean {
+  return call.state.status === "waiting" && call.starts === 0;
+}
+
 /** Whether the call is ready to start, and waits for a slot. */
 export function isWaitingForSlot(call: CallRecord): boolean {
   const action = actionOf(call);

@@ -23,6 +23,8 @@ export interface CallRecord<State extends CallState = CallState> {
   state: State;
   /** How often its handler or `start` has been started. At 0 it cannot have had an effect. */
   starts: number;
+  /** How often a `start` has been turned away for want of a login. Those are not among its `starts`. */
+  logins?: number;
   review?: Review;
   /** What a task last said of its progress. */
   progress?: Json;

@@ -12,6 +12,7 @@ import {
   workLost,
   workStopped,
 } from "./lifecycle.ts";
+import { loggedIn, loginNeeded } from "./logins.ts";
 import { acceptOutput, rejectOutput } from "./outputs.ts";
 import { actionKey, actionOf, fieldOf, isCutShort, isFinishing, isOpenCall } from "./read.ts";
 import type { CallRecord, CallState, PollAction } from "./records.ts";
@@ -59,6 +60,10 @@ function currentStepEnded(change: Change, call: CallRecord, step: StepWithoutOut
       return giveUp(change, { ...call, traits: { ...call.traits, cancels: false } }, step.error);
     case "lost":
       return workLost(change, call);
+    case "loginNeeded":
+      return loginNeeded(change, call, step);
+    case "loggedIn":
+      return loggedIn(change, call);
     case "absent":
       return;
   }

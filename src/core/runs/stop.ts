@@ -1,7 +1,7 @@
 import type { Cancel } from "../../protocol/shapes/result.ts";
 import { stopBackgroundCalls } from "../calls/background.ts";
 import { cutShort, giveUp } from "../calls/lifecycle.ts";
-import { actionOf, awaitedCalls } from "../calls/read.ts";
+import { actionOf, awaitedCalls, waitsToBegin } from "../calls/read.ts";
 import type { UndoRequest } from "../calls/records.ts";
 import { undoRun } from "../calls/undo.ts";
 import type { Change } from "../change.ts";
@@ -83,7 +83,7 @@ function stopAfterRound(change: Change, run: ActiveRun, cancel: Cancel, round?: 
 /** Leaves running work to finish, and drops what only waits to begin, in sub-agents too. */
 export function windDown(change: Change): void {
   for (const call of awaitedCalls(change)) {
-    if (call.state.status === "awaiting_approval") cutShort(change, call, "cancelled");
+    if (call.state.status === "awaiting_approval" || waitsToBegin(call)) cutShort(change, call, "cancelled");
     else if (actionOf(call)?.kind === "retry") giveUp(change, call);
     else if (call.subAgent) addJob(change, "windDownChild", call.id);
   }

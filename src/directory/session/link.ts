@@ -6,6 +6,7 @@ import type { Runtime } from "../../durable/runtime.ts";
 import { OwnerBody, type Summary, TitleBody } from "../../protocol/directory/sessions.ts";
 import { validate } from "../../protocol/validate.ts";
 import type { DirectoryLink } from "../../work/directory-link.ts";
+import { answerLogins, authorize } from "../logins/session.ts";
 import type { Report, SessionMessage } from "../messages.ts";
 import { summaryFor } from "../redact.ts";
 import { departureReport } from "./report.ts";
@@ -46,6 +47,8 @@ export function createLink(session: Runtime, send: SendReport): DirectoryLink {
     setTitle: (body) => setTitle(KEY_GRANT, validate(TitleBody, body).title),
     async receive(given) {
       const message = given as SessionMessage;
+      if (message.action === "authorize") return authorize(session, message.callId, message);
+      if (message.action === "loggedIn") return answerLogins(session, message.callIds);
       if (message.action === "hear") return hear(message.status);
       return message.action === "setTitle" ? setTitle(message.grant, message.title) : change(message);
     },

@@ -40,6 +40,17 @@ const TABLES = [
     reason TEXT NOT NULL, session TEXT NOT NULL, unnamed INTEGER NOT NULL, owner TEXT,
     count INTEGER NOT NULL DEFAULT 0, next_at INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (reason, session)) WITHOUT ROWID`,
   `CREATE INDEX by_due ON pushes (next_at)`,
+  // `url` is a digest of the MCP server's URL, and `sealed` is encrypted.
+  `CREATE TABLE logins (
+    owner TEXT NOT NULL, server TEXT NOT NULL, url TEXT NOT NULL, id TEXT NOT NULL, origin TEXT NOT NULL,
+    connected_at INTEGER NOT NULL, scope TEXT NOT NULL, sealed TEXT NOT NULL, refreshing INTEGER NOT NULL,
+    PRIMARY KEY (owner, server, url)) WITHOUT ROWID`,
+  `CREATE TABLE login_attempts (
+    id TEXT PRIMARY KEY, owner TEXT NOT NULL, server TEXT NOT NULL, url TEXT NOT NULL, browser TEXT NOT NULL,
+    expires_at INTEGER NOT NULL, sealed TEXT NOT NULL, used INTEGER NOT NULL) WITHOUT ROWID`,
+  `CREATE TABLE login_waits (
+    call TEXT PRIMARY KEY, owner TEXT NOT NULL, server TEXT NOT NULL, url TEXT NOT NULL, session TEXT NOT NULL,
+    unnamed INTEGER NOT NULL, at INTEGER NOT NULL, due INTEGER NOT NULL) WITHOUT ROWID`,
   // Only the registry has rows here.
   `CREATE TABLE tenants (id TEXT PRIMARY KEY) WITHOUT ROWID`,
   `CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID`,

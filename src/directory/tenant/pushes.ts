@@ -4,8 +4,11 @@ import { HEARTBEAT_MS } from "../../core/wanted.ts";
 import type { Report } from "../messages.ts";
 import type { Database } from "./database.ts";
 
-/** `halt` and `erase` tell a session where its tenant stands. `register` tells the registry of the tenant. */
-export type PushReason = "halt" | "erase" | "register";
+/**
+ * `halt` and `erase` tell a session where its tenant stands, and `login` that a login it waits for has come. `register`
+ * tells the registry of the tenant.
+ */
+export type PushReason = "halt" | "erase" | "login" | "register";
 
 export interface Push {
   reason: PushReason;

@@ -1,4 +1,5 @@
 // One tenant's directory while its object is awake. The Worker has already checked who may ask what.
+import type { Secrets } from "../../access/tokens.ts";
 import type { Admission, TenantStatus } from "../../core/filing/records.ts";
 import { logWarning } from "../../durable/log.ts";
 import type { Clock } from "../../protocol/clock.ts";
@@ -15,6 +16,8 @@ import type {
 } from "../../protocol/directory/tenants.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { withTimeout } from "../../work/timeout.ts";
+import { LOGIN_METHODS, type LoginMethod, Logins } from "../logins/logins.ts";
+import { tellWaiter } from "../logins/waits.ts";
 import type { Home, Report, ReportAnswer, Reservation } from "../messages.ts";
 import { budgetView, hasRoom, type Hold, type Holds, readHolds } from "./budget.ts";
 import { type Database, openDatabase } from "./database.ts";
@@ -36,6 +39,8 @@ export interface TenantHost extends Pick<PushHost, "db" | "setAlarm" | "deadline
   /** Tells a session where its tenant stands, and returns its report. */
   push: (home: Home, to: Pick<Push, "session" | "unnamed">, status: TenantStatus) => Promise<Report>;
   register: (home: Home) => Promise<unknown>;
+  /** What logins need. `tell` returns the calls that have heard of theirs. The simulator has none. */
+  logins?: { keys: Secrets; tell: (home: Home, to: Push, callIds: string[]) => Promise<string[]> };
   watchers: Pick<Watchers, "listChanged" | "ownerErased">;
 }
 
@@ -54,6 +59,7 @@ export class Tenant {
   readonly #db: Database;
   /** The reservations, read on first use. It changes only after the transaction that stores the change. */
   #cachedHolds?: Holds;
+  #logins?: Logins;
 
   constructor(host: TenantHost) {
     const { db, clock, setAlarm, deadline } = host;
@@ -136,12 +142,23 @@ export class Tenant {
 
   async eraseOwner({ owner }: { owner: string }, home: Home): Promise<{ remaining: number }> {
     const { clock } = this.#host;
-    this.#write(home, () => eraseOwner(this.#db, owner, clock.now()));
+    this.#write(home, () => {
+      eraseOwner(this.#db, owner, clock.now());
+      this.#loginsOf(home).eraseOwner(owner);
+    });
     this.#host.watchers.ownerErased(owner);
     this.#host.watchers.listChanged(undefined);
     // Whatever the caller does next, such as issuing a token, must get a later time than the erasure has.
     await new Promise<void>((resolve) => clock.setTimer(resolve, 2));
     return { remaining: countPushes(this.#db, "erase", owner) };
+  }
+
+  /** These are the requests that do await, since they encrypt and ask authorization servers. */
+  async logins({ method, args }: { method: LoginMethod; args: unknown }, home: Home): Promise<unknown> {
+    if (!LOGIN_METHODS.includes(method)) throw new Refusal("unavailable", "This directory runs an older release.");
+    const answer = await this.#loginsOf(home)[method](args as never);
+    if (method === "finish") this.pusher.reconcile();
+    return answer;
   }
 
   register({ tenant }: { tenant: string }): null {
@@ -151,6 +168,10 @@ export class Tenant {
 
   listTenants(query: PageQuery): TenantsPage {
     return listTenants(this.#db, query);
+  }
+
+  #loginsOf(home: Home): Logins {
+    return (this.#logins ??= new Logins(this.#db, this.#host.logins?.keys ?? {}, home));
   }
 
   get #holds(): Holds {
@@ -206,6 +227,11 @@ export class Tenant {
       if (push.reason === "register") {
         await withTimeout(clock, PUSH_TIMEOUT_MS, undefined, () => this.#host.register(home));
         return removePush(this.#db, push.reason, push.session);
+      }
+      if (push.reason === "login") {
+        return await tellWaiter(this.#db, push.session, (callIds) =>
+          withTimeout(clock, PUSH_TIMEOUT_MS, undefined, () => this.#host.logins?.tell(home, push, callIds) ?? []),
+        );
       }
       const status = statusOf(this.#db, settings, home.tenant, push.owner ?? undefined);
       const report = await withTimeout(clock, PUSH_TIMEOUT_MS, undefined, () => this.#host.push(home, push, status));

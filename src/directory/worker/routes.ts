@@ -11,6 +11,7 @@ import {
   UsageReport,
 } from "../../protocol/directory/tenants.ts";
 import { type DirectoryRoute, type Route, SESSION } from "../../worker/routes.ts";
+import { LOGIN_ROUTES } from "../logins/routes.ts";
 import { Inbox, Page, parametersOf, Sessions, UsageRange } from "./queries.ts";
 import type { TenantRequest } from "./request.ts";
 import * as sessions from "./sessions.ts";
@@ -127,6 +128,7 @@ const ROUTES: Record<string, Route & { handle: (request: TenantRequest) => Promi
     responses: { 202: [z.object({ remaining: z.number() })] },
     handle: tenants.eraseOwner,
   },
+  ...LOGIN_ROUTES,
 };
 
 /** `directories` is the name of the directory's binding. */

@@ -1,3 +1,4 @@
+import { dig, isRecord } from "../../protocol/json.ts";
 import {
   ANYTHING,
   BOOLEAN,
@@ -13,7 +14,7 @@ import {
   STRINGS,
 } from "../../protocol/options.ts";
 import { TOOL_OPTION_RULES } from "../check.ts";
-import type { McpSourceOptions, McpToolOptions } from "./options.ts";
+import type { McpOAuthOptions, McpSourceOptions, McpToolOptions } from "./options.ts";
 
 const TOOL_RULES: Rules<McpToolOptions> = {
   ...TOOL_OPTION_RULES,
@@ -23,12 +24,27 @@ const TOOL_RULES: Rules<McpToolOptions> = {
   task: BOOLEAN,
 };
 
+const OAUTH_RULES: Rules<McpOAuthOptions> = {
+  clientName: STRING,
+  scopes: STRINGS,
+  client: {
+    expected: "{ id, secret?, issuer }",
+    accepts: (client) => !!dig(client, "id") && URL.canParse(String(dig(client, "issuer"))),
+    inner: { id: STRING, secret: STRING, issuer: STRING },
+  },
+  clientMetadataUrl: {
+    expected: "an https URL with a path",
+    accepts: (url) => /^https:\/\/[^/]+\/./.test(String(url)),
+  },
+};
+
 const RULES: Rules<McpSourceOptions> = {
   id: STRING,
   // It is checked when it is parsed.
   url: ANYTHING,
   // They are checked when they are sent.
   headers: ANYTHING,
+  oauth: orOff(either(BOOLEAN, OBJECT)),
   fetch: orOff(FUNCTION),
   include: either(STRINGS, FUNCTION),
   defaults: objectOf(TOOL_RULES),
@@ -43,7 +59,11 @@ const RULES: Rules<McpSourceOptions> = {
 /** Throws an error that names an option that is misspelt or of the wrong type. */
 export function checkSourceOptions(options: McpSourceOptions): void {
   checkOptions(options, RULES, "mcpSource: ");
-  const { overrides = {} } = options;
+  const { overrides = {}, oauth } = options;
+  if (isRecord(oauth)) checkOptions(oauth, OAUTH_RULES, "mcpSource: oauth.");
+  for (const name of ["clientId", "clientSecret"]) {
+    if (dig(oauth, name)) throw new TypeError(`mcpSource: oauth.${name}: Write client: { id, secret?, issuer }.`);
+  }
   const byTool = Object.fromEntries(Object.keys(overrides).map((tool) => [tool, objectOf(TOOL_RULES)]));
   checkOptions(overrides, byTool, "mcpSource: overrides.");
 }

@@ -1,5 +1,11 @@
 // What a failure of the MCP client means, in words that hold no credential.
-import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
+import {
+  InsufficientScopeError,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+} from "@modelcontextprotocol/client";
 import { SourceError } from "../source-runtime.ts";
 
 /** A failure before the request was sent. */
@@ -8,7 +14,7 @@ export class SetupError extends SourceError {}
 /** Whether the request is known not to be running: it was never sent, or the server answered it with an error. */
 export function wasRefused(error: unknown): boolean {
   if (error instanceof SdkHttpError) return error.status < 500 && error.status !== 408;
-  return error instanceof ProtocolError || error instanceof SetupError;
+  return error instanceof ProtocolError || error instanceof SetupError || error instanceof InsufficientScopeError;
 }
 
 /** The specification says 404. Many servers, the reference one too, answer otherwise and mention the session. */
@@ -25,6 +31,9 @@ export function isBusy({ status }: SdkHttpError): boolean {
 export function describeError(error: unknown): SourceError {
   if (error instanceof SourceError) return error;
   if (error instanceof ProtocolError) return new SourceError(`answered with an error: ${error.message}`, "refused");
+  if (error instanceof InsufficientScopeError) {
+    return new SourceError("answered HTTP 403, since the token lacks a scope.", "unauthorized", 403);
+  }
   if (error instanceof SdkHttpError) {
     const { status } = error;
     return status === 401 || status === 403

@@ -19,6 +19,34 @@ export interface McpToolOptions extends Partial<ToolOptions<Record<string, unkno
   task?: boolean;
 }
 
+/** How an agent presents itself to an MCP server's authorization server. Most servers need none of this. */
+export interface McpOAuthOptions {
+  /**
+   * The app's name, which the authorization server shows to the user.
+   * @default "Belay agent"
+   */
+  clientName?: string;
+  /**
+   * Scopes to ask for, besides those that the server demands.
+   * @default Those that the server demands, or else all that it lists
+   */
+  scopes?: string[];
+  /**
+   * A client that you have registered yourself, with the redirect URI `<the Worker's URL>/v1/logins/callback`.
+   * @default One is registered for each login
+   */
+  client?: {
+    /** Its `client_id`. */
+    id: string;
+    /** Its `client_secret`, unless it is a public client. */
+    secret?: string;
+    /** The issuer URL of the authorization server that knows it. No other is sent its secret. */
+    issuer: string;
+  };
+  /** The https URL of a Client ID Metadata Document that you host. It replaces registration where that is supported. */
+  clientMetadataUrl?: string;
+}
+
 /** The options of `mcpSource`. */
 export interface McpSourceOptions {
   /** The prefix of the tools' names. Stored calls find their source by it, so keep it the same across deploys. */
@@ -30,6 +58,11 @@ export interface McpSourceOptions {
    * connection, so it can renew a token.
    */
   headers?: Record<string, string> | (() => Awaitable<Record<string, string>>);
+  /**
+   * Has each session's owner log in to the server, with OAuth. It needs the directory, and the secret `BELAY_LOGIN_KEY`.
+   * @default false
+   */
+  oauth?: boolean | McpOAuthOptions;
   /**
    * Makes the HTTP requests, such as through a service binding.
    * @default globalThis.fetch

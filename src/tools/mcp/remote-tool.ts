@@ -8,6 +8,7 @@ import { type CallConfig, sendCall, taskModeOf } from "./call.ts";
 import { wasRefused } from "./errors.ts";
 import type { ToolListCache } from "./tool-list.ts";
 import { askNextQuestion, type InputRequiredHandle, withAnswer } from "./input-required.ts";
+import { awaitLogin, type LoginHandle, pollLogin } from "./oauth/wait.ts";
 import type { McpToolInfo, McpToolOptions } from "./options.ts";
 import { type McpOutput, toModelOutput } from "./output.ts";
 import type { ServerLink } from "./server.ts";
@@ -15,7 +16,8 @@ import { cancelTask, pollTask, type TaskHandle } from "./tasks.ts";
 
 type ToolArguments = Record<string, unknown>;
 /** `resending` is a call whose questions are all answered, and which may have been sent again already. */
-type Handle = TaskHandle | InputRequiredHandle | (Omit<InputRequiredHandle, "kind"> & { kind: "resending" });
+type WorkHandle = TaskHandle | InputRequiredHandle | (Omit<InputRequiredHandle, "kind"> & { kind: "resending" });
+type Handle = WorkHandle | LoginHandle<WorkHandle>;
 type RemoteToolStep = TaskStep<Handle, McpOutput>;
 
 export type RemoteTool = Omit<Task<ToolArguments, Handle>, "toModelOutput" | "verify" | "undo"> &
@@ -33,12 +35,14 @@ export interface RemoteToolContext {
 const CALL_TIMEOUT_MS = 5 * 60_000;
 const TASK_TIMEOUT_MS = 24 * 60 * 60_000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
+const NO_OAUTH = "The call was waiting for a login, and its source no longer has `oauth`.";
 const LOST = { status: "lost" } as const;
 
 /** One of the server's tools as a task, whether or not the server makes one of it. */
 export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, context: RemoteToolContext): RemoteTool {
   const { toolList, link, graceMs, mayResend } = context;
   const { server } = toolList;
+  const { login } = server;
   const { name: _name, task, ...options } = toolOptions;
   const taskMode = taskModeOf(tool, link, task);
   // In 2026-07-28 even a plain call may wait for a person's answer.
@@ -48,7 +52,17 @@ export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, conte
   const requestMs = Math.min((options.timeoutMs ?? CALL_TIMEOUT_MS) + 1000, MAX_TIMER_MS);
   const config: CallConfig = { tool, taskMode, requestMs, ttlMs: timeoutMs, graceMs };
 
-  async function send(request: Parameters<typeof sendCall>[2], call: ToolInvocation): Promise<RemoteToolStep> {
+  /** The wait for a login, if that is what the error calls for. `paused` is the handle to go on with afterwards. */
+  function waitAfter(error: unknown, call: ToolInvocation, paused?: WorkHandle): Promise<RemoteToolStep> | undefined {
+    const challenge = login?.challengeIn(error);
+    return login && challenge && awaitLogin(toolList, login, call.callId, challenge, paused);
+  }
+
+  async function send(
+    request: Parameters<typeof sendCall>[2],
+    call: ToolInvocation,
+    paused?: WorkHandle,
+  ): Promise<RemoteToolStep> {
     // A stop must not just drop this connection, so `sendCall` alone acts on it.
     const neverAborted = new AbortController().signal;
     try {
@@ -62,6 +76,8 @@ export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, conte
         { once: true },
       );
     } catch (error) {
+      const wait = waitAfter(error, call, paused);
+      if (wait) return wait;
       // The tool may have changed or gone, or the server may be down.
       toolList.markStale();
       if (wasRefused(error)) return { status: "failed", error: server.explain(error).message };
@@ -72,7 +88,12 @@ export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, conte
   async function poll(handle: Handle, call: ToolInvocation): Promise<RemoteToolStep> {
     switch (handle.kind) {
       case "task":
-        return toolList.connect(handle.link, call.signal, (connection) => pollTask(connection, handle, call.answer));
+        return toolList
+          .connect(handle.link, call.signal, (connection) => pollTask(connection, handle, call.answer))
+          .catch((error: unknown) => waitAfter(error, call, handle) ?? Promise.reject(error));
+      case "login":
+        if (!login) return handle.paused ? poll(handle.paused, call) : { status: "failed", error: NO_OAUTH };
+        return pollLogin(toolList, login, call.callId, handle);
       case "interview": {
         const updated = withAnswer(handle, call.answer);
         if (updated.open.length > 0) return askNextQuestion(updated);
@@ -81,7 +102,7 @@ export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, conte
         return { status: "pending", handle: { ...updated, kind: "resending" }, retryInMs: 0 };
       }
       case "resending":
-        return mayResend.delete(call.callId) ? send(handle, call) : LOST;
+        return mayResend.delete(call.callId) ? send(handle, call, { ...handle, kind: "interview" }) : LOST;
     }
   }
 
@@ -93,6 +114,9 @@ export function remoteTool(tool: McpToolInfo, toolOptions: McpToolOptions, conte
         return undefined;
       case "resending":
         return mayResend.delete(call.callId) ? undefined : LOST;
+      case "login":
+        // With nothing paused, a cancel is asked for only after an earlier start that was lost.
+        return cancel(handle.paused, call);
       case undefined:
         // The request's connection is gone, and MCP cannot find a call by its idempotency key.
         return LOST;

@@ -15,6 +15,7 @@ import type { Json } from "../../protocol/json.ts";
 import { hash } from "../../protocol/tool-names.ts";
 import { SourceError } from "../source-runtime.ts";
 import { describeError, isBusy, SetupError } from "./errors.ts";
+import type { Fetch, Login } from "./oauth/login.ts";
 import type { McpSourceOptions } from "./options.ts";
 import { LEGACY_INPUT_ERROR } from "./questions.ts";
 import { StepTransport } from "./transport.ts";
@@ -46,11 +47,14 @@ type SessionHandle = { url: string; sessionId: string; version: string };
 export class Server {
   /** What is stored in place of the URL, which can hold a key. */
   readonly urlHash: string;
+  /** Present if the source has `oauth`. */
+  readonly login: Login | undefined;
   readonly #options: McpSourceOptions;
   readonly #url: URL;
   #secrets: string[] = [];
 
-  constructor(options: McpSourceOptions, url: URL) {
+  constructor(options: McpSourceOptions, url: URL, login?: Login) {
+    this.login = login;
     this.#options = options;
     this.#url = url;
     this.urlHash = hash(String(options.url));
@@ -99,6 +103,7 @@ export class Server {
     const { sessionId, version, capabilities } = link;
     const options = { ...(await this.#transportOptions()), sessionId, protocolVersion: version };
     const transport = new StepTransport(this.#url, options);
+    transport.redact = this.login?.redact.bind(this.login);
     const tasks = new TasksClientExtension();
     // Elicitation is declared only to 2026-07-28 servers, so that an older one goes on without asking if it can.
     const modern = link.era === "modern";
@@ -119,12 +124,16 @@ export class Server {
   /** The error as it may be shown and logged. */
   explain(error: unknown): SourceError {
     const { message, reason, status } = describeError(error);
-    return new SourceError(`The MCP server "${this.#options.id}" ${this.redact(message)}`, reason, status);
+    const said = this.login?.challengeIn(error) ? "needs the user to log in." : this.redact(message);
+    return new SourceError(`The MCP server "${this.#options.id}" ${said}`, reason, status);
   }
 
   /** Removes credentials from a text, since servers often quote the token that they refuse. */
   redact(text: string): string {
-    return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text);
+    return this.#secrets.reduce(
+      (rest, secret) => rest.replaceAll(secret, "[redacted]"),
+      this.login?.redact(text) ?? text,
+    );
   }
 
   async #transportOptions(): Promise<StreamableHTTPClientTransportOptions> {
@@ -132,7 +141,8 @@ export class Server {
     const values = [...headers.values(), ...this.#url.searchParams.values()];
     const words = values.flatMap((value) => value.split(" ")).filter((word) => word.length >= 8);
     this.#secrets = [...new Set([...words, ...this.#secrets])].slice(0, 32);
-    const send = this.#options.fetch ?? fetch;
+    const plain: Fetch = this.#options.fetch ?? fetch;
+    const send = (await this.login?.authorized(plain)) ?? plain;
     return {
       requestInit: { headers },
       // Nothing listens between steps, so the stream for unprompted messages is never opened. Resuming one is allowed.

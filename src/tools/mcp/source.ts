@@ -1,9 +1,15 @@
+import { dig } from "../../protocol/json.ts";
+import { AUTHORIZE, type Authorizer, type OwnerLogins } from "../logins.ts";
 import { END_SESSION, RUNTIME, type SessionHolder, type WithRuntime } from "../source-runtime.ts";
 import type { SourceContext, Tools, ToolSource } from "../tool.ts";
 import { ToolListCache, type Listing } from "./tool-list.ts";
 import { checkSourceOptions } from "./check.ts";
 import { SAFE_NAME } from "../../protocol/tool-names.ts";
 import { exposedName } from "./names.ts";
+import { isSecure } from "./oauth/addresses.ts";
+import { authorize } from "./oauth/authorize.ts";
+import { connectTool, connectToolName } from "./oauth/connect-tool.ts";
+import { type Challenge, Login } from "./oauth/login.ts";
 import { isIncluded, type McpSourceOptions, optionsFor } from "./options.ts";
 import { remoteTool } from "./remote-tool.ts";
 import { Server } from "./server.ts";
@@ -14,12 +20,32 @@ const TASK_GRACE_MS = 2000;
 export function mcpSource(options: McpSourceOptions): ToolSource {
   checkSourceOptions(options);
   checkNames(options);
-  const server = new Server(options, endpointOf(options));
+  const url = endpointOf(options);
+  const shared = new Server(options, url);
+  // A source may be shared by every session in the isolate, so nothing of a login outlives the step that uses it.
+  const serverFor = (logins: OwnerLogins | undefined): Server =>
+    options.oauth ? new Server(options, url, new Login(options, logins)) : shared;
   const graceMs = options.taskGraceMs ?? TASK_GRACE_MS;
   const mayResend = new Set<string>();
 
   async function tools(hook: SourceContext & WithRuntime): Promise<Tools> {
-    const toolList = new ToolListCache(server, options, hook);
+    const toolList = new ToolListCache(serverFor(hook[RUNTIME]?.logins), options, hook);
+    const { login } = toolList.server;
+    if (!login) return serversTools(hook, toolList);
+
+    const name = connectToolName(options.id);
+    const connect = { [name]: connectTool(toolList, login) };
+    if (hook.tool !== undefined) return hook.tool === name ? connect : serversTools(hook, toolList);
+    try {
+      const [listed, isConnected] = await Promise.all([serversTools(hook, toolList), login.exists()]);
+      return isConnected ? listed : { ...listed, ...connect };
+    } catch (error) {
+      if (login.challengeIn(error)) return connect;
+      throw error;
+    }
+  }
+
+  async function serversTools(hook: SourceContext & WithRuntime, toolList: ToolListCache): Promise<Tools> {
     const listing = await listingFor(hook, toolList);
     const { instructions } = toolList;
     if (instructions && options.instructions !== false) hook[RUNTIME]?.instruct(instructions);
@@ -34,8 +60,15 @@ export function mcpSource(options: McpSourceOptions): ToolSource {
     );
   }
 
-  const sessions: SessionHolder = { [END_SESSION]: (handle, signal) => server.endSession(handle, signal) };
-  return { id: options.id, tools, ...sessions };
+  const internals: SessionHolder & Authorizer = {
+    [END_SESSION]: (handle, signal, logins) => serverFor(logins).endSession(handle, signal),
+    [AUTHORIZE]: (handle, request, signal) =>
+      authorize(options, dig(handle, "challenge") as Challenge, request, signal).catch((error: unknown) =>
+        Promise.reject(shared.explain(error)),
+      ),
+  };
+  if (!options.oauth) delete internals[AUTHORIZE];
+  return { id: options.id, tools, ...internals };
 }
 
 async function listingFor({ tool, signal }: SourceContext, toolList: ToolListCache): Promise<Listing> {
@@ -44,13 +77,14 @@ async function listingFor({ tool, signal }: SourceContext, toolList: ToolListCac
   return toolList.fresh(signal).catch((error: unknown) => Promise.reject(toolList.server.explain(error)));
 }
 
-function endpointOf({ id, url }: McpSourceOptions): URL {
+function endpointOf({ id, url, oauth }: McpSourceOptions): URL {
   const parsed = URL.parse(String(url));
   // The URL itself stays out of the message, since it can hold a key.
   if (!parsed || !/^https?:$/.test(parsed.protocol))
     throw new TypeError(`mcpSource "${id}": url must be an http(s) URL.`);
   if (parsed.username || parsed.password)
     throw new TypeError(`mcpSource "${id}": put credentials in headers, not in url.`);
+  if (oauth && !isSecure(parsed)) throw new TypeError(`mcpSource "${id}": with oauth, url must be https, or loopback.`);
   return parsed;
 }
 

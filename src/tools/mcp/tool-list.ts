@@ -70,10 +70,13 @@ export class ToolListCache {
     // The list is most likely the same, so a failure to check it must not cost the tools.
     return this.#listInTime(signal, listing.link).catch((error: unknown) => {
       signal.throwIfAborted();
-      this.#runtime?.warn(this.server.explain(error));
+      this.warn(this.server.explain(error));
       return this.listing ?? listing;
     });
   }
+
+  /** Logs a failure that does not cost the source all its tools. */
+  readonly warn = (error: unknown): void => this.#runtime?.warn(error);
 
   /** Makes the list be fetched again before the next model request. */
   markStale(): void {
@@ -168,7 +171,7 @@ export class ToolListCache {
     const link = known ?? this.#successorOf(undefined) ?? (await this.#handshake(signal));
     return this.connect(link, signal, async (connection) => {
       const { tools, ttlMs, isPartial } = await listTools(connection);
-      if (isPartial) this.#runtime?.warn(new SourceError("A listed tool is not valid MCP.", "invalid_tool"));
+      if (isPartial) this.warn(new SourceError("A listed tool is not valid MCP.", "invalid_tool"));
       const listing = {
         link: this.#successorOf(connection.link) ?? connection.link,
         tools,

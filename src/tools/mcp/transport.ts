@@ -20,6 +20,8 @@ export class StepTransport implements Transport {
   onstream?: () => void;
   /** Changes each result before the client checks it. */
   mapResult?: (result: Result) => Result;
+  /** Changes the JSON of each message that arrives. */
+  redact?: (json: string) => string;
   readonly hasPerRequestStream = true;
   /** Never `undefined`, which would make the client shake hands again with a server that keeps no sessions. */
   readonly sessionId: string;
@@ -39,7 +41,8 @@ export class StepTransport implements Transport {
     this.sessionId = options.sessionId ?? "";
     this.#http = new StreamableHTTPClientTransport(url, options);
     this.#http.onclose = () => this.onclose?.();
-    this.#http.onmessage = (message) => this.#receive(message);
+    this.#http.onmessage = (message) =>
+      this.#receive(this.redact ? (JSON.parse(this.redact(JSON.stringify(message))) as JSONRPCMessage) : message);
   }
 
   start(): Promise<void> {

@@ -181,3 +181,12 @@ test.for([
 test("the root entry bundles nothing of MCP", async () => {
   expect((await bundle("src/index.ts")).includes("@modelcontextprotocol")).toBe(false);
 });
+
+test("with oauth and no directory, open tools work, and a login says what it lacks", async () => {
+  const { session } = await connect(shopServer(), { oauth: true });
+  const { calls } = await outcome(session, calling(session, ["shop__reply", { with: says("Hi") }], "connect_shop"));
+  expect(calls).toMatchObject([
+    { status: "completed" },
+    { status: "failed", error: expect.stringContaining("Logins need the directory") },
+  ]);
+});

@@ -28,7 +28,7 @@ const model = scriptedModel(({ said, round, tools = [], prompt }) => {
   return [JSON.stringify({ tools, read, system, notes })];
 });
 
-export class Session extends defineAgent((env: { TOKENS: Record<string, string> }, { context }) => {
+export const factory: Parameters<typeof defineAgent<{ TOKENS: Record<string, string> }>>[0] = (env, { context }) => {
   const { sources, tenant, agent } = context as unknown as Context;
   const headers = tenant ? { authorization: `Bearer ${env.TOKENS[tenant]}` } : undefined;
   const toolSources = sources.map((source) =>
@@ -36,6 +36,8 @@ export class Session extends defineAgent((env: { TOKENS: Record<string, string> 
   );
   if (agent?.delegates) return { model, tools: { helper: subAgent({ description: "A helper", toolSources }) } };
   return { model, toolSources, ...agent };
-}) {}
+};
+
+export class Session extends defineAgent(factory) {}
 
 export default createWorker();

@@ -79,7 +79,7 @@ export class Wire {
         const meddler = this.#faults.find(({ method, times }) => times > 0 && [sent.method, "*"].includes(method));
         if (meddler) meddler.times--;
         const response = await (meddler ? meddler.fault(forward, sent) : forward());
-        const passed = [...response.headers].filter(([name]) => /^(content-type|mcp-)/.test(name));
+        const passed = [...response.headers].filter(([name]) => /^(content-type|mcp-|www-authenticate)/.test(name));
         outgoing.writeHead(response.status, Object.fromEntries(passed)).flushHeaders();
         for await (const chunk of response.body ?? []) outgoing.write(chunk);
         outgoing.end();
