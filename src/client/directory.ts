@@ -1,4 +1,5 @@
 import type { Disconnected, LoginList, LoginsQuery } from "../protocol/directory/logins.ts";
+import type { GrantInfo } from "../protocol/directory/grant.ts";
 import type {
   CreateSessionBody,
   PageQuery,
@@ -33,6 +34,8 @@ export interface DirectoryClientOptions extends Omit<ClientOptions, "sessionId" 
 export interface DirectoryClient {
   /** Returns the client of one session, with the same credentials. */
   session: (sessionId: string, options?: Pick<ClientOptions, "tools">) => Client;
+  /** Reads who the caller is: their subject, tenant, owner and scopes, and when those expire. */
+  getGrant: () => Promise<GrantInfo>;
   /** Creates a session. It is retried only with an `id`, since a repeat would otherwise create another. */
   createSession: (body?: CreateSessionBody) => Promise<Summary>;
   /** Reads one page of sessions, latest first. */
@@ -84,6 +87,7 @@ export function createDirectoryClient({ tenant, ...options }: DirectoryClientOpt
 
   return {
     session: (sessionId, more) => createClient({ ...options, ...more, sessionId }),
+    getGrant: () => api.json("GET", "/tokens/self"),
     createSession: (body = {}) =>
       api.json("POST", "/sessions", { body: withTenant(body), retries: body.id === undefined ? 0 : undefined }),
     listSessions: (query = {}) => api.json("GET", `/sessions${search(withTenant(query))}`),

@@ -73,7 +73,8 @@ export function socketFirst(): Transport {
 const overSocket: Transport = async (api, connection) => {
   const { after, signal, onOpen, onMessage } = connection;
   const token = api.token();
-  const protocols = ["belay", await token];
+  // A page that is signed in by a cookie has an empty token.
+  const protocols = ["belay", await token].filter(Boolean);
   if (signal.aborted) return;
   let socket: WebSocket;
   try {

@@ -130,7 +130,7 @@ class Changes {
   constructor(api: Api, tenant: string | undefined, signal: AbortSignal, onChange: () => void) {
     signal.addEventListener("abort", () => this.#socket?.close());
     this.#open = async () => {
-      const protocols = ["belay", await api.token()];
+      const protocols = ["belay", await api.token()].filter(Boolean);
       if (signal.aborted) return;
       const socket = new WebSocket(api.url(`/sessions${search({ tenant })}`).replace(/^http/, "ws"), protocols);
       socket.addEventListener("message", () => (this.#failures = 0));

@@ -10,6 +10,8 @@ const LIMIT = { usual: 20, max: 100 };
 /** One request ends once it has read this many rows, or searched this many characters. */
 const MAX_WORK: Work = { rows: 10_000, chars: 8_000_000 };
 const BATCH_SIZE = 200;
+/** The name that SQLite gives the index behind `id UNIQUE`. */
+const BY_ID = "sqlite_autoindex_sessions_1";
 
 /** The session that the next page starts with, and the first of its texts that has not been searched. */
 const Place = z.tuple([z.number(), z.string(), z.int().min(0)]);
@@ -89,7 +91,9 @@ function* candidates(
 }
 
 /** SQLite uses a partial index only for a query that repeats its condition. */
-function indexFor({ owner, state, stopReason }: SessionsQuery): [index: string, condition: string, ...SqlValue[]] {
+function indexFor(query: SessionsQuery): [index: string, condition: string, ...SqlValue[]] {
+  const { id, owner, state, stopReason } = query;
+  if (id !== undefined) return owner === undefined ? [BY_ID, "id = ?", id] : [BY_ID, "id = ? AND owner = ?", id, owner];
   if (owner !== undefined) return ["by_owner", "owner = ?", owner];
   if (state && state !== "idle") return ["by_state", "state = ? AND state <> 'idle'", state];
   if (stopReason && stopReason !== "completed") {

@@ -27,6 +27,7 @@ const Day = TimeInUrl.transform(dayOf);
 
 export const Sessions = Page.extend({
   tenant: Id.describe("The tenant. Only the API key needs it"),
+  id: Id.describe("Only the session with this id"),
   q: z.string().describe("Text that the title, an input or a reply contains"),
   state: SessionState,
   stopReason: StopReason.describe("How the last run ended"),

@@ -39,13 +39,13 @@ export async function asKey(request: TenantRequest): Promise<Home> {
   return homeOf(request, tenantInPath(request));
 }
 
-/** The key, an owner or staff, with this scope. */
-export async function asMember(request: TenantRequest, scope: Scope): Promise<Grant> {
+/** The key, an owner or staff, with this scope if one is given. */
+export async function asMember(request: TenantRequest, scope?: Scope): Promise<Grant> {
   const grant = await request.identify();
   if (!grant.key && grant.tenant === undefined) {
     throw new Refusal("forbidden", "This needs the API key, or the token of an owner or of staff.");
   }
-  demand(grant, [scope], "This");
+  if (scope) demand(grant, [scope], "This");
   return grant;
 }
 

@@ -1,5 +1,6 @@
 // The routes that the directory adds. The router and the OpenAPI document are both made from this table.
 import * as z from "zod";
+import { GrantInfo } from "../../protocol/directory/grant.ts";
 import { CreateSessionBody, OwnerBody, SessionsPage, Summary, TitleBody } from "../../protocol/directory/sessions.ts";
 import {
   BudgetBody,
@@ -12,6 +13,7 @@ import {
 } from "../../protocol/directory/tenants.ts";
 import { type DirectoryRoute, type Route, SESSION } from "../../worker/routes.ts";
 import { LOGIN_ROUTES } from "../logins/routes.ts";
+import { getGrant } from "./grant.ts";
 import { Inbox, Page, parametersOf, Sessions, UsageRange } from "./queries.ts";
 import type { TenantRequest } from "./request.ts";
 import * as sessions from "./sessions.ts";
@@ -20,6 +22,13 @@ import * as tenants from "./tenants.ts";
 const TENANT = "/v1/tenants/:tenant";
 
 const ROUTES: Record<string, Route & { handle: (request: TenantRequest) => Promise<Response> }> = {
+  getGrant: {
+    method: "GET",
+    path: "/v1/tokens/self",
+    summary: "Read who the caller is, and what they may do",
+    responses: { 200: [GrantInfo] },
+    handle: getGrant,
+  },
   createSession: {
     method: "POST",
     path: "/v1/sessions",

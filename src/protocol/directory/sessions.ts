@@ -60,6 +60,8 @@ export type PageQuery = {
 export type SessionsQuery = PageQuery & {
   /** The tenant whose sessions to list. The API key must name one, and a token lists its own. */
   tenant?: string;
+  /** Only the session with this id. */
+  id?: string;
   /** Text that the title, an input or a reply contains, whatever its case. */
   q?: string;
   /** Only sessions in this state. */
