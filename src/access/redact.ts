@@ -44,8 +44,15 @@ const ROUND = [
   "reasoningMs",
   "durationMs",
 ] as const;
-const RESULT_OUTLINE = ["runId", "stopReason", "cutOffGenerationId", "joined", "handedOff"] as const;
-const RUN_OUTLINE = ["id", "seq", "status", "createdAt", "endedAt", "unstarted"] as const;
+const RESULT_OUTLINE = [
+  "runId",
+  "stopReason",
+  "cutOffGenerationId",
+  "cutOffFirstChunkMs",
+  "joined",
+  "handedOff",
+] as const;
+const RUN_OUTLINE = ["id", "seq", "status", "createdAt", "endedAt", "unstarted", "pendingStop"] as const;
 const RUN = ["input", "callerId", "metadata", "trigger", "replaces", "priorEffects", "steering", "feedback"] as const;
 const EVENT = ["type", "seq", "at", "runId"] as const;
 const IN_PART = ["type", "runId", "round", "part"] as const;

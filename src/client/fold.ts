@@ -22,7 +22,7 @@ export interface RoundView extends Pick<Round, "number" | "heard" | "text" | "re
 }
 
 /** A run as a `Watch` shows it. The object is replaced when the run changes, and only then. */
-export interface RunView extends Omit<Run, "calls"> {
+export interface RunView extends Omit<Run, "calls" | "pendingStop"> {
   /** Whether the run is a voice conversation. */
   live: boolean;
   /** The run's rounds in order, including the one in progress. */
@@ -34,7 +34,7 @@ export interface RunView extends Omit<Run, "calls"> {
 const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, complete: true };
 
 /** A run that is still open starts empty here: replaying its frames fills it in. */
-export function viewOf({ calls, ...run }: Run): RunView {
+export function viewOf({ calls, pendingStop: _, ...run }: Run): RunView {
   // Only a voice conversation has an empty input.
   const view = { ...run, live: run.input === "" };
   return run.result ? { ...view, rounds: roundsOf(run.result, calls) } : { ...view, rounds: [], requests: {} };

@@ -54,6 +54,8 @@ export class Draft {
   responseModel?: string;
   /** All characters generated so far, including reasoning and calls' arguments. */
   chars = 0;
+  /** Milliseconds from the request to the first content. */
+  firstChunkMs?: number;
   readonly #requestId: string;
   readonly #outlet: DraftOutlet;
   readonly #latest = new Map<string, StreamingPart>();
@@ -166,12 +168,13 @@ export class Draft {
       this.#streamingParts()
         .map((part) => (part.kind === kind ? part.text : ""))
         .join("");
-    const { chars, generationId, responseModel, usage } = this;
+    const { chars, firstChunkMs, generationId, responseModel, usage } = this;
     return {
       requestId: this.#requestId,
       text: written("text"),
       reasoning: written("reasoning"),
       chars,
+      firstChunkMs,
       generationId,
       responseModel,
       usage,

@@ -64,6 +64,7 @@ export async function streamReply(
       if (next.value.type === "stream-start") loggableWarnings(next.value.warnings).forEach((each) => onWarning(each));
       assembler.add(next.value);
       timer.record(next.value.type, draft.chars > 0);
+      draft.firstChunkMs = timer.firstChunkMs;
     }
     const ending = assembler.ending();
     adapted.stamp(draft);
@@ -100,6 +101,10 @@ class ReplyTimer {
     this.#timeouts = timeouts;
     this.#stalled = stalled;
     this.#watch();
+  }
+
+  get firstChunkMs(): number | undefined {
+    return this.#first === undefined ? undefined : this.#first - this.#began;
   }
 
   record(type: LanguageModelV4StreamPart["type"], hasContent: boolean): void {

@@ -105,6 +105,7 @@ export class Replies {
     if (!this.#open || event.type === "response-created") return;
     const { draft } = this.#open;
     this.#open.firstChunk ??= Date.now();
+    draft.firstChunkMs = this.#open.firstChunk - this.#open.began;
     if (this.#lateText) draft.append(draft.openPart("text", event.itemId), this.#lateText);
     this.#lateText = "";
     if (event.type === "text-delta" && isThought(event)) {

@@ -61,12 +61,15 @@ export function draftOf(state: State, request: ModelRequest): DraftRecord | unde
 }
 
 /** What a result keeps of a reply that was cut. */
-export function partialOf(state: State, request: ModelRequest): Pick<Ending, "partialMessage" | "cutOffGenerationId"> {
+export function partialOf(
+  state: State,
+  request: ModelRequest,
+): Pick<Ending, "partialMessage" | "cutOffGenerationId" | "cutOffFirstChunkMs"> {
   const draft = draftOf(state, request);
   if (!draft || request.purpose.kind !== "reply") return {};
-  const { text, reasoning, generationId } = draft;
+  const { text, reasoning, generationId, firstChunkMs } = draft;
   const partialMessage = text || reasoning ? { text, reasoning: reasoning || undefined } : undefined;
-  return { partialMessage, cutOffGenerationId: generationId };
+  return { partialMessage, cutOffGenerationId: generationId, cutOffFirstChunkMs: firstChunkMs };
 }
 
 function storeEnding(change: Change, run: RunRecord, how: Ending, cutRounds: number[] = []): void {

@@ -159,6 +159,7 @@ export interface DraftRecord {
   reasoning: string;
   /** The characters of all that was generated, calls' arguments included. */
   chars: number;
+  firstChunkMs?: number;
   generationId?: string;
   responseModel?: string;
   usage?: Usage;

@@ -25,6 +25,7 @@ export function runView(state: State, run: RunRecord): Run {
     calls: rounds.flatMap((round) => callsOf(state, round).map((call) => currentView(state, call))),
     usage: usageOf(run.totals),
     result: resultOf(state, run),
+    pendingStop: state.head.active?.id === run.id ? state.head.active.stop : undefined,
     createdAt,
     endedAt: run.ended && eventAt(state, run.ended.seq).at,
     unstarted: run.ended && !run.node ? true : undefined,

@@ -83,6 +83,8 @@ export type AgentResult = {
   };
   /** The provider's id for the reply that was cut, with which its usage can be looked up. */
   cutOffGenerationId?: string;
+  /** Milliseconds from the request to the first chunk of the reply that was cut. */
+  cutOffFirstChunkMs?: number;
   /** What this run's prompts had to leave out, beyond what earlier runs' prompts did. */
   leftOut?: LeftOut[];
   /** For a run that was sent with an `outputSchema`: its answer, parsed and checked. */
@@ -114,6 +116,7 @@ export const AgentResult: z.ZodType<AgentResult, AgentResult> = schemaFor<AgentR
     cutOffRound: Round.optional(),
     partialMessage: z.object({ text: z.string(), reasoning: z.string().optional() }).optional(),
     cutOffGenerationId: z.string().optional(),
+    cutOffFirstChunkMs: z.number().optional(),
     leftOut: z.array(LeftOut).optional(),
     output: AnyJson.optional(),
     joined: z.object({ runId: z.string(), round: z.number() }).optional(),

@@ -5,7 +5,7 @@ import { AnyJson } from "./basics.ts";
 import { RunInput } from "./input.ts";
 import { Usage } from "./usage.ts";
 import { Call } from "./call.ts";
-import { AgentResult } from "./result.ts";
+import { AgentResult, Cancel } from "./result.ts";
 
 /** What someone thought of a run. */
 export type Feedback = {
@@ -61,6 +61,8 @@ export type Run = {
   usage: Usage;
   /** How it ended, or null until then. */
   result: AgentResult | null;
+  /** A stop that waits for the current round to finish. No event announces it. */
+  pendingStop?: Cancel;
   /** When it was sent, as an ISO time. */
   createdAt?: string;
   /** When it ended, as an ISO time. */
@@ -91,6 +93,7 @@ export const Run: z.ZodType<Run, Run> = schemaFor<Run>()(
     calls: z.array(Call),
     usage: Usage,
     result: AgentResult.nullable(),
+    pendingStop: Cancel.optional(),
     createdAt: z.string().optional(),
     endedAt: z.string().optional(),
     unstarted: z.literal(true).optional(),

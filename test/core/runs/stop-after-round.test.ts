@@ -9,6 +9,11 @@ describe("a stop after the round", () => {
     const run = await session.send();
     const reply = await model.next();
     expect(await session.abort({ when: "after_round", reason: "Closing" })).toMatchObject([{ status: "running" }]);
+    expect((await session.getRun(run.id)).pendingStop).toEqual({
+      by: "client",
+      when: "after_round",
+      reason: "Closing",
+    });
 
     reply.call("save", "job");
     const handler = (await save.execute.next()).resolve("saved");
@@ -22,6 +27,7 @@ describe("a stop after the round", () => {
       rounds: [{ calls: [{ output: "saved" }, { output: "exported" }] }],
     });
     expect(result).not.toHaveProperty("cutOffRound");
+    expect(await session.getRun(run.id)).not.toHaveProperty("pendingStop");
     expect([handler.isSignalled, job.cancel.calls.length, model.requests.length]).toEqual([false, 0, 1]);
     await reader.sees("run.ended");
     expect(reader.all("run.ended")).toHaveLength(1);

@@ -198,6 +198,7 @@ describe("a stop in the middle of a reply", () => {
     expect(reply.isClosed).toBe(true);
     expect(result).not.toHaveProperty("partialMessage");
     expect(result).not.toHaveProperty("cutOffGenerationId");
+    expect(result).not.toHaveProperty("cutOffFirstChunkMs");
   });
 });
 

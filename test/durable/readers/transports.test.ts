@@ -49,6 +49,7 @@ describe.each(TRANSPORTS)("by %s", (via) => {
       rounds: [],
       partialMessage: { text: "Once upon" },
       cutOffGenerationId: reply.id,
+      cutOffFirstChunkMs: expect.any(Number),
       usage: { complete: false },
     });
     expect(await session.result(run)).toEqual(stopped!.result);
