@@ -1,10 +1,10 @@
 import { createWorker, defineAgent } from "belay-agents";
+import { createConsole } from "belay-agents/console";
 import { directory } from "belay-agents/directory";
 import { widget } from "belay-agents/widget";
 import { Hono } from "hono";
 import { supportAgent } from "./agent.ts";
 import type { Env } from "./env.ts";
-import { manager } from "./manager.ts";
 import { chooseModel, offlineModel } from "./model.ts";
 
 export { Directory } from "belay-agents/directory";
@@ -22,6 +22,6 @@ export default new Hono<{ Bindings: Env }>()
     const model = chooseModel(c.env);
     return c.json({ model: model.modelId, scripted: model === offlineModel, voice: Boolean(c.env.REALTIME_MODEL) });
   })
-  .route("/manager", manager)
+  .route("/", createConsole())
   .route("/", widget)
   .route("/", sessions);

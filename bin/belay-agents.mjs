@@ -51,7 +51,9 @@ Next, on Node 22.19 or newer:
 Then start a run, and stop it:
 
   curl -H "Authorization: Bearer dev" localhost:8787/v1/sessions/first/runs -d '{"input": "Wait a minute"}'
-  curl -H "Authorization: Bearer dev" -X POST localhost:8787/v1/sessions/first/abort`);
+  curl -H "Authorization: Bearer dev" -X POST localhost:8787/v1/sessions/first/abort
+
+See it in the console at http://localhost:8787/console, where you sign in with the same key.`);
 }
 
 function readProject() {

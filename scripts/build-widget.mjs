@@ -1,4 +1,4 @@
-// Bundles the browser scripts into a module of strings, so that any Worker can serve them with no asset setup.
+// Bundles the widget and the console into modules of strings, so that any Worker can serve them with no asset setup.
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
@@ -51,16 +51,31 @@ const sources = {
   "widget-capture.js": await bundle("voice/capture.ts", { format: "esm" }),
 };
 
-const scripts = Object.entries(sources).map(([name, source]) => {
-  return { name, source, hash: createHash("sha256").update(source).digest("hex").slice(0, 16) };
-});
-const text = `// Written by scripts/build-widget.mjs.
-export const SCRIPTS: { name: string; source: string; hash: string }[] = ${JSON.stringify(scripts)};
+const timelineStyles = JSON.stringify(await bundle("../console/styles/timeline.css"));
+const consoleSources = {
+  "console.js": await bundle("../console/page/index.tsx", { format: "iife" }),
+  "console.css": await bundle("../console/styles/index.css"),
+  "timeline.js": await bundle("../console/timeline/element.tsx", {
+    format: "iife",
+    define: { STYLES: timelineStyles },
+  }),
+  "icon.svg": readFileSync(`${folder}../console/icon.svg`, "utf8"),
+};
+
+write("scripts.generated.ts", "SCRIPTS", sources);
+write("../console/assets.generated.ts", "ASSETS", consoleSources);
+
+function write(path, constant, files) {
+  const entries = Object.entries(files).map(([name, source]) => {
+    return { name, source, hash: createHash("sha256").update(source).digest("hex").slice(0, 16) };
+  });
+  const text = `// Written by scripts/build-widget.mjs.
+export const ${constant}: { name: string; source: string; hash: string }[] = ${JSON.stringify(entries)};
 `;
 
-// A dev server watches this file: leave it alone when nothing changed, and never let it be read half written.
-const target = `${folder}scripts.generated.ts`;
-if (!existsSync(target) || readFileSync(target, "utf8") !== text) {
+  // A dev server watches this file: leave it alone when nothing changed, and never let it be read half written.
+  const target = folder + path;
+  if (existsSync(target) && readFileSync(target, "utf8") === text) return;
   writeFileSync(`${target}.${process.pid}`, text);
   renameSync(`${target}.${process.pid}`, target);
 }

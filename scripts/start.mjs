@@ -28,7 +28,10 @@ function welcome(origin) {
   const curl = `curl -H "Authorization: Bearer ${ownKey ? "$BELAY_API_KEY" : "dev"}"`;
   const session = `${origin}/v1/sessions/demo`;
   console.log(`
-The demo is at ${origin}. From another terminal, start a 30-second task:
+The demo is at ${origin}, and the staff console at ${origin}/console.
+Sign in there with ${ownKey ? "the BELAY_API_KEY of .dev.vars" : 'the API key "dev"'}.
+
+From another terminal, start a 30-second task:
 
   ${curl} ${session}/runs -d '{"input": "Export my orders"}'
 

@@ -5,8 +5,3 @@ export function el(tag, className, ...children) {
   element.append(...children);
   return element;
 }
-
-export function duration(ms) {
-  if (ms < 1000) return `${Math.round(ms)} ms`;
-  return ms < 120_000 ? `${Number((ms / 1000).toFixed(1))} s` : `${Math.round(ms / 60_000)} min`;
-}

@@ -1,8 +1,10 @@
 import { resolve } from "node:path";
 import { createClient } from "belay-agents/client";
+import type { Page } from "playwright-core";
 import { afterAll, expect, test } from "vitest";
 import { API_KEY, startWorker } from "../support/node.ts";
 import { accessibilityFaults, chatOn, eventually, launch, newProfile } from "./chromium.ts";
+import { consoleOn } from "./console.ts";
 
 const assets = { directory: resolve(import.meta.dirname, "../../app/public"), routerConfig: { has_user_worker: true } };
 const durableObjects = {
@@ -49,7 +51,16 @@ async function openDemo() {
   return { tab, chat: await tab() };
 }
 
-test("the manager decides in a second tab while the chat goes on, and the inspector follows the call", async () => {
+/** Follows the demo's own link and hint to the console's inbox. */
+async function openConsole(page: Page) {
+  const opened = page.waitForEvent("popup");
+  await page.getByRole("link", { name: "the console's inbox" }).click();
+  const desk = consoleOn(await opened);
+  await desk.signInWithKey(API_KEY, "Manager");
+  return desk;
+}
+
+test("the manager decides in the console while the chat goes on, and the inspector follows the call", async () => {
   const { chat, tab } = await openDemo();
   await chat.say("Refund order 2077");
   await chat.log.getByText("Meanwhile, ask me anything.").waitFor();
@@ -61,10 +72,12 @@ test("the manager decides in a second tab while the chat goes on, and the inspec
   await second.timeline.getByText("awaiting approval").waitFor();
   await second.timeline.getByText("Run ended").waitFor();
   expect(await accessibilityFaults(second.page)).toEqual([]);
-  await second.button("Approve as manager").click();
+  const desk = await openConsole(second.page);
+  await desk.button("Approve").click();
+  await second.timeline.getByText("completed", { exact: true }).waitFor();
   await chat.log.getByText("I have refunded $640").waitFor();
   expect(await chat.page.locator("#runs option").allTextContents()).toContain("Follow-up to a call");
-  expect(await chat.page.getByRole("button", { name: /^Undo|as manager$/ }).count()).toBe(0);
+  expect(await chat.page.getByRole("button", { name: /^Undo/ }).count()).toBe(0);
 });
 
 test("a refund that a kill cuts is found in the shop's books, and can be undone", async () => {
@@ -95,7 +108,51 @@ test("deleting a conversation leaves no call or reminder waiting in it", async (
   expect((await old.getSession()).backgroundCalls).toBeUndefined();
 });
 
-test("the manager's route decides nothing outside guest sessions", async () => {
-  const body = JSON.stringify({ sessionId: "demo", callId: "any", approved: true });
-  expect((await fetch(`${worker.origin}/manager/decisions`, { method: "POST", body })).status).toBe(400);
+test("a manager approves a refund, takes over, hands back, halts the tenant and reads the receipt", async () => {
+  const { chat } = await openDemo();
+  await chat.say("Refund order 2077");
+  const desk = await openConsole(chat.page);
+  await desk.button("Approve").click();
+  await desk.shows("Approved by Manager (you)");
+  await chat.log.getByText("I have refunded $640").waitFor();
+
+  await desk.link("Refund order 2077").click();
+  await desk.button("Take over").click();
+  await desk.reply("The money is on its way.");
+  await chat.shows("The money is on its way.");
+  await chat.say("Thank you");
+  await desk.shows("Thank you");
+  await desk.button("Hand back").click();
+  await desk.button("Take over").waitFor();
+  await chat.say("Export my orders");
+  await desk.call("exportOrders").getByText("Waiting").waitFor();
+
+  await desk.link("Halt").click();
+  await desk.confirm("Halt this tenant", "Halt now", { Reason: "Checking the books" });
+  await desk.shows("Settled");
+  await desk.page.getByRole("row", { name: "exportOrders" }).getByText("Stopped").waitFor();
+  expect(await accessibilityFaults(desk.page)).toEqual([]);
+  await desk.link("Conversations").click();
+  await desk.shows("This tenant is halted, so no agent answers.");
+  await desk.link("See the receipt").click();
+  await desk.confirm("Lift the halt", "Lift it");
+  await desk.shows("Receipt of the last halt");
+  await chat.say("Where is order 1042?");
+  await chat.card("Look up order").last().getByText("Done").waitFor();
+});
+
+test("a message that is removed from the queue leaves the inspector with the run that goes on", async () => {
+  const { chat } = await openDemo();
+  await chat.say("Export my orders");
+  await chat.timeline.getByText("exportOrders").waitFor();
+  await chat.page.evaluate(async () => {
+    const { client } = document.querySelector("belay-chat") as any;
+    await client.abort({ runId: (await client.send({ input: "Never mind" })).id });
+  });
+  await chat.page.waitForFunction("document.querySelector('belay-chat').view.runs.some((run) => run.unstarted)");
+  expect(await chat.page.locator("#runs option").allTextContents()).toEqual(["Export my orders"]);
+
+  await chat.button("Stop after this round").click();
+  await chat.page.getByText("stop pending").waitFor();
+  await chat.timeline.getByText("exportOrders").waitFor();
 });

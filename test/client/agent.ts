@@ -2,6 +2,7 @@
 import { createOpenAI } from "@ai-sdk/openai";
 import { createWorker, defineAgent, subAgent, task, tool, type ToolInvocation } from "belay-agents";
 import { createClient } from "belay-agents/client";
+import { createConsole } from "belay-agents/console";
 import { directory } from "belay-agents/directory";
 import { live } from "belay-agents/live";
 import { scriptedModel } from "belay-agents/testing";
@@ -86,6 +87,12 @@ export class Session extends defineAgent(agent) {}
 export class ListedSession extends defineAgent(agent, { directory: directory() }) {}
 export { Directory } from "belay-agents/directory";
 
+/** Stands for an app's own login: the test puts the grant in a cookie. */
+function loginInCookie({ headers }: Request) {
+  const cookie = /\blogin=([^;]+)/.exec(headers.get("cookie") ?? "")?.[1];
+  return cookie && JSON.parse(decodeURIComponent(cookie));
+}
+
 let app: Hono | undefined;
 
 /** The client inside workerd: it stops a run at its first token, and reads the outcome through a watch. */
@@ -113,14 +120,18 @@ async function fromAWorker(request: Request, env: Env, context: ExecutionContext
 export default {
   fetch(request: Request, env: Env, context: ExecutionContext) {
     // Mounted below the root, which every address that the client and the widget make has to respect.
-    app ??= new Hono().route("/agent", widget).route(
-      "/agent",
-      createWorker({
-        origins: env.ORIGINS,
-        guests: env.GUESTS ?? true,
-        directory: env.WITH_DIRECTORY && directory(),
-      }),
-    );
+    app ??= new Hono()
+      .route("/agent", widget)
+      .route("/agent", createConsole())
+      .route(
+        "/agent",
+        createWorker({
+          origins: env.ORIGINS,
+          guests: env.GUESTS ?? true,
+          directory: env.WITH_DIRECTORY && directory(),
+          authorize: loginInCookie,
+        }),
+      );
     return new URL(request.url).pathname === "/from-a-worker"
       ? fromAWorker(request, env, context)
       : app.fetch(request, env, context);

@@ -122,8 +122,11 @@ describe.each(["tarball", "git"])("installed from a %s", (origin) => {
     expect(await run(folder, "npm", "test")).toContain("passed");
   });
 
-  test("that project's run can be stopped under wrangler dev", async () => {
-    await stopDuring(await served(folder, "first"), "Wait a minute", "wait", "running");
+  test("that project's run can be stopped under wrangler dev, which serves its console", async () => {
+    const session = await served(folder, "first");
+    await stopDuring(session, "Wait a minute", "wait", "running");
+    expect(await (await session.connection.fetch("/console")).text()).toContain("Belay console");
+    expect((await session.connection.fetch("/console/console.js")).status).toBe(200);
   });
 });
 
@@ -133,6 +136,7 @@ describe("the demo", () => {
     await stopDuring(session, "Export my orders", "exportOrders", "waiting");
     expect(await (await session.connection.fetch("/")).text()).toContain("<html");
     expect((await session.connection.fetch("/widget.js")).status).toBe(200);
+    expect(await (await session.connection.fetch("/console")).text()).toContain("Belay console");
   });
 
   test("passes a dry run of npm run deploy, with Workers AI and without the local key", async () => {

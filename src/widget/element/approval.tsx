@@ -3,12 +3,8 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Call } from "../../client/index.ts";
 import { isComposing } from "./composer.tsx";
 import { useSetup, useSubmit } from "./context.ts";
+import { denial } from "./denial.ts";
 import { Value } from "./value.tsx";
-
-/** The server reads a lone word such as "ok" as approval. In quotes it is a reason like any other. */
-function denial(reason: string): string | false {
-  return /^[a-z]+\P{L}*$/iu.test(reason) ? `“${reason}”` : reason || false;
-}
 
 export function Approval({ call, showsInput }: { call: Call; showsInput: boolean }): VNode {
   const { texts } = useSetup();

@@ -1,12 +1,13 @@
 import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChildren, h, type VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { useSetup } from "./context.ts";
+import { type Setup, useSetup } from "./context.ts";
 import { decode } from "./entities.ts";
 import { extractFormulas, type Formula, PLACEHOLDER } from "./formulas.ts";
 import { IconButton } from "./icons.tsx";
 import { type ExtraToken, lex } from "./lexer.ts";
 import { Maths } from "./maths.tsx";
+import { TEXTS } from "./texts.ts";
 import { complete } from "./unfinished.ts";
 
 /**
@@ -15,6 +16,11 @@ import { complete } from "./unfinished.ts";
  */
 export function Markdown({ text, isUnfinished = false }: { text: string; isUnfinished?: boolean }): VNode {
   return useMemo(() => <div class="markdown">{parse(text, isUnfinished)}</div>, [text, isUnfinished]);
+}
+
+/** The console draws replies too, with no widget around them. */
+function useSettings(): Pick<Setup, "texts" | "imageOrigins"> {
+  return (useSetup() as Setup | undefined) ?? { texts: TEXTS, imageOrigins: [] };
 }
 
 type AnyToken = MarkedToken | ExtraToken;
@@ -142,7 +148,7 @@ function table({ header, rows }: Tokens.Table, scope: Scope): VNode {
 }
 
 function CodeBlock({ code }: { code: string }): VNode {
-  const { texts } = useSetup();
+  const { texts } = useSettings();
   const [copied, setCopied] = useState(false);
   async function copy(): Promise<void> {
     await navigator.clipboard.writeText(code);
@@ -185,7 +191,7 @@ export function Link({ href, children }: { href: string; children: ComponentChil
 
 /** Loading an image tells its host whatever the model put in the address, so by default it is only a link. */
 function Picture({ src, alt }: { src: string; alt: string }): VNode {
-  const { imageOrigins, texts } = useSetup();
+  const { imageOrigins, texts } = useSettings();
   const url = safeUrl(src);
   if (!url || !imageOrigins.includes(url.origin)) return <Link href={src}>{alt || texts.image}</Link>;
   return <img src={url.href} alt={alt} loading="lazy" referrerpolicy="no-referrer" />;

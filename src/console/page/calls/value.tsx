@@ -1,0 +1,36 @@
+import type { VNode } from "preact";
+import type { Json } from "../../../protocol/json.ts";
+
+/** A call's input or output, whole and with its fields' own names, so that a person decides on exactly what will run. */
+export function Value({ name, value }: { name: string; value: Json | undefined }): VNode | null {
+  if (value === undefined) return null;
+  const fields = value && typeof value === "object" && !Array.isArray(value) ? Object.entries(value) : [];
+  return (
+    <div class="value" role="group" aria-label={name} tabIndex={0}>
+      <small>{name}</small>
+      {fields.length ? (
+        <dl>{fields.map(([field, each]) => [<dt>{visible(field)}</dt>, <dd>{textOf(each)}</dd>])}</dl>
+      ) : (
+        <pre>{textOf(value)}</pre>
+      )}
+    </div>
+  );
+}
+
+function textOf(value: Json = null): string {
+  return visible(typeof value === "string" && value ? value : JSON.stringify(value, null, 2));
+}
+
+/** Spells out the characters that reorder text or take no room, with which an input could read as another. */
+function visible(text: string): string {
+  const hidden = /[\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff]/g;
+  return text.replace(hidden, (character) => `\\u${character.charCodeAt(0).toString(16)}`);
+}
+
+export function parseJson(text: string | undefined): Json {
+  try {
+    return JSON.parse(text ?? "") as Json;
+  } catch (error) {
+    throw new Error(`That is not valid JSON: ${(error as Error).message}`, { cause: error });
+  }
+}

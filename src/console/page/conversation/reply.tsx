@@ -1,0 +1,48 @@
+import type { VNode } from "preact";
+import { useRef, useState } from "preact/hooks";
+import type { Client } from "../../../client/index.ts";
+import { newRunId } from "../../../client/operations.ts";
+import { useAccount } from "../account.ts";
+import { useAction } from "../requests.ts";
+import { Problem } from "../states.tsx";
+
+/** A person's reply. What they have typed stays if a colleague hands the chat back meanwhile. */
+export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: boolean }): VNode | null {
+  const { subject } = useAccount();
+  const [text, setText] = useState("");
+  const action = useAction();
+  // The same text goes under the same id, so sending again after a lost answer adds no second message.
+  const unconfirmed = useRef<{ id: string; content: string }>(undefined);
+  if (!isHandedOff && !text) return null;
+
+  function send(event: Event): void {
+    event.preventDefault();
+    const content = text.trim();
+    if (!content) return;
+    action.run(async () => {
+      if (!isHandedOff) throw new Error("The chat has been handed back. Take over again to send this.");
+      if (unconfirmed.current?.content !== content) unconfirmed.current = { id: newRunId(), content };
+      await client.appendMessages({ messages: [{ ...unconfirmed.current, role: "assistant", author: subject }] });
+      unconfirmed.current = undefined;
+      setText((latest) => (latest.startsWith(text) ? latest.slice(text.length) : latest));
+    });
+  }
+
+  return (
+    <form class="reply" onSubmit={send}>
+      <textarea
+        aria-label="Reply"
+        placeholder={`Reply as ${subject}`}
+        rows={2}
+        dir="auto"
+        value={text}
+        onInput={({ currentTarget }) => setText(currentTarget.value)}
+        onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && send(event)}
+      />
+      <button class="primary" aria-disabled={action.isBusy}>
+        Send
+      </button>
+      <Problem error={action.error} />
+    </form>
+  );
+}

@@ -1,0 +1,100 @@
+// Halting the tenant, and lifting the halt.
+import type { VNode } from "preact";
+import { BelayError, type DirectoryClient, type Receipt } from "../../client/index.ts";
+import type { PageQuery } from "../../protocol/directory/sessions.ts";
+import { useAccount } from "./account.ts";
+import { Icon } from "./icons.tsx";
+import { Confirm, Heading, Time } from "./parts.tsx";
+import { ReceiptCard } from "./receipt.tsx";
+import { usePolled } from "./requests.ts";
+import { Loaded } from "./states.tsx";
+
+const POLL_MS = 1000;
+
+/** One page of the last halt's receipt, or null if there has been no halt. */
+export function readReceipt(directory: DirectoryClient, query?: PageQuery): Promise<Receipt | null> {
+  return directory.getReceipt(query).catch((error: unknown) => {
+    if (error instanceof BelayError && error.code === "not_found") return null;
+    throw error;
+  });
+}
+
+async function readWholeReceipt(directory: DirectoryClient, signal: AbortSignal): Promise<Receipt | null> {
+  const receipt = await readReceipt(directory);
+  while (receipt?.cursor && !signal.aborted) {
+    const { runs, calls, cursor } = await directory.getReceipt({ cursor: receipt.cursor });
+    Object.assign(receipt, { runs: receipt.runs.concat(runs), calls: receipt.calls.concat(calls), cursor });
+  }
+  return receipt;
+}
+
+export function Halt({ onChange }: { onChange: () => void }): VNode {
+  const { directory, tenant } = useAccount();
+  const polled = usePolled((signal) => readWholeReceipt(directory, signal), [], POLL_MS);
+  const changed = (): void => {
+    polled.reload();
+    onChange();
+  };
+
+  const running = (
+    <section key="running" class="card switch tone-good">
+      <Icon name="chats" />
+      <div>
+        <h2>Agents are running</h2>
+        <p>A halt stops every run and background call of this tenant, and lets none start until it is lifted.</p>
+      </div>
+      <Confirm
+        label="Halt this tenant"
+        class="primary danger"
+        title={`Halt ${tenant}?`}
+        confirm="Halt now"
+        isDangerous
+        request={({ reason }) => directory.halt({ reason: reason?.trim() || undefined }).then(changed)}
+      >
+        <p>
+          Every agent stops at once, and calls that await approval are cancelled. Lifting the halt restarts none of
+          them.
+        </p>
+        <label>
+          Reason, which users can read
+          <textarea name="reason" rows={2} maxLength={2000} />
+        </label>
+      </Confirm>
+    </section>
+  );
+
+  const halted = ({ by, at, reason }: Receipt): VNode => (
+    <section key="halted" class="card switch tone-bad">
+      <Icon name="halt" />
+      <div role="status">
+        <h2>This tenant is halted</h2>
+        <p>
+          <bdi>{by}</bdi> halted it <Time at={at} />
+          {reason ? `: ${reason}` : "."}
+        </p>
+      </div>
+      <Confirm
+        label="Lift the halt"
+        title="Lift the halt?"
+        confirm="Lift it"
+        request={() => directory.liftHalt().then(changed)}
+      >
+        <p>Agents answer new messages again. The runs that were stopped stay stopped.</p>
+      </Confirm>
+    </section>
+  );
+
+  return (
+    <>
+      <Heading title="Halt" about="Stop every agent of this tenant, and see exactly what had run." />
+      <Loaded what="the state of the halt" polled={polled}>
+        {(receipt) => (
+          <div class="stack">
+            {receipt && !receipt.liftedAt ? halted(receipt) : running}
+            {receipt && <ReceiptCard receipt={receipt} />}
+          </div>
+        )}
+      </Loaded>
+    </>
+  );
+}
