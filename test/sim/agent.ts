@@ -4,6 +4,7 @@ import { subAgent } from "../../src/agent/sub-agent.ts";
 import type { Json } from "../../src/protocol/json.ts";
 import type { Tools } from "../../src/tools/tool.ts";
 import { APPROVAL_MS, IDLE_MS, STEP_MS } from "./tool-kinds.ts";
+import { behindLogin } from "./logins.ts";
 import { modelFor } from "./model.ts";
 import type { SimObject } from "./object.ts";
 import { remoteSource } from "./remote-sessions.ts";
@@ -63,7 +64,9 @@ function toolsFor(object: SimObject, context: Json | undefined, depth: number): 
   return Object.fromEntries(
     offered.map((name) => [
       name,
-      name === "subAgent" ? subAgent({ description: name, timeoutMs: 90_000, ...below() }) : toolFor(object, name),
+      name === "subAgent"
+        ? subAgent({ description: name, timeoutMs: 90_000, ...below() })
+        : behindLogin(object, toolFor(object, name)),
     ]),
   );
 }

@@ -23,7 +23,8 @@ export function checkSettlement(world: World, call: SeenCall, before: Call | und
   must(!by === !settledAs, "A settlement names a person if, and only if, one gave it");
   if (effect) {
     must(job?.state !== "running" && job?.state !== "finished", "A call that reads as having had no effect had none");
-    must(by ?? verifications, "Only verify or a person can say that a call had no effect");
+    const lackedLogin = world.setup.logins && !job;
+    must(by ?? (verifications || lackedLogin), "Only verify or a person can say that a call that began had no effect");
   }
   if (effect && before?.status === "running" && !run.monitor.depth) {
     // A crash can keep a start from reaching the service.

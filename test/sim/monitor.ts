@@ -27,6 +27,7 @@ import { checkSleep } from "./sleep.ts";
 import { Timetable } from "./timetable.ts";
 import { askToUndoRun, checkUndoState } from "./undos.ts";
 import { Work } from "./work.ts";
+import { checkLoginWait } from "./logins.ts";
 import { must } from "./must.ts";
 import { hasUnsentSpans } from "./traces.ts";
 
@@ -318,13 +319,14 @@ export class Monitor {
     };
     world.calls.set(view.id, Object.assign(call, { view, changedAt: world.now }));
     checkCall(world, call, before);
+    checkLoginWait(world, call, before);
     checkSettlement(world, call, before);
     checkUndoState(world, call);
     countNews(call, before);
     this.background.changed(call, before);
     if (view.status === before?.status) return;
     call.statusAt = world.now;
-    if (view.status === "running" || view.status === "waiting") {
+    if (view.status === "running" || (view.status === "waiting" && !view.question)) {
       must(this.depth || isActive(world, run, round, view.tool), "A tool that is not active in its round never runs");
       call.hasBegun = true;
     }

@@ -35,8 +35,9 @@ export function remoteSource(object: SimObject, context: Json | undefined, tools
         const session = world.remoteSessions.get(id as string)!;
         must(session.context === context, "A remote session is ended by the agent of the context that opened it");
         for (const callId of session.calls) {
-          const { view, run } = world.calls.get(callId)!;
-          const isInUse = !run.erased && (view.status === "waiting" || view.settlement?.state === "pending");
+          const { view, run, hasBegun } = world.calls.get(callId)!;
+          const isInUse =
+            hasBegun && !run.erased && (view.status === "waiting" || view.settlement?.state === "pending");
           must(!isInUse, "A remote session outlasts the polls and cancels of the calls that began in it");
         }
         session.tries++;

@@ -16,7 +16,12 @@ const FLAGGED = ["input-r1.", "input-r2.", "job-"];
 
 export function seeded(seed: number): Schedule {
   const tracing = (["without content", "with content"] as const)[seed % 12];
-  return { name: `Seed ${seed}`, seed, setup: (random) => ({ ...setup(random), tracing }), faults };
+  return {
+    name: `Seed ${seed}`,
+    seed,
+    setup: (random) => ({ ...setup(random), tracing, logins: seed % 5 === 0 }),
+    faults,
+  };
 }
 
 /** Each agent has only a few of the features, so that those few meet often. */

@@ -19,6 +19,7 @@ export const COMMON = [
   "reconnected in a reply",
   "erased",
   "a remote session ended",
+  "a wait for a login became checking",
   "onEvent after an erasure",
   "a span exported again",
   "a span exported after an erasure",

@@ -26,6 +26,8 @@ export interface Setup extends ToolFeatures {
   retention?: boolean;
   /** The tools come from a source that keeps a session on its server. */
   remoteSessions?: boolean;
+  /** Some starts of polled tasks are turned away until someone has logged in. */
+  logins?: boolean;
   /** The factory, the gate and the other hooks wait for the outside, so that anything can happen inside them. */
   slowHooks?: boolean;
   cancelsFail?: boolean;

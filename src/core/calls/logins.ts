@@ -17,15 +17,15 @@ export function loginNeeded(
   { handle, question, everyMs, timeoutMs }: Extract<StepResult, { status: "loginNeeded" }>,
 ): void {
   const call: CallRecord = { ...before, starts: before.starts - 1, logins: (before.logins ?? 0) + 1 };
+  // If any starts are left, they were cut by a restart or failed, and may have had an effect.
   if (isCutShort(call)) {
-    // An earlier start, which a restart cut, may have had an effect.
     if (call.starts > 0) return settleOrVerify(change, call, "unknown");
     return settleCall(change, call, { state: "stopped", effect: "none" });
   }
   if (call.state.status !== "running") return;
   if ((before.logins ?? 0) >= MAX_LOGINS) {
     const why = `The server still refused the call after ${MAX_LOGINS} logins.`;
-    return workFailed(change, before, storeError(change, before, why));
+    return call.starts > 0 ? giveUp(change, call, why) : workFailed(change, before, storeError(change, before, why));
   }
   const waiting = moveTo(change, call, {
     status: "waiting",

@@ -14,7 +14,7 @@ export type Settlement = {
   state: "pending" | "stopped" | "completed" | "unknown";
   /** The output of work that finished anyway. */
   output?: Json;
-  /** With `stopped`: the tool's `verify`, or a person, has found that the work had no effect. */
+  /** With `stopped`: the tool's `verify` or a person has found that the work had no effect, or it lacked a login. */
   effect?: "none";
   /** The id of the caller who settled it, if a person did. */
   by?: string;
