@@ -8,7 +8,7 @@ import type { Context } from "hono";
 import { generateCookie, getCookie } from "hono/cookie";
 import * as z from "zod";
 import { callSession, readAnswer } from "../../access/endpoints.ts";
-import type { Grant } from "../../access/grant.ts";
+import { demand, type Grant } from "../../access/grant.ts";
 import { stubOf } from "../../access/stubs.ts";
 import { BeginLoginBody, Disconnected, LoginList } from "../../protocol/directory/logins.ts";
 import { Refusal } from "../../protocol/errors.ts";
@@ -109,8 +109,9 @@ async function showConnectPage({ c, allowsOrigin }: TenantRequest): Promise<Resp
 
 async function beginLogin(request: TenantRequest): Promise<Response> {
   const { c, binding, placement } = request;
-  const grant = await asMember(request, "respond");
-  if (grant.owner === undefined) throw new Refusal("forbidden", "Only the owner's token can log in.");
+  const grant = await request.identify();
+  if (grant.owner === undefined) throw new Refusal("forbidden", "Logging in needs a token for { tenant, owner }.");
+  demand(grant, ["respond"], "Logging in");
   const { home, whose } = ownerOf(request, grant);
   const { callId, browser } = await bodyOf(request, BeginLoginBody);
   const { session, unnamed } = await callLogins(c.env, home, "findWaiter", { ...whose, callId });

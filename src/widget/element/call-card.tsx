@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Call } from "../../client/index.ts";
+import { type Call, isLoginQuestion } from "../../client/index.ts";
 import { Approval } from "./approval.tsx";
 import { isOpen } from "../../protocol/calls.ts";
 import { hasQuestion, mayDecide, mayUndo, progressOf, stateOf } from "./call-state.ts";
+import { Connect } from "./connect.tsx";
 import { useSetup, useSubmit } from "./context.ts";
 import { Icon } from "./icons.tsx";
 import { Question } from "./question.tsx";
@@ -106,7 +107,11 @@ function CallCard({ call }: { call: Call }): VNode {
         </div>
       )}
       {deciding && <Approval call={call} showsInput={approvalShowsInput} />}
-      {hasQuestion(call) && <Question key={JSON.stringify(call.question)} call={call} />}
+      {isLoginQuestion(call.question) ? (
+        <Connect callId={call.id} server={call.question.server} />
+      ) : (
+        hasQuestion(call) && <Question key={JSON.stringify(call.question)} call={call} />
+      )}
       {mayUndo(call, setup) && <Undo callId={call.id} title={title} />}
       <Calls calls={call.children ?? []} />
     </li>

@@ -1,4 +1,4 @@
-import type { Call } from "../../client/index.ts";
+import { type Call, isLoginQuestion } from "../../client/index.ts";
 import type { Setup } from "./context.ts";
 import type { IconName } from "./icons.tsx";
 
@@ -35,6 +35,7 @@ export function stateOf(call: Call, setup: Setup): CallState {
       return { label: texts.callAwaitsApproval, icon: "clock", tone: "idle", hint: texts.awaitsApprovalHint };
     case "running":
     case "waiting":
+      if (isLoginQuestion(call.question)) return { label: texts.callNeedsLogin, icon: "shield", tone: "asks" };
       if (hasQuestion(call)) return { label: texts.callNeedsAnswer, icon: "ask", tone: "asks" };
       return { label: call.background ? texts.callInBackground : texts.callRunning, icon: "spinner", tone: "busy" };
     case "completed":

@@ -111,6 +111,7 @@ export const TEXTS = {
   callNeedsApproval: "Needs your approval",
   callAwaitsApproval: "Waiting for approval",
   callNeedsAnswer: "Needs your answer",
+  callNeedsLogin: "Needs your login",
   callRunning: "Running",
   callInBackground: "Running in the background",
   callDone: "Done",
@@ -146,6 +147,8 @@ export const TEXTS = {
   answer: "Your answer",
   submit: "Continue",
   decline: "Decline",
+  logInTo: "Log in to {server} to go on.",
+  connect: "Connect",
 };
 
 export type Texts = typeof TEXTS & {
