@@ -48,6 +48,7 @@ async function run() {
     await bench.close();
   }
 
+  console.log(`That took ${(performance.now() / 60_000).toFixed(1)} minutes.`);
   for (const { label } of missedTargets(results)) console.log(`Belay misses its target: ${label}`);
   if (options.out) writeFileSync(options.out, JSON.stringify(results));
   if (options.save) {

@@ -45,6 +45,13 @@ export const SIDES = {
     create: (worker, chat, { tenant = "acme" } = {}) => worker.ask(chat, "PUT", "/owner", { tenant, owner: chat.name }),
   },
   "ai-chat": { label: "ai-chat", peer: true, worker: "ai-chat.js", protocol: agentChat },
+  "ai-chat-caching": {
+    label: "ai-chat, caching on",
+    peer: true,
+    worker: "ai-chat.js",
+    protocol: agentChat,
+    bindings: { PROVIDER_OPTIONS: { anthropic: { cacheControl: { type: "ephemeral" } } } },
+  },
   think: { label: "Think", peer: true, worker: "think.js", protocol: agentChat },
   pi: { label: "pi-durable", peer: true, worker: "pi-durable.js", protocol: frames },
   "pi-eager": {
@@ -56,6 +63,6 @@ export const SIDES = {
   },
 };
 
-/** The sides that are set beside each other. The directory has figures of its own. */
-export const EVERY_SIDE = Object.keys(SIDES).filter((name) => name !== "directory");
+/** The sides that are set beside each other. The others are in only the figures that name them. */
+export const EVERY_SIDE = ["floor", "belay", "ai-chat", "think", "pi", "pi-eager"];
 export const RUNTIMES = EVERY_SIDE.filter((name) => name !== "floor");

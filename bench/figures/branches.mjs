@@ -107,7 +107,7 @@ async function costOf(worker, chat, work) {
   return { ms, reads: after.keyReads - before.keyReads, rows: after.rows - before.rows };
 }
 
-async function importInto(worker, chat, size, batch = BATCH) {
+export async function importInto(worker, chat, size, batch = BATCH) {
   for (let done = 0; done < size; done += batch) {
     const messages = range(Math.min(batch, size - done)).map((index) => ({
       role: index % 2 ? "assistant" : "user",

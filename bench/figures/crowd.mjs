@@ -1,6 +1,7 @@
 // Many sessions streaming at once in one isolate, a third of them stopped at random.
 import { setTimeout as sleep } from "node:timers/promises";
 import { quantile, range, seeded } from "../lib/numbers.mjs";
+import { aheadOfPeers } from "../lib/targets.mjs";
 import { within } from "../lib/within.mjs";
 import { EVERY_SIDE } from "../sides.mjs";
 
@@ -19,7 +20,11 @@ export const crowd = (size) => ({
     [`lost${size}`]: { label: `${size} sessions: those that lost anything`, unit: "worst", target: (n) => n === 0 },
     [`latency${size}`]: { label: `${size} sessions: delta latency, median`, unit: "ms" },
     [`tail${size}`]: { label: `${size} sessions: delta latency, 99th percentile`, unit: "ms" },
-    [`memory${size}`]: { label: `${size} sessions: heap, with all of them streaming`, unit: "MiB" },
+    [`memory${size}`]: {
+      label: `${size} sessions: heap, with all of them streaming`,
+      unit: "MiB",
+      target: aheadOfPeers,
+    },
   },
   prepare: (_worker, { quick }) => ({ share: quick ? 0.2 : 1, random: seeded(20_260_101) }),
   async round(worker, { share, random }) {

@@ -1,6 +1,7 @@
 // Many readers of one session, and many calls in one round.
 import assert from "node:assert/strict";
 import { range } from "../lib/numbers.mjs";
+import { aheadOfPeers } from "../lib/targets.mjs";
 import { EVERY_SIDE, RUNTIMES } from "../sides.mjs";
 import { settle, words } from "./speed.mjs";
 
@@ -11,7 +12,7 @@ export const readers = {
   rounds: 5,
   rows: {
     readers1: { label: "A turn of 100 deltas, to 1 reader", unit: "ms" },
-    readers100: { label: "A turn of 100 deltas, to the last of 100 readers", unit: "ms" },
+    readers100: { label: "A turn of 100 deltas, to the last of 100 readers", unit: "ms", target: aheadOfPeers },
   },
   async prepare(worker) {
     const [alone, first] = [await worker.openUsed({ compress: false }), await worker.openUsed({ compress: false })];

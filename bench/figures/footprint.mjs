@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { bundle } from "../lib/worker.mjs";
 import { EVERY_SIDE, RUNTIMES } from "../sides.mjs";
-import { words } from "./speed.mjs";
+import { pace, words } from "./speed.mjs";
 
 const PACED = { deltas: 250, seconds: 5 };
 const POLLS = 5;
@@ -19,13 +19,13 @@ export const rows = {
   bindings: { METERED: true },
   rows: {
     shortRows: { label: "Billed rows, a turn of 2 deltas", unit: "count", target: sevenAndOneASecond() },
-    shortAlarmRows: { label: "Of those, alarms set or deleted", unit: "count" },
+    shortAlarmRows: { label: "Of those, alarms set or deleted", unit: "count", isDetail: true },
     longRows: {
       label: "Billed rows, a turn of 2,000 deltas",
       unit: "count",
       target: sevenAndOneASecond("longSeconds"),
     },
-    longSeconds: { label: "That turn's length", unit: "s" },
+    longSeconds: { label: "That turn's length", unit: "s", isDetail: true },
   },
   async round(worker) {
     const chat = await worker.openUsed();
@@ -46,18 +46,14 @@ export const bill = {
       unit: "count",
       target: sevenAndOneASecond("pacedSeconds"),
     },
-    pacedAlarmsRung: { label: "Alarms that ring in it", unit: "count" },
-    pacedSeconds: { label: "That turn's length", unit: "s" },
+    pacedAlarmsRung: { label: "Alarms that ring in it", unit: "count", isDetail: true },
+    pacedSeconds: { label: "That turn's length", unit: "s", isDetail: true },
   },
   async round(worker) {
     const chat = await worker.openUsed();
     const { rows, rung, seconds } = await billFor(worker, chat, async () => {
       const turn = await chat.send();
-      const start = performance.now();
-      for (let sent = 1; sent < PACED.deltas; sent++) {
-        turn.reply.text("word ");
-        await sleep(Math.max(0, start + (sent * PACED.seconds * 1000) / PACED.deltas - performance.now()));
-      }
+      await pace(turn.reply, words(PACED.deltas - 1), PACED.deltas / PACED.seconds);
       return turn.answer(["last"]);
     });
     return { pacedRows: rows, pacedAlarmsRung: rung, pacedSeconds: seconds };
@@ -87,7 +83,7 @@ export async function atRest(worker, chat) {
 export const poll = {
   sides: ["belay"],
   rounds: 1,
-  bindings: { METERED: true },
+  bindings: { METERED: true, HAS_TASK: true },
   rows: { pollRows: { label: "Billed rows, a poll that finds nothing new", unit: "count", target: (n) => n <= 2 } },
   async round(worker) {
     const chat = await worker.openUsed();
@@ -105,6 +101,6 @@ export const poll = {
 export const bundleSize = {
   sides: EVERY_SIDE,
   rounds: 1,
-  rows: { bundle: { label: "A Worker with one provider, minified and gzipped", unit: "KiB", target: (n) => n <= 190 } },
+  rows: { bundle: { label: "A Worker with one provider, minified and gzipped", unit: "KiB", target: (n) => n <= 210 } },
   round: async ({ side }) => ({ bundle: gzipSync(await bundle(side, { minify: true })).length / 1024 }),
 };

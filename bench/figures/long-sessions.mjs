@@ -1,6 +1,7 @@
-// Sessions far longer than their context window.
+// Sessions far longer than their context window, and a run of many rounds.
 import assert from "node:assert/strict";
 import { range } from "../lib/numbers.mjs";
+import { importInto } from "./branches.mjs";
 import { settle } from "./speed.mjs";
 
 /** Small enough for the shortest session here to overflow it. */
@@ -21,9 +22,11 @@ export const wake = {
     for (const messages of MESSAGES) {
       const chat = await worker.open();
       chat.close();
-      for (const turns of batches((quick ? Math.min(messages, 2000) : messages) / 2, 500)) {
-        chat.seq = await worker.fill(chat, turns);
-      }
+      // The window holds only real turns. What lies before it is imported, which is many times as quick.
+      await importInto(worker, chat, (quick ? Math.min(messages, 2000) : messages) - MESSAGES[0]);
+      chat.seq = (await worker.ask(chat, "GET", "")).seq;
+      await chat.connect();
+      for (let sent = 0; sent < MESSAGES[0]; sent += 2) await chat.turn();
       chats.push(chat);
     }
     return chats;
@@ -64,6 +67,51 @@ export const heap = {
     return samples;
   },
 };
+
+const [FEW, MANY] = [20, 200];
+const OUTPUT = "This is what the work found. ".repeat(35);
+
+export const longRun = {
+  sides: ["belay"],
+  rounds: 5,
+  bindings: { MAX_ROUNDS: MANY },
+  rows: {
+    fewRoundsCpu: { label: `CPU for a run of ${FEW} rounds`, unit: "ms" },
+    manyRoundsCpu: { label: `CPU for a run of ${MANY} rounds`, unit: "ms" },
+    cpuGrowth: {
+      label: "The second over the first",
+      unit: "times",
+      target: (times, { own }) => times <= own.sentGrowth,
+    },
+    sentGrowth: { label: "The same for the bytes that each run sends to the model", unit: "times" },
+  },
+  prepare: (worker) => runOf(worker, MANY),
+  async round(worker) {
+    const [few, many] = [await runOf(worker, FEW), await runOf(worker, MANY)];
+    const growth = { cpuGrowth: many.cpuMs / few.cpuMs, sentGrowth: many.sentBytes / few.sentBytes };
+    return { fewRoundsCpu: few.cpuMs, manyRoundsCpu: many.cpuMs, ...growth };
+  },
+};
+
+/** Every round but the last has one call. */
+async function runOf(worker, rounds) {
+  const chat = await worker.openUsed();
+  chat.onTool = () => OUTPUT;
+  let sentBytes = 0;
+  const cpuMs = await worker.cpuMs(async () => {
+    const turn = await chat.send();
+    let { reply } = turn;
+    for (let round = 1; round < rounds; round++) {
+      sentBytes += reply.prompt.length;
+      const asked = chat.nextRequest();
+      reply.call("work", { key: chat.tag });
+      reply = await asked;
+    }
+    sentBytes += reply.prompt.length;
+    await turn.answer(["Done."], reply);
+  });
+  return { cpuMs, sentBytes };
+}
 
 function batches(total, size) {
   return range(Math.ceil(total / size)).map((index) => Math.min(size, total - index * size));

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { timesFloor } from "../lib/targets.mjs";
 import { within } from "../lib/within.mjs";
 import { EVERY_SIDE } from "../sides.mjs";
 
@@ -8,10 +9,15 @@ export const settle = () => sleep(25);
 
 export const words = (count) => Array(count).fill("word ");
 
-const timesFloor =
-  (most) =>
-  (value, { floor }) =>
-    value <= floor * most;
+/** Sends the deltas evenly, and catches up if the timer was late. */
+export async function pace(reply, texts, perSecond) {
+  const start = performance.now();
+  for (const [index, text] of texts.entries()) {
+    reply.text(text);
+    const wait = start + ((index + 1) * 1000) / perSecond - performance.now();
+    if (wait > 0) await sleep(wait);
+  }
+}
 
 export const firstToken = {
   sides: EVERY_SIDE,
@@ -36,6 +42,18 @@ export const deltas = {
     const chat = await worker.openUsed();
     await settle();
     return { deltas: (await chat.turn(words(2000))).ms };
+  },
+};
+
+export const frames = {
+  sides: EVERY_SIDE,
+  rounds: 1,
+  rows: { frames: { label: "Frames a second, at 500 deltas a second", unit: "count", target: (n) => n <= 70 } },
+  async round(worker) {
+    const turn = await streaming(await worker.openUsed());
+    await pace(turn.reply, words(1000), 500);
+    const [, ...arrivals] = (await turn.answer([])).arrivals;
+    return { frames: Math.round(((arrivals.length - 1) * 1000) / (arrivals.at(-1).at - arrivals[0].at)) };
   },
 };
 

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { API_KEY } from "../../test/support/node.ts";
 import { tagOf } from "./mock.mjs";
+import { PromptCache } from "./prompt-cache.mjs";
 import { within } from "./within.mjs";
 
 const INPUT = "Please tell me more about that. ".repeat(6);
@@ -11,6 +12,8 @@ export const SHORT = ["Here is a little more about it. ".repeat(3), "And that is
 export class Chat {
   /** The last stored event that was seen, for a side that has cursors. */
   seq = 0;
+  /** What the mock of Claude has cached of this session's prompts. */
+  cache = new PromptCache();
   #worker;
   #compress;
   #socket;

@@ -56,10 +56,10 @@ export class Bench {
     await Promise.all(workers.map((worker) => worker.dispose()));
   }
 
-  #start(side, { bindings, inspect }) {
+  #start(side, { bindings, inspect, model }) {
     const worker = new Worker(SIDES[side], this.#mock);
     this.#running.add(worker);
-    return worker.start({ bindings, inspect: inspect || Boolean(this.#options.profile) });
+    return worker.start({ bindings, model, inspect: inspect || Boolean(this.#options.profile) });
   }
 
   async #warm(side) {
@@ -98,7 +98,7 @@ async function each(entrants, together, step) {
 function summarize(figure, { rounds, error }) {
   if (error) return { error };
   const rows = Object.entries(figure.rows).map(([key, { unit }]) => {
-    const samples = rounds.map((round) => Number(round[key].toPrecision(4)));
+    const samples = rounds.map((round) => Number(round[key].toFixed(3)));
     // A median would hide a round that lost something.
     const value = unit === "worst" ? Math.max(...samples) : unit === "yes" ? Math.min(...samples) : median(samples);
     return [key, { value, samples }];

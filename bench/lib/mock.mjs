@@ -1,6 +1,7 @@
 // The model and the tools' back end. It shares the client's process, so one clock times both ends.
 import { text as readText } from "node:stream/consumers";
 import { serve } from "../../test/support/node.ts";
+import { ClaudeReply } from "./claude.mjs";
 
 /** A request goes to the session whose name it holds, between these marks. */
 export const tagOf = (session) => `<<${session}>>`;
@@ -13,6 +14,8 @@ export async function startMock() {
     const listener = listeners.get(body.slice(body.lastIndexOf("<<") + 2, body.lastIndexOf(">>")));
     if (!listener) response.writeHead(400).end("No session expects this request.");
     else if (request.url === "/tool") response.end(await listener.onTool());
+    else if (request.url.startsWith("/v1/messages"))
+      listener.onRequest(new ClaudeReply(response, body, listener.cache));
     else listener.onRequest(new Reply(response, body, at));
   });
   // Closing an idle connection could race with a request on it.

@@ -1,5 +1,7 @@
 // One side's Worker, bundled and running in a workerd of its own.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { builtinModules } from "node:module";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -9,14 +11,16 @@ import { Inspector } from "./inspector.mjs";
 
 export const ROOT = join(import.meta.dirname, "../..");
 const WORKERS = join(ROOT, "bench/workers");
+const SHARED_PACKAGES = ["zod", "@ai-sdk/openai-compatible", "@ai-sdk/anthropic"];
 
-export async function bundle(side, { entry = side.worker, minify = false } = {}) {
+/** `model` is the folder of bench/workers that has the providers, so that a bundle holds only the one that it uses. */
+export async function bundle(side, { entry = side.worker, model = "chat", minify = false } = {}) {
   // An alias resolves from the root, so Belay's Worker shares the package's own zod, as an app's would.
-  const fromRoot = { ...packageSources(), zod: "zod", "@ai-sdk/openai-compatible": "@ai-sdk/openai-compatible" };
+  const fromRoot = { ...packageSources(), ...Object.fromEntries(SHARED_PACKAGES.map((name) => [name, name])) };
   const { outputFiles } = await build({
     absWorkingDir: ROOT,
     entryPoints: [join(WORKERS, entry)],
-    alias: { side: join(WORKERS, side.worker), ...(!side.peer && fromRoot) },
+    alias: { side: join(WORKERS, side.worker), model: join(WORKERS, model), ...(!side.peer && fromRoot) },
     bundle: true,
     write: false,
     minify,
@@ -39,9 +43,9 @@ export class Worker {
     this.mock = mock;
   }
 
-  async start({ bindings, inspect }) {
+  async start({ bindings, inspect, model }) {
     this.#inspectorPort = inspect ? await freePort() : undefined;
-    this.#process = new WorkerProcess(await bundle(this.side, { entry: "probe.js" }), {
+    this.#process = new WorkerProcess(await bundle(this.side, { entry: "probe.js", model }), {
       bindings: { MOCK: this.mock.origin, ...this.side.bindings, ...bindings },
       miniflare: { compatibilityFlags: ["nodejs_compat"], inspectorPort: this.#inspectorPort, ...this.side.miniflare },
     });
@@ -101,9 +105,17 @@ export class Worker {
     return response.json();
   }
 
-  /** Gives one of Belay's sessions more turns, far sooner than a client could. Resolves with its cursor. */
-  fill(chat, turns) {
-    return this.#probe("fill", chat, turns);
+  /** The size of the session's database. */
+  storedBytes(chat) {
+    return this.#probe("weigh", chat);
+  }
+
+  /** The CPU time that workerd uses during `work`. Unlike the clock's time, it hardly grows when the machine is busy. */
+  async cpuMs(work) {
+    const pid = this.#process.workerdPid();
+    const before = cpuMsOf(pid);
+    await work();
+    return cpuMsOf(pid) - before;
   }
 
   /** An inspector slows the Worker, so it stays only for as long as it is used. workerd allows one at a time. */
@@ -135,13 +147,20 @@ export class Worker {
     await this.#process?.dispose();
   }
 
-  async #probe(action, { name }, count = "") {
-    const response = await fetch(`${this.origin}/${action}/${encodeURIComponent(name)}/${count}`, {
+  async #probe(action, { name }) {
+    const response = await fetch(`${this.origin}/${action}/${encodeURIComponent(name)}`, {
       signal: AbortSignal.timeout(60_000),
     });
     if (!response.ok) throw new Error(`Could not ${action} the session: ${await response.text()}`);
     return response.json();
   }
+}
+
+/** Linux's `ps` gives only whole seconds, and its scheduler gives nanoseconds. */
+function cpuMsOf(pid) {
+  if (process.platform === "linux") return parseInt(readFileSync(`/proc/${pid}/schedstat`, "utf8")) / 1e6;
+  const time = execFileSync("ps", ["-o", "time=", "-p", String(pid)], { encoding: "utf8" });
+  return time.split(":").reduce((seconds, part) => seconds * 60 + Number(part), 0) * 1000;
 }
 
 async function freePort() {

@@ -4,32 +4,44 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../lib/worker.mjs";
 import { chart } from "./chart.mjs";
-import { costRows, priceList } from "./cost.mjs";
+import { conversationCostRows, costRows, priceList } from "./cost.mjs";
 import { rowsOf } from "./rows.mjs";
 import { againstBestPeer, table, whereAPeerWins } from "./tables.mjs";
 
 const PAGES = ["docs/benchmarks.md", "README.md"];
-const CHARTED = ["firstToken", "deltas", "stop", "history", "shortRows", "cost", "bundle", "resume"];
-/** They feed the cost and the targets, and are not figures to compare. */
-const WORKINGS = ["longSeconds", "pacedSeconds", "shortAlarmRows", "pacedAlarmsRung"];
+const CHARTED = [
+  "firstToken",
+  "deltas",
+  "stop",
+  "history",
+  "shortRows",
+  "cost",
+  "wholeCost",
+  "chatStored",
+  "bundle",
+  "resume",
+];
 
 export function writePage(results) {
   const of = (...figures) => rowsOf(results, figures);
   const costs = costRows(results);
-  const all = [...rowsOf(results), costs.at(-1)];
+  const conversationCosts = conversationCostRows(results);
+  const all = [...rowsOf(results), costs.at(-1), conversationCosts.at(-1)];
   const charted = CHARTED.map((key) => all.find((row) => row.key === key));
   const versions = Object.entries(results.versions).map(([name, version]) => `\`${name}\` ${version}`);
   const blocks = {
     setup: `Measured on ${results.date}: ${results.machine}.\nVersions: ${versions.join(", ")}.`,
     headline: againstBestPeer(charted),
-    speed: table(of("first-token", "deltas", "stop", "history")),
+    speed: table(of("first-token", "deltas", "frames", "stop", "history")),
     trouble: table(of("stubborn", "resume")),
     footprint: table(of("rows", "poll", "bundle").filter(({ key }) => key !== "longSeconds")),
     prices: priceList(),
     cost: table([...of("bill"), ...costs]),
-    wins: whereAPeerWins(all.filter(({ key }) => !WORKINGS.includes(key))),
+    conversation: table([...of("conversation"), ...conversationCosts]),
+    wins: whereAPeerWins(all.filter(({ isDetail }) => !isDetail)),
     "fan-out": table(of("readers", "calls")),
     "long-sessions": table(of("wake", "heap")),
+    "long-run": table(of("long-run")),
     branches: table(of("branches")),
     import: table(of("import")),
     "directory-turn": table(of("directory-first-token", "directory-turn")),

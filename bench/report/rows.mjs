@@ -19,7 +19,7 @@ export function missedTargets(results) {
   const own = Object.fromEntries(rows.map((row) => [row.key, ours(row)]));
   return rows.filter((row) => {
     const { floor = Infinity, belay } = row.values;
-    return row.target && !row.target(ours(row), { floor, belay, own });
+    return row.target && !row.target(ours(row), { floor, belay, peer: row.values[bestPeer(row)], own });
   });
 }
 
@@ -39,7 +39,8 @@ export function format(value, unit) {
   if (Number.isNaN(value)) return "failed";
   if (unit === "yes") return value ? "yes" : "no";
   if (unit === "count" || unit === "worst") return value.toLocaleString("en");
-  if (unit === "$") return `$${value.toFixed(2)}`;
+  if (unit === "$") return `$${withDigits(value, 2)}`;
+  if (unit === "times") return `${withDigits(value, 1)}×`;
   const digits = unit === "MiB" || value < 1 ? 2 : value < 100 ? 1 : 0;
   return `${withDigits(value, digits)} ${unit}`;
 }

@@ -1,5 +1,4 @@
 // pi-durable has no wire protocol of its own, so this sends its view of the reply as the floor's frames.
-import { openAICompletionsApi } from "@earendil-works/pi-ai/api/openai-completions.lazy";
 import { createModels, createProvider } from "@earendil-works/pi-ai/models";
 import { createRegistry, Harness } from "@earendil-works/pi-durable";
 import { obj, str } from "@earendil-works/pi-schema";
@@ -7,7 +6,8 @@ import { PiHarness } from "agents/harness/pi";
 import { Lifecycle } from "agents/lifecycle";
 import { WebSockets } from "agents/websockets";
 import { DurableObject } from "cloudflare:workers";
-import { callMock, INSTRUCTIONS } from "./shared.js";
+import { api, modelOf } from "model/pi.js";
+import { callMock, instructionsOf } from "./shared.js";
 
 export class Session extends DurableObject {
   harness = new PiHarness({ harness: (host) => open(host, this.env), defaults: { model: modelOf(this.env) } });
@@ -53,9 +53,8 @@ export class Session extends DurableObject {
 function open({ storage, context, onWake }, env) {
   const models = createModels();
   const auth = { apiKey: { name: "Mock", resolve: async () => ({ auth: { apiKey: "unused" } }) } };
-  models.setProvider(
-    createProvider({ id: "mock", baseUrl: env.MOCK, auth, models: [modelOf(env)], api: openAICompletionsApi() }),
-  );
+  const model = modelOf(env);
+  models.setProvider(createProvider({ id: model.provider, baseUrl: env.MOCK, auth, models: [model], api: api() }));
   const registry = createRegistry();
   const work = {
     name: "work",
@@ -63,23 +62,12 @@ function open({ storage, context, onWake }, env) {
     parameters: obj({ key: str() }),
     execute: async ({ key }) => ({ output: [{ type: "text", text: await callMock(env, key) }] }),
   };
-  registry.install({ name: "bench", sections: [{ key: "preamble", render: () => INSTRUCTIONS }], tools: [work] });
+  registry.install({
+    name: "bench",
+    sections: [{ key: "preamble", render: () => instructionsOf(env) }],
+    tools: [work],
+  });
   return Harness.open(storage, { models, registry, onWake, settings: env.SETTINGS }, context);
-}
-
-function modelOf(env) {
-  return {
-    id: "mock",
-    name: "Mock",
-    api: "openai-completions",
-    provider: "mock",
-    baseUrl: env.MOCK,
-    reasoning: false,
-    input: ["text"],
-    cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
-    contextWindow: 1_000_000,
-    maxTokens: 32_000,
-  };
 }
 
 export default {

@@ -1,6 +1,5 @@
-// Wraps any side's Worker, to count what Cloudflare would bill, and to evict or fill an object. `side` is an alias.
+// Wraps any side's Worker, to count what Cloudflare would bill, and to evict an object. `side` is an alias.
 import worker, { Session as Subject } from "side";
-import { fill } from "./fill.js";
 import { meterFor, readMeter, spy, watchStorage } from "./meter.js";
 
 export * from "side";
@@ -13,8 +12,8 @@ export class Session extends Subject {
     if (meter && this.alarm) spy(this, "alarm", () => meter.alarmsRung++);
   }
 
-  fill(turns) {
-    return fill(this, turns);
+  storedBytes() {
+    return this.ctx.storage.sql.databaseSize;
   }
 
   evict() {
@@ -24,9 +23,9 @@ export class Session extends Subject {
 
 export default {
   async fetch(request, env, ctx) {
-    const [, action, name, count] = new URL(request.url).pathname.split("/");
+    const [, action, name] = new URL(request.url).pathname.split("/");
     if (action === "meter") return Response.json(readMeter(decodeURIComponent(name)));
-    if (action === "fill") return Response.json(await env.SESSION.getByName(name).fill(Number(count)));
+    if (action === "weigh") return Response.json(await env.SESSION.getByName(name).storedBytes());
     if (action === "evict") {
       const [{ reason }] = await Promise.allSettled([env.SESSION.getByName(name).evict()]);
       return Response.json({ evicted: reason?.durableObjectReset === true });

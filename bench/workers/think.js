@@ -1,19 +1,19 @@
-import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { Think } from "@cloudflare/think";
 import { routeAgentRequest } from "agents";
 import { tool } from "ai";
+import { modelOf } from "model/ai-sdk.js";
 import * as z from "zod";
-import { callMock, INSTRUCTIONS } from "./shared.js";
+import { callMock, instructionsOf } from "./shared.js";
 
 const inputSchema = z.object({ key: z.string() });
 
 export class Session extends Think {
   getModel() {
-    return createOpenAICompatible({ name: "mock", baseURL: this.env.MOCK })("mock");
+    return modelOf(this.env);
   }
 
   getSystemPrompt() {
-    return INSTRUCTIONS;
+    return instructionsOf(this.env);
   }
 
   getTools() {

@@ -97,13 +97,17 @@ export class WorkerProcess {
     });
   }
 
-  /** The memory that workerd has in use, inside and outside its heap. */
-  residentBytes() {
-    const rows = execFileSync("ps", ["-A", "-o", "ppid=,rss="], { encoding: "utf8" }).trim().split("\n");
-    const [, kib] = rows
+  workerdPid() {
+    const rows = execFileSync("ps", ["-A", "-o", "ppid=,pid="], { encoding: "utf8" }).trim().split("\n");
+    const [, pid] = rows
       .map((row) => row.trim().split(/\s+/).map(Number))
       .find(([parent]) => parent === this.#child?.pid)!;
-    return kib! * 1024;
+    return pid!;
+  }
+
+  /** The memory that workerd has in use, inside and outside its heap. */
+  residentBytes() {
+    return Number(execFileSync("ps", ["-o", "rss=", "-p", String(this.workerdPid())], { encoding: "utf8" })) * 1024;
   }
 
   /** Makes the server hang: its connections stay open, and it answers nothing until the returned function is called. */
