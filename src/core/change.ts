@@ -1,11 +1,14 @@
 import type { LiveFrame } from "../protocol/frames.ts";
 import { copy } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
+import type { Trigger } from "../protocol/shapes/run.ts";
+import type { CallRecord } from "./calls/records.ts";
 import type { EventRecord } from "./events.ts";
 import type { Ref } from "./ref.ts";
-import type { DraftRecord, RunRecord } from "./runs/records.ts";
+import type { DraftRecord, ModelRequest, RunEnding, RunRecord } from "./runs/records.ts";
 import type { Head, Records, State } from "./state.ts";
 import type { FilingCommand } from "./filing/records.ts";
+import type { KnownOfRequest, RunTrace, SpanFacts, SpanRecord, TracedCall } from "./traces/records.ts";
 
 /** What a decision hands to the journal. */
 export interface Changes {
@@ -23,9 +26,23 @@ export interface Changes {
 
 /** What the optional parts of an agent add to its decisions. */
 export interface OptionalParts {
-  /** The agent has a `tracing` setting, so spans are noted. */
-  traced?: boolean;
+  tracing?: TracingRules;
   filing?: FilingRules;
+}
+
+/** How spans are noted, which comes with the `tracing` setting. */
+export interface TracingRules {
+  /** Begins the trace of a run whose `run.queued` was just emitted. */
+  beginTrace: (change: Change, parent: string | undefined, trigger?: Trigger) => RunTrace;
+  /** What a change to a call means for its trace: the call's `trace` from now on, and the spans that end. */
+  traceCall: (change: Change, before: CallRecord | undefined, call: CallRecord) => TracedCall;
+  /** Adds a span to the event that was just emitted. */
+  endSpan: (change: Change, run: RunRecord | undefined, start: number | undefined, facts: SpanFacts) => void;
+  /** Ends the span of a request whose `usage.recorded` was just emitted. */
+  endRequestSpan: (change: Change, runId: string, request: ModelRequest, known: KnownOfRequest) => void;
+  endRunSpan: (change: Change, run: RunRecord, ending: RunEnding) => void;
+  /** An erasure takes the unsent spans out of their events, so that no content waits for a collector that is down. */
+  spansKeptAfterErasure: (state: State) => SpanRecord[] | undefined;
 }
 
 /** The decisions that come with the `directory` setting. They are as pure as the rest. */
@@ -55,17 +72,17 @@ export class Change implements State, Changes {
   dropsEventsThrough = 0;
   readonly now: number;
   readonly limits: Limits;
-  readonly traced: boolean;
+  readonly tracing?: TracingRules;
   readonly filing?: FilingRules;
   readonly #state: State;
   /** The content that the next event will hold. */
   #values: unknown[] = [];
 
-  constructor(state: State, now: number, limits: Limits, { traced = false, filing }: OptionalParts = {}) {
+  constructor(state: State, now: number, limits: Limits, { tracing, filing }: OptionalParts = {}) {
     this.head = copy(state.head);
     this.now = now;
     this.limits = limits;
-    this.traced = traced;
+    this.tracing = tracing;
     this.filing = filing;
     this.#state = state;
   }

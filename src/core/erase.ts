@@ -9,7 +9,6 @@ import type { RunRecord } from "./runs/records.ts";
 import { abort } from "./runs/stop.ts";
 import { type Erasure, FORMAT, type Head, type State } from "./state.ts";
 import { isChildName } from "./sub-agents/names.ts";
-import { spansKeptAfterErasure } from "./traces/spans.ts";
 import { emptyTotals } from "./usage/ledger.ts";
 
 export function emptyHead(name: string): Head {
@@ -56,7 +55,7 @@ export function erase(change: Change): void {
 
   const erasures = new Map(head.erasures.map((at) => [at, change.get(`erased/${at}`)]));
   const erasure = erasureOf(change);
-  const spans = spansKeptAfterErasure(change);
+  const spans = change.tracing?.spansKeptAfterErasure(change);
   const restoreFiling = change.filing?.beforeErasure(change);
   // The erasure takes a seq of its own, which tells a cursor from before it from one after it.
   const seq = ++head.seq;

@@ -103,7 +103,7 @@ export class Runtime implements WorkContext {
     const host: Host = {
       journal: this.state,
       limits,
-      parts: { traced: !!this.tracer, filing: this.directory?.rules },
+      parts: { tracing: this.tracer?.rules, filing: this.directory?.rules },
       setAlarm,
       crash,
       now: clock.now,

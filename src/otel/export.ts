@@ -3,13 +3,13 @@ import type { Consumer } from "../core/outbox/records.ts";
 import type { Delivery } from "../core/outcomes.ts";
 import { backoffMs } from "../core/retry.ts";
 import type { State } from "../core/state.ts";
-import { unsentSpans } from "../core/traces/spans.ts";
 import { byteLength } from "../protocol/json.ts";
 import type { TracerContext } from "../work/tracer.ts";
 import { encodeRequest, encodeSpan } from "./encode.ts";
 import { hash } from "./ids.ts";
 import type { OtlpOptions } from "./options.ts";
 import { post } from "./post.ts";
+import { unsentSpans } from "./rules.ts";
 import { spanOf } from "./spans.ts";
 
 /** A batch ends once it has this many spans or bytes. */

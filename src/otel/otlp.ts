@@ -4,6 +4,7 @@ import type { Tracer } from "../work/tracer.ts";
 import { exportSpans, type Settings } from "./export.ts";
 import { traceparentOf } from "./ids.ts";
 import { checkOtlpOptions, type OtlpOptions } from "./options.ts";
+import { RULES } from "./rules.ts";
 
 /**
  * Exports each run as a trace, as OTLP over HTTP with JSON. Give the result to `defineAgent` as `tracing`.
@@ -19,6 +20,7 @@ function tracerFor(configure: () => OtlpOptions | undefined): Tracer | undefined
   const settings = settingsOf(configure);
   return (
     settings && {
+      rules: RULES,
       traceparent: traceparentOf,
       deliver: (ctx, consumer, signal) => exportSpans(ctx, settings, consumer, signal),
     }

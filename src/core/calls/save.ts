@@ -3,7 +3,6 @@ import type { Change } from "../change.ts";
 import { deref } from "../read.ts";
 import type { Ref } from "../ref.ts";
 import { findRun } from "../runs/read.ts";
-import { endSpan, traceCall } from "../traces/spans.ts";
 import { logUpdateIfAny } from "./updates.ts";
 import { actionOf, fieldOf, isCutShort, isOpenCall, isUndoDue, settlementOf, snapshotOf } from "./read.ts";
 import type { CallRecord, CallState, PendingAction } from "./records.ts";
@@ -17,7 +16,7 @@ const MAX_ERROR_CHARS_PER_RUN = 1_000_000;
 export function saveCall<State extends CallState>(change: Change, given: CallRecord<State>): CallRecord<State> {
   const { head } = change;
   const before = change.get(`call/${given.id}`);
-  const { trace, ended } = traceCall(change, before, given);
+  const { trace, ended = [] } = change.tracing?.traceCall(change, before, given) ?? {};
   const call = trace ? { ...given, trace } : given;
   const unfinished = isUnfinished(call);
   if (!unfinished) head.calls = head.calls.filter((id) => id !== call.id);
@@ -29,7 +28,7 @@ export function saveCall<State extends CallState>(change: Change, given: CallRec
   if (before) logUpdateIfAny(change, before, call);
   // A failure that is not retried after all looks the same, but its span needs an event.
   if (!before || !looksSame(before, call) || ended.length) emitCall(change, before, call);
-  for (const { start, facts } of ended) endSpan(change, findRun(change, call.runId), start, facts);
+  for (const { start, facts } of ended) change.tracing?.endSpan(change, findRun(change, call.runId), start, facts);
   return call;
 }
 

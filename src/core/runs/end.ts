@@ -7,7 +7,6 @@ import type { Change } from "../change.ts";
 import { startHandoff } from "../handoff/handoff.ts";
 import { loadAgentIfUnknown } from "../jobs.ts";
 import type { State } from "../state.ts";
-import { endRunSpan } from "../traces/spans.ts";
 import { chargeRequest, usageOf } from "../usage/ledger.ts";
 import { requestOf, runSnapshotOf } from "./read.ts";
 import type { ActiveRun, DraftRecord, ModelRequest, RunEnding, RunRecord } from "./records.ts";
@@ -77,7 +76,7 @@ function storeEnding(change: Change, run: RunRecord, how: Ending, cutRounds: num
   for (const [index, round] of snapshot.rounds.entries()) if (cutRounds.includes(index + 1)) round.cut = true;
   const ending = { ...how, usage: usageOf(run.totals), gateCost: run.totals.gateCost };
   const seq = change.emit({ type: "run.ended", runId: run.id, ending, run: snapshot });
-  endRunSpan(change, run, ending);
+  change.tracing?.endRunSpan(change, run, ending);
   change.put(`run/${run.id}`, { ...run, ended: { seq, stopReason: how.stopReason } });
   if (how.stopReason === "cancelled" || how.handedOff) loadAgentIfUnknown(change);
 }

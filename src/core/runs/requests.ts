@@ -5,7 +5,6 @@ import { withoutOldKeys, withoutRepeats } from "../window/omissions.ts";
 import type { PromptRefusal, Trial } from "../history/records.ts";
 import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
 import { MAX_RESTARTS } from "../retry.ts";
-import { withStart } from "../traces/spans.ts";
 import { chargeRequest } from "../usage/ledger.ts";
 import { auxiliaryFailed, auxiliaryReplied } from "./auxiliary.ts";
 import { draftOf, endRun, partialOf } from "./end.ts";
@@ -14,7 +13,7 @@ import { joinSteering } from "./queue.ts";
 import { requestOf } from "./read.ts";
 import type { ActiveRun, ModelRequest, ReplyPurpose } from "./records.ts";
 import { retractReply } from "./retracted.ts";
-import { announceRound, recordRound, takeStep } from "./rounds.ts";
+import { announceRound, recordRound, takeStep, withStart } from "./rounds.ts";
 import { endOrAskForCorrection } from "./typed-answer.ts";
 
 const FILTERED = "The provider's content filter stopped the reply.";

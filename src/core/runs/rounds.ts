@@ -75,3 +75,8 @@ export function recordRound(change: Change, run: ActiveRun, request: ModelReques
   calls.forEach((call, index) => openCall(change, run, index < callsPerRound ? call : { ...call, traits: tooMany }));
   return calls.length;
 }
+
+/** Only a span needs to know when a request was made. */
+export function withStart(change: Change, request: ModelRequest): ModelRequest {
+  return change.tracing ? { ...request, startedAt: change.now } : request;
+}

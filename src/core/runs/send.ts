@@ -11,7 +11,6 @@ import { sameInput, storeInput } from "../history/files.ts";
 import { refuseDuringHandoff, replaceableEntry } from "../history/rewind.ts";
 import type { SendCommand } from "../inputs.ts";
 import type { State } from "../state.ts";
-import { beginTrace } from "../traces/spans.ts";
 import { emptyTotals } from "../usage/ledger.ts";
 import { endUnstarted } from "./end.ts";
 import { stopIfWaitingFor } from "./moving-on.ts";
@@ -97,7 +96,7 @@ export function enqueue(change: Change, command: SendCommand, kind: RunRecord["k
     steers: ifBusy === "steer" ? head.active?.seq : undefined,
     isFollowUp: command.trigger?.type === "call" || undefined,
     outputSchema,
-    trace: beginTrace(change, command.traceparent, command.trigger),
+    trace: change.tracing?.beginTrace(change, command.traceparent, command.trigger),
     sentAfter: head.lastSent,
     rounds: 0,
     totals: emptyTotals(),

@@ -7,14 +7,13 @@ import type { CommandOf, Sender } from "../inputs.ts";
 import type { ModelReply, VoiceEvent } from "../outcomes.ts";
 import { backoffMs } from "../retry.ts";
 import type { Head } from "../state.ts";
-import { withStart } from "../traces/spans.ts";
 import { chargeRequest, settleCharge } from "../usage/ledger.ts";
 import { draftOf, endRun } from "./end.ts";
 import { send } from "./send.ts";
 import { findRun, inputsOf, roundOf, speechIn } from "./read.ts";
 import type { ActiveRun, RunEnding, RunStep } from "./records.ts";
 import { dropReply } from "./requests.ts";
-import { announceRound, newAttempt, recordRound, saveRound, takeStep } from "./rounds.ts";
+import { announceRound, newAttempt, recordRound, saveRound, takeStep, withStart } from "./rounds.ts";
 
 type VoiceStep = RunStep & { kind: "voice" };
 

@@ -23,6 +23,11 @@ export interface CallTrace {
   providerId?: string;
 }
 
+export interface TracedCall {
+  trace?: CallTrace;
+  ended: { start: number; facts: CallFacts }[];
+}
+
 /** A span that has ended. It is stored in the event that ended it, whose `seq` it repeats. */
 export type SpanRecord = { seq: number; runId: string; run: RunTrace; start: number; end: number } & SpanFacts;
 
@@ -56,6 +61,8 @@ export interface RequestEnding {
   /** `interrupted` is a restart, or a voice connection that dropped. */
   failure?: { kind: "transient" | "too_long" | "invalid" | "fatal" | "interrupted"; status?: number };
 }
+
+export type KnownOfRequest = RequestEnding & Pick<RequestFacts, "usage" | "generationId">;
 
 /** The provider has said what a cut request used. */
 export interface LateUsageFacts extends Pick<RequestFacts, "id" | "provider" | "model" | "usage"> {

@@ -6,7 +6,6 @@ import { addJob } from "../jobs.ts";
 import { findRun } from "../runs/read.ts";
 import type { DraftRecord, ModelRequest } from "../runs/records.ts";
 import type { RequestEnding } from "../traces/records.ts";
-import { endRequestSpan, endSpan } from "../traces/spans.ts";
 import { addRounded, ASSUMED_PRICE, CHARS_PER_TOKEN, costOf, priced } from "./prices.ts";
 import type { Charge, Estimate, UsageTotals } from "./records.ts";
 
@@ -39,7 +38,7 @@ export function chargeRequest(
   const usage = priced(known.usage ?? { inputTokens: 0, outputTokens: 0, complete: false }, price);
   const estimate = usage.complete ? undefined : estimateRest(usage, tokens, chars, price);
   recordCharge(change, { id, runId, provider, model, generationId, usage, estimate, price });
-  endRequestSpan(change, runId, request, { ...known, usage });
+  change.tracing?.endRequestSpan(change, runId, request, { ...known, usage });
   // A voice reply's id comes from another provider than the one that `settleUsage` asks.
   const canLookUp = generationId && change.head.traits?.settleUsage && change.head.active?.kind !== "voice";
   if (estimate && canLookUp) addJob(change, "lookUp", id);
@@ -53,7 +52,7 @@ export function settleCharge(change: Change, id: string, usage: Omit<Usage, "com
   const { runId, provider, model, usage: earlier } = charge;
   const whole = priced({ ...usage, complete: true }, charge.price);
   recordCharge(change, { ...charge, usage: whole, estimate: undefined });
-  endSpan(change, findRun(change, runId), change.now, {
+  change.tracing?.endSpan(change, findRun(change, runId), change.now, {
     kind: "lateUsage",
     id,
     provider,

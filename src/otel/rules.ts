@@ -1,48 +1,49 @@
-// Notes each span in the event that ends it, for the outbox's `traces` consumer to export.
-import { clip } from "../../protocol/json.ts";
-import type { Trigger } from "../../protocol/shapes/run.ts";
-import { actionOf, isUnresolved, settlementOf, snapshotOf } from "../calls/read.ts";
-import type { CallRecord } from "../calls/records.ts";
-import type { Change } from "../change.ts";
-import { newConsumer } from "../outbox/outbox.ts";
-import { allEventsAfter, deref } from "../read.ts";
-import { findRun, roundOf } from "../runs/read.ts";
-import type { ModelRequest, RunEnding, RunRecord } from "../runs/records.ts";
-import type { State } from "../state.ts";
+// Notes each span in the event that ends it, for the outbox's `traces` consumer to export. These run inside
+// decisions, so they are as pure as src/core.
+import { clip } from "../protocol/json.ts";
+import type { Trigger } from "../protocol/shapes/run.ts";
+import { actionOf, isUnresolved, settlementOf, snapshotOf } from "../core/calls/read.ts";
+import type { CallRecord } from "../core/calls/records.ts";
+import type { Change, TracingRules } from "../core/change.ts";
+import { newConsumer } from "../core/outbox/outbox.ts";
+import { allEventsAfter, deref } from "../core/read.ts";
+import { findRun, roundOf } from "../core/runs/read.ts";
+import type { ModelRequest, RunEnding, RunRecord } from "../core/runs/records.ts";
+import type { State } from "../core/state.ts";
 import type {
   CallFacts,
   CallTrace,
-  RequestEnding,
-  RequestFacts,
+  KnownOfRequest,
   RunFacts,
   RunTrace,
   SpanFacts,
   SpanRecord,
-} from "./records.ts";
+  TracedCall,
+} from "../core/traces/records.ts";
 
 /** The most spans that wait for the collector after an erasure. */
 const MAX_ERASED_SPANS = 1000;
 /** A model can make up a tool's name, and a provider a call's id. */
 const MAX_NAME_CHARS = 200;
 
-/** Adds a span to the event that was just emitted. The consumer exists only while spans wait for it. */
-export function endSpan(change: Change, run: RunRecord | undefined, start: number | undefined, facts: SpanFacts): void {
+export const RULES: TracingRules = { beginTrace, traceCall, endSpan, endRequestSpan, endRunSpan, spansKeptAfterErasure };
+
+function endSpan(change: Change, run: RunRecord | undefined, start: number | undefined, facts: SpanFacts): void {
   const { head, now, events } = change;
   const event = events.at(-1);
-  if (!change.traced || !run?.trace || !event) return;
+  if (!run?.trace || !event) return;
   const { seq } = event;
   (event.spans ??= []).push({ ...facts, seq, runId: run.id, run: run.trace, start: start ?? now, end: now });
+  // The consumer exists only while spans wait for it.
   head.outbox.traces ??= newConsumer(seq - 1);
 }
 
-/** Begins the trace of a run whose `run.queued` was just emitted. */
-export function beginTrace(change: Change, parent: string | undefined, trigger?: Trigger): RunTrace | undefined {
-  if (!change.traced) return undefined;
+function beginTrace(change: Change, parent: string | undefined, trigger?: Trigger): RunTrace {
   const callId = trigger?.type === "call" ? trigger.callId : undefined;
   return { seq: change.head.seq, at: change.now, parent, trigger: trigger && { type: trigger.type, callId } };
 }
 
-export function endRunSpan(change: Change, run: RunRecord, ending: RunEnding): void {
+function endRunSpan(change: Change, run: RunRecord, ending: RunEnding): void {
   if (!run.trace) return;
   const { stopReason, usage, gateCost, handedOff, cancel, error, joined } = ending;
   endSpan(change, run, run.trace.at, {
@@ -58,12 +59,7 @@ export function endRunSpan(change: Change, run: RunRecord, ending: RunEnding): v
   });
 }
 
-export function withStart(change: Change, request: ModelRequest): ModelRequest {
-  return change.traced ? { ...request, startedAt: change.now } : request;
-}
-
-/** Ends the span of a request whose `usage.recorded` was just emitted. */
-export function endRequestSpan(
+function endRequestSpan(
   change: Change,
   runId: string,
   { id, purpose, provider, model, startedAt }: ModelRequest,
@@ -74,7 +70,7 @@ export function endRequestSpan(
     finishReason,
     timeToFirstChunkMs,
     failure,
-  }: RequestEnding & Pick<RequestFacts, "usage" | "generationId">,
+  }: KnownOfRequest,
 ): void {
   const run = findRun(change, runId);
   endSpan(change, run, startedAt, {
@@ -99,15 +95,14 @@ function linkOf(state: State, joinedId: string | undefined, { trigger }: RunTrac
   return run && { run, callId };
 }
 
-/** What a change to a call means for its trace: the call's `trace` from now on, and the spans that end. */
-export function traceCall(
+function traceCall(
   change: Change,
   before: CallRecord | undefined,
   call: CallRecord,
-): { trace?: CallTrace; ended: { start: number; facts: CallFacts }[] } {
+): TracedCall {
   const { now } = change;
   const known = before ? before.trace : openTrace(change, call);
-  if (!known || !change.traced) return { ended: [] };
+  if (!known) return { ended: [] };
   const { since, providerId, startedAt = call.starts ? now : undefined } = known;
   const ended = spansEndedBy(before, call).map((kind) => ({
     start: since,
@@ -160,8 +155,7 @@ export function* unsentSpans(state: State, delivered: number): Generator<SpanRec
   for (const event of allEventsAfter(state, Math.max(delivered, erasedSeq))) yield* event.spans ?? [];
 }
 
-/** An erasure takes the unsent spans out of their events, so that no content waits for a collector that is down. */
-export function spansKeptAfterErasure(state: State): SpanRecord[] | undefined {
+function spansKeptAfterErasure(state: State): SpanRecord[] | undefined {
   const { traces } = state.head.outbox;
   return traces && [...unsentSpans(state, traces.delivered)].slice(-MAX_ERASED_SPANS);
 }
