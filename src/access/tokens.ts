@@ -1,5 +1,5 @@
 // Session tokens: JWTs signed with the API key.
-import { sign, verify } from "hono/jwt";
+import { sign, verify } from "hono/utils/jwt/jwt";
 import * as z from "zod";
 import { Scope } from "../protocol/tokens.ts";
 import { isRecord } from "../protocol/json.ts";

@@ -1,4 +1,6 @@
-import { type Context, Hono, type Next } from "hono";
+import type { Context, Hono, Next } from "hono";
+import { HonoBase } from "hono/hono-base";
+import { TrieRouter } from "hono/router/trie-router";
 import { refusalResponse } from "../access/endpoints.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { grantOf, identify, issueToken, unauthorized } from "./authenticate.ts";
@@ -20,7 +22,8 @@ export function createWorker<Env extends object = Cloudflare.Env>(
   checkWorkerOptions(options);
   const { binding = "SESSION", origins = [], guests, jurisdiction, locationHint } = options;
   const directory = options.directory?.api as DirectoryApi<DirectoryRoute> | undefined;
-  const app = new Hono<{ Bindings: Env }>();
+  // Hono's default would bundle a second router, and try to compile every route at a Worker's first request.
+  const app = new HonoBase<{ Bindings: Env }>({ router: new TrieRouter() });
   const authenticate = sessionAuthenticator(options);
   const on = (method: string, path: string, handle: (c: Context) => Promise<Response>): void => {
     // Both spellings, since a parent app's router decides how a trailing slash is read.
