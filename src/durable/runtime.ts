@@ -202,6 +202,7 @@ export class Runtime implements WorkContext {
     for (const frame of changes.frames) {
       if (frame.type === "call.progress") this.progress.delete(frame.callId);
       if ("snapshot" in frame && !isOpen(frame.snapshot)) this.progress.delete(frame.snapshot.id);
+      if (frame.type === "call.updated") this.transcript.forgetRound(frame.runId, frame.round);
       if (frame.type === "call.settled") this.transcript.forget(frame.runId);
       if ("seq" in frame) logEvent(this.#sessionId, frame);
     }

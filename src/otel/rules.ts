@@ -26,7 +26,14 @@ const MAX_ERASED_SPANS = 1000;
 /** A model can make up a tool's name, and a provider a call's id. */
 const MAX_NAME_CHARS = 200;
 
-export const RULES: TracingRules = { beginTrace, traceCall, endSpan, endRequestSpan, endRunSpan, spansKeptAfterErasure };
+export const RULES: TracingRules = {
+  beginTrace,
+  traceCall,
+  endSpan,
+  endRequestSpan,
+  endRunSpan,
+  spansKeptAfterErasure,
+};
 
 function endSpan(change: Change, run: RunRecord | undefined, start: number | undefined, facts: SpanFacts): void {
   const { head, now, events } = change;
@@ -63,14 +70,7 @@ function endRequestSpan(
   change: Change,
   runId: string,
   { id, purpose, provider, model, startedAt }: ModelRequest,
-  {
-    usage,
-    generationId,
-    responseModel,
-    finishReason,
-    timeToFirstChunkMs,
-    failure,
-  }: KnownOfRequest,
+  { usage, generationId, responseModel, finishReason, timeToFirstChunkMs, failure }: KnownOfRequest,
 ): void {
   const run = findRun(change, runId);
   endSpan(change, run, startedAt, {
@@ -95,11 +95,7 @@ function linkOf(state: State, joinedId: string | undefined, { trigger }: RunTrac
   return run && { run, callId };
 }
 
-function traceCall(
-  change: Change,
-  before: CallRecord | undefined,
-  call: CallRecord,
-): TracedCall {
+function traceCall(change: Change, before: CallRecord | undefined, call: CallRecord): TracedCall {
   const { now } = change;
   const known = before ? before.trace : openTrace(change, call);
   if (!known) return { ended: [] };

@@ -10,7 +10,7 @@ import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 import { imageKeyOf, promptOf, withData } from "./prompt.ts";
-import { chooseWindow } from "./prompt-window.ts";
+import { chooseWindow, type WindowQuery } from "./prompt-window.ts";
 import type { RequestPlan } from "./request.ts";
 import { planSummary, summaryMessages } from "./summary.ts";
 import type { ToolSet } from "./tool-set.ts";
@@ -31,8 +31,7 @@ export interface RoundSetup {
 export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup): RequestPlan | NextStep {
   const { state } = ctx;
   const { agent, model, models, tools, settings } = setup;
-  const read = (window: Window): MeasuredSegment[] =>
-    ctx.transcript.read({ leafId: run.id, window, model, maxSize: MAX_PROMPT });
+  const read = branchReader(ctx, run, model);
   const choice = chooseWindow(state, run, {
     read,
     contextWindow: agent.contextWindow,
@@ -65,6 +64,17 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
     bytes: totalOf(segments).bytes,
     tools: tools.byName,
     seq: state.head.seq,
+  };
+}
+
+/** Choosing a window reads the branch several times, and mostly through the same window. */
+function branchReader({ transcript }: WorkContext, run: ActiveRun, model: LanguageModelV4): WindowQuery["read"] {
+  let last: { key: string; segments: MeasuredSegment[] } | undefined;
+  return (window) => {
+    const key = JSON.stringify(window);
+    if (last?.key !== key)
+      last = { key, segments: transcript.read({ leafId: run.id, window, model, maxSize: MAX_PROMPT }) };
+    return last.segments;
   };
 }
 

@@ -21,6 +21,8 @@ export interface BranchQuery {
 /** What earlier reads have built. It is valid for one window and one model. */
 export class BranchCache {
   readonly entries: Map<string, BuiltEntry> = new Map();
+  /** The rounds of a run that has not ended. The last of these segments may still change, and is built again. */
+  readonly rounds: Map<string, MeasuredSegment[]> = new Map();
   /** Which of our calls each id in the messages stands for. */
   readonly callIds: Map<string, string> = new Map();
 }
@@ -62,17 +64,25 @@ function buildEntry(
     idOf: (callId, providerId) => promptIdOf(cache.callIds, callId, providerId),
     plain: depth < (window.plainBefore ?? 0),
   };
-  const firstRound = depth === window.depth ? Math.max(window.round, 1) : 1;
-  const segments = entrySegments(state, entry, audience, firstRound).map((each) => ({
-    ...each,
-    messages: each.messages.flatMap(forModel),
-  }));
-  const built = {
-    parentId,
-    depth,
-    segments: segments.map((each) => measure(state, wellFormed(withOmissions(each, window)))),
-  };
-  if (entry.kind === "message" || entry.ended) cache.entries.set(id, built);
+  // An end can change how any round reads, so the run is then built once more from its start.
+  const isFinal = entry.kind === "message" || !!entry.ended;
+  const known = (!isFinal && cache.rounds.get(id)) || [];
+  const firstRound = known.at(-1)?.round ?? (depth === window.depth ? Math.max(window.round, 1) : 1);
+  const fresh = entrySegments(state, entry, audience, firstRound).map((each) => {
+    const segment = { ...each, messages: each.messages.flatMap(forModel) };
+    return measure(state, wellFormed(withOmissions(segment, window)));
+  });
+  const afterInput = [...known.slice(0, -1), ...fresh.filter(({ round }) => round > 0)];
+  const built = { parentId, depth, segments: [...fresh.filter(({ round }) => round === 0), ...afterInput] };
+
+  if (isFinal) {
+    cache.entries.set(id, built);
+    cache.rounds.delete(id);
+  } else if (entry.kind !== "voice") {
+    // In a voice run, a transcript may still arrive for any round.
+    const rounds = afterInput.filter(({ round }) => round <= entry.rounds);
+    cache.rounds.set(id, rounds);
+  }
   return built;
 }
 
