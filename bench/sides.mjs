@@ -37,6 +37,13 @@ const sqlite = (className) => ({ className, useSQLite: true });
 export const SIDES = {
   floor: { label: "Floor", worker: "floor.js", protocol: frames },
   belay: { label: "Belay", worker: "belay.js", protocol: belay, storesRuns: true },
+  "belay-one-model": {
+    label: "Belay, one model object",
+    worker: "belay.js",
+    protocol: belay,
+    storesRuns: true,
+    bindings: { SHARES_MODEL: true },
+  },
   directory: {
     label: "With the directory",
     worker: "belay-directory.js",

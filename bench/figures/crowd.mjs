@@ -11,8 +11,8 @@ const GAP_MS = 200;
 const delta = (index) => `${String(index).padStart(4, "0")} `;
 const WHOLE = range(DELTAS).map(delta).join("");
 
-export const crowd = (size) => ({
-  sides: EVERY_SIDE,
+export const crowd = (size, ...moreSides) => ({
+  sides: [...EVERY_SIDE, ...moreSides],
   // One round already holds thousands of deltas, and a second would count the first's sessions in its heap.
   rounds: 1,
   inspect: true,

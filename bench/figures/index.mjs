@@ -53,5 +53,5 @@ export const FIGURES = {
   "directory-race": race,
   "directory-halt": halt,
   "crowd-50": crowd(50),
-  "crowd-500": crowd(500),
+  "crowd-500": crowd(500, "belay-one-model"),
 };

@@ -4,9 +4,10 @@ import * as z from "zod";
 import { callMock, instructionsOf } from "./shared.js";
 
 const inputSchema = z.object({ key: z.string() });
+let sharedModel;
 
 export const agent = (env) => ({
-  model: modelOf(env),
+  model: env.SHARES_MODEL ? (sharedModel ??= modelOf(env)) : modelOf(env),
   instructions: instructionsOf(env),
   contextWindow: env.CONTEXT_WINDOW,
   maxRounds: env.MAX_ROUNDS,
