@@ -48,8 +48,8 @@ export interface TracingRules {
 /** The decisions that come with the `directory` setting. They are as pure as the rest. */
 export interface FilingRules {
   apply: (change: Change, command: FilingCommand) => void;
-  /** Ends each decision that has stored events. */
-  eventsStored: (change: Change) => void;
+  /** Ends each decision. `before` is the state that it began with. */
+  decided: (change: Change, before: State) => void;
   /** Called just before an erasure deletes every record. Returns a function that puts back what must outlast it. */
   beforeErasure: (change: Change) => () => void;
 }

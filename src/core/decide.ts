@@ -48,7 +48,7 @@ export function decide(
 ): Changes {
   const change = new Change(state, now, limits, parts);
   for (const input of inputs) apply(change, input);
-  advance(change);
+  advance(change, state);
   return change;
 }
 
@@ -175,7 +175,7 @@ function agentFailed(change: Change, { key, error }: OutcomeOf<"agentFailed">): 
  * Does all that is due. Every decision ends here, so whatever comes next makes up for a missed alarm. The order matters:
  * closing calls can end the run, which frees the queue. Slots, jobs and deliveries come last, to see all that was added.
  */
-function advance(change: Change): void {
+function advance(change: Change, before: State): void {
   const { head, now } = change;
   expireCalls(change);
   endIfAbandoned(change);
@@ -192,7 +192,7 @@ function advance(change: Change): void {
   advanceUndos(change);
   assignSlots(change);
   advanceRemoteSessions(change);
-  if (change.events.length) change.filing?.eventsStored(change);
+  change.filing?.decided(change, before);
   advanceJobs(change);
   advanceOutbox(change);
   finishErasures(change);

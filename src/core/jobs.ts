@@ -1,7 +1,7 @@
 // Work that belongs to no open run or call. It is retried like a cancel.
 import type { Change } from "./change.ts";
 import { afterFailure, beginIfDue, DEFAULT_POLICY, newRetry, type RetryPolicy } from "./retry.ts";
-import type { Head, Job } from "./state.ts";
+import type { Head, Job, State } from "./state.ts";
 
 /** An erased session may have thousands of sub-agents to erase, and an object has few connections. */
 const MAX_ERASURES_AT_ONCE = 32;
@@ -16,6 +16,10 @@ export function jobKey({ kind, id, retry }: Job): string {
 export function currentJobs(head: Head): Job[] {
   let erasures = 0;
   return head.jobs.filter(({ kind }) => kind !== "eraseChild" || erasures++ < MAX_ERASURES_AT_ONCE);
+}
+
+export function isErasingSubAgents({ head }: State): boolean {
+  return head.jobs.some(({ kind }) => kind === "eraseChild");
 }
 
 export function addJob({ head }: Change, kind: Job["kind"], id: string, undo?: Job["undo"]): void {

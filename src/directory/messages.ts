@@ -23,6 +23,8 @@ export interface Report {
   /** Its object has no name, and `id` is the object's id. */
   unnamed?: true;
   seq: number;
+  /** Orders the reports that have the same seq. */
+  revision?: number;
   erasedSeq: number;
   owner?: string;
   ownedAt?: number;
@@ -33,7 +35,7 @@ export interface Report {
   events?: EventDigest;
   /** It may be making a request, or be about to, so what it has reserved must stay. */
   keepsReservation?: true;
-  /** It has a call open, or a run that has asked a model. */
+  /** It has a call open, a run that has asked a model, or a sub-agent that a stop or an erasure has yet to reach. */
   atWork?: true;
   /** The id of the halt that it and all its sub-agents have taken. */
   haltTaken?: number;
@@ -42,6 +44,13 @@ export interface Report {
   closed?: "erasing" | "erased";
   /** It has moved to another tenant. */
   departed?: true;
+}
+
+type Version = Pick<Report, "seq" | "revision">;
+
+/** Whether one report of a session was made before another. */
+export function isOlder(report: Version, other: Version): boolean {
+  return report.seq === other.seq ? (report.revision ?? 0) < (other.revision ?? 0) : report.seq < other.seq;
 }
 
 /** What search and the inbox need of the events after one seq, and through another. */

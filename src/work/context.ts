@@ -49,10 +49,12 @@ export interface LoadedAgent extends Agent {
 /** A report that `asks` comes before a model request, and waits for leave to make it. */
 export type PeerMessage = PeerCommand | (CommandOf<"reported"> & { asks: true });
 
-/** The answer to a report that asks. */
+/** The answer to a report that asks, or to an erasure. */
 export interface PeerAnswer {
   /** A budget above the sub-agent is used up. */
   overBudget?: boolean;
   /** The parent's call has closed, so the sub-agent must stop. */
   stopped?: boolean;
+  /** The answer to an erasure: the sub-agents below this one have yet to be erased. */
+  erasing?: boolean;
 }

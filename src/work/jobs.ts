@@ -5,7 +5,7 @@ import type { Job } from "../core/state.ts";
 import { childName } from "../core/sub-agents/names.ts";
 import { count } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes/usage.ts";
-import type { WorkContext } from "./context.ts";
+import type { PeerAnswer, WorkContext } from "./context.ts";
 import { hookContext, principalOf } from "./hooks.ts";
 import { endRemoteSession } from "./sources.ts";
 import { deliverStop, passOnUndo, PEER_TIMEOUT_MS } from "./sub-agents.ts";
@@ -20,10 +20,12 @@ export async function runJob(ctx: WorkContext, { kind, id, undo }: Job, signal: 
     case "windDownChild":
       await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => deliverStop(ctx, id));
       return DONE;
-    case "eraseChild":
+    case "eraseChild": {
       if (undo) await passOnUndo(ctx, id, undo, signal);
-      await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, () => ctx.sendToPeer(childName(id), { type: "destroy" }));
-      return DONE;
+      const erase = (): Promise<PeerAnswer> => ctx.sendToPeer(childName(id), { type: "destroy" });
+      const { erasing } = await withTimeout(ctx.clock, PEER_TIMEOUT_MS, signal, erase);
+      return { type: "jobEnded", done: !erasing };
+    }
     case "endRemoteSession":
       return { type: "jobEnded", done: await endRemoteSession(ctx, id, signal) };
     case "load":

@@ -2,6 +2,7 @@
 import type { Agent } from "../agent/resolve.ts";
 import { isOpenCall } from "../core/calls/read.ts";
 import type { CallRecord, UndoRequest } from "../core/calls/records.ts";
+import { isErasingSubAgents } from "../core/jobs.ts";
 import { deref, sessionIdOf } from "../core/read.ts";
 import { findRun, queuedEventOf } from "../core/runs/read.ts";
 import type { RunRecord } from "../core/runs/records.ts";
@@ -70,6 +71,8 @@ export async function receiveFromPeer(ctx: WorkContext, message: PeerMessage): P
   ctx.dispatch(message);
   // The parent must know that these calls are being undone before it goes on to its earlier ones.
   if (message.type === "undoRun") await reportToParent(ctx);
+  // A directory must know when the whole tree has stopped, for a halt and for the erasure of an owner.
+  if (message.type === "destroy" && ctx.directory) return { erasing: isErasingSubAgents(ctx.state) };
   if (!("asks" in message)) return {};
   const isWanted = (): boolean => {
     const call = ctx.state.get(`call/${message.callId}`);

@@ -11,6 +11,10 @@ export interface Filing {
   ownedAt?: number;
   /** Its owner's tokens open it only if they were issued after this time. */
   tokensAfter?: number;
+  /** Rises with each change that the directory must know of, and that no event tells. */
+  revision?: number;
+  /** The calls that are over, and whose sub-agents have yet to stop all those below them. */
+  stopping?: string[];
   /** What it last heard from the directory, which it goes by when that is out of reach. */
   heard?: { version: number; hasBudget?: true; haltId?: number };
 }
@@ -23,6 +27,8 @@ export interface TenantStatus {
   hasBudget?: true;
   /** The halt in force. Its id is the version that it began with. */
   halt?: { id: number; at: number; reason?: string };
+  /** When the directory said this, if there is a halt. The halt may have been lifted at any time since. */
+  at?: number;
   /** The owner that it was asked about, and when they were last erased, or 0. */
   owner?: { id: string; erasedAt: number };
 }

@@ -1,6 +1,5 @@
 // What a halt finds under way in a session, and what has become of it since.
-import { settlementOf, unfinishedCalls, unresolvedCalls } from "../../core/calls/read.ts";
-import type { CallRecord } from "../../core/calls/records.ts";
+import { unresolvedCalls } from "../../core/calls/read.ts";
 import { currentView } from "../../core/calls/view.ts";
 import type { HaltRecord, TenantStatus } from "../../core/filing/records.ts";
 import { allEventsAfter, eventAt, need } from "../../core/read.ts";
@@ -19,6 +18,20 @@ type Halt = NonNullable<TenantStatus["halt"]>;
 /** The most runs that a receipt takes from a session that went on for long without hearing of the halt. */
 const MAX_LATE_RUNS = 100;
 
+/**
+ * The runs that a halt stops as the session first hears of it. The news may be late, and a run that was sent after the
+ * directory spoke may have been sent after the lift. If it has yet to get leave for a request, it is left to ask.
+ */
+export function runsToStop(state: State, spokeAt = Infinity, reportSeq?: number): RunRecord[] {
+  const { head } = state;
+  const { active } = head;
+  const isNewer = ({ seq }: RunRecord): boolean =>
+    reportSeq === undefined ? timeOf(state, seq) > spokeAt : seq > reportSeq;
+  const hasBegun = active && (active.step.kind !== "prepare" || hasAsked(active));
+  const unended = [active?.id, ...queuedRunIds(head)].flatMap((id) => findRun(state, id) ?? []);
+  return unended.filter((run) => !isNewer(run) || (hasBegun && run.id === active.id));
+}
+
 /** Whether the session has a call open, or a run that has asked a model. */
 export function isAtWork(state: State): boolean {
   const { active } = state.head;
@@ -29,11 +42,16 @@ export function isAtWork(state: State): boolean {
  * Call this before the session is stopped. It returns nothing if the halt has only turned away new runs, which would
  * otherwise grow the receipt for as long as users keep sending.
  */
-export function findUnderWay(state: State, halt: Halt, wasPushed: boolean): HaltRecord | undefined {
+export function findUnderWay(
+  state: State,
+  halt: Halt,
+  stopped: RunRecord[],
+  wasPushed: boolean,
+): HaltRecord | undefined {
   const { head } = state;
-  const unended = [head.active?.id, ...queuedRunIds(head)].flatMap((id) => findRun(state, id) ?? []);
-  const wereUnderWay = wasPushed || isAtWork(state) || unended.some(({ seq }) => timeOf(state, seq) < halt.at);
-  const runs = [...endedSince(state, halt.at), ...(wereUnderWay ? unended : [])];
+  const wasUnderWay = (run: RunRecord): boolean => timeOf(state, run.seq) < halt.at || wasCharged(state, run);
+  const wereUnderWay = wasPushed || isAtWork(state) || stopped.some(wasUnderWay);
+  const runs = [...endedSince(state, halt.at), ...(wereUnderWay ? stopped : [])];
   const open = unresolvedCalls(state);
   if (!runs.length && !open.length) return undefined;
 
@@ -60,20 +78,18 @@ export function receiptOf(state: State, { id, runIds, callIds, closedBelow }: Ha
   };
 }
 
-/** Whether a stop or an erasure is still on its way to a sub-agent, which until then can start a handler. */
-export function hasSubAgentAtWork(state: State): boolean {
-  const halted = (state.get("halt")?.callIds ?? []).map((id) => need(state, `call/${id}`));
-  // A settlement is `unknown` once the stop has been given up, and waiting longer would never end.
-  const isReachable = (call: CallRecord): boolean => !!call.subAgent?.spending && settlementOf(call) !== "unknown";
-  return isErasingSubAgents(state) || [...halted, ...unfinishedCalls(state)].some(isReachable);
-}
-
-export function isErasingSubAgents({ head }: State): boolean {
-  return head.jobs.some(({ kind }) => kind === "eraseChild");
-}
-
 function hasAsked({ rounds, totals }: RunRecord): boolean {
   return rounds > 0 || totals.unknown > 0;
+}
+
+/** A request that was refused, or that wrote a summary, leaves no round. */
+function wasCharged(state: State, run: RunRecord): boolean {
+  if (hasAsked(run)) return true;
+  for (const { type, runId, seq } of allEventsAfter(state, run.seq)) {
+    if (type === "usage.recorded" && runId === run.id) return true;
+    if (seq === run.ended?.seq) break;
+  }
+  return false;
 }
 
 function timeOf(state: State, seq: number): number {
@@ -89,7 +105,7 @@ function endedSince(state: State, time: number): RunRecord[] {
     runs.unshift(run);
     run = findRun(state, run.startedAfter);
   }
-  return runs.filter(hasAsked);
+  return runs.filter((each) => wasCharged(state, each));
 }
 
 /** The ids of the calls that were closed at this time, going by the events after `seq`. */

@@ -42,7 +42,11 @@ export function createLink(session: Runtime, send: SendReport): DirectoryLink {
     rules: FILING_RULES,
     reserve: (request, signal) => reserve(session, reporter, request, signal),
     deliver: (consumer, signal) => reporter.deliver(consumer, signal),
-    stateChanged: () => reporter.stateChanged(),
+    stateChanged() {
+      // The session may have been erased with its owner, which no operation of its own has asked for.
+      if (session.state.head.closed) session.screener?.erase({ forever: true });
+      reporter.stateChanged();
+    },
     setOwner: (body) => change({ action: "setOwner", ...validate(OwnerBody, body) }),
     setTitle: (body) => setTitle(KEY_GRANT, validate(TitleBody, body).title),
     async receive(given) {

@@ -1,11 +1,13 @@
 // Builds a report from a session's state and its journal.
 import type { Departure, Filing, HaltRecord } from "../../core/filing/records.ts";
+import { isErasingSubAgents } from "../../core/jobs.ts";
 import { allEventsAfter } from "../../core/read.ts";
 import type { State } from "../../core/state.ts";
 import type { Report } from "../messages.ts";
 import { chargesAfter } from "./charges.ts";
 import { digestOf } from "./digest.ts";
-import { hasSubAgentAtWork, isAtWork, isErasingSubAgents, receiptOf } from "./halt.ts";
+import { isAtWork, receiptOf } from "./halt.ts";
+import { hasSubAgentAtWork } from "./sub-agents.ts";
 import { summaryOf } from "./summary.ts";
 
 /** How much the directory is known to have. A long backlog of events takes several reports, and charges take one. */
@@ -23,6 +25,7 @@ export function reportOf(state: State, filing: Filing, known: Progress, wholeRec
   const own = {
     id: name,
     seq,
+    revision: filing.revision,
     erasedSeq,
     owner: filing.owner,
     charges: chargesAfter(state, known.seq),
@@ -31,14 +34,14 @@ export function reportOf(state: State, filing: Filing, known: Progress, wholeRec
   if (lineage) return own;
 
   const halt = state.get("halt");
-  const haltId = filing.heard?.haltId;
+  const hasSubAgent = hasSubAgentAtWork(state);
   return {
     ...own,
     ownedAt: filing.ownedAt,
     summary: seq > erasedSeq ? summaryOf(state, filing) : undefined,
     events: digestOf(state, known.through),
-    atWork: isAtWork(state) || undefined,
-    haltTaken: haltId && !hasSubAgentAtWork(state) ? haltId : undefined,
+    atWork: hasSubAgent || isAtWork(state) || undefined,
+    haltTaken: hasSubAgent ? undefined : filing.heard?.haltId,
     receipt: halt && (wholeReceipt || mayHaveChanged(state, halt, known.seq)) ? receiptOf(state, halt) : undefined,
     closed: closed && (isErasingSubAgents(state) ? "erasing" : "erased"),
   };
@@ -46,7 +49,7 @@ export function reportOf(state: State, filing: Filing, known: Progress, wholeRec
 
 /** The last report to the tenant that a session has left. */
 export function departureReport({ head }: State, { seq, charges }: Departure): Report {
-  return { id: head.name, seq, erasedSeq: seq, charges, departed: true };
+  return { id: head.name, seq, revision: head.filing?.revision, erasedSeq: seq, charges, departed: true };
 }
 
 /** The record stays after the halt is lifted, and most later reports have nothing to add to its receipt. */

@@ -6,7 +6,7 @@ import { backoffMs, isInFlight } from "../../core/retry.ts";
 import { DEFAULT_TENANT } from "../../protocol/directory/option.ts";
 import type { WorkContext } from "../../work/context.ts";
 import { withTimeout } from "../../work/timeout.ts";
-import type { Report, ReportAnswer, Reservation } from "../messages.ts";
+import { isOlder, type Report, type ReportAnswer, type Reservation } from "../messages.ts";
 import { departureReport, isUneventful, type Progress, reportOf } from "./report.ts";
 import { isNews } from "./rules.ts";
 
@@ -27,7 +27,7 @@ export class Reporter {
   readonly #send: SendReport;
   readonly #waiters = new Set<() => void>();
   /** What the directory has said since the object woke, which may be ahead of the stored cursor or behind it. */
-  #answered?: Progress & { tenant: string; haltId?: number };
+  #answered?: Progress & { tenant: string; haltId?: number; revision?: number };
   #flushes = 0;
 
   constructor(session: ReportingSession, send: SendReport) {
@@ -43,20 +43,21 @@ export class Reporter {
   build({ wholeReceipt = false } = {}): Report {
     const { state, address } = this.#session;
     const known = this.#known();
-    const report = reportOf(state, this.filing, known, wholeReceipt || this.#owesReceipt());
+    const report = reportOf(state, this.filing, known, wholeReceipt || this.#owesReport());
     return address === report.id && /^[\da-f]{64}$/.test(address) ? { ...report, unnamed: true } : report;
   }
 
   /** Makes one report, and acts on the answer. The answer is dropped if the session has moved meanwhile. */
   async report(signal: AbortSignal, timeoutMs: number, reserve?: Reservation): Promise<ReportAnswer | undefined> {
     const { state, clock } = this.#session;
-    const { tenant, heard } = this.filing;
+    const { tenant, heard, revision } = this.filing;
     const report = this.build();
     const answer = await withTimeout(clock, timeoutMs, signal, () => this.#send(tenant, { report, reserve }));
     if (this.filing.tenant !== tenant) return undefined;
 
-    const isLatest = this.#answered?.tenant !== tenant || this.#answered.seq <= report.seq;
-    if (isLatest) this.#answered = { tenant, seq: report.seq, through: answer.through, haltId: heard?.haltId };
+    if (this.#answered?.tenant !== tenant || !isOlder(report, this.#answered)) {
+      this.#answered = { tenant, seq: report.seq, revision, through: answer.through, haltId: heard?.haltId };
+    }
     if (isNews(this.filing, answer.status) || isBackingOff(state.head.outbox.directory)) {
       this.#session.dispatch({ type: "filing", action: "hear", status: answer.status, seq: report.seq });
     }
@@ -68,8 +69,9 @@ export class Reporter {
     await this.#until(() => !state.head.active || this.#flushes > 0, BATCH_MS);
     const { seq } = state.head;
     try {
-      while (!this.#has(seq)) await this.report(signal, TIMEOUT_MS);
-      await this.#depart(signal);
+      while (!this.#has(seq) || state.get("departure")) {
+        await (this.#has(seq) ? this.#depart(signal) : this.report(signal, TIMEOUT_MS));
+      }
       return { through: seq, failed: false };
     } catch (error) {
       this.#session.warn("directory.failed", { seq }, error);
@@ -100,16 +102,17 @@ export class Reporter {
     return this.#answered?.tenant === this.filing.tenant ? this.#answered : { seq: cursor, through: cursor };
   }
 
-  /** A halt can find something for the receipt and still store no event, when it comes just after a run has ended. */
-  #owesReceipt(): boolean {
-    const haltId = this.filing.heard?.haltId;
-    return haltId !== undefined && haltId !== this.#answered?.haltId;
+  /** Whether something has changed with no event. A halt stores none when it comes just after a run has ended. */
+  #owesReport(): boolean {
+    const { heard, revision } = this.filing;
+    const isHaltNew = heard?.haltId !== undefined && heard.haltId !== this.#answered?.haltId;
+    return isHaltNew || revision !== this.#answered?.revision;
   }
 
   /** Whether the directory has all that it needs of the events up to this seq. */
   #has(seq: number): boolean {
     const { state } = this.#session;
-    if (this.#answered?.tenant !== this.filing.tenant || this.#owesReceipt()) return false;
+    if (this.#answered?.tenant !== this.filing.tenant || this.#owesReport()) return false;
     const { through } = this.#answered;
     // The end of the run is sure to bring another report.
     return through >= seq || (!!state.head.active && isUneventful(state, through));

@@ -31,7 +31,8 @@ export async function reserve(
     try {
       const answer = await reporter.report(signal, Math.max(timeLeft(), 1), reservationFor(request));
       signal.throwIfAborted();
-      if (answer?.reserved !== undefined) return answer.reserved;
+      // Leave that was given before a halt can arrive after it.
+      if (answer?.reserved !== undefined && !reporter.filing.heard?.haltId) return answer.reserved;
     } catch (error) {
       signal.throwIfAborted();
       // With no binding, nothing would ever be listed or limited, and only the log would say so.

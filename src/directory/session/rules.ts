@@ -1,5 +1,7 @@
 // The decisions that a directory adds to a session's own. Like those, they do no I/O and read no clock.
 import { outdateChecks } from "../../core/calls/approvals.ts";
+import { stopBackgroundCalls } from "../../core/calls/background.ts";
+import { unresolvedCalls } from "../../core/calls/read.ts";
 import type { Change, FilingRules } from "../../core/change.ts";
 import { erase, refuseIfClosed } from "../../core/erase.ts";
 import type { Filing, FilingCommand, TenantStatus } from "../../core/filing/records.ts";
@@ -7,12 +9,14 @@ import { loadAgent, loadAgentIfUnknown } from "../../core/jobs.ts";
 import { newConsumer } from "../../core/outbox/outbox.ts";
 import { isInFlight } from "../../core/retry.ts";
 import { abort } from "../../core/runs/stop.ts";
+import type { State } from "../../core/state.ts";
 import { DEFAULT_TENANT } from "../../protocol/directory/option.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { chargesAfter } from "./charges.ts";
-import { findUnderWay } from "./halt.ts";
+import { findUnderWay, runsToStop } from "./halt.ts";
+import { followStoppingCalls, hasSubAgentAtWork } from "./sub-agents.ts";
 
-export const FILING_RULES: FilingRules = { apply, eventsStored, beforeErasure };
+export const FILING_RULES: FilingRules = { apply, decided, beforeErasure };
 
 function apply(change: Change, command: FilingCommand): void {
   // Either someone waits for the report, or the directory has just been heard from. Neither should sit out a back-off.
@@ -28,6 +32,33 @@ function apply(change: Change, command: FilingCommand): void {
     case "departed":
       return change.put("departure", undefined);
   }
+}
+
+function decided(change: Change, before: State): void {
+  if (change.events.length) eventsStored(change);
+  const { filing, outbox, seq, lineage } = change.head;
+  if (!filing || !outbox.directory || lineage) return;
+  followStoppingCalls(change, before, filing);
+  if (!hasUntoldChange(change, before)) return;
+  filing.revision = (filing.revision ?? 0) + 1;
+  // The outbox delivers only to a consumer that is behind.
+  outbox.directory.delivered = Math.min(outbox.directory.delivered, seq - 1);
+}
+
+/** Whether a decision has changed what the session reports, with no event that says so. */
+function hasUntoldChange(after: State, before: State): boolean {
+  const differs = (read: (state: State) => unknown): boolean => read(after) !== read(before);
+  // A sub-agent's last report may only say that it has ended, which completes its run's usage.
+  const isUsageNew = differs(({ head }) => head.totals.unknown);
+  // Any event brings a report, but that has the receipt only if the event is about something on it.
+  if (differs(({ head }) => head.seq)) return isUsageNew && !!after.get("halt");
+  return (
+    isUsageNew ||
+    differs(({ head }) => head.seq > head.erasedSeq && head.usedAt) ||
+    // A retry may be given up.
+    differs((state) => unresolvedCalls(state).length) ||
+    differs(hasSubAgentAtWork)
+  );
 }
 
 /** A session is filed by its first event, and a plain read stores none. */
@@ -83,7 +114,7 @@ function moveTo(change: Change, tenant: string): Filing {
     change.put("unreported", undefined);
     change.put("halt", undefined);
   }
-  return { tenant, since: seq };
+  return { tenant, since: seq, revision: filing?.revision, stopping: filing?.stopping };
 }
 
 function setTitle(change: Change, title: string): void {
@@ -112,9 +143,11 @@ function hear(change: Change, status: TenantStatus, reportSeq?: number): void {
   if (!halt) return;
   const cancel = { by: "client", when: "now", reason: halt.reason } as const;
   if (halt.id !== knownHaltId) {
+    const runs = runsToStop(change, status.at, reportSeq);
     // A sub-agent's calls are on the receipt of the session at the top.
-    if (!head.lineage) change.put("halt", findUnderWay(change, halt, reportSeq === undefined));
-    abort(change, undefined, cancel);
+    if (!head.lineage) change.put("halt", findUnderWay(change, halt, runs, reportSeq === undefined));
+    stopBackgroundCalls(change, undefined);
+    for (const { id } of runs) abort(change, id, cancel);
   } else if (active && active.seq <= (reportSeq ?? 0)) {
     // A run that is newer than the report may have been sent after the halt was lifted. It asks for itself.
     abort(change, active.id, cancel);

@@ -1,5 +1,5 @@
 // A session as its tenant's list shows it.
-import { unfinishedCalls, unresolvedCalls } from "../../core/calls/read.ts";
+import { unresolvedCalls } from "../../core/calls/read.ts";
 import { currentView } from "../../core/calls/view.ts";
 import type { Filing } from "../../core/filing/records.ts";
 import { allEventsAfter } from "../../core/read.ts";
@@ -10,6 +10,7 @@ import type { Summary } from "../../protocol/directory/sessions.ts";
 import { clip } from "../../protocol/json.ts";
 import { withDescendants } from "./calls.ts";
 import { inputTextOf } from "./digest.ts";
+import { hasSubAgentAtWork } from "./sub-agents.ts";
 
 const TITLE_CHARS = 100;
 /** A session that has no typed or spoken input among this many events goes without a title. */
@@ -47,6 +48,5 @@ function stateOf(state: State): Summary["state"] {
   const states = [...open.map((call) => call.state), ...below];
   if (states.some(({ status }) => status === "awaiting_approval")) return "awaiting_approval";
   // A sub-agent that a stop has yet to reach can still start work, so a halt must wait for its session.
-  const isRunning = state.head.active ?? open[0] ?? unfinishedCalls(state).find((call) => call.subAgent?.spending);
-  return isRunning ? "running" : "idle";
+  return state.head.active || open.length || hasSubAgentAtWork(state) ? "running" : "idle";
 }

@@ -18,8 +18,9 @@ const TABLES = [
   // A row for each session and sub-agent that has ever reported. It stays, so that a late report is known to be late.
   `CREATE TABLE sessions (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, unnamed INTEGER NOT NULL,
-    seq INTEGER NOT NULL, through INTEGER NOT NULL, erased_seq INTEGER NOT NULL, texts INTEGER NOT NULL,
-    owner TEXT, state TEXT NOT NULL, stop_reason TEXT, updated_at INTEGER, reservation TEXT, title TEXT, summary TEXT)`,
+    seq INTEGER NOT NULL, revision INTEGER NOT NULL DEFAULT 0, through INTEGER NOT NULL, erased_seq INTEGER NOT NULL,
+    texts INTEGER NOT NULL, owner TEXT, state TEXT NOT NULL, stop_reason TEXT, updated_at INTEGER, reservation TEXT,
+    title TEXT, summary TEXT)`,
   `CREATE INDEX by_time ON sessions (updated_at, id) WHERE updated_at IS NOT NULL`,
   `CREATE INDEX by_owner ON sessions (owner, updated_at, id) WHERE owner IS NOT NULL`,
   `CREATE INDEX by_state ON sessions (state, updated_at, id) WHERE state <> 'idle'`,

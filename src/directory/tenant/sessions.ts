@@ -12,6 +12,7 @@ export interface SessionRow {
   id: string;
   /** The seq of the latest report. Its charges have all been counted. */
   seq: number;
+  revision: number;
   /** The seq up to which its texts and calls have been taken. */
   through: number;
   erased_seq: number;
@@ -23,7 +24,7 @@ export interface SessionRow {
   summary: string | null;
 }
 
-const COLUMNS = "number, id, seq, through, erased_seq, texts, owner, reservation, summary";
+const COLUMNS = "number, id, seq, revision, through, erased_seq, texts, owner, reservation, summary";
 
 /** The session's row, which is made if this is its first report. */
 export function rowOf(db: Database, { id, unnamed }: Report): SessionRow {
@@ -45,9 +46,9 @@ export function saveReport(
   hold: Hold | undefined,
   isOwnerErased: boolean,
 ): SessionRow {
-  const { id, seq, erasedSeq, closed } = report;
+  const { id, seq, revision = 0, erasedSeq, closed } = report;
   const { summary, events }: Partial<Report> = isOwnerErased ? {} : report;
-  const row = { ...before, seq, erased_seq: erasedSeq };
+  const row = { ...before, seq, revision, erased_seq: erasedSeq };
   if (erasedSeq > before.erased_seq) {
     removeContent(db, row);
     abandonReceipt(db, id);
@@ -73,16 +74,18 @@ export function saveReport(
   if (JSON.stringify(row) === JSON.stringify(before)) return before;
 
   db.all(
-    `UPDATE sessions SET seq = ?, through = ?, erased_seq = ?, texts = ?, owner = ?, reservation = ?, summary = ?,
-       state = ?, stop_reason = ?, updated_at = ?, title = ? WHERE number = ?`,
+    `UPDATE sessions SET seq = ?, revision = ?, through = ?, erased_seq = ?, texts = ?, owner = ?, reservation = ?,
+       summary = ?, state = ?, stop_reason = ?, updated_at = ?, title = ? WHERE number = ?`,
     row.seq,
+    row.revision,
     row.through,
     row.erased_seq,
     row.texts,
     row.owner,
     row.reservation,
     row.summary,
-    report.summary?.state ?? (hold ? "running" : "idle"),
+    // A halt must also wait for an unlisted session, whose sub-agents may not have been erased yet.
+    report.summary?.state ?? (hold || report.atWork ? "running" : "idle"),
     summary?.lastStopReason ?? null,
     summary ? Date.parse(summary.updatedAt) : null,
     summary ? fold(summary.title) : null,

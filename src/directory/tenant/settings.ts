@@ -32,13 +32,14 @@ export function erasedAt(db: Database, owner: string): number {
   return db.all<{ at: number }>("SELECT at FROM erased_owners WHERE owner = ?", owner)[0]?.at ?? 0;
 }
 
-export function statusOf(db: Database, settings: Settings, tenant: string, owner?: string): TenantStatus {
+export function statusOf(db: Database, settings: Settings, tenant: string, now: number, owner?: string): TenantStatus {
   const halt = haltInForce(settings);
   return {
     tenant,
     version: settings.version,
     hasBudget: settings.budget && true,
     halt: halt && { id: halt.id, at: halt.at, reason: halt.reason },
+    at: halt && now,
     owner: owner === undefined ? undefined : { id: owner, erasedAt: erasedAt(db, owner) },
   };
 }

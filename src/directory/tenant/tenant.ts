@@ -18,7 +18,7 @@ import { Refusal } from "../../protocol/errors.ts";
 import { withTimeout } from "../../work/timeout.ts";
 import { LOGIN_METHODS, type LoginMethod, Logins } from "../logins/logins.ts";
 import { tellWaiter } from "../logins/waits.ts";
-import type { Home, Report, ReportAnswer, Reservation } from "../messages.ts";
+import { type Home, isOlder, type Report, type ReportAnswer, type Reservation } from "../messages.ts";
 import { budgetView, hasRoom, type Hold, type Holds, readHolds } from "./budget.ts";
 import { type Database, openDatabase } from "./database.ts";
 import { followHalt, liftHalt, readReceipt, startHalt } from "./halts.ts";
@@ -75,15 +75,16 @@ export class Tenant {
   /** Asked before a session is given to an owner, or watched by one. */
   admit(token: OwnerToken, { tenant }: Home): Admission {
     this.#refuseIfErased(token);
-    return { at: this.#host.clock.now(), status: statusOf(this.#db, settingsOf(this.#db), tenant, token.owner) };
+    const at = this.#host.clock.now();
+    return { at, status: statusOf(this.#db, settingsOf(this.#db), tenant, at, token.owner) };
   }
 
   report({ report, reserve }: { report: Report; reserve?: Reservation }, home: Home): ReportAnswer {
     const db = this.#db;
     const { answer, before, after } = this.#write(home, (settings) => {
-      const status = statusOf(db, settings, home.tenant, report.owner);
+      const status = statusOf(db, settings, home.tenant, this.#host.clock.now(), report.owner);
       const row = rowOf(db, report);
-      if (report.seq < row.seq) return { answer: { status, through: row.through }, before: row, after: row };
+      if (isOlder(report, row)) return { answer: { status, through: row.through }, before: row, after: row };
 
       for (const charge of report.charges) if (charge.seq > row.seq) addCharge(db, report.owner, charge);
       const isOwnerErased = (status.owner?.erasedAt ?? 0) >= (report.ownedAt ?? Infinity);
@@ -233,7 +234,7 @@ export class Tenant {
           withTimeout(clock, PUSH_TIMEOUT_MS, undefined, () => this.#host.logins?.tell(home, push, callIds) ?? []),
         );
       }
-      const status = statusOf(this.#db, settings, home.tenant, push.owner ?? undefined);
+      const status = statusOf(this.#db, settings, home.tenant, clock.now(), push.owner ?? undefined);
       const report = await withTimeout(clock, PUSH_TIMEOUT_MS, undefined, () => this.#host.push(home, push, status));
       this.report({ report }, home);
     } catch (error) {
