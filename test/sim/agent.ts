@@ -23,12 +23,12 @@ export function loadAgent(object: SimObject, context: Json | undefined) {
     if (object === world.root && world.now < deadline) object.record(() => (world.hasLoaded = true));
     // It could only erase a background call that outlasts it.
     const retention = world.setup.retention ? { idleMs: world.setup.background ? 15_000 : 60_000 } : undefined;
-    const { contextWindow, describeImages } = world.setup;
+    const { contextWindow, describeImages, maxOutputTokens } = world.setup;
     return {
       model: modelFor(object, "main"),
       fallbackModels: world.setup.fallback ? [modelFor(object, "fallback")] : undefined,
       ...toolsAndSourcesFor(object, context, 0),
-      modelSettings: world.setup.prepareRound ? AGENT_SETTINGS : undefined,
+      modelSettings: world.setup.prepareRound ? AGENT_SETTINGS : maxOutputTokens ? { maxOutputTokens } : undefined,
       maxRounds: 3,
       timeouts: TIMEOUTS,
       retention,

@@ -81,13 +81,14 @@ async function checkDownloads(world: World) {
   }
 }
 
-function checkQuiet({ name, disk, runtime, monitor }: SimObject) {
+function checkQuiet({ name, disk, runtime, monitor, world }: SimObject) {
   must(disk.alarm === Infinity && !runtime?.engine.inFlight.size, `${name} is quiet: no alarm, and nothing in flight`);
   // A handler may begin a handoff in the calm, and follow-ups wait for its end.
   for (const run of monitor.runs.values()) must(run.result ?? (run.follows && monitor.handoff.isOn), `${run.id} ends`);
+  const hasTitle = world.member?.conversation.titles.length;
   const isErased = monitor.depth
     ? monitor.parentCall?.run.erased
-    : !monitor.runs.size && !monitor.history.messages.size && !monitor.context;
+    : !monitor.runs.size && !monitor.history.messages.size && !monitor.context && !hasTitle;
   if (!isErased) return;
   for (const [key, row] of disk.rows)
     must(!CONTENT.test(row), () => `An erasure leaves no content: ${name} has ${key} = ${row}`);

@@ -4,10 +4,11 @@ import { Worker } from "node:worker_threads";
 import { enumerate, PAIRS } from "./enumerated.ts";
 import type { Batch, Played } from "./job.ts";
 import { play, traceOf } from "./schedule.ts";
-import { seeded } from "./seeded.ts";
-import { COMMON, RARE } from "./situations.ts";
+import { DIRECTORY_EVERY, seeded } from "./seeded.ts";
+import { COMMON, DIRECTORY, RARE } from "./situations.ts";
 
 const USAGE = `Usage: npm run sim -- [COUNT] [--from SEED] [--jobs N]   plays COUNT schedules (10000) from seed 1, on N threads (1)
+       npm run sim -- [COUNT] --directory                the same, with only the seeds that have a directory
        npm run sim -- --seed SEED                        prints the trace of one
        npm run sim -- --enumerated                       plays every stop against every kind of crash`;
 
@@ -21,6 +22,7 @@ function readArguments() {
     const options = {
       seed: { type: "string" },
       enumerated: { type: "boolean" },
+      directory: { type: "boolean" },
       from: { type: "string", default: "1" },
       jobs: { type: "string", default: "1" },
     } as const;
@@ -33,6 +35,7 @@ function readArguments() {
       jobs: whole(values.jobs),
       seed,
       enumerated: values.enumerated,
+      directory: values.directory,
     };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
@@ -45,13 +48,15 @@ function whole(text: string) {
   return Number(text);
 }
 
-async function playMany(from: number, count: number, jobs: number) {
+async function playMany(from: number, count: number, jobs: number, onlyDirectory = false) {
+  const stride = onlyDirectory ? DIRECTORY_EVERY : 1;
+  const first = Math.ceil(from / stride) * stride;
   const began = performance.now();
   let [assigned, played, turns] = [0, 0, 0];
-  const unreached = new Set([...COMMON, ...RARE]);
+  const unreached = new Set([...DIRECTORY.common, ...DIRECTORY.rare, ...(onlyDirectory ? [] : [...COMMON, ...RARE])]);
   const keepBusy = async (worker: Worker) => {
     while (assigned < count) {
-      const batch: Batch = { from: from + assigned, count: Math.min(BATCH_SIZE, count - assigned) };
+      const batch: Batch = { from: first + assigned * stride, stride, count: Math.min(BATCH_SIZE, count - assigned) };
       assigned += batch.count;
       worker.postMessage(batch);
       const [taken] = (await once(worker, "message")) as [Played];
@@ -72,7 +77,7 @@ async function playMany(from: number, count: number, jobs: number) {
     await Promise.all(workers.map((worker) => worker.terminate()));
   }
   if (unreached.size) console.log(`No schedule reached: ${[...unreached].join("; ")}.`);
-  if (unreached.size && count >= LONG_RUN) process.exitCode = 1;
+  if (unreached.size && count * stride >= LONG_RUN) process.exitCode = 1;
 }
 
 async function playEnumerated() {
@@ -81,13 +86,13 @@ async function playEnumerated() {
   console.log(`${played} schedules pass.`);
 }
 
-const { count, from, jobs, seed, enumerated } = readArguments();
+const { count, from, jobs, seed, enumerated, directory } = readArguments();
 try {
   if (seed) {
     await play(seeded(seed));
     console.log(await traceOf(seeded(seed)));
   } else if (enumerated) await playEnumerated();
-  else await playMany(from, count, jobs);
+  else await playMany(from, count, jobs, directory);
 } catch (error) {
   console.error((error as Error).message);
   process.exitCode = 1;

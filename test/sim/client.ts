@@ -45,13 +45,7 @@ export function setContext(world: World) {
 
 export function destroy(world: World, forever = false) {
   const { monitor } = world.root;
-  const committed = () => {
-    monitor.isClosed ||= forever;
-    monitor.screening.erased(forever);
-    for (const run of monitor.runs.values()) monitor.stopping(run, "now");
-    monitor.background.stop(() => true);
-    monitor.timetable.entries.clear();
-  };
+  const committed = () => monitor.erasing(forever);
   const answered = () => {
     const { runs, history, handoff } = monitor;
     must(!runs.size && !history.messages.size && !handoff.isOn, "An erasure leaves no run, message or handoff");

@@ -5,7 +5,6 @@ import { settle } from "./effects.ts";
 import type { Random } from "./random.ts";
 import { removeSchedule, setSchedule } from "./scheduling.ts";
 import type { SeenCall } from "./seen.ts";
-import { step } from "./schedule.ts";
 import { BACKGROUND_MS, type ToolName } from "./tool-kinds.ts";
 import { CUSTOMER, undoCall } from "./undos.ts";
 import type { Setup, World } from "./world.ts";
@@ -32,18 +31,12 @@ export async function reachCalls(world: World) {
   const { random, setup, calls } = world;
   const some = () => [...calls.values()].map(({ view }) => view);
   const stepUntil = async (isThere: () => boolean) => {
-    for (let steps = 0; steps < 8 && !isThere() && (await step(world)); steps++);
+    for (let steps = 0; steps < 8 && !isThere() && (await world.sim.step()); steps++);
   };
   if (setup.background ?? setup.verifies ?? setup.undoes) await stepUntil(() => calls.size > 0);
   if (setup.undoes && random.percent(60)) await stepUntil(() => some().some(({ undo }) => undo));
   else if (setup.verifies && random.percent(40)) world.root.crash("after");
-  else if (setup.background && random.percent(70)) await pass(world, BACKGROUND_MS, true);
-}
-
-async function pass(world: World, ms: number, alarms: boolean) {
-  const limit = world.now + ms;
-  while (await world.wait({ limit, alarms }));
-  world.now = limit;
+  else if (setup.background && random.percent(70)) await world.sim.pass(BACKGROUND_MS);
 }
 
 export function effectMoves(world: World, anyRun: () => string) {
@@ -75,8 +68,8 @@ export function effectMoves(world: World, anyRun: () => string) {
     },
     setSchedule: () => setSchedule(world),
     removeSchedule: () => removeSchedule(world),
-    linger: () => pass(world, BACKGROUND_MS, true),
-    outage: () => pass(world, random.oneOf([61_000, 200_000]), false),
+    linger: () => world.sim.pass(BACKGROUND_MS),
+    outage: () => world.sim.pass(random.oneOf([61_000, 200_000]), { alarms: false }),
   };
   const weights = {
     settle: 3,

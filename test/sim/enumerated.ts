@@ -3,8 +3,8 @@
 import { KEY_GRANT } from "../../src/access/grant.ts";
 import { abort, cancelCall, destroy } from "./client.ts";
 import { send } from "./sends.ts";
-import { type Crash, CRASHES } from "./object.ts";
-import { play, type Schedule, step } from "./schedule.ts";
+import { type Crash, CRASHES } from "./host.ts";
+import { oneSession, play } from "./schedule.ts";
 import type { ToolName } from "./tool-kinds.ts";
 import type { Setup, World } from "./world.ts";
 
@@ -64,24 +64,26 @@ export async function enumerate(scenario: Scenario, stop: Stop, { isQuick = fals
   let count = 0;
   const run = (stopAt: number, crashAt = -1, crash?: Crash) => {
     let turns = 0;
-    const faults: Schedule["faults"] = async (world) => {
+    const faults = async (world: World) => {
       world.random.calm = true;
-      world.crashIn = (turn) => (turn === crashAt ? crash : undefined);
+      world.sim.crashIn = (turn) => (turn === crashAt ? crash : undefined);
       // A follow-up that made the same calls would have a follow-up of its own.
       const { callsFor } = world.setup;
       world.setup.callsFor = (depth, round) => (!depth && world.calls.size ? [] : callsFor(depth, round));
       await send(world, "r1");
-      while (world.turns < stopAt && (await step(world)));
+      while (world.sim.turns < stopAt && (await world.sim.step()));
       if (stopAt < Infinity) await STOPS[stop](world);
-      while (world.turns < 200 && (await step(world)));
-      turns = world.turns;
+      while (world.sim.turns < 200 && (await world.sim.step()));
+      turns = world.sim.turns;
       // Its prompt shows what the model is told of all that.
       world.setup.callsFor = () => [];
       await send(world, "r2");
     };
     const name = `${scenario}, with ${stop} at turn ${stopAt} and ${crash ? `a crash (${crash}) in turn ${crashAt}` : "no crash"},`;
     count++;
-    return play({ name, seed: 0, setup: () => ({ ...SCENARIOS[scenario] }), faults }).then(() => turns);
+    return play({ name, seed: 0, create: (sim) => oneSession(sim, { ...SCENARIOS[scenario] }, faults) }).then(
+      () => turns,
+    );
   };
 
   const length = await run(Infinity);

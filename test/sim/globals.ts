@@ -1,22 +1,22 @@
-import type { World } from "./world.ts";
+import type { Simulation } from "./simulation.ts";
 
 /**
- * Runs `play` with the world's clock, timers, ids and collector in place of the real ones. A schedule never yields to the event
+ * Runs `play` with the simulation's clock, timers and ids, and this `fetch`, in place of the real ones. A schedule never yields to the event
  * loop, so no other code meets them.
  */
-export async function withFakeGlobals(world: World, play: () => Promise<void>) {
+export async function withFakeGlobals(sim: Simulation, fetch: unknown, play: () => Promise<void>) {
   let ids = 0;
   const restore = [
-    swap(Date, { now: () => world.now }),
+    swap(Date, { now: () => sim.now }),
     swap(globalThis, {
-      fetch: world.collector.fetch,
-      setTimeout: (run: () => void, ms = 0) => world.current.setTimer(run, world.now + ms),
-      clearTimeout: (timer: never) => world.current.timers.delete(timer),
+      fetch,
+      setTimeout: (run: () => void, ms = 0) => sim.current.setTimer(run, sim.now + ms),
+      clearTimeout: (timer: never) => sim.current.timers.delete(timer),
     }),
     swap(crypto, { getRandomValues: (values: Uint16Array) => writeDigits(++ids, values) }),
-    swap(console, { log: () => {}, warn: (line: string) => world.trace(() => `    ${line}`) }),
+    swap(console, { log: () => {}, warn: (line: string) => sim.trace(() => `    ${line}`) }),
     // Most of a schedule's time would go to the stacks of errors that nobody reads.
-    swap(Error, { stackTraceLimit: world.lines ? 10 : 0 }),
+    swap(Error, { stackTraceLimit: sim.lines ? 10 : 0 }),
   ];
   try {
     await play();

@@ -5,7 +5,6 @@ import { LAST_RUN } from "./audit-history.ts";
 import { endHandoff, handOff, rate, select } from "./client.ts";
 import { anyMessages, textIn, userMessage } from "./messages.ts";
 import type { Random } from "./random.ts";
-import { step } from "./schedule.ts";
 import { removeRecurring } from "./scheduling.ts";
 import type { SendOptions } from "./seen.ts";
 import { append, send, USER } from "./sends.ts";
@@ -83,7 +82,7 @@ export function historyMoves(world: World, anyRun: () => string, newRun: () => s
     endHandoff: () => endHandoff(world),
     /** Lets the active run end, since a branch is switched between runs. */
     async finish() {
-      for (let steps = 0; steps < 12 && monitor.active && (await step(world)); steps++);
+      for (let steps = 0; steps < 12 && monitor.active && (await world.sim.step()); steps++);
     },
   };
   const weights = {
@@ -101,11 +100,10 @@ export function historyMoves(world: World, anyRun: () => string, newRun: () => s
 
 /** Ends the faults early, and sends a run whose prompt shows the branch as they left it. */
 export async function sendLastRun(world: World) {
-  world.random.calm = true;
-  world.crashIn = () => undefined;
+  world.sim.endFaults();
   world.setup.callsFor = () => [];
   await removeRecurring(world);
   await endHandoff(world);
-  for (let steps = 0; steps < 200 && (await step(world)); steps++);
+  for (let steps = 0; steps < 200 && (await world.sim.step()); steps++);
   await send(world, LAST_RUN);
 }

@@ -7,6 +7,8 @@ import { seeded } from "./seeded.ts";
 export interface Batch {
   from: number;
   count: number;
+  /** From one seed to the next. */
+  stride: number;
 }
 
 export interface Played {
@@ -15,8 +17,8 @@ export interface Played {
 }
 
 // A broken rule is left uncaught, so it ends the thread and reaches `cli.ts` as its error.
-for await (const [{ from, count }] of on(parentPort!, "message") as AsyncIterable<[Batch]>) {
+for await (const [{ from, count, stride }] of on(parentPort!, "message") as AsyncIterable<[Batch]>) {
   const played: Played = { turns: 0, seen: new Set() };
-  for (let seed = from; seed < from + count; seed++) played.turns += await play(seeded(seed), played.seen);
+  for (let index = 0; index < count; index++) played.turns += await play(seeded(from + index * stride), played.seen);
   parentPort!.postMessage(played);
 }

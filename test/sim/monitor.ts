@@ -114,6 +114,7 @@ export class Monitor {
       this.erasedSeq = ++this.#seq;
       this.object.world.reached("erased");
     }
+    this.object.world.member?.see(this.object, frame);
   }
 
   stopping(run: SeenRun, when: "now" | "after_round") {
@@ -124,6 +125,19 @@ export class Monitor {
   stopped(run: SeenRun, when: "now" | "after_round") {
     this.stopping(run, when);
     this.background.stop((call) => call.run === run);
+  }
+
+  /** Every run and background call is being stopped at once. */
+  stoppingAll() {
+    for (const run of this.runs.values()) this.stopping(run, "now");
+    this.background.stop(() => true);
+  }
+
+  erasing(forever: boolean) {
+    this.isClosed ||= forever;
+    this.screening.erased(forever);
+    this.stoppingAll();
+    this.timetable.entries.clear();
   }
 
   crashed() {
@@ -146,6 +160,7 @@ export class Monitor {
     must(!this.handoff.isOn, "No model request is made during a handoff");
     if (purpose === "reply") this.history.requested(run);
     if (this.object.world.setup.writes && !this.depth) checkOwnText(this, prompt);
+    this.object.world.member?.requested(this.object);
     run.requests++;
     run.crashed = false;
     const { conversation } = this;
@@ -216,6 +231,7 @@ export class Monitor {
     if (this.object.runtime?.state.head.remoteSessions?.some(({ ending }) => ending)) return true;
     const { runtime, world } = this.object;
     const { onEvent, settleUsage, retention, slowHooks, tools } = world.setup;
+    if (world.member) return true;
     if (onEvent || settleUsage || retention || slowHooks || tools.includes("subAgent")) return true;
     if (this.active || !runtime || runtime.engine.inFlight.size) return true;
     if (this.timetable.entries.size) return true;
@@ -293,6 +309,7 @@ export class Monitor {
   }
 
   #storedOutsideRuns(event: StoredEvent) {
+    if (event.type === "session.updated") return;
     if (event.type === "handoff.started") return this.handoff.started(event);
     if (event.type === "handoff.ended") return this.handoff.ended();
     must(!this.active, `No ${event.type} comes during a run`);

@@ -3,18 +3,41 @@ import { Random } from "./random.ts";
 import { withFakeGlobals } from "./globals.ts";
 import { Viewer } from "./viewer.ts";
 import { must } from "./must.ts";
+import { Simulation } from "./simulation.ts";
 import { type Setup, World } from "./world.ts";
 
-/** One history of a session. It plays the same way every time. */
+/** One history of a session, or of several and their directories. It plays the same way every time. */
 export interface Schedule {
   name: string;
   seed: number;
-  setup: (random: Random) => Setup;
-  /** All that comes before the calm. */
-  faults: (world: World, viewer: Viewer) => Promise<void>;
+  /** The time at which it begins. */
+  start?: number;
+  create: (sim: Simulation) => Scenario;
 }
 
+export interface Scenario {
+  /** All that comes before the calm. */
+  faults: () => Promise<void>;
+  /** Called in the calm, whenever nothing more happens until a timer or an alarm fires. */
+  idle?: () => void;
+  audit: () => Promise<void>;
+  fetch?: unknown;
+  dispose?: () => void;
+}
+
+const START = Date.UTC(2030, 0, 1);
 const MAX_CALM_TURNS = 1000;
+
+export function oneSession(
+  sim: Simulation,
+  setup: Setup,
+  faults: (world: World, viewer: Viewer) => Promise<void>,
+): Scenario {
+  const world = new World(sim, setup);
+  const viewer = new Viewer(world);
+  sim.trace(() => JSON.stringify(setup));
+  return { faults: () => faults(world, viewer), audit: () => audit(world, viewer), fetch: world.collector.fetch };
+}
 
 /** Plays the faults, then a calm that must end in quiet. Returns how many turns that took, or throws with a trace. */
 export async function play(schedule: Schedule, seen = new Set<string>()) {
@@ -32,29 +55,28 @@ export async function traceOf(schedule: Schedule) {
   return lines.join("\n");
 }
 
-/** Lets the next thing happen, with no help from a client. False when nothing is left. */
-export async function step(world: World) {
-  const pending = world.takePending();
-  await pending?.happen();
-  return pending !== undefined || world.wait();
-}
-
-async function playOnce({ seed, setup, faults }: Schedule, seen: Set<string>, lines?: string[]) {
-  const random = new Random(seed);
-  const world = new World(random, setup(random), seen, lines);
-  const viewer = new Viewer(world);
-  world.trace(() => JSON.stringify(world.setup));
+async function playOnce({ seed, start = START, create }: Schedule, seen: Set<string>, lines?: string[]) {
+  const sim = new Simulation(new Random(seed), start, seen, lines);
+  const scenario = create(sim);
+  const maxCalmTurns = MAX_CALM_TURNS * sim.hosts.length;
   let turns = 0;
-  await withFakeGlobals(world, async () => {
-    await faults(world, viewer);
-    world.trace(() => "The faults end.");
-    random.calm = true;
-    world.crashIn = () => undefined;
-    for (const object of world.objects.values()) object.confirm();
-    const limit = world.turns + MAX_CALM_TURNS;
-    while (await step(world)) must(world.turns < limit, "The session goes quiet once the faults end");
-    turns = world.turns;
-    await audit(world, viewer);
-  });
+  await withFakeGlobals(sim, scenario.fetch, async () => {
+    await scenario.faults();
+    sim.trace(() => "The faults end.");
+    sim.endFaults();
+    for (const host of sim.hosts) host.confirm();
+    const limit = sim.turns + maxCalmTurns;
+    for (;;) {
+      must(sim.turns < limit, "Everything goes quiet once the faults end");
+      const pending = sim.takePending();
+      if (pending) await pending.happen();
+      else {
+        scenario.idle?.();
+        if (!(await sim.wait())) break;
+      }
+    }
+    turns = sim.turns;
+    await scenario.audit();
+  }).finally(scenario.dispose);
   return turns;
 }

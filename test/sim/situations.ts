@@ -112,3 +112,41 @@ export const RARE = [
   "a handler removed a schedule",
   "a handler could not change a schedule",
 ];
+
+/** One seed in 25 has a directory. At least one of those in 10 reaches each common situation. */
+export const DIRECTORY = {
+  common: [
+    "a halt stopped a run",
+    "a run could not reserve",
+    "listed as idle",
+    "listed as running",
+    "a run went on without its directory",
+    "a halt turned a run away",
+    "setOwner refused with owner_conflict",
+  ],
+  rare: [
+    ...["awaiting_approval", "handed_off"].map((state) => `listed as ${state}`),
+    ...["awaiting_approval", "unknown"].flatMap((state) => [
+      `in the inbox: ${state}`,
+      `in the inbox: ${state}, from a sub-agent`,
+    ]),
+    "a session moved during a run",
+    "erased with its owner",
+    ...["session's", "owner's"].map((whose) => `a report came after its ${whose} erasure`),
+    "a status came after a newer one",
+    "ended: directory_unavailable",
+    "a sub-agent could not reserve",
+    "requests shared a budget",
+    ...["day", "month"].map((period) => `a budget's ${period} met midnight`),
+    "a charge was settled on a later day",
+    "a halt stopped a background call",
+    "a sub-agent heard of a halt first",
+    "work started while a halt was on its way",
+    "work started unknown to a halt",
+    "a halt was taken after its lift",
+    "a late halt spared a newer run",
+    ...["never_started", "stopped", "finished", "unknown"].map((outcome) => `on a receipt: ${outcome}`),
+    "a sub-agent's call on a receipt",
+    "a receipt outlived its session",
+  ],
+};

@@ -1,5 +1,6 @@
 // The rule for a session that only waits, for a schedule, an approval or a client's result.
 import { isOpen } from "../../src/protocol/calls.ts";
+import { isReporting } from "./directory/link.ts";
 import type { Monitor } from "./monitor.ts";
 import { must } from "./must.ts";
 import type { SeenCall } from "./seen.ts";
@@ -14,7 +15,7 @@ export function checkSleep({ object, active, background, timetable }: Monitor) {
     return;
   // Loading the agent, as after a new context, stores no event. Nor does ending a remote session.
   if (runtime?.state.head.jobs.some(({ kind }) => kind === "load" || kind === "endRemoteSession")) return;
-  if (hasUnsentSpans(object)) return;
+  if (hasUnsentSpans(object) || isReporting(object)) return;
   const calls = [...world.calls.values()];
   const isRoundHeld = calls.some(({ view }) => isOpen(view) && !view.background);
   if (!runtime || !world.hasLoaded || (active && !isRoundHeld) || calls.some(mayHaveWork)) return;

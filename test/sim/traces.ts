@@ -34,7 +34,7 @@ export class Collector {
   /** Stands for `fetch`. Its answer is no real `Response`, whose body would take turns of the event loop. */
   readonly fetch = (_url: string, { body }: { body: string }) => {
     const world = this.#world;
-    const object = world.current;
+    const object = world.sim.current as SimObject;
     return world.request(object, "an export", () => {
       const spans = spansIn(body).map((span) => this.#check(object, span));
       const isOld = world.now - Number(BigInt(spans[0]!.endTimeUnixNano) / 1_000_000n) > OLD_MS;

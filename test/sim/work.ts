@@ -48,6 +48,7 @@ export class Work {
       call.approved || !(kind.needsApproval || verdict === "ask"),
       "Nothing runs without the approval that it needs",
     );
+    world.member?.starting("handler");
     if (starts > 1) world.reached(kind.idempotent ? "started again" : "retried");
   }
 

@@ -1,16 +1,15 @@
 import type { RunInput } from "../../src/protocol/shapes/input.ts";
 import type { Random } from "./random.ts";
 import type { RoundChoice } from "./round-options.ts";
-import { shortIds } from "./globals.ts";
+import type { Member } from "./directory/member.ts";
+import type { Pending, Simulation } from "./simulation.ts";
 import type { ToolFeatures, ToolName } from "./tool-kinds.ts";
 import type { Plan } from "./timetable.ts";
 import type { Generation } from "./model.ts";
 import { Violation } from "./must.ts";
-import { type Crash, SimObject } from "./object.ts";
+import { SimObject } from "./object.ts";
 import type { SeenCall, SeenRun } from "./seen.ts";
 import { Collector } from "./traces.ts";
-
-const START = Date.UTC(2030, 0, 1);
 
 /** What a schedule's agent has, and what stays broken around it even in the calm. */
 export interface Setup extends ToolFeatures {
@@ -61,6 +60,7 @@ export interface Setup extends ToolFeatures {
   undoFails?: boolean;
   /** `limits.queuedRuns`, where it is low enough for the queue to fill. */
   queuedRuns?: number;
+  maxOutputTokens?: number;
   tracing?: "with content" | "without content";
 }
 
@@ -87,26 +87,16 @@ interface RemoteSession {
   isEnded?: boolean;
 }
 
-/** Something that the outside world will do sooner or later. */
-export interface Pending {
-  happen: () => Promise<void>;
-  /** It will no longer happen, for instance because the object that asked has crashed. */
-  isObsolete?: () => boolean;
-}
-
-/** Everything outside the session's objects, with its own record of what really happened. */
+/** Everything outside the objects of one session and its sub-agents, with its own record of what really happened. */
 export class World {
+  readonly sim: Simulation;
   readonly random: Random;
   readonly setup: Setup;
   readonly objects = new Map<string, SimObject>();
   readonly root: SimObject;
   readonly collector: Collector = new Collector(this);
-  /** The object whose code is running. */
-  current: SimObject;
-  now = START;
-  turns = 0;
-  /** Says whether the object crashes in this turn. */
-  crashIn: (turn: number) => Crash | undefined = () => undefined;
+  /** Present if the agent has a directory. */
+  member?: Member;
 
   /** By call id. */
   readonly calls = new Map<string, SeenCall>();
@@ -127,19 +117,18 @@ export class World {
   readonly plans: Plan[] = [];
   followUpInput?: RunInput;
   hasLoaded = false;
+  /** For a while, no message reaches a sub-agent of this depth. */
+  partition?: { depth: number; until: number };
 
-  /** The trace, if one is kept. */
-  readonly lines?: string[];
-  readonly #seen: Set<string>;
-  #pending: Pending[] = [];
-  #names = 0;
-
-  constructor(random: Random, setup: Setup, seen: Set<string>, lines?: string[]) {
-    this.random = random;
+  constructor(sim: Simulation, setup: Setup, name = "session") {
+    this.sim = sim;
+    this.random = sim.random;
     this.setup = setup;
-    this.lines = lines;
-    this.#seen = seen;
-    this.current = this.root = this.object("session");
+    this.root = this.object(name);
+  }
+
+  get now() {
+    return this.sim.now;
   }
 
   object(name: string) {
@@ -156,9 +145,8 @@ export class World {
     return this.jobs.get(key)!;
   }
 
-  /** A word that nothing else in this schedule has. */
   uniqueWord(kind: string) {
-    return `${kind}-${++this.#names}.`;
+    return this.sim.uniqueWord(kind);
   }
 
   /** Storage may treat a long value differently from a short one. */
@@ -167,28 +155,15 @@ export class World {
   }
 
   trace(line: () => string) {
-    this.lines?.push(shortIds(line()));
+    this.sim.trace(line);
   }
 
-  /** Records that a schedule reached a situation, so that a test can check that each one is reached. */
   reached(situation: string) {
-    this.#seen.add(situation);
-  }
-
-  beginTurn(object: SimObject, what: string) {
-    this.current = object;
-    this.trace(() => `${((this.now - START) / 1000).toFixed(3)} s  ${object.name}: ${what}`);
-    return this.crashIn(this.turns++);
+    this.sim.reached(situation);
   }
 
   later(happen: Pending["happen"], isObsolete?: Pending["isObsolete"]) {
-    this.#pending.push({ happen, isObsolete });
-  }
-
-  /** Takes any one of the things that are yet to happen, or when calm the oldest. */
-  takePending() {
-    this.#pending = this.#pending.filter(({ isObsolete }) => !isObsolete?.());
-    return this.#pending.splice(this.random.calm ? 0 : this.random.below(this.#pending.length), 1)[0];
+    this.sim.later(happen, isObsolete);
   }
 
   /**
@@ -219,26 +194,5 @@ export class World {
         );
       }),
     );
-  }
-
-  /** Moves on to the next timer or alarm, if one comes by `limit`, and fires it. */
-  async wait({ limit = Infinity, alarms = true } = {}) {
-    let next: { at: number; fire: () => Promise<void> } | undefined;
-    for (const object of this.objects.values()) {
-      object.confirm();
-      for (const timer of object.timers) {
-        if (timer.at >= (next?.at ?? Infinity)) continue;
-        next = {
-          at: timer.at,
-          fire: () => object.turn("a timer fires", () => object.timers.delete(timer) && timer.run()),
-        };
-      }
-      const at = object.disk.alarm;
-      if (alarms && at < (next?.at ?? Infinity)) next = { at, fire: () => object.fireAlarm() };
-    }
-    if (!next || next.at > limit) return false;
-    this.now = Math.max(this.now, next.at);
-    await next.fire();
-    return true;
   }
 }
