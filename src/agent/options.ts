@@ -25,7 +25,7 @@ export interface Timeouts {
    */
   stepMs: number;
   /**
-   * The longest that a call waits for approval. It then closes as `not_started`.
+   * The longest that a call waits for approval, or for a login to an MCP server. It then closes as `not_started`.
    * @default 86_400_000 (24 hours)
    */
   approvalMs: number;

@@ -1,4 +1,5 @@
 // A call that waits for a login: how it begins, goes on and ends.
+import { HttpAgent } from "@ag-ui/client";
 import { expect, onTestFinished, test } from "vitest";
 import { until } from "../../support/node.ts";
 import { startEverything } from "./support/everything.ts";
@@ -159,4 +160,20 @@ test("a session with no owner is told why it cannot log in", async () => {
     error: expect.stringContaining("this session has none, as a guest's"),
   });
   await until(() => worker().output.includes('"reason":"no_owner"'));
+});
+
+test("over AG-UI the question is an interrupt, and resolving it after the login reads the rest", async () => {
+  const { user, session } = await setUp();
+  const agent = new HttpAgent({
+    url: `${worker().origin}${session.path}/ag-ui`,
+    headers: { authorization: `Bearer ${user.token}` },
+  });
+  agent.addMessage({ id: "m1", role: "user", content: '[["connect_shop", {}]]' });
+  await agent.runAgent();
+  const { id, metadata } = agent.pendingInterrupts[0]!;
+  expect(metadata).toMatchObject({ question: { kind: "login" } });
+  await user.logIn({ id });
+  await session.result("m1");
+  await agent.runAgent({ resume: [{ interruptId: id, status: "resolved", payload: true }] });
+  expect(agent.messages.at(-1)).toMatchObject({ role: "assistant", content: expect.stringContaining("shop__reply") });
 });

@@ -178,8 +178,12 @@ test.for([
   expect(() => mcpSource({ id: "shop", url: "https://shop.example/mcp", ...options })).toThrow(message);
 });
 
-test("the root entry bundles nothing of MCP", async () => {
-  expect((await bundle("src/index.ts")).includes("@modelcontextprotocol")).toBe(false);
+test.each(["src/index.ts", "src/directory/index.ts"])("%s bundles nothing of MCP", async (entry) => {
+  expect((await bundle(entry)).includes("@modelcontextprotocol")).toBe(false);
+});
+
+test("MCP bundles nothing of the directory", async () => {
+  expect((await bundle("src/tools/mcp/index.ts")).includes("src/directory/")).toBe(false);
 });
 
 test("with oauth and no directory, open tools work, and a login says what it lacks", async () => {
