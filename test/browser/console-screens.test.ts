@@ -131,6 +131,24 @@ describe("one conversation", () => {
     expect((await admin.getMessages()).messages.filter(({ author }) => author === "first")).toHaveLength(1);
   });
 
+  test("an unsent reply outlasts a visit to another screen, and the transcript catches up after an outage", async () => {
+    const { open, conversation } = newTenant();
+    const { path, admin } = await conversation("Help");
+    const desk = await open(path);
+    const field = desk.page.getByRole("textbox", { name: "Reply" });
+    await desk.button("Take over").click();
+    await field.fill("One moment");
+    await desk.link("Usage").click();
+    await desk.page.goBack();
+    expect(await field.inputValue()).toBe("One moment");
+
+    await desk.page.context().setOffline(true);
+    await desk.shows("This may be out of date.");
+    await admin.send({ input: "Are you there?" });
+    await desk.page.context().setOffline(false);
+    await desk.shows("Are you there?");
+  });
+
   test("a long conversation opens at its end, and loads the rest on demand", async () => {
     const { open, directory } = newTenant();
     const { id } = await directory.createSession({ owner: "customer" });
@@ -239,6 +257,15 @@ describe("the inbox", () => {
     await desk.button("Approve").click();
     await desk.shows("second got there first");
     await desk.shows(outcome);
+  });
+
+  test("a call whose conversation is erased says so, and cannot be decided", async () => {
+    const { open, admin } = await waitingCall();
+    const desk = await open("/inbox");
+    await desk.button("Approve").waitFor();
+    await admin.destroy();
+    await desk.shows("This conversation has been erased.");
+    expect(await desk.button("Approve").count()).toBe(0);
   });
 
   test("a reason that reads like a yes still denies", async () => {

@@ -178,7 +178,7 @@ function Table({ sessions, params }: { sessions: Summary[]; params: Params }): V
             <td class="owner">
               {owner && <Link href={hrefOf("", { ...params, owner, cursor: undefined })}>{owner}</Link>}
             </td>
-            <td class="number quiet">{usage.cost ? dollars(usage.cost) : `${count(tokensOf(usage))} tokens`}</td>
+            <td class="number quiet usage">{usage.cost ? dollars(usage.cost) : `${count(tokensOf(usage))} tokens`}</td>
             <td class="number quiet">
               <Time at={updatedAt} />
             </td>

@@ -46,7 +46,7 @@ export function Halt({ onChange }: { onChange: () => void }): VNode {
       <Confirm
         label="Halt this tenant"
         class="primary danger"
-        title={`Halt ${tenant}?`}
+        title={`Halt the tenant “${tenant}”?`}
         confirm="Halt now"
         isDangerous
         request={({ reason }) => directory.halt({ reason: reason?.trim() || undefined }).then(changed)}

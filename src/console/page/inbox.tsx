@@ -1,7 +1,7 @@
 // The calls that need a person, oldest first.
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Call } from "../../client/index.ts";
+import { BelayError, type Call } from "../../client/index.ts";
 import { isOpen } from "../../protocol/calls.ts";
 import type { InboxEntry, InboxQuery } from "../../protocol/directory/tenants.ts";
 import { useAccount } from "./account.ts";
@@ -125,21 +125,22 @@ function Entry({ entry, isListed, onChange }: { entry: InboxEntry; isListed: boo
   const [error, setError] = useState<unknown>();
   const call = fetched ?? entry.call;
 
-  // The directory's copy may be behind, abridged or gone. The session has the call as it stands.
-  const needsReading = fetched
-    ? isOpen(fetched) && !(isListed && fetched.status === "awaiting_approval")
-    : !isListed || !!abridged;
-  const read = (): Promise<void> =>
-    client.getCall(call.id).then(
-      (latest) => (setFetched(latest), setError(undefined)),
-      (reason: unknown) => (onError(reason), setError(reason)),
-    );
+  // The directory's copy may be abridged, behind or gone. The session has the call as it stands.
+  const isCopyEnough = isListed && !abridged && !fetched;
+  const isGone = error instanceof BelayError && error.code === "not_found";
+  const isChanging = !isGone && (!fetched || !!error || changesByItself(fetched));
   useEffect(() => {
-    if (!needsReading && !fetched) return undefined;
-    void read();
-    const timer = needsReading ? setInterval(() => void read(), POLL_MS) : undefined;
-    return () => clearInterval(timer);
-  }, [needsReading, isListed, JSON.stringify(entry.call)]);
+    if (isCopyEnough) return undefined;
+    let isCurrent = true;
+    const read = (): void =>
+      void client.getCall(call.id).then(
+        (latest) => isCurrent && (setFetched(latest), setError(undefined)),
+        (reason: unknown) => isCurrent && (onError(reason), setError(reason)),
+      );
+    read();
+    const timer = isChanging ? setInterval(read, POLL_MS) : undefined;
+    return () => ((isCurrent = false), clearInterval(timer));
+  }, [isCopyEnough, isChanging, isListed, JSON.stringify(entry.call)]);
 
   return (
     <article class="card entry" aria-label={`${call.tool} in ${summary?.title ?? sessionId}`}>
@@ -154,10 +155,15 @@ function Entry({ entry, isListed, onChange }: { entry: InboxEntry; isListed: boo
         client={client}
         call={call}
         isExpanded
-        isReadOnly={!fetched && (!isListed || !!abridged)}
+        isReadOnly={isGone || (!fetched && !isCopyEnough)}
         onChange={(changed) => (setFetched(changed), onChange())}
       />
-      <Problem error={error} />
+      {isGone ? <p class="quiet">This conversation has been erased.</p> : <Problem error={error} />}
     </article>
   );
+}
+
+function changesByItself(call: Call): boolean {
+  const isWorking = isOpen(call) && call.status !== "awaiting_approval";
+  return isWorking || call.settlement?.state === "pending" || call.undo?.state === "pending";
 }

@@ -64,7 +64,7 @@ export function ReceiptCard({ receipt }: { receipt: Receipt }): VNode {
         facts={{
           "Sessions pending": count(pendingSessions),
           "Runs stopped": count(runs.length),
-          "Open calls": count(calls.length),
+          "Calls cut short": count(calls.length),
           "Finished anyway": count(byOutcome.get("finished")?.length ?? 0),
           "Outcome unknown": count(byOutcome.get("unknown")?.length ?? 0),
         }}

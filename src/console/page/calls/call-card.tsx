@@ -34,7 +34,7 @@ export function CallCard({ client, call, isExpanded, isReadOnly, onChange }: Pro
       </button>
       {isShown && <Details client={client} call={call} />}
       <Decisions call={call} />
-      {!isReadOnly && <CallControls client={client} call={call} onChange={onChange} />}
+      {!isReadOnly && <CallControls client={client} call={call} isExpanded={isShown} onChange={onChange} />}
       {call.children?.map((child) => (
         <CallCard key={child.id} client={client} call={child} isReadOnly={isReadOnly} />
       ))}

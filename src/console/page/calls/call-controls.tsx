@@ -14,19 +14,21 @@ import { parseJson } from "./value.tsx";
 interface Props {
   client: Client;
   call: Call;
+  /** Whether the card shows the call's input and output. */
+  isExpanded: boolean;
   onChange?: (call: Call) => void;
 }
 
-export function CallControls({ client, call, onChange }: Props): VNode {
+export function CallControls({ client, call, isExpanded, onChange }: Props): VNode {
   const { subject, scopes, may } = useAccount();
   const action = useAction();
   const [overtaken, setOvertaken] = useState<string>();
   const { id, tool, input, status, settlement, undo } = call;
   const mayDecide = awaitedOperation(scopes, call) === "decide";
   const mayCancel = may("stop") && isOpen(call) && !mayDecide;
-  const maySettle =
-    may("operate") &&
-    (settlement?.state === "unknown" || (settlement?.state === "stopped" && !settlement.effect && !call.readOnly));
+  // A stopped call seldom needs settling, so that is offered only to someone who looks closer.
+  const isInDoubt = settlement?.state === "stopped" && !settlement.effect && !call.readOnly;
+  const maySettle = may("operate") && (settlement?.state === "unknown" || (isInDoubt && isExpanded));
   const mayUndo =
     (undo?.state === "available" || undo?.state === "failed") &&
     (may("approve") || (may("respond") && !!call.userMayUndo));

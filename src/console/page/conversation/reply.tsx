@@ -6,10 +6,18 @@ import { useAccount } from "../account.ts";
 import { useAction } from "../requests.ts";
 import { Problem } from "../states.tsx";
 
+/** Unsent replies, by person and conversation. They outlast a visit to another screen, and signing in again. */
+const drafts = new Map<string, string>();
+
 /** A person's reply. What they have typed stays if a colleague hands the chat back meanwhile. */
 export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: boolean }): VNode | null {
-  const { subject } = useAccount();
-  const [text, setText] = useState("");
+  const { tenant, subject } = useAccount();
+  const draftKey = `${tenant}/${subject}/${client.sessionId}`;
+  const [text, showText] = useState(drafts.get(draftKey) ?? "");
+  function setText(latest: string): void {
+    drafts.set(draftKey, latest);
+    showText(latest);
+  }
   const action = useAction();
   // The same text goes under the same id, so sending again after a lost answer adds no second message.
   const unconfirmed = useRef<{ id: string; content: string }>(undefined);
@@ -24,7 +32,8 @@ export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: bo
       if (unconfirmed.current?.content !== content) unconfirmed.current = { id: newRunId(), content };
       await client.appendMessages({ messages: [{ ...unconfirmed.current, role: "assistant", author: subject }] });
       unconfirmed.current = undefined;
-      setText((latest) => (latest.startsWith(text) ? latest.slice(text.length) : latest));
+      const latest = drafts.get(draftKey) ?? "";
+      setText(latest.startsWith(text) ? latest.slice(text.length) : latest);
     });
   }
 

@@ -73,8 +73,8 @@ export function Turn({ client, run, isShown, onPick }: Props): VNode {
 }
 
 function nameOf(callerId = "user"): string {
-  const plain: Partial<Record<string, string>> = { user: "User", guest: "Guest", key: "Sent with the API key" };
-  return Object.hasOwn(plain, callerId) ? plain[callerId]! : callerId;
+  if (callerId === "key") return "Sent with the API key";
+  return callerId === "user" ? "User" : /^guest-[\da-f-]{36}$/.test(callerId) ? "Guest" : callerId;
 }
 
 function statusOf({ status, result, unstarted }: RunView): Status {
