@@ -38,17 +38,18 @@ export function Conversations({ params }: { params: Params }): VNode {
   const isFiltered = !!(q ?? state ?? stopReason ?? owner ?? since);
   const sessions = named && !cursor ? [named, ...view.sessions.filter(({ id }) => id !== named.id)] : view.sessions;
 
+  // One page of a search reads only so many conversations. If it finds none, the search goes on by itself.
+  const goesOn = view.connection === "open" && !sessions.length && view.cursor;
+  useEffect(() => {
+    if (goesOn) navigate(hrefOf("", { ...params, cursor: goesOn }), { replace: true, state: history.state });
+  }, [goesOn]);
+
   function list(): VNode {
     const { connection, error = UNREACHABLE } = view;
     if (sessions.length) return <Table sessions={sessions} params={params} />;
     if (connection === "connecting") return <Loading what="conversations" />;
     if (connection !== "open") return <Failed what="conversations" error={error} retry={watch.refresh} />;
-    if (view.cursor)
-      return (
-        <Empty icon="search" title="No match so far">
-          Older conversations have not been searched yet. The next page goes on from here.
-        </Empty>
-      );
+    if (view.cursor) return <Loading what="older conversations" />;
     if (isFiltered || cursor)
       return (
         <Empty icon="search" title="No conversation matches">
@@ -71,7 +72,7 @@ export function Conversations({ params }: { params: Params }): VNode {
         {isFiltered && view.connection === "open" && `${plural(sessions.length, "conversation")} shown`}
       </p>
       <div class="card">{list()}</div>
-      <Pages screen="" params={params} next={view.cursor} />
+      {(sessions.length > 0 || !isFiltered) && <Pages screen="" params={params} next={view.cursor} />}
     </>
   );
 }
