@@ -149,7 +149,7 @@ describe("one conversation", () => {
     await desk.shows("Are you there?");
   });
 
-  test("a long conversation opens at its end, and loads the rest on demand", async () => {
+  test("a long conversation follows its end, and loads earlier turns without moving what is read", async () => {
     const { open, directory } = newTenant();
     const { id } = await directory.createSession({ owner: "customer" });
     const messages = Array.from({ length: 100 }, (_, index) => ({ role: "user" as const, content: `Line ${index}.` }));
@@ -158,8 +158,17 @@ describe("one conversation", () => {
     const lines = desk.page.getByRole("group", { name: "Messages" }).getByText(/^Line/);
     await eventually(() => lines.count()).toBe(30);
     expect((await lines.last().boundingBox())!.y).toBeLessThan(800);
+    for (const { content } of messages.slice(0, 10))
+      await directory.session(id).appendMessages({ messages: [{ role: "user", content: `${content} Again.` }] });
+    await eventually(() => lines.count()).toBe(40);
+    await eventually(async () => (await lines.last().boundingBox())!.y).toBeLessThan(800);
+
+    await desk.button("Load earlier messages").scrollIntoViewIfNeeded();
+    const place = async () => (await desk.page.getByText("Line 70.").boundingBox())!.y;
+    const before = await place();
     await desk.button("Load earlier messages").click();
-    await eventually(() => lines.count()).toBe(60);
+    await eventually(() => lines.count()).toBe(70);
+    expect(Math.abs((await place()) - before)).toBeLessThan(2);
   });
 });
 

@@ -1,15 +1,13 @@
 import type { VNode } from "preact";
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
 import type { Client, View, ViewItem } from "../../../client/index.ts";
 import { ActionButton } from "../parts.tsx";
 import { useAction } from "../requests.ts";
 import { Empty, Problem } from "../states.tsx";
+import { useFollowEnd } from "./follow-end.ts";
 import { Appended } from "./message.tsx";
 import { Turn } from "./turn.tsx";
 import { Versions } from "./versions.tsx";
-
-/** A reader who is this near the end, in pixels, is kept there as the transcript grows. */
-const NEAR_END = 60;
 
 interface Props {
   client: Client;
@@ -24,25 +22,7 @@ export function Transcript({ client, view: { items = [], hasOlder }, loadOlder, 
   const action = useAction();
   const scroller = useRef<HTMLDivElement>(null);
   const content = useRef<HTMLDivElement>(null);
-  const fromEnd = useRef(0);
-  const restore = (): void => {
-    const box = scroller.current!;
-    box.scrollTop = box.scrollHeight - box.clientHeight - fromEnd.current;
-  };
-
-  // Earlier turns arrive above, and must not move what is being read.
-  useLayoutEffect(restore, [items[0]?.id]);
-  useLayoutEffect(() => {
-    const observer = new ResizeObserver(() => fromEnd.current === 0 && restore());
-    for (const element of [scroller.current!, content.current!]) observer.observe(element);
-    return () => observer.disconnect();
-  }, []);
-
-  function onScroll(): void {
-    const { scrollHeight, clientHeight, scrollTop } = scroller.current!;
-    const distance = scrollHeight - clientHeight - scrollTop;
-    fromEnd.current = distance < NEAR_END ? 0 : distance;
-  }
+  const onScroll = useFollowEnd(scroller, content, items[0]?.id);
 
   return (
     <div class="transcript" role="group" aria-label="Messages" ref={scroller} tabIndex={0} onScroll={onScroll}>
