@@ -23,6 +23,7 @@ const MAX_TRIES = 3;
 /** Gives a call's sub-agent its run, and any stop that it must know of. */
 export async function adoptChild(ctx: WorkContext, call: CallRecord): Promise<TaskStep> {
   const { state } = ctx;
+  const { filing } = state.head;
   const input = deref(state, call.input);
   const instructions = dig(input, "instructions");
   const lineage: Lineage = {
@@ -33,7 +34,8 @@ export async function adoptChild(ctx: WorkContext, call: CallRecord): Promise<Ta
     instructions: typeof instructions === "string" ? instructions : undefined,
     private: call.private,
     takesChanges: true,
-    filing: state.head.filing,
+    // A sub-agent's own filing does not say when the owner got the session, which logins must know at any depth.
+    filing: filing && { ...filing, ownedAt: filing.ownedAt ?? state.head.lineage?.filing?.ownedAt },
   };
   const own = runFinder(state, call)();
   const run = {

@@ -133,7 +133,9 @@ test.each(["before", "during"])("a login does not outlast an erasure %s its call
 test("the key can be rotated, and a login that no key opens counts as none", async () => {
   const { user, sources } = await connected();
   const { bindings } = worker();
-  onTestFinished(() => void (worker().bindings = bindings));
+  onTestFinished(async () => {
+    await Object.assign(worker(), { bindings }).restart();
+  });
   async function connectWith(keys: object) {
     worker().bindings = { ...bindings, ...keys };
     await worker().restart();
@@ -148,4 +150,15 @@ test("the key can be rotated, and a login that no key opens counts as none", asy
   const { session } = await connectWith({ BELAY_LOGIN_KEY: "short" });
   const { call } = await outcome(session, calling(session, "connect_shop"));
   expect(call).toMatchObject({ status: "failed", error: expect.stringContaining("BELAY_LOGIN_KEY, of 32") });
+});
+
+test("an owner who is back after an erasure logs in anew, even from a sub-agent's sub-agent", async () => {
+  const { user: before, sources } = await connected();
+  await erase(before);
+  const user = await ownerOn(worker(), before);
+  const session = await user.session({ sources, agent: { delegates: true } });
+  const delegating = (call: unknown): [string, unknown] => ["helper", { task: JSON.stringify([call]) }];
+  const run = await calling(session, delegating(delegating(["connect_shop", {}])));
+  await user.logIn(await asksForLogin(session, run, "connect_shop"));
+  expect((await outcome(session, run)).call.children).toMatchObject([{ children: [{ status: "completed" }] }]);
 });

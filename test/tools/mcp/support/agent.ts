@@ -6,7 +6,7 @@ import { scriptedModel } from "belay-agents/testing";
 type Context = {
   sources: McpSourceOptions[];
   tenant?: string;
-  /** With `delegates`, the sources are those of a sub-agent. */
+  /** With `delegates`, the sources are those of a sub-agent, and of its own. */
   agent?: Partial<AgentOptions> & { delegates?: boolean };
 };
 
@@ -34,7 +34,8 @@ export const factory: Parameters<typeof defineAgent<{ TOKENS: Record<string, str
   const toolSources = sources.map((source) =>
     mcpSource({ headers, ...source, ...(tenant === "renewing" && renewing) }),
   );
-  if (agent?.delegates) return { model, tools: { helper: subAgent({ description: "A helper", toolSources }) } };
+  const helper = (tools = {}) => ({ helper: subAgent({ description: "A helper", toolSources, tools }) });
+  if (agent?.delegates) return { model, tools: helper(helper()) };
   return { model, toolSources, ...agent };
 };
 
