@@ -24,7 +24,7 @@ const CALM_MS = 90_000;
 const QUIET_MS = 2500;
 /** A process lives for a number of requests to the world, so that a slow machine does as much between two kills. */
 const MAX_REQUESTS = 250;
-const MAX_LIFE_MS = 2000;
+const MAX_LIFE_MS = 2500;
 const KILL_POINTS = ["model", "execute", "start", "poll", "cancel", "verify", "undo", "mcp", "event", "traces"];
 const KEPT_LOG_LINES = 5000;
 
@@ -123,9 +123,10 @@ export class Soak {
     for (const { logs, calls } of records) {
       for (const { result } of logs.flatMap((log) => log.all("run.ended")))
         this.findings.count("Runs", result.stopReason);
-      for (const { status, settlement } of calls) {
+      for (const { status, settlement, isErased } of calls) {
         this.findings.count("Calls", status);
-        if (settlement) this.findings.count("Settlements", settlement.effect ? "no effect" : settlement.state);
+        if (settlement && !isErased)
+          this.findings.count("Settlements", settlement.effect ? "no effect" : settlement.state);
       }
     }
   }

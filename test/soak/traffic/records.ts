@@ -1,6 +1,8 @@
 // What the users asked for, and which answers they got. The audit holds Belay to each answer.
 import type { StoredEvent } from "../../../src/protocol/frames.ts";
 
+export const HALT_REASON = "A drill";
+
 /** A time in which nothing may start: from an answer, until the request that ends it is sent. */
 export interface Pause {
   from: number;

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Random } from "../../sim/random.ts";
 import { randomFor } from "../random.ts";
-import { Conversation, type Owner, type Tenant } from "./records.ts";
+import { Conversation, HALT_REASON, type Owner, type Tenant } from "./records.ts";
 import { type Surroundings, User } from "./user.ts";
 
 export const USERS = 6;
@@ -74,14 +74,14 @@ export class Traffic {
     return user;
   }
 
-  /** Every other tenant has a budget, which its sessions mostly use up. */
+  /** Every third tenant has a budget, which its sessions are likely to use up. */
   async #newTenant(): Promise<Tenant> {
     const { connection } = this.#around;
     const id = `t${this.tenants.length + 1}`;
     const owners: Owner[] = [];
     for (const owner of ["a", "b"]) owners.push({ id: owner, token: await connection.ownerToken(id, owner) });
-    if (this.tenants.length % 2 === 0) return { id, owners, halts: [] };
-    const total = 8000 + randomFor(this.#seed, id).below(30_000);
+    if (this.tenants.length % 3 !== 1) return { id, owners, halts: [] };
+    const total = 4000 + randomFor(this.#seed, id).below(10_000);
     const perOwner = Math.round(total * 0.7);
     const budget = { period: "month", total: { tokens: total }, perOwner: { tokens: perOwner } } as const;
     await connection.retry(() => connection.client(id).setBudget(budget));
@@ -89,7 +89,8 @@ export class Traffic {
   }
 
   async #operate() {
-    await sleep(1000 + this.#random.below(7000));
+    const dueAt = Date.now() + 2000 + this.#random.below(14_000);
+    while (Date.now() < dueAt && !this.#isOver) await sleep(POLL_MS);
     const tenant = this.#random.oneOf(this.tenants.slice(-2)) as Tenant | undefined;
     if (!tenant || this.#isOver) return;
     await (this.#random.percent(15) ? this.#eraseOwner(tenant, tenant.owners[1]!) : this.#halt(tenant));
@@ -98,7 +99,7 @@ export class Traffic {
   async #halt(tenant: Tenant) {
     const { connection, findings } = this.#around;
     const client = connection.client(tenant.id);
-    await connection.retry(() => client.halt({ reason: "A drill" }));
+    await connection.retry(() => client.halt({ reason: HALT_REASON }));
     await this.#untilNone(`take the halt of ${tenant.id}`, async () => (await client.getReceipt()).pendingSessions);
     const from = Date.now();
     await sleep(this.#random.below(2000));

@@ -9,7 +9,7 @@ import { withChildren } from "../world/event-log.ts";
 import type { World } from "../world/world.ts";
 import { type Connection, hasCode } from "./connection.ts";
 import { read } from "./reader.ts";
-import type { Conversation } from "./records.ts";
+import { type Conversation, HALT_REASON } from "./records.ts";
 
 export interface Surroundings {
   connection: Connection;
@@ -21,7 +21,7 @@ export interface Surroundings {
 const MOVES = {
   wait: 30, send: 20, steer: 5, interrupt: 3, sendIfIdle: 2, askForJson: 2, edit: 4, select: 2, append: 3,
   stop: 3, stopAll: 1, stopAfterRound: 2, stopAndUndo: 3, stopBeforeSend: 1, cancelCall: 3,
-  decide: 12, undo: 4, settle: 4, schedule: 2, unschedule: 1, handOff: 1, endHandoff: 6,
+  decide: 12, undo: 8, settle: 4, schedule: 2, unschedule: 1, handOff: 1, endHandoff: 3,
   rate: 1, rename: 1, reconnect: 3, erase: 1,
 };
 type Move = keyof typeof MOVES;
@@ -43,6 +43,9 @@ export class User {
   readonly #staff: Client;
   #reading = { stop: new AbortController(), ended: Promise.resolve() };
   #ids = 0;
+  #isLeaving = false;
+  /** Set before an erasure for ever is sent, since the reader can be turned away before that is answered. */
+  #isClosing = false;
 
   constructor(conversation: Conversation, random: Random, around: Surroundings) {
     const { id, tenant, owner } = conversation;
@@ -59,7 +62,7 @@ export class User {
     await this.#make("reconnect");
     for (let left = 10 + this.#random.below(50); left > 0 && !isOver() && !conversation.owner.erased; left--) {
       await this.#make(this.#random.weighted(MOVES));
-      if (conversation.isClosed) break;
+      if (this.#isLeaving || this.#isClosing) break;
       await sleep(this.#random.below(200));
     }
     this.#reading.stop.abort();
@@ -81,13 +84,13 @@ export class User {
   }
 
   #failed(what: string, error: unknown) {
-    const { id, owner, isClosed } = this.#conversation;
-    if ((owner.erased || isClosed) && hasCode(error, "forbidden", "gone", "not_found")) return;
+    const { id, owner } = this.#conversation;
+    if ((owner.erased || this.#isClosing) && hasCode(error, "forbidden", "gone", "not_found")) return;
     this.#around.findings.add([`${id}: ${what} failed with ${String(error)}`]);
   }
 
   readonly #moves: Record<Move, () => Promise<unknown>> = {
-    wait: () => sleep(this.#random.below(600)),
+    wait: () => this.#wait(),
     send: () => this.#send(),
     steer: () => this.#send({ ifBusy: "steer" }),
     interrupt: () => this.#send({ ifBusy: "interrupt" }),
@@ -141,6 +144,16 @@ export class User {
     const answer = await this.#around.connection.retry(request);
     this.#around.findings.count("Requests", what);
     return answer;
+  }
+
+  /** Waits a while for the latest run, and reacts to an end that every later one would meet too. */
+  async #wait() {
+    const [latest] = await this.#latestRuns();
+    if (!latest) return;
+    const { result } = await this.#around.connection.retry(() => this.#own.getRun(latest.id, { wait: 1 }));
+    if (result?.handedOff) await this.#moves.endHandoff();
+    if (result?.stopReason === "budget") this.#isLeaving = true;
+    if (result?.cancel?.reason === HALT_REASON) await sleep(500);
   }
 
   async #send(options: Partial<Parameters<Client["send"]>[0]> = {}, client = this.#own) {
@@ -210,7 +223,7 @@ export class User {
   }
 
   async #erase() {
-    const forever = this.#random.percent(30);
+    const forever = (this.#isClosing = this.#random.percent(30));
     this.#conversation.endHandoffs();
     await this.#ask("erase", () => this.#staff.destroy({ forever }));
     const { seq } = await this.#around.connection.retry(() => this.#staff.getSession());

@@ -15,6 +15,8 @@ export interface BilledRequest extends ModelRequest {
 
 /** These end a run or a conversation early, so they are called less often. */
 const RARE_TOOLS = ["escalate", "quit"];
+/** These have the most that a kill can get wrong, so they are called more often. */
+const COMMON_TOOLS = ["charge", "pay"];
 
 export class Model {
   /** By generation id. */
@@ -57,6 +59,7 @@ export class Model {
   #callsFor({ tools, secrets }: ModelRequest): ScriptStep[] {
     const random = this.#random;
     const offered = tools.filter((name) => !RARE_TOOLS.includes(name) || random.percent(25));
+    offered.push(...offered.filter((name) => COMMON_TOOLS.includes(name)).flatMap((name) => [name, name]));
     const length = offered.length && random.percent(60) ? 1 + random.below(3) : 0;
     const text = `See to ${secrets.join(" and ")}`;
     return Array.from({ length }, () => {

@@ -118,7 +118,7 @@ export class Service {
 
   /** Only a first try fails, since Belay waits twice as long after each. */
   #failAtTimes(earlierTries: number) {
-    if (!earlierTries && this.#random.percent(15)) throw new Declined("Try again later.");
+    if (!earlierTries && this.#random.percent(30)) throw new Declined("Try again later.");
   }
 
   #lag() {
