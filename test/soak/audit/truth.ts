@@ -95,6 +95,8 @@ const stopsHold: Rule = function* (record) {
     const it = `run ${runId} asked the model`;
     if (at > (ends.get(runId) ?? Infinity)) yield `${it} after its end.`;
     if (isDuring(tenant.halts, at)) yield `${it} during a halt.`;
+    if (tenant.halts.some(({ sentAt, from }) => at < sentAt && from < (ends.get(runId) ?? 0)))
+      yield `run ${runId} went on after every session had taken a halt.`;
     if (log.calls.has(runId)) continue;
     if (isAfter(runId, at)) yield `${it} after its stop.`;
     if (runId && isDuring(handoffs, at)) yield `${it} during a handoff.`;

@@ -14,7 +14,7 @@ export interface Tenant {
   /** In tokens. It is set before the first session. */
   budget?: { total: number; perOwner: number };
   owners: Owner[];
-  halts: Pause[];
+  halts: (Pause & { sentAt: number })[];
 }
 
 export interface Owner {

@@ -99,11 +99,12 @@ export class Traffic {
   async #halt(tenant: Tenant) {
     const { connection, findings } = this.#around;
     const client = connection.client(tenant.id);
+    const sentAt = Date.now();
     await connection.retry(() => client.halt({ reason: HALT_REASON }));
     await this.#untilNone(`take the halt of ${tenant.id}`, async () => (await client.getReceipt()).pendingSessions);
     const from = Date.now();
     await sleep(this.#random.below(2000));
-    tenant.halts.push({ from, until: Date.now() });
+    tenant.halts.push({ sentAt, from, until: Date.now() });
     await connection.retry(() => client.liftHalt());
     findings.count("Requests", "halt");
   }
