@@ -1,8 +1,10 @@
 import { type AgentConfig, HttpAgent, type RunAgentInput } from "@ag-ui/client";
 import { type Api, sessionApi, type ApiOptions } from "../client/api.ts";
+import { lineSplitter } from "../client/lines.ts";
 import { createOperations } from "../client/operations.ts";
 import { stopRuns } from "../client/stop-runs.ts";
 import { baseIdOf, entryIdOf, versionIdOf } from "../protocol/chat-ids.ts";
+import { seqInComment } from "../protocol/chat-seq.ts";
 import type { Run } from "../protocol/shapes/run.ts";
 
 /** The options of `BelayAgent`: the client's, and those of any AG-UI agent. */
@@ -31,6 +33,8 @@ export class BelayAgent extends HttpAgent {
   /** The ids that the run of the last request may get, until the session has answered that request. */
   #onItsWay: string[] = [];
   #stopping: Promise<unknown> = Promise.resolve();
+  /** The last event that a stream has shown. */
+  #lastSeq: number | undefined;
 
   constructor(options: BelayAgentOptions) {
     const { sessionId, threadId = sessionId } = options;
@@ -74,10 +78,10 @@ export class BelayAgent extends HttpAgent {
   }
 
   async #stopRuns(isShown: (run: Run) => boolean, onItsWay: string[]): Promise<void> {
-    const operations = createOperations(this.#api);
+    const [operations, lastSeq] = [createOperations(this.#api), this.#lastSeq];
     const session = await operations.getSession();
     const open = [...(session.run ? [session.run] : []), ...session.queue].filter(isShown);
-    await stopRuns(operations, session, [...open.map(({ id }) => id), ...onItsWay]);
+    await stopRuns(operations, session, [...open.map(({ id }) => id), ...onItsWay], { lastSeq });
   }
 
   async #post({ body, signal }: RequestInit): Promise<Response> {
@@ -92,10 +96,21 @@ export class BelayAgent extends HttpAgent {
     const sent = { ...input, forwardedProps: { ...input.forwardedProps, versionKey } };
     const options = { body: sent, signal: signal ?? undefined };
     try {
-      return await this.#api.read("POST", "/ag-ui", options, async (response) => response);
+      return await this.#api.read("POST", "/ag-ui", options, async (response) => this.#notingSeq(response));
     } finally {
       if (this.#onItsWay === runIds) this.#onItsWay = [];
     }
+  }
+
+  #notingSeq(response: Response): Response {
+    const linesIn = lineSplitter();
+    const noting = new TransformStream<Uint8Array, Uint8Array>({
+      transform: (bytes, controller) => {
+        for (const line of linesIn(bytes)) this.#lastSeq = seqInComment(line) ?? this.#lastSeq;
+        controller.enqueue(bytes);
+      },
+    });
+    return new Response(response.body?.pipeThrough(noting), response);
   }
 
   /** Front ends set `headers` after the agent is made. */

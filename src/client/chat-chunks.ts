@@ -1,4 +1,5 @@
 // The AI SDK's UI message stream, from a response and to a chat.
+import { seqInComment } from "../protocol/chat-seq.ts";
 import { lineSplitter } from "./lines.ts";
 
 export interface UiChunk {
@@ -12,14 +13,18 @@ export interface UiChunk {
 export type Chunks = ReadableStream<never>;
 
 /** Ends quietly when the connection drops. */
-export async function* chunksOf(response: Response): AsyncGenerator<UiChunk> {
+export async function* chunksOf(response: Response, onSeq: (seq: number) => void): AsyncGenerator<UiChunk> {
   const reader = (response.body as ReadableStream<Uint8Array>).getReader();
   const linesIn = lineSplitter();
   try {
     for (;;) {
       const bytes = (await reader.read().catch(() => undefined))?.value;
       if (!bytes) return;
-      for (const line of linesIn(bytes)) if (line.startsWith("data: {")) yield JSON.parse(line.slice(5)) as UiChunk;
+      for (const line of linesIn(bytes)) {
+        const seq = seqInComment(line);
+        if (seq !== undefined) onSeq(seq);
+        if (line.startsWith("data: {")) yield JSON.parse(line.slice(5)) as UiChunk;
+      }
     }
   } finally {
     reader.cancel().catch(() => {});

@@ -61,6 +61,8 @@ export function connectChat(options: ApiOptions): ChatConnection {
   /** The runs that this chat shows and has not seen end. Some may have ended since, or may not have reached the server yet. */
   const unfinished = new Set<string>();
   let lastSent: string | undefined;
+  /** The last event that a reply's stream has shown. */
+  let lastSeq: number | undefined;
   /** The answers that the session has taken. A background call's part may show its answer for long after that. */
   const delivered = new Set<string>();
   const answersIn = (messages: Message[]): string[] =>
@@ -81,7 +83,7 @@ export function connectChat(options: ApiOptions): ChatConnection {
   ): AsyncGenerator<UiChunk, boolean> {
     let ended = false;
     for (let drops = 0; ; drops++) {
-      for await (const chunk of chunksOf(response)) {
+      for await (const chunk of chunksOf(response, (seq) => (lastSeq = seq))) {
         if (chunk.type === FOLLOW_UP_PART) [hostId, runId, steps, ended] = [hostId ?? runId, chunk.id, 0, false];
         if (chunk.type === "start") {
           // After a dropped connection, this would name the follow-up's own message.
@@ -196,12 +198,12 @@ export function connectChat(options: ApiOptions): ChatConnection {
     },
 
     async stop(stopOptions) {
-      const [ownRuns, sentBefore] = [[...unfinished], lastSent];
+      const [ownRuns, sentBefore, seenSeq] = [[...unfinished], lastSent, lastSeq];
       const session = await operations.getSession();
       const active = session.run?.id;
       const isLater = active === lastSent && lastSent !== sentBefore;
       const runIds = [...ownRuns.filter((id) => id !== active), ...(active === undefined || isLater ? [] : [active])];
-      await stopRuns(operations, session, runIds, stopOptions);
+      await stopRuns(operations, session, runIds, { lastSeq: seenSeq, ...stopOptions });
     },
 
     history: async (query = {}) => (await page<never>(query)).messages,

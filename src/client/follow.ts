@@ -12,7 +12,7 @@ export interface Reader {
   signal: AbortSignal;
   /** Called with each frame in order. If it throws, the reading ends with that error. */
   onFrame: (frame: Frame) => void;
-  /** Called when a connection opens, and when one is lost and will be tried again. Renewing a socket's token is no loss. */
+  /** Called when a connection opens, and when one is lost and will be tried again. Renewing a token is no loss. */
   onConnection?: (state: "open" | "reconnecting") => void;
 }
 

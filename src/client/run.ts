@@ -6,6 +6,7 @@ import { cancellation } from "./errors.ts";
 import type { Reader } from "./follow.ts";
 import { newRunId, type Operations, type WithAnySchema } from "./operations.ts";
 import { withParsedOutput } from "./output-schema.ts";
+import { abortAsSeen } from "./stop-runs.ts";
 
 /** The options of `Client.run`. */
 export interface RunOptions extends WithAnySchema<Omit<SendBody, "input">> {
@@ -49,9 +50,10 @@ export async function run(
   const fail = (error: unknown): void => reading.abort(error);
   /** The run whose end is awaited: the one that is sent, and then any that it joins. */
   let awaitedId = runId;
+  let lastSeq: number | undefined;
   const stop = (): Promise<unknown> => {
     const reason = typeof signal?.reason === "string" ? signal.reason.slice(0, 2000) : undefined;
-    return operations.abort({ runId: awaitedId, reason });
+    return abortAsSeen(operations, { runId: awaitedId, reason, lastSeq });
   };
   // If the stop cannot be delivered, the run may still be going, so `run` rejects with that failure.
   signal?.addEventListener("abort", () => void stop().catch(fail), {
@@ -70,6 +72,7 @@ export async function run(
         // The session was deleted, either before this run was sent or during it. Only the server knows which.
         if (frame.type === "reset") operations.getRun(runId).catch(fail);
         if (!("runId" in frame) || frame.runId !== awaitedId) return;
+        if ("seq" in frame) lastSeq = frame.seq;
         onFrame?.(frame);
         if (frame.type !== "run.ended") return;
         if (frame.result.joined) {

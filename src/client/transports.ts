@@ -27,8 +27,9 @@ const EXPIRED: typeof CLOSE.expired = 4401;
 const NO_CODE = 1005;
 const DROPPED: typeof CLOSE.dropped = 4429;
 
-export const overEvents: Transport = async (api, { after, signal, onOpen, onMessage }) => {
+export const overEvents: Transport = async (api, { after, signal, onOpen, onExpiry, onMessage }) => {
   const response = await api.open("GET", `/events?after=${after}`, { signal });
+  const token = api.token();
   const reader = (response.body as ReadableStream<Uint8Array>).getReader();
   const disconnect = (): void => void reader.cancel().catch(() => {});
   // A service binding's fetch may not pass the signal on to the body.
@@ -39,15 +40,18 @@ export const overEvents: Transport = async (api, { after, signal, onOpen, onMess
     const { done, value } = await reader.read().catch((cause: unknown) => {
       throw unreachable(response.url, cause);
     });
-    if (done) return;
-    for (const connection of linesIn(value))
-      onMessage(connection.startsWith("data:") ? connection.slice(5) : undefined);
+    if (done) break;
+    for (const line of linesIn(value)) onMessage(line.startsWith("data:") ? line.slice(5) : undefined);
   }
+  // A stream does not say why it ended. A plain request renews the token if that was it.
+  if (!signal.aborted) await api.json("GET", "", { signal, retries: 0 });
+  if (!api.holds(token)) onExpiry();
 };
 
 /**
- * A transport for one reader that prefers a WebSocket. Sockets can keep failing where a stream works: a proxy may refuse them, and Node's closes at a frame
- * of over about 4 MiB, which every resume sends again. A stream then takes over for one connection.
+ * A transport for one reader that prefers a WebSocket. Sockets can keep failing where a stream works: a proxy may refuse
+ * them, and Node's closes at a frame of over about 4 MiB, which every resume sends again. A stream then takes over for
+ * one connection.
  */
 export function socketFirst(): Transport {
   let cursor: number | undefined;

@@ -250,3 +250,19 @@ test("older pages stay as the conversation grows, and another session starts cle
   await mount({ sessionId: next.sessionId, token: await next.token() });
   await shows("user: 5", "idle");
 });
+
+test("a stop that arrives after a restart has begun the reply again keeps the text that was read", async () => {
+  const { say, shows, page, model, admin } = await begin();
+  await say("Q1");
+  (await model.next()).write("Once upon a time", { waitMs: 1500 }, " there");
+  await shows("user: Q1", "assistant: Once upon a time there", "running");
+  const restarted = Promise.withResolvers<void>();
+  await page.route("**/v1/**", (route) => restarted.promise.then(() => route.fallback()));
+  await fixture.worker.kill();
+  await page.evaluate(() => void chat.stop());
+  await fixture.worker.start();
+  await admin.getSession();
+  (await model.next()).write("Twice");
+  restarted.resolve();
+  await eventually(() => page.locator("pre").textContent()).toMatch(/assistant: Once upon a time.*\nidle/);
+});

@@ -67,7 +67,7 @@ describe.each(["websocket", "sse"] as const)("over %s", (transport) => {
     expect(inputs(await watch.sees((view) => isOpen(view) && lastRound(view)?.text === "Again"))).toEqual(["Hello"]);
   });
 
-  test("an expired token is renewed, and nothing is missed", async () => {
+  test("an expired token is renewed, with nothing missed and no word of a lost connection", async () => {
     const session = fixture.session();
     let issued = 0;
     const token = () => session.token({ ttlSeconds: ++issued === 1 ? 2 : 60 });
@@ -77,6 +77,7 @@ describe.each(["websocket", "sse"] as const)("over %s", (transport) => {
     await until(() => issued === 2);
     reply.end("after.");
     expect((await watch.sees((view) => view.runs[0]?.result)).runs[0]?.result?.text).toBe("Before, after.");
+    expect(watch.views.map(({ connection }) => connection)).not.toContain("reconnecting");
   });
 
   test("a deleted session empties the view, which then goes on", async () => {

@@ -2,6 +2,7 @@ import { isTransient } from "../../client/errors.ts";
 import { BelayError, type Client, createClient, type RunInput, type View } from "../../client/index.ts";
 import { newRunId } from "../../client/operations.ts";
 import { backoff, pause } from "../../client/pause.ts";
+import { abortAsSeen } from "../../client/stop-runs.ts";
 import { type Account, NEW } from "./account.ts";
 import { textOf } from "./input.ts";
 import { Store, storeFor } from "./store.ts";
@@ -193,12 +194,10 @@ export class Outbox {
   async #sendStop(stop: Stop): Promise<void> {
     const { sessionId, ...body } = stop;
     try {
-      const { runs } = await this.#clientFor(sessionId).abort(body);
+      const { runs } = await abortAsSeen(this.#clientFor(sessionId), body);
       if (runs.length > 0) this.#delivered.stops.push(stop);
     } catch (error) {
       if (!(error instanceof BelayError) || isTransient(error) || error.status === 401) throw error;
-      // For some minutes after a deploy, a session may still run a release that knows no `lastSeq`.
-      if (error.status === 400 && stop.lastSeq !== undefined) return this.#sendStop({ ...stop, lastSeq: undefined });
       this.#listeners.onStopRefused(error);
     }
     this.#store.delete(STOP + stop.runId);

@@ -2,6 +2,7 @@
 import { blockingCalls } from "../../protocol/calls.ts";
 import { createParser } from "eventsource-parser";
 import { readAnswer } from "../../access/endpoints.ts";
+import { seqComment } from "../../protocol/chat-seq.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
@@ -40,6 +41,7 @@ export async function follow(
   };
   let reader = await openNext();
   let disconnected = false;
+  let sentSeq: number | undefined;
   const hangUp = (): Promise<void> => reader.source.cancel().catch(() => {});
 
   async function nextEvents(): Promise<ChatEvent[]> {
@@ -55,8 +57,11 @@ export async function follow(
     async pull(controller) {
       const events = await nextEvents().catch(() => [LOST]);
       if (disconnected) return hangUp();
+      const { seq = sentSeq } = reader.projector;
+      const comment = seq === undefined || seq === sentSeq ? "" : seqComment(seq);
+      sentSeq = seq;
       // Every read writes something, so the session's heartbeats reach the client too.
-      controller.enqueue(utf8.encode(toSse(events.flatMap(encoder.encode)) || HEARTBEAT));
+      controller.enqueue(utf8.encode(comment + toSse(events.flatMap(encoder.encode)) || HEARTBEAT));
       if (!events.some(isLast)) return;
       if (encoder.terminator) controller.enqueue(utf8.encode(`data: ${encoder.terminator}\n\n`));
       controller.close();

@@ -35,6 +35,11 @@ export class RunProjector {
     return [...this.#ownCalls.values()];
   }
 
+  /** The last event that was read. */
+  get seq(): number | undefined {
+    return this.#seq;
+  }
+
   hasEmitted(calls: Call[]): boolean {
     return flattenCalls(calls).every(({ id, status }) => this.#emitted.get(id)?.status === status);
   }
