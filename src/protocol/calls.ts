@@ -5,6 +5,11 @@ export function isOpen({ status }: Pick<Call, "status">): boolean {
   return status === "checking" || status === "awaiting_approval" || status === "running" || status === "waiting";
 }
 
+/** The calls, each followed by its sub-agent's. */
+export function flattenCalls(calls: Call[] = []): Call[] {
+  return calls.flatMap((call) => [call, ...flattenCalls(call.children)]);
+}
+
 /**
  * Merges versions of calls, oldest first, into one of each. A call keeps the place of its first version and the fields
  * of its last.

@@ -1,6 +1,6 @@
 // Questions about a chat's list of messages.
 import type { UIMessage } from "@ai-sdk/react";
-import { isOpen } from "../protocol/calls.ts";
+import { flattenCalls, isOpen } from "../protocol/calls.ts";
 import type { Call } from "../protocol/shapes/call.ts";
 
 /**
@@ -31,7 +31,7 @@ export function withoutJoined<Message extends UIMessage>(messages: Message[]): M
 
 /** Whether the reply was drawn up to a pause, and its run still waits for the very same answers. */
 export function stillWaits({ parts }: UIMessage, calls: Call[]): boolean {
-  const byId = new Map(withChildren(calls.filter(({ background }) => !background)).map((call) => [call.id, call]));
+  const byId = new Map(flattenCalls(calls.filter(({ background }) => !background)).map((call) => [call.id, call]));
   const stillAsked = parts.flatMap((part) => {
     const call = "toolCallId" in part && byId.get(part.toolCallId);
     if (!call) return [];
@@ -39,8 +39,4 @@ export function stillWaits({ parts }: UIMessage, calls: Call[]): boolean {
     return part.state === "input-available" && part.providerExecuted === false ? isOpen(call) : [];
   });
   return stillAsked.length > 0 && stillAsked.every(Boolean);
-}
-
-function withChildren(calls: Call[] = []): Call[] {
-  return calls.flatMap((call) => [call, ...withChildren(call.children)]);
 }

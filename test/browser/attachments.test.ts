@@ -111,3 +111,37 @@ test("files that were not sent do not reach the next user", async () => {
   await chat.page.evaluate(`document.querySelector("belay-chat").signOut()`);
   await chat.button("Remove secret.txt").waitFor({ state: "detached" });
 });
+
+test("a draft's files are named after a reload, so that the user attaches them again", async () => {
+  const { chat, model } = await site.openChat();
+  await choose(chat.page, textFile("invoice.txt", 5));
+  await chat.button("Remove invoice.txt").waitFor();
+  await chat.page.reload();
+  await chat.page.getByRole("alert").getByText("invoice.txt was not kept. Attach it again.").waitFor();
+  await choose(chat.page, textFile("invoice.txt", 5));
+  await chat.field.press("Enter");
+  (await model.next()).end("Thanks.");
+  await chat.button("Regenerate").waitFor();
+  await chat.page.reload();
+  await chat.button("Edit").click();
+  await chat.page.getByRole("form", { name: "Edit" }).getByText("invoice.txt").waitFor();
+  expect(await chat.page.getByRole("alert").count()).toBe(0);
+});
+
+test("files that are on their way outlast a reload, and the browser asks before it loses those that cannot", async () => {
+  const { chat, admin, model } = await site.openChat();
+  const dialogs: string[] = [];
+  chat.page.on("dialog", (dialog) => void (dialogs.push(dialog.type()), dialog.accept()));
+  await chat.page.route("**/runs", (route) => route.abort());
+  for (const file of [textFile("large.txt", 5_000_000), textFile("small.txt", 5)]) {
+    await choose(chat.page, file);
+    await chat.field.press("Enter");
+    await chat.button(file.name).waitFor();
+  }
+  await chat.page.reload();
+  await chat.shows("Not sent. Its attachments were too large to keep.");
+  expect([dialogs, await chat.button("Try again").count()]).toEqual([["beforeunload"], 0]);
+  await chat.page.unroute("**/runs");
+  await model.next();
+  expect((await admin.listRuns()).runs).toMatchObject([{ input: [{ filename: "small.txt" }] }]);
+});

@@ -172,3 +172,37 @@ test("an owner's first message outlasts an outage and a reload, and an erased co
   await chat.page.reload();
   await chat.shows("Old");
 });
+
+test.each([
+  ["a guest", openAsGuest],
+  ["an owner", () => openAsOwner()],
+])("%s is told of a reply in a conversation that they have left, until they open it", async (_, open) => {
+  const { chat, tab } = await open();
+  const first = await ask(chat, "Slow question");
+  const slow = await first.model.next();
+  await chat.button("Stop").waitFor();
+  await chat.button("New conversation").click();
+  (await (await ask(chat, "Quick question")).model.next()).end("Quick answer.");
+  await chat.button("Regenerate").waitFor();
+  await chat.page.evaluate(`document.querySelector("belay-chat").toggleAttribute("launcher")`);
+  slow.end("Slow answer.");
+  await chat.page.getByText("New in the chat: 1").waitFor();
+
+  const other = await tab();
+  await other.page.locator(".has-unread").click();
+  expect(await accessibilityFaults(other.page)).toEqual([]);
+  await rowsIn(other).filter({ hasText: "New" }).getByText("Slow question").click();
+  await other.shows("Slow answer.");
+  await chat.page.locator(".badge").waitFor({ state: "detached" });
+
+  // Two tabs that show different conversations must not overwrite each other's record of what was seen.
+  await chat.button("Open chat").click();
+  await chat.shows("Quick answer.");
+  const writes = await chat.page.evaluate(`(async () => {
+    let writes = 0;
+    addEventListener("storage", ({ key }) => (writes += key.includes("seen")));
+    for (let frames = 0; frames < 10; frames++) await new Promise(requestAnimationFrame);
+    return writes;
+  })()`);
+  expect(writes).toBe(0);
+});

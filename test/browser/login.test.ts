@@ -164,3 +164,71 @@ test("a server that hangs does not read as online", async () => {
   }
   await chat.is("Online");
 });
+
+test.each(["the next customer", "nobody"])(
+  "what is written during a check is dropped after a reload that finds %s",
+  async (who) => {
+    const { chat, tab, alice, bob, logIn } = await withAlice();
+    const other = await tab();
+    await other.shows("Noted.");
+    logIn(bob, new Promise(() => {}));
+    await returnTo(chat);
+    await chat.say("Bob's card number");
+    await chat.field.fill("Bob's draft");
+    // The other tab has had no reason to ask who is there, and must not deliver it.
+    await other.log.getByText("Bob's card number").waitFor();
+    logIn(who === "nobody" ? undefined : bob);
+    await chat.page.reload();
+    await chat.is(who === "nobody" ? "Signed out" : "Online");
+
+    logIn(alice);
+    await chat.page.reload();
+    await chat.shows("Noted.");
+    expect(await chat.field.inputValue()).toBe("");
+    await chat.say("Back again");
+    await alice.model.next();
+    expect([await inputsOf(alice), await inputsOf(bob)]).toEqual([["Back again", "Alice's secret"], []]);
+  },
+);
+
+test("what is written during a check is sent after a reload that finds the same user, unless that is much later", async () => {
+  const { chat, alice, logIn } = await withAlice();
+  async function writeAndReload(text: string, minutesLater: number) {
+    logIn(alice, new Promise(() => {}));
+    await Promise.all([chat.page.waitForRequest(/login/), returnTo(chat)]);
+    await chat.say(text);
+    await chat.log.getByText(text).waitFor();
+    await chat.page.clock.setSystemTime(Date.now() + minutesLater * 60_000);
+    logIn(alice);
+    await chat.page.reload();
+  }
+  await writeAndReload("Soon", 0);
+  (await alice.model.next()).end("Got it.");
+  await chat.shows("Got it.");
+  await writeAndReload("Whose is this?", 11);
+  await chat.shows("Not sent.");
+  expect(await inputsOf(alice)).toEqual(["Soon", "Alice's secret"]);
+});
+
+test("the next customer cannot approve the last one's refund while the page checks who they are", async () => {
+  const { chat, alice, bob, logIn } = await withAlice();
+  await chat.say("Alice's refund");
+  (await alice.model.next()).end({ call: "refund" });
+  await chat.button("Approve").waitFor();
+  const answer = Promise.withResolvers<void>();
+  logIn(bob, answer.promise);
+  await returnTo(chat);
+  await chat.button("Approve").click();
+  answer.resolve();
+  await chat.shows("How can we help?");
+  expect((await alice.admin.getSession()).run?.calls).toMatchObject([{ status: "awaiting_approval" }]);
+});
+
+test("a visitor who is signed out is promised no delivery, and keeps what they typed", async () => {
+  const { chat, logIn } = await withAlice();
+  logIn(undefined);
+  await returnTo(chat);
+  await chat.is("Signed out");
+  await chat.say("Hello?");
+  expect([await chat.field.inputValue(), await chat.button("Send").isDisabled()]).toEqual(["Hello?", true]);
+});

@@ -1,6 +1,7 @@
 // The account of a user whom the site has signed in.
 import { BelayError } from "../../client/index.ts";
 import { type Account, NEW, tokenSource } from "./account.ts";
+import { forgetUnconfirmed, UNCONFIRMED } from "./outgoing.ts";
 import { withOwnersList } from "./owner.ts";
 import { storeFor } from "./store.ts";
 import { fetchWithTimeout, NETWORK } from "./timeout.ts";
@@ -45,8 +46,13 @@ export async function signIn(
   source: CredentialSource,
   onError: (error: unknown) => void,
 ): Promise<Account> {
-  let latest = await ask(source);
+  let latest = await ask(source).catch((error: unknown) => {
+    if (error instanceof SignedOut) forgetUnconfirmed(url);
+    throw error;
+  });
   const id = userOf(latest);
+  const store = storeFor(url, id);
+  forgetUnconfirmed(url, id);
 
   async function renew(): Promise<string> {
     try {
@@ -60,15 +66,22 @@ export async function signIn(
     }
   }
 
+  /** The mark outlasts the page, so that the next one can finish a check that got no answer. */
+  async function check(): Promise<void> {
+    store.set(UNCONFIRMED, store.get(UNCONFIRMED) ?? Date.now());
+    await renew();
+    store.delete(UNCONFIRMED);
+  }
+
   // Another issuer's subject and scopes need not be those that `authorize` grants.
   const { iss, ...claims } = claimsOf(latest.token);
   const { sub, scopes } = iss === "belay" ? claims : {};
   const account: Account = {
     id,
     subject: sub,
-    store: storeFor(url, id),
+    store,
     sessionId: latest.sessionId ?? NEW,
-    check: renew,
+    check,
     optionsFor: (sessionId) => ({ ...NETWORK, url, sessionId, token: tokenSource(() => latest.token, renew) }),
   };
   return latest.sessionId ? account : withOwnersList(account, scopes?.includes("delete") ?? true);

@@ -1,9 +1,11 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import type { Call, RunView, View } from "../../client/index.ts";
-import { replyIn } from "./appended.tsx";
+import { flattenCalls } from "../../protocol/calls.ts";
 import { stateOf } from "./call-state.ts";
+import { callsOf } from "./calls.ts";
 import { type Setup, useSetup } from "./context.ts";
+import { replyIn } from "./content.ts";
 import { toolTitle } from "./texts.ts";
 import { outcomeOf } from "./turn.tsx";
 
@@ -21,9 +23,9 @@ export function Announcer({ view }: { view: View }): VNode {
   const known = useRef(new Map<string, string>()).current;
   const reply = useNewReply(view);
 
-  function newsOf(run: RunView): Line[] {
+  function newLinesOf(run: RunView): Line[] {
     const isRecent = recent.includes(run);
-    const calls = run.rounds.flatMap((round) => withChildren(round.calls));
+    const calls = flattenCalls(callsOf(run));
     for (const call of calls) if (isRecent || !known.has(call.id)) known.set(call.id, stateOf(call, setup).label);
     if (isRecent) return linesOf(run, setup);
     return calls.filter((call) => known.get(call.id) !== stateOf(call, setup).label).map((call) => lineOf(call, setup));
@@ -32,7 +34,7 @@ export function Announcer({ view }: { view: View }): VNode {
   // A live region speaks the nodes that are added to it, and the keys make each line a node that is added once.
   return (
     <div class="hidden" aria-live="polite" aria-relevant="additions">
-      {runs.flatMap((run) => newsOf(run).map(([key, line]) => <p key={`${run.id} ${key}`}>{line}</p>))}
+      {runs.flatMap((run) => newLinesOf(run).map(([key, line]) => <p key={`${run.id} ${key}`}>{line}</p>))}
       {handoff && <p key={handoff.at}>{setup.texts.handedOff}</p>}
       {reply && <p key={reply.id}>{reply.line}</p>}
     </div>
@@ -68,10 +70,6 @@ function withoutMarkup(text: string): string {
   return text.replace(/[*#`|]+/g, "");
 }
 
-function withChildren(calls: Call[]): Call[] {
-  return calls.flatMap((call) => [call, ...withChildren(call.children ?? [])]);
-}
-
 function lineOf(call: Call, setup: Setup): Line {
   const { label } = stateOf(call, setup);
   return [`${call.id} ${label}`, `${toolTitle(call.tool, setup.texts)}: ${label}`];
@@ -80,7 +78,7 @@ function lineOf(call: Call, setup: Setup): Line {
 function linesOf(run: RunView, setup: Setup): Line[] {
   const lines = run.rounds.flatMap(({ number, text, reply, calls }): Line[] => [
     [`${number}`, reply === "streaming" ? "" : withoutMarkup(text)],
-    ...withChildren(calls).map((call) => lineOf(call, setup)),
+    ...flattenCalls(calls).map((call) => lineOf(call, setup)),
   ]);
   lines.push(["outcome", outcomeOf(run, setup.texts) ?? ""]);
   return lines.filter(([, line]) => line);

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Call } from "../../client/index.ts";
-import { isComposing } from "./composer.tsx";
+import { isComposing } from "./keys.ts";
 import { useSetup, useSubmit } from "./context.ts";
 import { denial } from "./denial.ts";
 import { Value } from "./value.tsx";

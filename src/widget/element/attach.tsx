@@ -31,7 +31,8 @@ export function AttachButton({ draft, onChange }: AttachProps): VNode {
       if (draft.reading === reading) draft.reading = undefined;
       onChange();
     });
-    [draft.reading, draft.refusals] = [reading, []];
+    draft.reading = reading;
+    draft.update({ refusals: [], lostFiles: [] });
     onChange();
   }
 
@@ -73,7 +74,7 @@ async function addFiles(draft: Draft, files: File[], { conversation, texts }: Se
     const used = new Blob([JSON.stringify([draft.text, draft.files])]).size + RESERVED_BYTES;
     // Base64 takes four characters for three bytes.
     await toPart(file, Math.max(0, (limit - used) * 0.75), texts).then(
-      (part) => draft.files.push(part),
+      (part) => draft.update({ files: [...draft.files, part] }),
       (error: Error) => draft.refusals.push(error.message),
     );
   }
@@ -81,25 +82,30 @@ async function addFiles(draft: Draft, files: File[], { conversation, texts }: Se
 
 export function Attached({ draft, onChange }: AttachProps): VNode {
   const { texts, refocus } = useSetup();
+  const problems = [
+    ...draft.lostFiles.map((name) => texts.attachAgain.replace("{name}", () => name)),
+    ...draft.refusals,
+  ];
+  const change = (fields: Parameters<Draft["update"]>[0]): void => (draft.update(fields), onChange(), refocus());
   return (
     <>
-      {draft.refusals.length > 0 && (
+      {problems.length > 0 && (
         <p class="notice tone-bad" role="alert">
-          <bdi>{draft.refusals.join(" ")}</bdi>
-          <button type="button" class="link" onClick={() => ((draft.refusals = []), onChange(), refocus())}>
+          <bdi>{problems.join(" ")}</bdi>
+          <button type="button" class="link" onClick={() => change({ refusals: [], lostFiles: [] })}>
             {texts.dismiss}
           </button>
         </p>
       )}
       {(draft.files.length > 0 || draft.reading) && (
         <ul class="attached" part="attachments" aria-busy={Boolean(draft.reading)}>
-          {draft.files.map((file, index) => (
+          {draft.files.map((file) => (
             <li key={file}>
               <Preview link={file.data} name={file.filename} isImage={file.mediaType.startsWith("image/")} />
               <IconButton
                 icon="close"
                 label={texts.removeFile.replace("{name}", () => file.filename)}
-                onClick={() => (draft.files.splice(index, 1), onChange(), refocus())}
+                onClick={() => change({ files: draft.files.filter((other) => other !== file) })}
               />
             </li>
           ))}

@@ -4,25 +4,22 @@ import { AttachButton, Attached } from "./attach.tsx";
 import { useSetup } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { IconButton } from "./icons.tsx";
-import { withText } from "./input.ts";
-
-/** Enter and Esc belong to an input method editor while it composes. Safari shows that only in the key code. */
-export function isComposing(event: KeyboardEvent): boolean {
-  return event.isComposing || (event as { keyCode: number }).keyCode === 229;
-}
+import { withText } from "./content.ts";
+import { onEnter } from "./keys.ts";
 
 interface ComposerProps {
   busy: boolean;
+  /** Nothing is sent while nobody is signed in, as there is no telling whose message it would become. */
+  isSignedOut: boolean;
   /** Another user or conversation has another draft. */
   draft: Draft;
   children?: ComponentChildren;
 }
 
-export function Composer({ busy, draft, children }: ComposerProps): VNode {
+export function Composer({ busy, isSignedOut, draft, children }: ComposerProps): VNode {
   const { conversation, texts, canAttach, refocus } = useSetup();
   const [, setVersion] = useState({});
   const redraw = (): void => setVersion({});
-  const setDraft = (text: string): void => ((draft.text = text), redraw());
   const field = useRef<HTMLTextAreaElement>(null);
   const hasContent = draft.text.trim() !== "" || draft.files.length > 0;
   const placeholder = busy ? texts.placeholderBusy : texts.placeholder;
@@ -34,6 +31,7 @@ export function Composer({ busy, draft, children }: ComposerProps): VNode {
   }, [draft.text]);
 
   function send(): void {
+    if (isSignedOut) return;
     // The message waits for its files. If one is refused, the user decides whether it goes without.
     if (draft.reading)
       return void draft.reading.then(() => conversation.draft === draft && !draft.refusals.length && send());
@@ -41,15 +39,9 @@ export function Composer({ busy, draft, children }: ComposerProps): VNode {
     const text = draft.text.trim();
     if (!text && files.length === 0) return;
     conversation.send(withText(files, text));
-    [draft.files, draft.refusals] = [[], []];
-    setDraft("");
+    draft.update({ text: "", files: [], lostFiles: [], refusals: [] });
+    redraw();
     field.current?.focus();
-  }
-
-  function onKeyDown(event: KeyboardEvent): void {
-    if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
-    event.preventDefault();
-    send();
   }
 
   return (
@@ -66,8 +58,8 @@ export function Composer({ busy, draft, children }: ComposerProps): VNode {
             aria-label={texts.message}
             placeholder={placeholder}
             value={draft.text}
-            onInput={(event) => setDraft(event.currentTarget.value)}
-            onKeyDown={onKeyDown}
+            onInput={(event) => (draft.update({ text: event.currentTarget.value }), redraw())}
+            onKeyDown={onEnter(send)}
           />
         </div>
         {children}
@@ -75,7 +67,13 @@ export function Composer({ busy, draft, children }: ComposerProps): VNode {
         {busy && (
           <IconButton icon="stop" label={texts.stop} class="stop" onClick={() => (conversation.stop(), refocus())} />
         )}
-        <IconButton icon="send" label={texts.send} class="primary" disabled={!hasContent} onClick={send} />
+        <IconButton
+          icon="send"
+          label={texts.send}
+          class="primary"
+          disabled={!hasContent || isSignedOut}
+          onClick={send}
+        />
       </div>
     </>
   );

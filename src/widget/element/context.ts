@@ -2,7 +2,6 @@ import { type Context, createContext } from "preact";
 import { useContext, useState } from "preact/hooks";
 import type { Call, Client } from "../../client/index.ts";
 import type { Conversation } from "./conversation.ts";
-import type { Store } from "./store.ts";
 import type { Texts } from "./texts.ts";
 
 /** Draws the body of a call's card, whenever the call changes. If it returns nothing, the widget draws its own. */
@@ -17,8 +16,6 @@ export interface Setup {
   cards: Record<string, Card>;
   suggestions: string[];
   canAttach: boolean;
-  /** What the browser keeps for this Worker, whoever the user is. */
-  store: Store;
   /** Origins whose images may load. */
   imageOrigins: string[];
   /** The token has the `approve` scope. */

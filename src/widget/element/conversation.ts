@@ -1,22 +1,14 @@
 import { BelayError, type Client, type ClientTools, type RunInput, type View } from "../../client/index.ts";
 import { OtherUser, SignedOut } from "./access.ts";
 import { type Account, type Conversations, NEW } from "./account.ts";
+import { activeIdOf, type ChatState } from "./chat-state.ts";
 import { Connection } from "./connection.ts";
 import { Draft, forgetDraft } from "./draft.ts";
 import { Login, onReturn, type SignIn } from "./login.ts";
-import { forgetAllButStops, isFinal, Outbox, type Outgoing, REMOVED } from "./outbox.ts";
+import { Outbox } from "./outbox.ts";
+import { forgetAllButStops, type Outgoing, REMOVED } from "./outgoing.ts";
+import { Unread } from "./unread.ts";
 import { Voice } from "./voice.ts";
-
-export interface ChatState extends View {
-  /** Whose runs and messages these are, once there is a session. */
-  sessionId?: string;
-  outbox: Outgoing[];
-  /** Runs that the user has stopped, until the server says that they have ended. */
-  stopping: string[];
-  /** Why the last action failed. */
-  problem?: unknown;
-  voice?: Voice;
-}
 
 const EMPTY: View = { connection: "connecting", runs: [], items: [], hasOlder: false };
 
@@ -24,6 +16,8 @@ const EMPTY: View = { connection: "connecting", runs: [], items: [], hasOlder: f
 export class Conversation {
   state: ChatState = { ...EMPTY, outbox: [], stopping: [] };
   draft: Draft = new Draft();
+  /** Present while someone is signed in. */
+  unread: Unread | undefined;
   readonly #signIn: SignIn;
   readonly #onChange: () => void;
   #opened: AbortController | undefined;
@@ -51,13 +45,13 @@ export class Conversation {
     return this.#account?.conversations;
   }
 
-  /** The run that Stop would stop. */
+  /** Whether a page load would lose a message that is on its way. */
+  get wouldLose(): boolean {
+    return this.#outbox.wouldLose;
+  }
+
   get activeId(): string | undefined {
-    const { runs, outbox, connection } = this.state;
-    // A follow-up can wait in the queue for as long as a handoff lasts.
-    const active = runs.find(({ status, trigger }) => status === "running" || (status === "queued" && !trigger));
-    const next = outbox.find(({ failure }) => !failure || !isFinal(failure));
-    return (active ?? (connection === "open" && !next?.failure ? next : undefined))?.id;
+    return activeIdOf(this.state);
   }
 
   /** Whether the user may replace what this caller sent, as far as the browser can tell. */
@@ -86,7 +80,7 @@ export class Conversation {
     this.#disconnect();
     this.#opened?.abort();
     if (this.#account) [this.#outbox, this.draft] = [this.#newOutbox(), new Draft()];
-    this.#opened = this.#login = this.#account = undefined;
+    this.#opened = this.#login = this.#account = this.unread = undefined;
     this.#update({ problem: undefined });
   }
 
@@ -126,10 +120,13 @@ export class Conversation {
 
   async delete(sessionId: string): Promise<void> {
     const [account, outbox] = [this.#account, this.#outbox];
-    await account?.conversations?.delete?.(sessionId);
+    await this.#login?.confirm();
+    if (!account || account !== this.#account) return;
+    await account.conversations?.delete?.(sessionId);
     outbox.take(sessionId);
-    if (account) forgetDraft(account.store, sessionId);
+    forgetDraft(account.store, sessionId);
     if (sessionId === this.#sessionId) this.switchTo(NEW);
+    this.unread?.forget(sessionId);
   }
 
   send(input: RunInput): void {
@@ -163,7 +160,7 @@ export class Conversation {
     if (!options || this.state.voice) return;
     const voice = new Voice();
     this.#update({ voice });
-    await this.attempt(() => voice.run(options));
+    await this.attempt(() => (this.state.voice === voice ? voice.run(options) : undefined));
     if (this.state.voice === voice) this.#update({ voice: undefined });
   }
 
@@ -183,15 +180,20 @@ export class Conversation {
     return this.attempt(() => this.#connection?.watch.loadOlder());
   }
 
-  /** Makes a request for the user. If it fails, the error is shown. */
+  /** Makes a request in the user's name, once it is known that they are the one at the page. */
   attempt(request: (client: Client) => Promise<unknown> | undefined): Promise<void> {
-    return this.try(() => this.client && request(this.client));
+    const { client } = this;
+    return this.try(async () => {
+      await this.#login?.confirm();
+      if (client && client === this.client) await request(client);
+    });
   }
 
   dismiss(): void {
     if (this.state.problem) this.#update({ problem: undefined });
   }
 
+  /** If the request fails, the error is shown. */
   async try(request: () => Promise<unknown> | undefined): Promise<void> {
     const { draft } = this;
     try {
@@ -216,6 +218,7 @@ export class Conversation {
     const written = isSameUser ? this.#outbox.take(NEW) : [];
     if (!isSameUser) this.draft = new Draft();
     [this.#account, this.#lastUser, this.#outbox] = [account, account.id, this.#newOutbox(account, signal)];
+    this.unread = new Unread(account, this.#onChange, signal);
     this.#show(account.sessionId);
     for (const message of written) this.#outbox.send({ ...message, sessionId: account.sessionId });
   }
@@ -246,6 +249,7 @@ export class Conversation {
     this.#sessionId = sessionId;
     this.draft.keepIn(account.store, sessionId);
     account.conversations?.select(sessionId);
+    this.unread?.followAllBut(sessionId);
     this.#outbox.forgetDelivered();
     if (sessionId === NEW) this.#view = { ...EMPTY, connection: "open" };
     else {

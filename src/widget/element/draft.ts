@@ -1,34 +1,39 @@
 import type { FilePart } from "./files.ts";
 import { Store } from "./store.ts";
 
-/** What one user has typed in one conversation, and not yet sent. */
+interface Kept {
+  text: string;
+  /** Files are too large to keep, so only their names are. */
+  filenames: string[];
+}
+
+/** What one user has written in one conversation, and not yet sent. */
 export class Draft {
-  /** Unlike the text, files last only as long as the page. */
-  files: FilePart[] = [];
-  /** Settles once the files that were last chosen are among them. */
+  /** Settles once the files that were last chosen are among `files`. */
   reading: Promise<void> | undefined;
   /** Why some of those were not taken. */
   refusals: string[] = [];
+  text = "";
+  files: FilePart[] = [];
+  /** The names of the files that the draft had when it was last on show. */
+  lostFiles: string[] = [];
   #store = new Store();
   #key = "";
-  #text = "";
 
-  get text(): string {
-    return this.#text;
-  }
-
-  set text(text: string) {
-    this.#text = text;
-    if (text) this.#store.set(this.#key, text);
+  update(change: Partial<Pick<Draft, "text" | "files" | "lostFiles" | "refusals">>): void {
+    const { text, files, lostFiles } = Object.assign(this, change);
+    const filenames = [...lostFiles, ...files.map(({ filename }) => filename)];
+    if (text || filenames.length > 0) this.#store.set<Kept>(this.#key, { text, filenames });
     else this.#store.delete(this.#key);
   }
 
-  /** Keeps the draft with this conversation from now on. An empty draft takes up the text that was left there. */
+  /** Keeps the draft with this conversation from now on. An empty draft takes up what was left there. */
   keepIn(store: Store, sessionId: string): void {
     this.#store.delete(this.#key);
     this.#store = store;
     this.#key = keyOf(sessionId);
-    this.text = this.#text || (store.get<string>(this.#key) ?? "");
+    const { text = "", filenames = this.lostFiles } = store.get<Kept>(this.#key) ?? {};
+    this.update({ text: this.text || text, lostFiles: filenames });
   }
 }
 

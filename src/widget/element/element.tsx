@@ -9,12 +9,11 @@ import { joinAsGuest } from "./guest.ts";
 import { Frame } from "./frame.tsx";
 import { Launcher } from "./launcher.tsx";
 import { followHistory, saveOpen, wasOpen } from "./open-state.ts";
-import { hasUndelivered } from "./outbox.ts";
+import { hasUndelivered } from "./outgoing.ts";
 import { Panel } from "./panel.tsx";
 import { onSignOut, signOutEverywhere } from "./sign-out.ts";
-import { storeFor } from "./store.ts";
 import { TEXTS, type Texts } from "./texts.ts";
-import { countUnread, expectsNews } from "./unread.ts";
+import { hasRecentChat } from "./unread.ts";
 
 /** The style sheets, put here by the build. */
 declare const STYLES: string;
@@ -131,8 +130,8 @@ export class BelayChat extends HTMLElement {
     onSignOut((url) => this.#onSignOut(url), signal);
     addEventListener("pagehide", () => this.#onPageHide(), { signal });
     addEventListener("pageshow", () => this.#reconfigure(), { signal });
-    // Another tab may have shown what this one's launcher counts as unread.
-    storeFor(this.#url).onChange("seen", () => this.#render(), signal);
+    addEventListener("beforeunload", (event) => this.#conversation.wouldLose && event.preventDefault(), { signal });
+    document.addEventListener("visibilitychange", () => this.#render(), { signal });
     followHistory(this, (open) => this.#toggle(open), signal);
     if (this.hasAttribute("launcher") && (this.hasAttribute("open") || wasOpen())) {
       this.toggleAttribute("open", true);
@@ -197,7 +196,7 @@ export class BelayChat extends HTMLElement {
       // A launcher that nobody opens costs no request, and one that is shut must not go on listening.
       if (!this.hasAttribute("launcher") || this.hasAttribute("open")) this.#conversation.open();
       else this.#conversation.hangUp();
-      if (hasUndelivered(this.#url) || expectsNews(storeFor(this.#url))) this.#conversation.open();
+      if (hasUndelivered(this.#url) || hasRecentChat(this.#url)) this.#conversation.open();
       this.#render();
     });
   }
@@ -241,7 +240,6 @@ export class BelayChat extends HTMLElement {
       suggestions: this.#settings.suggestions ?? this.#json<string[]>("suggestions") ?? [],
       cards: this.#settings.cards ?? {},
       canAttach: this.getAttribute("attachments") !== "off",
-      store: storeFor(this.#url),
       imageOrigins: this.getAttribute("image-origins")?.split(/[\s,]+/) ?? [],
       canApprove: this.hasAttribute("can-approve"),
       refocus: () => this.focus(),
@@ -252,23 +250,20 @@ export class BelayChat extends HTMLElement {
     const setup = (this.#setup ??= this.#readSetup());
     const hasLauncher = this.hasAttribute("launcher");
     const isOpen = this.hasAttribute("open");
+    const { state, unread } = this.#conversation;
+    if ((isOpen || !hasLauncher) && !document.hidden) unread?.markSeen(state);
+    const unreadCount = unread && !isOpen ? unread.count(state.sessionId, state) + unread.elsewhere : 0;
     render(
       <SetupContext.Provider value={setup}>
-        <Frame host={this} hasLauncher={hasLauncher} isOpen={isOpen} stay={this.#inPage}>
+        <Frame host={this} hasLauncher={hasLauncher} isOpen={isOpen} connectionKey={this.#inPage}>
           <Panel
-            state={this.#conversation.state}
+            state={state}
             suggestions={setup.suggestions}
             hasVoice={this.hasAttribute("voice")}
             isLaunched={hasLauncher && isOpen && this.isConnected}
             onClose={hasLauncher ? () => this.#toggle(false) : undefined}
           />
-          {hasLauncher && (
-            <Launcher
-              isOpen={isOpen}
-              unread={countUnread(setup.store, this.#conversation.state, isOpen)}
-              onClick={() => this.#toggle(!isOpen)}
-            />
-          )}
+          {hasLauncher && <Launcher isOpen={isOpen} unread={unreadCount} onClick={() => this.#toggle(!isOpen)} />}
         </Frame>
       </SetupContext.Provider>,
       this.#root,

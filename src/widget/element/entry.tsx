@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { RunInput, RunView, ViewItem } from "../../client/index.ts";
-import { Appended, replyIn } from "./appended.tsx";
+import { Appended } from "./appended.tsx";
 import { useSetup } from "./context.ts";
 import { IconButton, Icon } from "./icons.tsx";
+import { replyIn } from "./content.ts";
 import { CopyButton, Thumbs, Versions } from "./message-actions.tsx";
 import { Editor, effectsFrom, RewindForm, stillStands } from "./rewind.tsx";
 import { Turn, UserMessage, wasRemoved } from "./turn.tsx";

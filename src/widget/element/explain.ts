@@ -1,4 +1,4 @@
-import type { Failure } from "./outbox.ts";
+import type { Failure } from "./outgoing.ts";
 import type { Texts } from "./texts.ts";
 import { relativeTime } from "./time.ts";
 

@@ -7,12 +7,12 @@ interface FrameProps {
   hasLauncher: boolean;
   isOpen: boolean;
   /** Differs each time that the element enters a page, since leaving one takes it out of the top layer. */
-  stay: unknown;
+  connectionKey: unknown;
   children: ComponentChildren;
 }
 
 /** What the widget is drawn in. It keeps the page's styles out, and holds a launcher in the browser's top layer. */
-export function Frame({ host, hasLauncher, isOpen, stay, children }: FrameProps): VNode {
+export function Frame({ host, hasLauncher, isOpen, connectionKey, children }: FrameProps): VNode {
   const frame = useRef<HTMLDivElement>(null);
   const probe = useRef<HTMLElement>(null);
 
@@ -44,7 +44,7 @@ export function Frame({ host, hasLauncher, isOpen, stay, children }: FrameProps)
     const listening = new AbortController();
     document.addEventListener("toggle", onToggle, { capture: true, signal: listening.signal });
     return () => listening.abort();
-  }, [host, hasLauncher, isOpen, stay, host.isConnected]);
+  }, [host, hasLauncher, isOpen, connectionKey, host.isConnected]);
 
   return (
     <>

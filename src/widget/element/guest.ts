@@ -5,7 +5,8 @@ import { BelayError, type Call, type Client, createClient, type View } from "../
 import type { SessionInfo } from "../../protocol/shapes/session.ts";
 import { isOpen } from "../../protocol/calls.ts";
 import { type Account, type Listed, tokenSource } from "./account.ts";
-import { textOf } from "./input.ts";
+import { callsOf } from "./calls.ts";
+import { textOf } from "./content.ts";
 import { Store, storeFor } from "./store.ts";
 import { NETWORK } from "./timeout.ts";
 
@@ -137,7 +138,7 @@ export async function joinAsGuest(url: string): Promise<Account> {
         const last = items.at(-1);
         if (!last) return;
         const updatedAt = last.run?.endedAt ?? last.run?.createdAt ?? last.message?.at ?? "";
-        const calls = runs.flatMap(({ rounds }) => rounds.flatMap((round) => round.calls));
+        const calls = runs.flatMap(callsOf);
         const isRunning = runs.some(({ status }) => status === "running");
         const state = stateOf(isRunning, calls, handoff);
         // The view changes with every token, which is too often to write.

@@ -45,6 +45,7 @@ interface IconButtonProps {
   label: string;
   class?: string;
   disabled?: boolean;
+  "aria-description"?: string;
   "aria-disabled"?: boolean;
   "aria-expanded"?: boolean;
   "aria-pressed"?: boolean;

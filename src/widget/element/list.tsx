@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { ConversationList, Conversations, Listed } from "./account.ts";
-import { isComposing } from "./composer.tsx";
 import { useSetup } from "./context.ts";
 import { IconButton } from "./icons.tsx";
+import { onEscape } from "./keys.ts";
 import { relativeTime } from "./time.ts";
 
 /** The user's conversations, latest first. */
@@ -67,6 +67,7 @@ function Row({ item: { id, title, updatedAt, state }, conversations, onOpen, onD
     awaiting_approval: texts.callAwaitsApproval,
     handed_off: texts.withPerson,
   }[state];
+  const notes = [doing, conversation.unread?.count(id) ? texts.unreadInList : ""].filter(Boolean);
 
   useLayoutEffect(() => {
     form.current?.querySelector<HTMLElement>("input, button")?.focus();
@@ -81,16 +82,10 @@ function Row({ item: { id, title, updatedAt, state }, conversations, onOpen, onD
     close();
   }
 
-  function onKeyDown(event: KeyboardEvent): void {
-    if (event.key !== "Escape" || isComposing(event)) return;
-    event.stopPropagation();
-    close();
-  }
-
   if (mode) {
     return (
       <li>
-        <form ref={form} class="rewind" onSubmit={onSubmit} onKeyDown={onKeyDown}>
+        <form ref={form} class="rewind" onSubmit={onSubmit} onKeyDown={onEscape(close)}>
           {mode === "rename" ? (
             <input dir="auto" maxLength={200} aria-label={texts.title} defaultValue={title} required />
           ) : (
@@ -116,7 +111,12 @@ function Row({ item: { id, title, updatedAt, state }, conversations, onOpen, onD
         <bdi>{name}</bdi>
         <small>
           <time dateTime={updatedAt}>{relativeTime(Math.min(0, Date.parse(updatedAt) - Date.now()) / 1000)}</time>
-          {doing && <b> · {doing}</b>}
+          {notes.map((note) => (
+            <b>
+              {" · "}
+              <bdi>{note}</bdi>
+            </b>
+          ))}
         </small>
       </button>
       <IconButton

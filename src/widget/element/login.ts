@@ -23,6 +23,7 @@ export class Login {
   isStalled = false;
   readonly #listeners: Listeners;
   readonly #signal: AbortSignal;
+  #checked: Promise<void> | undefined;
 
   constructor(signIn: SignIn, listeners: Listeners, signal: AbortSignal) {
     this.#listeners = listeners;
@@ -31,9 +32,15 @@ export class Login {
       const account = await signIn((error) => this.#fail(error));
       if (signal.aborted) return;
       const { check } = account;
-      if (check) onReturn(() => void (this.isChecking || this.#ask(check)), signal);
+      if (check) onReturn(() => void (this.isChecking || (this.#checked = this.#ask(check))), signal);
       listeners.onAccount(account);
     });
+  }
+
+  /** Waits a little for a check that is under way, and throws if it still has no answer. */
+  async confirm(): Promise<void> {
+    if (this.isChecking) await Promise.race([this.#checked, pause(SLOW_MS)]);
+    if (this.isChecking) throw new Error("The site has not said who is signed in.");
   }
 
   async #ask(request: () => Promise<unknown>): Promise<void> {

@@ -20,7 +20,7 @@ export function CopyButton({ text }: { text: string }): VNode | null {
     <IconButton
       icon={copied ? "check" : "copy"}
       label={copied ? texts.copied : texts.copyReply}
-      onClick={() => void conversation.attempt(copy)}
+      onClick={() => void conversation.try(copy)}
     />
   );
 }

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { SignedOut } from "./access.ts";
+import type { ChatState } from "./chat-state.ts";
 import { useSetup } from "./context.ts";
-import type { ChatState } from "./conversation.ts";
 import { explain } from "./explain.ts";
 
 /** The one thing that the user most needs to know of the chat as a whole, and what they can do about it. */

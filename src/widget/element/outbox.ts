@@ -1,38 +1,22 @@
 import { isTransient } from "../../client/errors.ts";
-import { BelayError, type Client, createClient, type RunInput, type View } from "../../client/index.ts";
+import { BelayError, type Client, createClient, type View } from "../../client/index.ts";
 import { newRunId } from "../../client/operations.ts";
 import { backoff, pause } from "../../client/pause.ts";
 import { abortAsSeen } from "../../client/stop-runs.ts";
 import { type Account, NEW } from "./account.ts";
-import { textOf } from "./input.ts";
-import { Store, storeFor } from "./store.ts";
-
-/** A message that the view does not have yet. Its id is its run's, so sending it twice, or from two tabs, is safe. */
-export interface Outgoing {
-  id: string;
-  sessionId: string;
-  /** When it was written, which orders the messages. */
-  at: number;
-  /** Absent when it asks for another answer to the entry that it replaces. */
-  input?: RunInput;
-  replaces?: string;
-  /** Why it was not sent. It then waits for the user. */
-  failure?: Failure;
-}
-
-export interface Failure {
-  code?: string;
-  message?: string;
-  retryAfter?: number;
-}
-
-export interface Stop {
-  runId: string;
-  sessionId: string;
-  reason?: string;
-  /** The last event that the user had seen. */
-  lastSeq?: number;
-}
+import { textOf } from "./content.ts";
+import {
+  type Failure,
+  mayRetry,
+  MESSAGE,
+  OUTBOX,
+  type Outgoing,
+  REMOVED,
+  STOP,
+  type Stop,
+  UNCONFIRMED,
+} from "./outgoing.ts";
+import { Store } from "./store.ts";
 
 interface Listeners {
   /** Whether it is known that the account's user is the one at the page. */
@@ -43,29 +27,10 @@ interface Listeners {
   onChange: () => void;
 }
 
-/** Stored with the run, so that every tab, and the next visit, can tell a removed message from a stopped one. */
-export const REMOVED = "Removed from the queue";
-
-const MESSAGE = "outbox message ";
-const STOP = "outbox stop ";
-/** A message that has waited longer is sent only if the user asks again. */
+/** A message that an earlier page left for longer is sent only if the user asks again. */
 const MAX_AGE_MS = 86_400_000;
-
-/** Whether sending the same message again is of no use. Any other failure holds back the messages behind it. */
-export function isFinal({ code = "" }: Failure): boolean {
-  return ["refused", "too_large", "invalid_request"].includes(code);
-}
-
-/** Whether an earlier page left something for the Worker at this address. */
-export function hasUndelivered(url: string): boolean {
-  const store = storeFor(url);
-  return store.keys().some((key) => key.includes(" outbox ") && !store.get<Outgoing>(key)?.failure);
-}
-
-/** A stop holds no text, and is still owed to the user who has left. */
-export function forgetAllButStops(store: Store): void {
-  for (const key of store.keys()) if (!key.includes(STOP)) store.delete(key);
-}
+/** The same, if that page never learned who wrote it. Someone else may have signed in and out since. */
+const MAX_UNCONFIRMED_AGE_MS = 600_000;
 
 /** One user's messages and stops, kept across page loads and shared by their tabs until the server has them. */
 export class Outbox {
@@ -81,7 +46,7 @@ export class Outbox {
   /** What the server has taken, and the view does not show yet. */
   #delivered: { messages: Outgoing[]; stops: Stop[] } = { messages: [], stops: [] };
   readonly #busy = new Set<"messages" | "stops">();
-  /** The messages for which this tab may create a session. Otherwise every tab would create one. */
+  /** The messages that this page wrote or found. Only for those may it create a session, or every tab would. */
   readonly #own = new Set<string>();
   #wake = new AbortController();
 
@@ -91,13 +56,20 @@ export class Outbox {
     this.#account = account;
     this.#listeners = listeners;
     this.#signal = signal;
-    if (signal) this.#store.onChange("outbox ", () => this.#changed(), signal);
+    if (signal) this.#store.onChange(OUTBOX, () => this.#changed(), signal);
     this.#read();
     for (const message of this.#messages) {
       this.#own.add(message.id);
-      if (!message.failure && message.at < Date.now() - MAX_AGE_MS) this.#save({ ...message, failure: {} });
+      const maxAge = this.#isUnconfirmed(message) ? MAX_UNCONFIRMED_AGE_MS : MAX_AGE_MS;
+      if (!message.failure && message.at < Date.now() - maxAge) this.#save({ ...message, failure: {} });
     }
+    this.#store.delete(UNCONFIRMED);
     this.#read();
+  }
+
+  /** Whether a page load would lose a message or its files. */
+  get wouldLose(): boolean {
+    return this.#store.wouldLose(MESSAGE);
   }
 
   messagesFor(sessionId: string): Outgoing[] {
@@ -206,14 +178,20 @@ export class Outbox {
   /** The oldest message that has nothing ahead of it in its conversation. */
   #nextMessage(): Promise<void> | undefined {
     if (!this.#listeners.maySend()) return undefined;
+    // Another tab may have dropped a message a moment ago.
+    this.#read();
     const blocked = new Set(this.#stops.map(({ sessionId }) => sessionId));
     for (const message of this.#messages) {
       const { id, sessionId, failure } = message;
-      if (sessionId === NEW && !this.#own.has(id)) continue;
+      if (!this.#own.has(id) && (sessionId === NEW || this.#isUnconfirmed(message))) continue;
       if (!failure && !blocked.has(sessionId)) return this.#sendMessage(message);
-      if (failure && !isFinal(failure)) blocked.add(sessionId);
+      if (mayRetry(message)) blocked.add(sessionId);
     }
     return undefined;
+  }
+
+  #isUnconfirmed({ at }: Outgoing): boolean {
+    return at >= (this.#store.get<number>(UNCONFIRMED) ?? Infinity);
   }
 
   async #sendMessage(message: Outgoing): Promise<void> {

@@ -1,10 +1,12 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { SignedOut } from "./access.ts";
 import { Announcer } from "./announcer.tsx";
-import { Composer, isComposing } from "./composer.tsx";
+import type { ChatState } from "./chat-state.ts";
+import { Composer } from "./composer.tsx";
 import { useSetup } from "./context.ts";
-import type { ChatState } from "./conversation.ts";
 import { Icon, IconButton } from "./icons.tsx";
+import { isComposing } from "./keys.ts";
 import { List } from "./list.tsx";
 import { useModal } from "./modal.ts";
 import { Notice } from "./notice.tsx";
@@ -35,7 +37,11 @@ export function Panel({ state, suggestions, hasVoice, isLaunched, onClose }: Pan
   const closeList = (): void => setListed(undefined);
   useLayoutEffect(() => (isListing ? refocus : undefined), [isListing]);
   const busy = conversation.activeId !== undefined;
-  const status = { ...texts, open: texts.online, failed: texts.offline }[connection];
+  const isSignedOut = state.error instanceof SignedOut;
+  const status = { ...texts, open: texts.online, failed: isSignedOut ? texts.signedOutStatus : texts.offline }[
+    connection
+  ];
+  const unread = conversation.unread?.elsewhere;
 
   function onKeyDown(event: KeyboardEvent): void {
     // To the page these keys seem to come from no text field, so they would set off its own shortcuts.
@@ -83,6 +89,8 @@ export function Panel({ state, suggestions, hasVoice, isLaunched, onClose }: Pan
           <IconButton
             icon="list"
             label={texts.conversations}
+            class={unread ? "quiet has-unread" : "quiet"}
+            aria-description={unread ? texts.unread.replace("{count}", `${unread}`) : undefined}
             aria-expanded={isListing}
             onClick={() => setListed(isListing ? undefined : conversations)}
           />
@@ -101,7 +109,7 @@ export function Panel({ state, suggestions, hasVoice, isLaunched, onClose }: Pan
       <div class="footer">
         <Notice state={state} />
         {state.voice && <VoiceBar voice={state.voice} />}
-        <Composer busy={busy} draft={conversation.draft}>
+        <Composer busy={busy} isSignedOut={isSignedOut} draft={conversation.draft}>
           {hasVoice && isSecureContext && !busy && !state.voice && !state.handoff && (
             <IconButton
               icon="mic"

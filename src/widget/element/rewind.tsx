@@ -3,16 +3,17 @@ import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Call, RunInput, ViewItem } from "../../client/index.ts";
 import { Calls } from "./call-card.tsx";
-import { isComposing } from "./composer.tsx";
+import { callsOf } from "./calls.ts";
 import { useSetup } from "./context.ts";
 import { Icon } from "./icons.tsx";
-import { textOf, withText } from "./input.ts";
+import { filesOf, textOf, withText } from "./content.ts";
+import { onEnter, onEscape } from "./keys.ts";
 
 /** The calls from this entry on that took effect or may yet, including those that have since been undone. */
 export function effectsFrom(items: ViewItem[], id: string): Call[] {
   return items
     .slice(items.findIndex((item) => item.id === id))
-    .flatMap(({ run }) => run?.rounds.flatMap(({ calls }) => calls) ?? [])
+    .flatMap(({ run }) => (run ? callsOf(run) : []))
     .filter(({ readOnly, settlement }) => !readOnly && !settlement?.effect)
     .filter(({ status }) => status !== "denied" && status !== "not_started");
 }
@@ -34,12 +35,6 @@ export function Editor({ input, ...props }: RewindProps & { input: RunInput }): 
   const [text, setText] = useState(textOf(input));
   const edited = withText(input, text.trim());
 
-  function onKeyDown(event: KeyboardEvent): void {
-    if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
-    event.preventDefault();
-    (event.target as HTMLTextAreaElement).form?.requestSubmit();
-  }
-
   return (
     <RewindForm
       {...props}
@@ -54,8 +49,14 @@ export function Editor({ input, ...props }: RewindProps & { input: RunInput }): 
         aria-label={texts.editedMessage}
         value={text}
         onInput={(event) => setText(event.currentTarget.value)}
-        onKeyDown={onKeyDown}
+        onKeyDown={onEnter(({ form }) => form?.requestSubmit())}
       />
+      {filesOf(input).map((part) => (
+        <p class="outcome">
+          <Icon name="clip" />
+          <bdi>{("filename" in part && part.filename) || texts.file}</bdi>
+        </p>
+      ))}
     </RewindForm>
   );
 }
@@ -88,13 +89,6 @@ export function RewindForm({ id, effects, isLocked, onClose, label, action, inpu
     close();
   }
 
-  function onKeyDown(event: KeyboardEvent): void {
-    if (event.key !== "Escape" || isComposing(event)) return;
-    event.preventDefault();
-    event.stopPropagation();
-    close();
-  }
-
   return (
     <form
       ref={form}
@@ -103,7 +97,7 @@ export function RewindForm({ id, effects, isLocked, onClose, label, action, inpu
       aria-label={label}
       tabIndex={-1}
       onSubmit={onSubmit}
-      onKeyDown={onKeyDown}
+      onKeyDown={onEscape(close)}
     >
       {children}
       {(warns || effects.some(stillStands)) && (

@@ -1,5 +1,5 @@
 import { forgetGuest } from "./guest.ts";
-import { forgetAllButStops } from "./outbox.ts";
+import { forgetAllButStops } from "./outgoing.ts";
 import { storeFor } from "./store.ts";
 
 const channel = new BroadcastChannel("belay-sign-out");

@@ -37,6 +37,11 @@ export class Store {
     return [...new Set([...this.#memory.keys(), ...(stored ?? [])])].filter((key) => key.startsWith(start));
   }
 
+  /** Whether a page load would lose a value whose key starts with `start`. */
+  wouldLose(start: string): boolean {
+    return [...this.#memory.keys()].some((key) => key.startsWith(start));
+  }
+
   values<Value>(start: string): Value[] {
     return this.keys(start).flatMap((key) => this.get<Value>(key) ?? []);
   }

@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { SignedOut } from "./access.ts";
+import type { ChatState } from "./chat-state.ts";
 import { useSetup } from "./context.ts";
-import type { ChatState } from "./conversation.ts";
 import { Entry, inputOf } from "./entry.tsx";
 import { explain } from "./explain.ts";
 import { Icon, IconButton } from "./icons.tsx";
-import { isFinal, type Outgoing } from "./outbox.ts";
+import { mayRetry, type Outgoing } from "./outgoing.ts";
 import { Activity, UserMessage } from "./turn.tsx";
 
 /** How near an end of the list, in pixels, counts as being at it. */
@@ -132,9 +133,10 @@ function Unsent({ message, state }: { message: Outgoing; state: ChatState }): VN
   const input = message.input ?? (replaced && inputOf(replaced)) ?? texts.regenerate;
   if (failure) {
     const status = `${texts.notSent} ${explain(failure, texts) ?? ""}`;
-    return <Pending id={id} input={input} status={status} failed mayRetry={!isFinal(failure)} />;
+    return <Pending id={id} input={input} status={status} failed hasRetry={mayRetry(message)} />;
   }
-  if (state.outbox.some((other) => other.at < message.at && other.failure && !isFinal(other.failure)))
+  if (state.error instanceof SignedOut) return <Pending id={id} input={input} status={texts.notSent} failed />;
+  if (state.outbox.some((other) => other.at < message.at && mayRetry(other)))
     return <Pending id={id} input={input} status={texts.waitsForEarlier} />;
   const isOffline = state.connection === "reconnecting" || state.connection === "failed";
   const { activeId = id } = conversation;
@@ -153,20 +155,20 @@ interface PendingProps {
   input: ChatState["runs"][number]["input"];
   status: string;
   failed?: boolean;
-  mayRetry?: boolean;
+  hasRetry?: boolean;
 }
 
 /** A message that the agent has not begun on, and that can still be taken back. */
-function Pending({ id, input, status, failed, mayRetry }: PendingProps): VNode {
+function Pending({ id, input, status, failed, hasRetry }: PendingProps): VNode {
   const { conversation, texts, refocus } = useSetup();
   return (
     <div class="pending">
-      <UserMessage input={input} />
+      <UserMessage input={input || texts.file} />
       <p class={failed ? "tone-bad" : ""}>
         <Icon name={failed ? "alert" : "clock"} />
         <bdi>{status}</bdi>
         <span>
-          {mayRetry && (
+          {hasRetry && (
             <button type="button" class="link" onClick={() => (conversation.resend(id), refocus())}>
               {texts.retry}
             </button>

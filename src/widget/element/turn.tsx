@@ -4,10 +4,11 @@ import type { RoundView, RunInput, RunView } from "../../client/index.ts";
 import { Attachment } from "./attachment.tsx";
 import { Calls } from "./call-card.tsx";
 import { isOpen } from "../../protocol/calls.ts";
+import { callsOf } from "./calls.ts";
 import { useSetup } from "./context.ts";
 import { Icon } from "./icons.tsx";
 import { Markdown } from "./markdown.tsx";
-import { REMOVED } from "./outbox.ts";
+import { REMOVED } from "./outgoing.ts";
 import { Sources } from "./sources.tsx";
 import { type Texts, toolTitle } from "./texts.ts";
 
@@ -57,7 +58,7 @@ export function Turn({ run, stopping }: { run: RunView; stopping: boolean }): VN
 /** Why the assistant speaks when nobody has written to it. */
 function Cause({ trigger }: { trigger: NonNullable<RunView["trigger"]> }): VNode {
   const { conversation, texts } = useSetup();
-  const calls = conversation.state.runs.flatMap(({ rounds }) => rounds.flatMap((round) => round.calls));
+  const calls = conversation.state.runs.flatMap(callsOf);
   const call = calls.find(({ id }) => trigger.type === "call" && id === trigger.callId);
   const followUp = call ? texts.followUpOn.replace("{tool}", () => toolTitle(call.tool, texts)) : texts.followUp;
   return (

@@ -6,8 +6,8 @@ import type { AgentResult } from "../../protocol/shapes/result.ts";
 import { replyIdOf, resultMessage, toolCall, userMessage } from "./ag-ui-messages.ts";
 import { Approval, type AgUiMessage } from "./ag-ui-schemas.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
-import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
-import { flattenCalls, inputOf } from "./calls.ts";
+import { awaitedOperation, flattenCalls, isOpen } from "../../protocol/calls.ts";
+import { inputOf } from "./calls.ts";
 
 const PREFIX = { text: "TEXT_MESSAGE", reasoning: "REASONING_MESSAGE" };
 const ROLE = { text: "assistant", reasoning: "reasoning" };

@@ -1,12 +1,12 @@
 // The history as AG-UI messages, with the ids that a run's events give them.
-import { isOpen } from "../../protocol/calls.ts";
+import { flattenCalls, isOpen } from "../../protocol/calls.ts";
 import type { Message } from "../../protocol/history.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { Round } from "../../protocol/shapes/round.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import type { Item } from "./branch.ts";
-import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
+import { inputOf, outcomeOf } from "./calls.ts";
 import type { TextKind } from "./chat-events.ts";
 import { importedOutcome, inputParts, isUsers, partsOf, textOf } from "./parts.ts";
 

@@ -1,11 +1,10 @@
 // A chat client's answers to background calls, and the runs that no person sent.
-import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
+import { awaitedOperation, flattenCalls, isOpen } from "../../protocol/calls.ts";
 import { versionIdOf } from "../../protocol/chat-ids.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { findRun, searchBranch } from "./branch.ts";
-import { flattenCalls } from "./calls.ts";
 import { type CallResponse, forwardResponses } from "./turn.ts";
 
 /** Bounded, because each run costs a look-up in the session. */

@@ -9,11 +9,6 @@ const ERROR_BY_STATUS: Partial<Record<Call["status"], string>> = {
   failed: "The call failed.",
 };
 
-/** The calls, each followed by its sub-agent's. */
-export function flattenCalls(calls: Call[] = []): Call[] {
-  return calls.flatMap((call) => [call, ...flattenCalls(call.children)]);
-}
-
 /** A private call shows no input. */
 export function inputOf(call: Partial<Call>): unknown {
   return call.input ?? {};

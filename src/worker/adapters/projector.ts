@@ -1,8 +1,7 @@
-import { isOpen } from "../../protocol/calls.ts";
+import { flattenCalls, isOpen } from "../../protocol/calls.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
-import { flattenCalls } from "./calls.ts";
 import type { ChatEvent, Steering, TextKind } from "./chat-events.ts";
 import { isUsers } from "./parts.ts";
 

@@ -1,6 +1,13 @@
 // A chat protocol's request is a new message, or answers to a run that waits for them.
 import * as z from "zod";
-import { type AwaitedOperation, awaitedOperation, blockingCalls, isOpen, MOVED_ON } from "../../protocol/calls.ts";
+import {
+  MOVED_ON,
+  awaitedOperation,
+  blockingCalls,
+  flattenCalls,
+  isOpen,
+  type AwaitedOperation,
+} from "../../protocol/calls.ts";
 import { isFirstRelease, readAnswer } from "../../access/endpoints.ts";
 import { permit } from "../../access/grant.ts";
 import { SendBody } from "../../protocol/commands.ts";
@@ -13,7 +20,6 @@ import type { RunInput } from "../../protocol/shapes/input.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { ignoring } from "./branch.ts";
-import { flattenCalls } from "./calls.ts";
 
 /** A client's response to a call: an operation, and its arguments without the call's id. */
 export interface CallResponse {

@@ -6,9 +6,9 @@ import type { AgentResult } from "../../protocol/shapes/result.ts";
 import type { Round, Source } from "../../protocol/shapes/round.ts";
 import type { Run, Trigger } from "../../protocol/shapes/run.ts";
 import type { ChatEvent, ChatEncoder, Steering, TextKind } from "./chat-events.ts";
-import { awaitedOperation, isOpen } from "../../protocol/calls.ts";
+import { awaitedOperation, flattenCalls, isOpen } from "../../protocol/calls.ts";
 import { holdDuringChecks } from "./checks.ts";
-import { flattenCalls, inputOf, outcomeOf } from "./calls.ts";
+import { inputOf, outcomeOf } from "./calls.ts";
 import { inputParts, isUsers } from "./parts.ts";
 
 const FINISH_REASONS: Record<AgentResult["stopReason"], string> = {

@@ -1,7 +1,7 @@
 // What someone said: a run's input, or an appended message.
 import type { ComponentChildren, VNode } from "preact";
 import type { Client, Message, RunInput, RunView } from "../../../client/index.ts";
-import { textOf } from "../../../widget/element/input.ts";
+import { textOf } from "../../../widget/element/content.ts";
 import { Link, Markdown } from "../../../widget/element/markdown.tsx";
 import { Value } from "../calls/value.tsx";
 import { download } from "../download.ts";
