@@ -3,15 +3,15 @@ import { text as readText } from "node:stream/consumers";
 import { serve } from "../../test/support/node.ts";
 import { ClaudeReply } from "./claude.mjs";
 
-/** A request goes to the session whose name it holds, between these marks. */
-export const tagOf = (session) => `<<${session}>>`;
+/** A request goes to the session whose name it holds, between these marks. No side escapes them, as Belay does a `<`. */
+export const tagOf = (session) => `@(${session})@`;
 
 export async function startMock() {
   const listeners = new Map();
   const { server, origin, close } = await serve(async (request, response) => {
     const at = performance.now();
     const body = await readText(request).catch(() => "");
-    const listener = listeners.get(body.slice(body.lastIndexOf("<<") + 2, body.lastIndexOf(">>")));
+    const listener = listeners.get(body.slice(body.lastIndexOf("@(") + 2, body.lastIndexOf(")@")));
     if (!listener) response.writeHead(400).end("No session expects this request.");
     else if (request.url === "/tool") response.end(await listener.onTool());
     else if (request.url.startsWith("/v1/messages"))
