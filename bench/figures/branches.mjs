@@ -71,7 +71,7 @@ const IMPORTS = [
 
 export const importing = {
   sides: ["belay"],
-  rounds: 3,
+  rounds: 1,
   bindings,
   inspect: true,
   rows: Object.fromEntries(

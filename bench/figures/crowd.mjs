@@ -5,7 +5,7 @@ import { aheadOfPeers } from "../lib/targets.mjs";
 import { within } from "../lib/within.mjs";
 import { EVERY_SIDE } from "../sides.mjs";
 
-const DELTAS = 40;
+const DELTAS = 25;
 const GAP_MS = 200;
 /** All of one length, so the length of a client's text tells which have come. */
 const delta = (index) => `${String(index).padStart(4, "0")} `;

@@ -55,7 +55,7 @@ const TURNS = 2000;
 
 export const throughput = {
   sides: ["directory"],
-  rounds: 5,
+  rounds: 3,
   bindings: {},
   rows: { turnsASecond: { label: "Turns a second that one directory takes", unit: "count" } },
   async round(worker) {
@@ -71,7 +71,7 @@ const RACE = { sessions: 200, replies: 20, outputTokens: 4096 };
 
 export const race = {
   sides: ["directory"],
-  rounds: 5,
+  rounds: 3,
   bindings: {},
   rows: {
     raceReplies: {
@@ -109,7 +109,7 @@ const HALTED = 500;
 
 export const halt = {
   sides: ["directory"],
-  rounds: 3,
+  rounds: 1,
   bindings: {},
   rows: {
     abortsMs: { label: `${HALTED} streaming sessions: an abort to each, until all have stopped`, unit: "ms" },

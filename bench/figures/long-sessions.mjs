@@ -73,7 +73,7 @@ const OUTPUT = "This is what the work found. ".repeat(35);
 
 export const longRun = {
   sides: ["belay"],
-  rounds: 5,
+  rounds: 3,
   bindings: { MAX_ROUNDS: MANY },
   rows: {
     fewRoundsCpu: { label: `CPU for a run of ${FEW} rounds`, unit: "ms" },

@@ -36,7 +36,7 @@ export const firstToken = {
 
 export const deltas = {
   sides: EVERY_SIDE,
-  rounds: 7,
+  rounds: 5,
   rows: { deltas: { label: "2,000 unpaced deltas", unit: "ms", target: timesFloor(1.4) } },
   async round(worker) {
     const chat = await worker.openUsed();

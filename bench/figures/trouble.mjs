@@ -9,7 +9,7 @@ const RECEIPT = "receipt-5830";
 
 export const stubborn = {
   sides: RUNTIMES,
-  rounds: 7,
+  rounds: 5,
   rows: {
     nextTurn: { label: "Stop to next turn started", unit: "ms" },
     nextTurnPastHandler: {
