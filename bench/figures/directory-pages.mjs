@@ -49,7 +49,14 @@ export const pages = {
     for (const [tenant, size] of Object.entries(sizes)) {
       for (let from = 0; from < size; from += BATCH) {
         const to = Math.min(from + BATCH, size);
-        await worker.request("POST", "/turns", { tenant, from, to, sessionsPerOwner: 50, waitingEvery: 10 });
+        await worker.request("POST", "/turns", {
+          tenant,
+          from,
+          to,
+          sessionsPerOwner: 50,
+          waitingEvery: 10,
+          isMerged: true,
+        });
         // Reading the meter lets go of its cursors.
         await worker.meter(directoryOf(tenant));
       }

@@ -50,17 +50,24 @@ function reportsOf(tenant, id, owner, waits) {
   ];
 }
 
+/** One report that leaves the directory as those two do, in about half the time. */
+function merged([{ report: first }, { report: last }]) {
+  const events = { ...last.events, after: 0, texts: [...first.events.texts, ...last.events.texts] };
+  return [{ report: { ...last, events } }];
+}
+
 const worker = createWorker({ directory: directory() });
 
 /** Makes the requests of one turn for each of these sessions, with no sessions behind them. */
 worker.post("/turns", async (c) => {
-  const { tenant, from, to, sessionsPerOwner, waitingEvery } = await c.req.json();
+  const { tenant, from, to, sessionsPerOwner, waitingEvery, isMerged } = await c.req.json();
   const home = { sessions: "SESSION", directories: "DIRECTORY", tenant };
   let next = from;
   const lane = async () => {
     for (let index = next++; index < to; index = next++) {
       const owner = `owner-${Math.floor(index / sessionsPerOwner)}`;
-      for (const body of reportsOf(tenant, crypto.randomUUID(), owner, index % waitingEvery === 0)) {
+      const reports = reportsOf(tenant, crypto.randomUUID(), owner, index % waitingEvery === 0);
+      for (const body of isMerged ? merged(reports) : reports) {
         await callDirectory(c.env, home, "report", body);
       }
     }
