@@ -104,7 +104,7 @@ test("the OpenAPI document describes the directory's queries and bodies", async 
   }>();
   const { paths, components } = document;
   const names = paths["/v1/sessions"]!.get!.parameters.map(({ name }) => name);
-  expect(names.toSorted()).toEqual(["cursor", "limit", "owner", "q", "since", "state", "stopReason", "tenant"]);
+  expect(names.toSorted()).toEqual(["cursor", "id", "limit", "owner", "q", "since", "state", "stopReason", "tenant"]);
   const required = paths["/v1/tenants/{tenant}/calls"]!.get!.parameters.filter((parameter) => parameter.required);
   expect(required.map(({ name }) => name)).toEqual(["tenant", "state"]);
   expect(components.schemas.CreateTokenRequest!.properties).toHaveProperty("owner");
