@@ -43,8 +43,7 @@ const callsTellTheTruth: Rule = function* ({ conversation, calls, accounts }) {
     const it = `call ${id} of ${tool}`;
     if (starts.length && (status === "not_started" || status === "denied")) yield `${it} reads ${status}, and ran.`;
     if (effects && settlement?.effect === "none") yield `${it} reads that it had no effect, and had one.`;
-    // The service may decline the second run of a client's tool.
-    if (effects && status === "failed" && tool !== "locate") yield `${it} reads failed, and took effect: ${call.error}`;
+    if (effects && status === "failed") yield `${it} reads failed, and took effect: ${call.error}`;
     if (starts.length > (MAX_STARTS[tool] ?? 1)) yield `${it} started ${starts.length} times.`;
     if (effects > 1 && tool === "pay") yield `${it} took effect ${effects} times, although it has verify.`;
     if (starts.length && NEEDS_APPROVAL.includes(tool) && !conversation.approvals.has(id))

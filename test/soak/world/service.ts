@@ -9,6 +9,8 @@ export interface Account extends ToolRequest {
   starts: number[];
   effects: number;
   output: string;
+  /** Every start of one call gets the same answer, as an idempotent tool needs. */
+  isDeclined?: boolean;
   /** A start that began before this time has no effect. */
   fencedAt: number;
   job?: "running" | "done" | "cancelled";
@@ -34,7 +36,7 @@ export class Service {
   /** A request that has arrived goes on after its sender has died or hung up. */
   async execute(request: ToolRequest) {
     const account = await this.#begin(request);
-    if (this.#random.percent(5)) throw new Declined("The card was declined.");
+    if ((account.isDeclined ??= this.#random.percent(5))) throw new Declined("The card was declined.");
     account.effects++;
     await this.#lag();
     return account.output;
