@@ -51,8 +51,9 @@ test("Try again after someone else has logged in takes nothing along", async () 
   const { chat, login, bob, expectOnlyBob } = await signedIn();
   login.user = undefined;
   await chat.page.evaluate(`document.body.append(document.querySelector("belay-chat"))`);
-  await chat.is("Offline");
-  await chat.say("Alice's unsent");
+  await chat.is("Signed out");
+  await chat.page.evaluate(`document.querySelector("belay-chat").send("Alice's unsent")`);
+  await chat.shows("Not sent.");
   await chat.field.fill("Alice's draft");
   login.user = bob;
   await chat.button("Try again").click();
