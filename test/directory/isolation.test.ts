@@ -26,6 +26,8 @@ const userMessage = { id: "m1", role: "user" };
 const TABLE: Record<string, Row> = {
   createToken: { role: "key", body: { sessionId: "any" } },
   createGuest: { role: "anyone" },
+  // It is about no tenant or session in particular, so it has a test of its own.
+  getGrant: { role: "anyone" },
 
   send: opener("send", { input: "Hello" }),
   listRuns: opener("read"),
@@ -249,6 +251,22 @@ const OF_A_SESSION = GUARDED.filter((name) => TABLE[name]!.role === "opener" || 
 test("the table has a row for every route", async () => {
   const rows = new Set(Object.keys(TABLE).map((name) => name.split(" ")[0]));
   expect(rows).toEqual(new Set(Object.keys(await routesOf(newTenant()))));
+});
+
+test.each([
+  ["the key", 200, { subject: "key" }],
+  ["another owner", 200, { subject: "bob", owner: "bob" }],
+  ["the default tenant's staff", 200, { subject: "sam", tenant: "default" }],
+  ["a login as staff", 200, { subject: "sam", scopes: ALL }],
+  ["the session's token", 403, {}],
+  ["a login with no tenant", 403, {}],
+  ["an expired token", 401, {}],
+  ["no credential", 401, {}],
+])("%s gets a %i when asking for its own grant", async (name, status, grant) => {
+  const world = await newWorld();
+  const headers = await CREDENTIALS[name]!.headers(world);
+  const response = await world.tenant.connection.fetch("/v1/tokens/self", { headers });
+  expect([response.status, await response.json()]).toMatchObject([status, grant]);
 });
 
 test.each(Object.entries(CREDENTIALS))("%s gets what the table says", async (_, credential) => {
