@@ -4,10 +4,10 @@ import type { EventRecord } from "../../core/events.ts";
 import { allEventsAfter, deref } from "../../core/read.ts";
 import { replyView } from "../../core/runs/view.ts";
 import type { State } from "../../core/state.ts";
+import { flattenCalls } from "../../protocol/calls.ts";
 import { clip } from "../../protocol/json.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { EventDigest } from "../messages.ts";
-import { withDescendants } from "./calls.ts";
 
 /** A report ends at either of these, so that a long backlog holds up neither object. */
 const MAX_EVENTS = 1000;
@@ -60,7 +60,7 @@ function textOf(content: string | { type: string; text?: string }[]): string {
 
 export function callsIn(state: State, event: EventRecord): Call[] {
   if (event.type !== "call.updated" && event.type !== "call.settled") return [];
-  return withDescendants("snapshot" in event ? callView(state, event.snapshot, "changed") : event.call);
+  return flattenCalls(["snapshot" in event ? callView(state, event.snapshot, "changed") : event.call]);
 }
 
 function waitingEntry(call: Call, runId: string, at: string, before: Waiting | undefined): Waiting | undefined {

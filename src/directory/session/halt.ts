@@ -6,11 +6,10 @@ import { allEventsAfter, eventAt, need } from "../../core/read.ts";
 import { findRun, queuedRunIds, requestOf, roundsOf } from "../../core/runs/read.ts";
 import type { RunRecord } from "../../core/runs/records.ts";
 import type { State } from "../../core/state.ts";
-import { isOpen } from "../../protocol/calls.ts";
+import { flattenCalls, isOpen } from "../../protocol/calls.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { SessionReceipt } from "../messages.ts";
 import { sumOf } from "../spending.ts";
-import { withDescendants } from "./calls.ts";
 import { callsIn } from "./digest.ts";
 
 type Halt = NonNullable<TenantStatus["halt"]>;
@@ -59,7 +58,7 @@ export function findUnderWay(
   const closed = closedBefore(state, halt.at, Math.min(head.seq, ...runs.map(({ seq }) => seq)));
   // The events of an earlier run's background call were not read, so its sub-agent's calls are taken as they are now.
   for (const call of open.filter(({ runId }) => !runIds.includes(runId))) {
-    for (const each of withDescendants(currentView(state, call))) if (!isOpen(each)) closed.add(each.id);
+    for (const each of flattenCalls([currentView(state, call)])) if (!isOpen(each)) closed.add(each.id);
   }
   const made = runs.flatMap((run) => roundsOf(state, run).flatMap((round) => round.callIds));
   const callIds = [...new Set([...made.filter((id) => !closed.has(id)), ...open.map(({ id }) => id)])];

@@ -5,8 +5,7 @@ import { currentView } from "../../core/calls/view.ts";
 import type { Filing } from "../../core/filing/records.ts";
 import { isErasingSubAgents } from "../../core/jobs.ts";
 import type { State } from "../../core/state.ts";
-import { isOpen } from "../../protocol/calls.ts";
-import { withDescendants } from "./calls.ts";
+import { flattenCalls, isOpen } from "../../protocol/calls.ts";
 
 export function hasSubAgentAtWork(state: State): boolean {
   return isErasingSubAgents(state) || !!state.head.filing?.stopping || unfinishedCalls(state).some(isReachable);
@@ -18,7 +17,7 @@ export function followStoppingCalls(after: State, before: State, filing: Filing)
   const ids = [...new Set([...(filing.stopping ?? []), ...over])].filter((id) => {
     const call = after.get(`call/${id}`);
     if (!call || !isReachable(call)) return false;
-    return withDescendants(currentView(after, call)).some(
+    return flattenCalls([currentView(after, call)]).some(
       (each) => isOpen(each) || each.settlement?.state === "pending",
     );
   });

@@ -6,9 +6,9 @@ import { allEventsAfter } from "../../core/read.ts";
 import { findRun } from "../../core/runs/read.ts";
 import type { State } from "../../core/state.ts";
 import { usageOf } from "../../core/usage/ledger.ts";
+import { flattenCalls } from "../../protocol/calls.ts";
 import type { Summary } from "../../protocol/directory/sessions.ts";
 import { clip } from "../../protocol/json.ts";
-import { withDescendants } from "./calls.ts";
 import { inputTextOf } from "./digest.ts";
 import { hasSubAgentAtWork } from "./sub-agents.ts";
 
@@ -44,7 +44,7 @@ function firstInput(state: State): string {
 function stateOf(state: State): Summary["state"] {
   if (state.head.handoff) return "handed_off";
   const open = unresolvedCalls(state);
-  const below = open.flatMap((call) => (call.subAgent ? withDescendants(currentView(state, call)) : []));
+  const below = open.flatMap((call) => (call.subAgent ? flattenCalls([currentView(state, call)]) : []));
   const states = [...open.map((call) => call.state), ...below];
   if (states.some(({ status }) => status === "awaiting_approval")) return "awaiting_approval";
   // A sub-agent that a stop has yet to reach can still start work, so a halt must wait for its session.

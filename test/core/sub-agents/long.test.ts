@@ -5,7 +5,7 @@ import { fold, type ViewItem } from "../../../src/client/items.ts";
 import { subAgent, tool } from "../../../src/index.ts";
 import type { Call } from "../../../src/protocol/shapes/call.ts";
 import { scriptedModel } from "../../../src/testing/index.ts";
-import { flattenCalls } from "../../../src/worker/adapters/calls.ts";
+import { flattenCalls } from "../../../src/protocol/calls.ts";
 import { manualTool, start } from "../../support/index.ts";
 import { Chat, stockTransport } from "../../worker/chat.ts";
 
