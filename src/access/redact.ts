@@ -1,5 +1,6 @@
 // What a caller without `inspect`, or without `read`, may see. Every answer and frame passes through here.
 // Only the fields that are listed get through, so a new field is hidden until someone adds it.
+import { flattenCalls } from "../protocol/calls.ts";
 import type { Message } from "../protocol/history.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { isLoginQuestion, loginQuestion } from "../protocol/login-question.ts";
@@ -162,12 +163,20 @@ function callOutline(call: Call): Call {
   } as Call;
 }
 
+/** The owner must see that a login is needed, so of a private sub-agent's calls, those that wait for one are shown. */
+function privateCall(call: Call): Call {
+  const waiting = flattenCalls(call.children).filter(({ question }) => isLoginQuestion(question));
+  return { ...outlineWithLogin(call), ...(waiting.length > 0 && { children: waiting.map(outlineWithLogin) }) };
+}
+
+/** The question is made anew, since a tool could ask one that looks alike. */
+function outlineWithLogin(call: Call): Call {
+  const { question } = call;
+  return { ...callOutline(call), ...(isLoginQuestion(question) && { question: loginQuestion(question.server) }) };
+}
+
 function plainCall(call: Call): Call {
-  if (call.private) {
-    // The owner must see that a login is needed. The question is made anew, since a tool could ask one that looks alike.
-    const { question } = call;
-    return { ...callOutline(call), ...(isLoginQuestion(question) && { question: loginQuestion(question.server) }) };
-  }
+  if (call.private) return privateCall(call);
   return {
     ...pick(call, CALL),
     approval: call.approval && pick(call.approval, APPROVAL),
