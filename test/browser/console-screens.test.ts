@@ -328,7 +328,8 @@ test("a halt's receipt fills in while it is on the screen", async () => {
   await desk.confirm("Halt this tenant", "Halt now");
   await desk.shows("It has not answered yet");
   handler.end({ output: "charged" });
-  await desk.shows("It took effect");
+  await desk.shows("It ran to its end");
+  await desk.shows("Was under way");
   await desk.shows("Settled");
   expect(await accessibilityFaults(desk.page)).toEqual([]);
   expect(JSON.parse(await desk.download("Download"))).toMatchObject({ by: "first", calls: [{ outcome: "finished" }] });

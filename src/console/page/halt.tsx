@@ -3,6 +3,7 @@ import type { VNode } from "preact";
 import { BelayError, type DirectoryClient, type Receipt } from "../../client/index.ts";
 import type { PageQuery } from "../../protocol/directory/sessions.ts";
 import { useAccount } from "./account.ts";
+import { plural } from "./format.ts";
 import { Icon } from "./icons.tsx";
 import { Confirm, Heading, Time } from "./parts.tsx";
 import { ReceiptCard } from "./receipt.tsx";
@@ -63,7 +64,7 @@ export function Halt({ onChange }: { onChange: () => void }): VNode {
     </section>
   );
 
-  const halted = ({ by, at, reason }: Receipt): VNode => (
+  const halted = ({ by, at, reason, pendingSessions }: Receipt): VNode => (
     <section key="halted" class="card switch tone-bad">
       <Icon name="halt" />
       <div role="status">
@@ -80,6 +81,12 @@ export function Halt({ onChange }: { onChange: () => void }): VNode {
         request={() => directory.liftHalt().then(changed)}
       >
         <p>Agents answer new messages again. The runs that were stopped stay stopped.</p>
+        {pendingSessions > 0 && (
+          <p>
+            The halt has yet to reach {plural(pendingSessions, "session")}. If you lift it now, that work goes on and is
+            left off the receipt.
+          </p>
+        )}
       </Confirm>
     </section>
   );

@@ -15,10 +15,13 @@ const ROWS = 100;
 const OUTCOMES: Record<Receipt["calls"][number]["outcome"], { status: Status; meaning: string }> = {
   unknown: { status: ["unknown", "bad"], meaning: "Settle it by hand in the inbox" },
   stopping: { status: ["stopping", "busy"], meaning: "It has not answered yet" },
-  finished: { status: ["finished anyway", "warn"], meaning: "It took effect" },
+  finished: { status: ["finished anyway", "warn"], meaning: "It ran to its end" },
   stopped: { status: ["stopped", "idle"], meaning: "It may have had an effect" },
   never_started: { status: ["never started", "good"], meaning: "It had no effect" },
 };
+
+/** A receipt does not say how a run ended. One may have finished before its session heard of the halt. */
+const UNDER_WAY: Status = ["was under way", "idle"];
 
 export function ReceiptCard({ receipt }: { receipt: Receipt }): VNode {
   const { may } = useAccount();
@@ -38,7 +41,7 @@ export function ReceiptCard({ receipt }: { receipt: Receipt }): VNode {
       sessionId,
       id: runId,
       what: "Run",
-      status: OUTCOMES.stopped.status,
+      status: UNDER_WAY,
       meaning: "",
     })),
   ];
@@ -63,8 +66,8 @@ export function ReceiptCard({ receipt }: { receipt: Receipt }): VNode {
         class="facts large"
         facts={{
           "Sessions pending": count(pendingSessions),
-          "Runs stopped": count(runs.length),
-          "Calls cut short": count(calls.length),
+          "Runs affected": count(runs.length),
+          "Calls affected": count(calls.length),
           "Finished anyway": count(byOutcome.get("finished")?.length ?? 0),
           "Outcome unknown": count(byOutcome.get("unknown")?.length ?? 0),
         }}
@@ -73,7 +76,7 @@ export function ReceiptCard({ receipt }: { receipt: Receipt }): VNode {
         Halted by <bdi>{by}</bdi> on {exactTime(at)}
         {liftedAt && `, and lifted on ${exactTime(liftedAt)}`}. Tokens in / out of these runs: {tokensInAndOut(usage)}.
       </small>
-      {rows.length === 0 && settled && <p class="quiet padded">Nothing was running at the time.</p>}
+      {rows.length === 0 && settled && <p class="quiet padded">The halt stopped no run or call.</p>}
       {rows.length > 0 && (
         <table class="list" aria-label="Calls and runs">
           <thead>
