@@ -9,6 +9,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { SessionClient } from "../support/session-client.ts";
 import { connectionTo, packageSources, withTimeout } from "../support/node.ts";
+import { scriptOf, tryTheSupportDesk } from "./tutorial.ts";
 
 const ROOT = resolve(import.meta.dirname, "../..");
 const scratch = mkdtempSync(join(tmpdir(), "belay-package-"));
@@ -35,8 +36,8 @@ async function run(cwd: string, command: string, ...args: string[]) {
   return stdout;
 }
 
-/** Runs `npm start` on a free port until the test ends, and gives the session `id` there. */
-async function served(cwd: string, id: string) {
+/** Runs `npm start` on a free port until the test ends, and gives its address. */
+async function started(cwd: string) {
   const state = mkdtempSync(join(scratch, "state-"));
   const args = ["start", "--", "--port", "0", "--inspector-port", "0", "--persist-to", state];
   const server = spawn("npm", args, { cwd, env, detached: true });
@@ -55,12 +56,11 @@ async function served(cwd: string, id: string) {
       });
     }
   });
-  return new SessionClient(
-    connectionTo(await withTimeout(ready, () => `the server:\n${output}`, 60_000)),
-    id,
-    "http",
-    "dev",
-  );
+  return withTimeout(ready, () => `the server:\n${output}`, 60_000);
+}
+
+async function served(cwd: string, id: string) {
+  return new SessionClient(connectionTo(await started(cwd)), id, "http", "dev");
 }
 
 async function stopDuring(session: SessionClient, input: string, tool: string, status: "running" | "waiting") {
@@ -128,6 +128,12 @@ describe.each(["tarball", "git"])("installed from a %s", (origin) => {
     expect(await (await session.connection.fetch("/console")).text()).toContain("Belay console");
     expect((await session.connection.fetch("/console/console.js")).status).toBe(200);
   });
+});
+
+test("the tutorial's commands and files make a support desk, where a manager approves a customer's refund", async () => {
+  const page = readFileSync(join(ROOT, "docs/tutorial.md"), "utf8");
+  await run(scratch, "bash", "-ec", scriptOf(page, tarball));
+  await tryTheSupportDesk(await started(join(scratch, "support-desk")));
 });
 
 describe("the demo", () => {
