@@ -78,6 +78,25 @@ test("stops a background call whose run has ended, and a sub-agent's call, under
   expect([waiting.model.requests.length, parent.model.requests.length]).toEqual([2, 2]);
 });
 
+test("says that a sub-agent was stopped, also when it hears of the halt before its parent", async () => {
+  const tenant = new TestTenant();
+  const dig = manualTool();
+  const { session, model } = await tenant.start("ada", {
+    tools: { helper: subAgent({ description: "Helps", tools: { dig } }) },
+  });
+  const run = await session.send();
+  (await model.next()).call(["helper", { task: "Dig" }]);
+  (await model.next()).call("dig");
+  const handler = await dig.execute.next();
+  session.pushes.fate = "fail";
+
+  await halt(tenant);
+  handler.resolve("done");
+  expect(await session.result(run)).toMatchObject(CANCELLED);
+  expect(outcomes(await receiptWith(tenant))).toMatchObject({ helper: "stopped" });
+  expect(model.requests).toHaveLength(2);
+});
+
 test("turns away new and scheduled runs, lets an undo through, and leaves other tenants alone", async () => {
   const tenant = new TestTenant();
   const undo = manualHandler();

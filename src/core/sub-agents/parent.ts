@@ -1,7 +1,7 @@
 // The parent's side of a sub-agent, which to it is a task that posts its own reports.
 import { sameJson } from "../../protocol/json.ts";
 import type { Cancel } from "../../protocol/shapes/result.ts";
-import { workFailed, workStopped } from "../calls/lifecycle.ts";
+import { cutShort, workFailed, workStopped } from "../calls/lifecycle.ts";
 import { logUpdate } from "../calls/updates.ts";
 import { acceptOutput } from "../calls/outputs.ts";
 import { isUnresolved, isOpenCall, settlementOf } from "../calls/read.ts";
@@ -10,7 +10,7 @@ import { saveCall, storeError } from "../calls/save.ts";
 import type { Change } from "../change.ts";
 import { handOffAfterRound } from "../handoff/request.ts";
 import { laterOutcomeOf, startedCalls } from "../history/answers.ts";
-import { deref } from "../read.ts";
+import { deref, need } from "../read.ts";
 import { isWindingDown } from "../runs/read.ts";
 import type { State } from "../state.ts";
 import { chargeGate, recordCharge, totalsOf } from "../usage/ledger.ts";
@@ -45,8 +45,15 @@ export function reported(change: Change, callId: string, report: Report): void {
   if (ending?.stopReason === "completed")
     acceptOutput(change, call, { value: ending.output === undefined ? ending.text : ending.output });
   else if (ending?.cancel?.by === "parent") workStopped(change, call);
+  else if (ending?.cancel?.by === "client") haltedFirst(change, call);
   else if (ending) workFailed(change, call, storeError(change, call, whyNoAnswer(ending)));
   if (report.handOff && !known.handedOff) handOffAfterRound(change, report.handOff.reason, call.round);
+}
+
+/** A tenant's halt has reached the sub-agent before this session. The call was stopped, and did not fail. */
+function haltedFirst(change: Change, call: CallRecord): void {
+  cutShort(change, call, "cancelled");
+  workStopped(change, need(change, `call/${call.id}`));
 }
 
 function withReportedCalls(change: Change, known: SubAgentState, report: Report): SubAgentState["calls"] {
