@@ -5,7 +5,7 @@ import type { PageQuery } from "../../protocol/directory/sessions.ts";
 import type { Receipt } from "../../protocol/directory/tenants.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Report, SessionReceipt } from "../messages.ts";
-import { sumOf, usageIn } from "../spending.ts";
+import { plus, sumOf, usageIn } from "../spending.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";
 import type { Database } from "./database.ts";
 import { addPush, countPushes, removePush } from "./pushes.ts";
@@ -19,6 +19,12 @@ const Place = z.tuple([z.string()]);
 
 type Parts = Pick<SessionReceipt, "runIds" | "calls">;
 
+/** The sums over all of a receipt's sessions. They are kept up to date, so that a page reads only its own rows. */
+interface Totals {
+  stopping: number;
+  spending: Spending;
+}
+
 /** A halt that is in force stays as it is. */
 export function startHalt(db: Database, by: string, reason: string | undefined, now: number): void {
   const settings = settingsOf(db);
@@ -26,6 +32,7 @@ export function startHalt(db: Database, by: string, reason: string | undefined, 
   const version = settings.version + 1;
   saveSettings(db, { ...settings, version, halt: { id: version, by, at: now, reason } });
   db.all("DELETE FROM receipts");
+  db.all("DELETE FROM settings WHERE name = 'receipt'");
   // A sub-agent, whose name starts with a slash, is stopped by its parent.
   db.all(`INSERT OR REPLACE INTO pushes (reason, session, unnamed)
           SELECT 'halt', id, unnamed FROM sessions INDEXED BY by_state WHERE state <> 'idle' AND id NOT LIKE '/%'`);
@@ -63,21 +70,29 @@ export function abandonReceipt(db: Database, session: string): void {
 
 function saveReceipt(db: Database, session: string, spending: Spending, { runIds, calls }: Parts): void {
   const stopping = calls.filter(({ outcome }) => outcome === "stopping").length;
-  db.all(
-    `INSERT INTO receipts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
-     SET stopping = excluded.stopping, spending = excluded.spending, parts = excluded.parts
-     WHERE (spending, parts) <> (excluded.spending, excluded.parts)`,
-    session,
-    stopping,
-    JSON.stringify(spending),
-    JSON.stringify({ runIds, calls }),
-  );
+  const row = { spending: JSON.stringify(spending), parts: JSON.stringify({ runIds, calls }) };
+  const [old] = db.all<typeof row & { stopping: number }>("SELECT * FROM receipts WHERE session = ?", session);
+  if (old?.spending === row.spending && old.parts === row.parts) return;
+  db.all("INSERT OR REPLACE INTO receipts VALUES (?, ?, ?, ?)", session, stopping, row.spending, row.parts);
+
+  const before = totalsOf(db);
+  const others = old ? plus(before.spending, JSON.parse(old.spending) as Spending, -1) : before.spending;
+  const totals: Totals = {
+    stopping: before.stopping - (old?.stopping ?? 0) + stopping,
+    spending: plus(others, spending),
+  };
+  db.all("INSERT OR REPLACE INTO settings VALUES ('receipt', ?)", JSON.stringify(totals));
+}
+
+function totalsOf(db: Database): Totals {
+  const [row] = db.all<{ value: string }>("SELECT value FROM settings WHERE name = 'receipt'");
+  return row ? (JSON.parse(row.value) as Totals) : { stopping: 0, spending: sumOf([]) };
 }
 
 export function readReceipt(db: Database, query: PageQuery = {}): Receipt {
   const { halt } = settingsOf(db);
   if (!halt) throw new Refusal("not_found", "This tenant has never been halted.");
-  const all = db.all<{ stopping: number; spending: string }>("SELECT stopping, spending FROM receipts");
+  const { stopping, spending } = totalsOf(db);
   const pendingSessions = countPushes(db, "halt");
   return {
     by: halt.by,
@@ -85,8 +100,8 @@ export function readReceipt(db: Database, query: PageQuery = {}): Receipt {
     reason: halt.reason,
     liftedAt: halt.liftedAt === undefined ? undefined : new Date(halt.liftedAt).toISOString(),
     pendingSessions,
-    settled: !pendingSessions && all.every(({ stopping }) => !stopping),
-    usage: usageIn(sumOf(all.map(({ spending }) => JSON.parse(spending) as Spending))),
+    settled: !pendingSessions && !stopping,
+    usage: usageIn(spending),
     ...pageOf(db, query),
   };
 }
