@@ -110,7 +110,8 @@ export class ToolListCache {
   /** Servers answer an unknown session with all kinds of status. If a ping gets the same, the session is the cause. */
   async #isForgotten(link: ServerLink, error: SdkHttpError, signal: AbortSignal): Promise<boolean> {
     if (link.sessionId === undefined || isBusy(error)) return false;
-    if (saysSessionIsGone(error)) return true;
+    // A 503 may speak of another kind of session, such as a database's, and may come after the work has run.
+    if (error.status < 500 && saysSessionIsGone(error)) return true;
     return this.server
       .connect(link, signal, ({ client }) => client.request({ method: "ping" }, { timeout: LIST_TIMEOUT_MS }))
       .then(

@@ -90,6 +90,16 @@ test.concurrent.for([401, 503])("a passing %i does not cost the session", async 
   expect(wire.sent("initialize")).toHaveLength(1);
 });
 
+test.concurrent("a 503 that mentions a session does not repeat the call, if the server's session is alive", async () => {
+  const { session, wire } = await inSession();
+  wire.meddle("tools/call", async (forward) => {
+    await (await forward()).text();
+    return new Response("No database session is free.", { status: 503 });
+  });
+  expect(await outcome(session, calling(session, echo))).toMatchObject({ call: { status: "interrupted" }, notes: [] });
+  expect([wire.sent("tools/call").length, wire.sent("initialize").length]).toEqual([1, 1]);
+});
+
 describe.concurrent("a session is ended with DELETE", () => {
   test("after an erasure, once its task is cancelled", async () => {
     const { session, wire, id } = await inSession();
