@@ -49,11 +49,13 @@ export function saveReport(
   const { id, seq, revision = 0, erasedSeq, closed } = report;
   const { summary, events }: Partial<Report> = isOwnerErased ? {} : report;
   const row = { ...before, seq, revision, erased_seq: erasedSeq };
-  if (erasedSeq > before.erased_seq) {
+  const isNewlyErased = erasedSeq > before.erased_seq;
+  // A session may have reported its text before it had the owner whose erasure has overtaken it.
+  if (isNewlyErased || isOwnerErased) {
     removeContent(db, row);
-    abandonReceipt(db, id);
     Object.assign(row, { texts: 0, through: Math.max(before.through, erasedSeq) });
   }
+  if (isNewlyErased) abandonReceipt(db, id);
   if (!events) {
     row.through = seq;
   } else if (events.after <= row.through && events.through > row.through) {

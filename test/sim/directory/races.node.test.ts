@@ -5,20 +5,25 @@ import { play } from "../schedule.ts";
 import { send } from "../sends.ts";
 import type { Pending, Simulation } from "../simulation.ts";
 import type { Setup, World } from "../world.ts";
-import { halt, lift } from "./commands.ts";
+import { eraseOwner, halt, lift, setOwner } from "./commands.ts";
 import { Fleet } from "./fleet.ts";
+import type { Member } from "./member.ts";
 import type { SimDirectory } from "./object.ts";
 import { fleetScenario } from "./scenario.ts";
 
 /** Plays one session, with no fault but those of the script. Returns how each of its runs ended. */
-async function scripted(setup: Partial<Setup>, script: (world: World, directory: SimDirectory) => Promise<void>) {
+async function scripted(
+  setup: Partial<Setup>,
+  script: (world: World, directory: SimDirectory, member: Member) => Promise<void>,
+) {
   let played: World | undefined;
   const create = (sim: Simulation) => {
     sim.endFaults();
     const fleet = new Fleet(sim, { tools: ["handler"], callsFor: () => [], ...setup }, 1);
-    const { world, directory } = fleet.members[0]!;
+    const member = fleet.members[0]!;
+    const { world, directory } = member;
     played = world;
-    return fleetScenario(fleet, () => script(world, directory));
+    return fleetScenario(fleet, () => script(world, directory, member));
   };
   await play({ name: "The script", seed: 0, create });
   return played!.runs.map(({ result }) => result?.stopReason);
@@ -91,6 +96,19 @@ test("a receipt lists a run whose request was refused while the halt was on its 
     await push();
     await until(world, () => !directory.pendingSessions);
     expect(directory.stored.getReceipt({}).runs).toEqual([{ sessionId: "s1", runId: "r1" }]);
+  });
+});
+
+test("a session loses its text at once if it is given to an owner whose erasure has overtaken that", async () => {
+  await scripted({}, async (world, directory, member) => {
+    await send(world, "r1");
+    await until(world, () => world.runs[0]!.requests);
+    await setOwner(member, { tenant: "default", owner: "ann" }, { isLate: true });
+    const assignment = hold(world);
+    await eraseOwner(directory, "ann");
+    await assignment();
+    await until(world, () => world.root.monitor.isClosed);
+    expect(directory.stored.listSessions({ token: {}, query: { q: "input-r1" } }).sessions).toEqual([]);
   });
 });
 
