@@ -334,3 +334,27 @@ test("a halt's receipt fills in while it is on the screen", async () => {
   expect(await accessibilityFaults(desk.page)).toEqual([]);
   expect(JSON.parse(await desk.download("Download"))).toMatchObject({ by: "first", calls: [{ outcome: "finished" }] });
 });
+
+test("a receipt's later pages are read again only when its first has changed", async () => {
+  const { open, conversation, directory } = newTenant();
+  for (const input of ["One", "Two"]) await conversation(input);
+  await eventually(async () => (await directory.listSessions({ state: "running" })).sessions).toHaveLength(2);
+  await directory.halt();
+  await eventually(() => directory.getReceipt()).toMatchObject({ settled: true, runs: [{}, {}] });
+  const desk = await open();
+  const { page } = desk;
+  let laterPages = 0;
+  await page.route(/\/v1\/tenants\/.+\/halt/, (route) => {
+    const url = new URL(route.request().url());
+    if (url.searchParams.has("cursor")) laterPages++;
+    url.searchParams.set("limit", "1");
+    return route.continue({ url: url.href });
+  });
+  await desk.link("Halt").click();
+  await eventually(() => page.getByText("Was under way").count()).toBe(2);
+  await (await page.waitForRequest((request) => request.url().endsWith("/halt"))).response();
+  await desk.confirm("Lift the halt", "Lift it");
+  await desk.shows("Receipt of the last halt");
+  expect(await page.getByText("Was under way").count()).toBe(2);
+  expect(laterPages).toBe(2);
+});

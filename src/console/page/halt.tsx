@@ -1,5 +1,6 @@
 // Halting the tenant, and lifting the halt.
 import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
 import { BelayError, type DirectoryClient, type Receipt } from "../../client/index.ts";
 import type { PageQuery } from "../../protocol/directory/sessions.ts";
 import { useAccount } from "./account.ts";
@@ -10,7 +11,11 @@ import { ReceiptCard } from "./receipt.tsx";
 import { usePolled } from "./requests.ts";
 import { Loaded } from "./states.tsx";
 
-const POLL_MS = 1000;
+const FILLING_POLL_MS = 1000;
+/** A settled receipt still changes when a colleague settles a call, lifts the halt or halts again. */
+const SETTLED_POLL_MS = 5000;
+/** A call on a later page can get another outcome with no sign of that on the first. */
+const LATER_PAGES_MS = 30_000;
 
 /** One page of the last halt's receipt, or null if there has been no halt. */
 export function readReceipt(directory: DirectoryClient, query?: PageQuery): Promise<Receipt | null> {
@@ -20,18 +25,37 @@ export function readReceipt(directory: DirectoryClient, query?: PageQuery): Prom
   });
 }
 
-async function readWholeReceipt(directory: DirectoryClient, signal: AbortSignal): Promise<Receipt | null> {
-  const receipt = await readReceipt(directory);
-  while (receipt?.cursor && !signal.aborted) {
-    const { runs, calls, cursor } = await directory.getReceipt({ cursor: receipt.cursor });
-    Object.assign(receipt, { runs: receipt.runs.concat(runs), calls: receipt.calls.concat(calls), cursor });
-  }
-  return receipt;
+/** Each read takes the first page, which has the totals. The later ones are kept until they may have changed. */
+function wholeReceiptReader(directory: DirectoryClient): (signal: AbortSignal) => Promise<Receipt | null> {
+  let kept: { firstPage: string; whole: Receipt; until: number } | undefined;
+  return async (signal) => {
+    const first = await readReceipt(directory);
+    if (!first?.cursor) return first;
+    const firstPage = JSON.stringify(first);
+    if (kept?.firstPage === firstPage && performance.now() < kept.until) return kept.whole;
+
+    let whole = first;
+    while (whole.cursor) {
+      signal.throwIfAborted();
+      const { runs, calls, cursor } = await directory.getReceipt({ cursor: whole.cursor });
+      whole = { ...whole, runs: whole.runs.concat(runs), calls: whole.calls.concat(calls), cursor };
+    }
+    const isFinal = whole.calls
+      .slice(first.calls.length)
+      .every(({ outcome }) => outcome === "finished" || outcome === "never_started");
+    kept = { firstPage, whole, until: isFinal ? Infinity : performance.now() + LATER_PAGES_MS };
+    return whole;
+  };
+}
+
+function pollMsFor(receipt: Receipt | null | undefined): number {
+  return receipt && !receipt.settled ? FILLING_POLL_MS : SETTLED_POLL_MS;
 }
 
 export function Halt({ onChange }: { onChange: () => void }): VNode {
   const { directory, tenant } = useAccount();
-  const polled = usePolled((signal) => readWholeReceipt(directory, signal), [], POLL_MS);
+  const read = useMemo(() => wholeReceiptReader(directory), [directory]);
+  const polled = usePolled(read, [], pollMsFor);
   const changed = (): void => {
     polled.reload();
     onChange();

@@ -21,11 +21,14 @@ export interface Polled<Value> {
   reload: () => void;
 }
 
-/** Reads a value again and again while the tab is visible. When `inputs` change, the old value is dropped. */
+/**
+ * Reads a value again and again while the tab is visible. When `inputs` change, the old value is dropped. `everyMs` may
+ * be a function of the last answer, if it is the same function at each render.
+ */
 export function usePolled<Value>(
   read: (signal: AbortSignal) => Promise<Value>,
   inputs: unknown[],
-  everyMs: number,
+  everyMs: number | ((value: Value | undefined) => number),
 ): Polled<Value> {
   const account = useAccount();
   const key = JSON.stringify(inputs);
@@ -38,16 +41,17 @@ export function usePolled<Value>(
     const { signal } = polling;
     document.addEventListener("visibilitychange", () => !document.hidden && reload(), { signal });
     void (async () => {
+      let value: Value | undefined;
       do {
         try {
-          const value = await read(signal);
+          value = await read(signal);
           if (!signal.aborted) setState({ key, value });
         } catch (error) {
           if (signal.aborted) return;
           account.onError(error);
           setState((old) => ({ key, value: old.key === key ? old.value : undefined, error }));
         }
-        await pause(everyMs, signal);
+        await pause(typeof everyMs === "number" ? everyMs : everyMs(value), signal);
       } while (!signal.aborted && !document.hidden);
     })();
     return () => polling.abort();
