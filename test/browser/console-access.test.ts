@@ -47,6 +47,34 @@ test("the API key is exchanged for a token, which lasts a reload, reaches a new 
   await desk.shows("This tenant has no such conversation");
 });
 
+test("signing out also reaches a tab that cannot reach the server, and one that shows another page", async () => {
+  const { open, token } = newTenant();
+  const desk = await open();
+  async function newTab() {
+    const tab = consoleOn(await desk.page.context().newPage());
+    await tab.page.goto(desk.page.url());
+    await tab.button("Sign out").waitFor();
+    return tab;
+  }
+  const [cutOff, away] = [await newTab(), await newTab()];
+  const first = await desk.page.evaluate<string>("Object.values(sessionStorage)[0]");
+  await cutOff.page.route("**/v1/**", (route) => route.abort());
+  await cutOff.page.reload();
+  await cutOff.button("Continue with my login").waitFor();
+  await away.page.goto(`${backOffice.origin}/bye`);
+
+  await desk.button("Sign out").click();
+  await cutOff.shows("You have signed out.");
+  await away.page.goBack();
+  await away.button("Sign in").waitFor();
+  for (const { page } of [cutOff, away]) expect(await page.evaluate(STORAGE)).not.toContain(first);
+
+  await away.signInWithToken(await token());
+  await away.button("Sign out").waitFor();
+  await away.page.reload();
+  await away.button("Sign out").waitFor();
+});
+
 test("what is not a staff token is refused with the reason, and is not stored", async () => {
   const { token } = newTenant();
   const desk = await visit();

@@ -17,6 +17,8 @@ type TabMessage = { type: "opened" } | { type: "signed_out" } | { type: "token";
 const NAME = `belay-console:${BASE_PATH}`;
 /** Stored in place of a token, so that a reload does not sign the app's login straight back in. */
 const SIGNED_OUT = "signed out";
+/** A random mark that each sign-out changes, for the tabs that show another page or are asleep, and so hear nothing. */
+const LAST_SIGN_OUT = `${NAME}:last-sign-out`;
 const SCOPES: Scope[] = ["read", "send", "stop", "respond", "approve", "inspect", "delete", "operate"];
 const TTL_SECONDS = 8 * 3600;
 const CHECK_MS = 30_000;
@@ -29,6 +31,7 @@ export class Login {
 
   constructor() {
     this.#tabs.addEventListener("message", ({ data }) => this.#receive(data as TabMessage));
+    if (storedToken() && read("sessionStorage", LAST_SIGN_OUT) !== read("localStorage", LAST_SIGN_OUT)) store("");
     if (stored() === SIGNED_OUT) this.#state = { status: "signed_out", mayResume: true };
     else void this.resume();
   }
@@ -52,7 +55,7 @@ export class Login {
 
   /** Signs in with this tab's token, or else the app's own login, or else the token of another tab. */
   async resume(): Promise<void> {
-    const token = stored() === SIGNED_OUT ? "" : stored();
+    const token = storedToken();
     const before = this.#state;
     try {
       const staff = await staffWith(token);
@@ -81,6 +84,7 @@ export class Login {
 
   signOut(): void {
     const byApp = this.#state.status === "signed_in" && !this.#state.staff.token;
+    write("localStorage", LAST_SIGN_OUT, String(Math.random()));
     this.#send({ type: "signed_out" });
     this.#leave();
     if (!byApp || !SIGN_OUT_URL) return;
@@ -88,9 +92,11 @@ export class Login {
     location.assign(SIGN_OUT_URL);
   }
 
+  /** A tab that is still checking its token, or could not reach the server, gives the token up too. */
   #leave(): void {
-    if (this.#state.status !== "signed_in") return;
-    const byApp = !this.#state.staff.token;
+    const state = this.#state;
+    const token = state.status === "signed_in" ? state.staff.token : storedToken();
+    const byApp = !token && (state.status !== "signed_out" || !!state.mayResume);
     this.#signOut({ notice: "You have signed out.", mayResume: byApp }, byApp ? SIGNED_OUT : "");
   }
 
@@ -99,7 +105,14 @@ export class Login {
     if (message.type === "signed_out") this.#leave();
     if (message.type === "opened" && state.status === "signed_in" && state.staff.token)
       this.#send({ type: "token", token: state.staff.token });
-    if (message.type === "token" && state.status === "signed_out") this.signInWithToken(message.token).catch(() => {});
+    if (message.type === "token" && state.status === "signed_out") void this.#adopt(message.token);
+  }
+
+  /** Takes another tab's token, unless someone signs in or out while it is being checked. */
+  async #adopt(token: string): Promise<void> {
+    const before = this.#state;
+    const staff = await staffWith(token).catch(() => undefined);
+    if (staff && this.#state === before) this.#signIn(staff);
   }
 
   #send(message: TabMessage): void {
@@ -132,17 +145,32 @@ export class Login {
 }
 
 function stored(): string {
+  return read("sessionStorage", NAME);
+}
+
+function storedToken(): string {
+  return stored() === SIGNED_OUT ? "" : stored();
+}
+
+function store(value: string): void {
+  write("sessionStorage", NAME, value);
+  write("sessionStorage", LAST_SIGN_OUT, value && read("localStorage", LAST_SIGN_OUT));
+}
+
+type Area = "sessionStorage" | "localStorage";
+
+function read(area: Area, key: string): string {
   try {
-    return sessionStorage.getItem(NAME) ?? "";
+    return window[area].getItem(key) ?? "";
   } catch {
     return "";
   }
 }
 
-function store(value: string): void {
+function write(area: Area, key: string, value: string): void {
   try {
-    if (value) sessionStorage.setItem(NAME, value);
-    else sessionStorage.removeItem(NAME);
+    if (value) window[area].setItem(key, value);
+    else window[area].removeItem(key);
   } catch {
     // With storage blocked, the sign-in lasts as long as the page.
   }
