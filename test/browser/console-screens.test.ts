@@ -126,6 +126,8 @@ describe("one conversation", () => {
     await desk.reply("I am here.");
     await desk.shows("The server cannot be reached.");
     await desk.page.unrouteAll();
+    await desk.link("Usage").click();
+    await desk.page.goBack();
     await desk.button("Send").click();
     await eventually(() => desk.page.getByRole("textbox", { name: "Reply" }).inputValue()).toBe("");
     expect((await admin.getMessages()).messages.filter(({ author }) => author === "first")).toHaveLength(1);

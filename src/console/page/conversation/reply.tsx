@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { Client } from "../../../client/index.ts";
 import { newRunId } from "../../../client/operations.ts";
 import { useAccount } from "../account.ts";
@@ -8,6 +8,8 @@ import { Problem } from "../states.tsx";
 
 /** Unsent replies, by person and conversation. They outlast a visit to another screen, and signing in again. */
 const drafts = new Map<string, string>();
+/** The same draft goes under the same id, so sending again after a lost answer adds no second message. */
+const unconfirmed = new Map<string, { id: string; content: string }>();
 
 /** A person's reply. What they have typed stays if a colleague hands the chat back meanwhile. */
 export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: boolean }): VNode | null {
@@ -19,8 +21,6 @@ export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: bo
     showText(latest);
   }
   const action = useAction();
-  // The same text goes under the same id, so sending again after a lost answer adds no second message.
-  const unconfirmed = useRef<{ id: string; content: string }>(undefined);
   if (!isHandedOff && !text) return null;
 
   function send(event: Event): void {
@@ -29,9 +29,11 @@ export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: bo
     if (!content) return;
     action.run(async () => {
       if (!isHandedOff) throw new Error("The chat has been handed back. Take over again to send this.");
-      if (unconfirmed.current?.content !== content) unconfirmed.current = { id: newRunId(), content };
-      await client.appendMessages({ messages: [{ ...unconfirmed.current, role: "assistant", author: subject }] });
-      unconfirmed.current = undefined;
+      const earlier = unconfirmed.get(draftKey);
+      const message = earlier?.content === content ? earlier : { id: newRunId(), content };
+      unconfirmed.set(draftKey, message);
+      await client.appendMessages({ messages: [{ ...message, role: "assistant", author: subject }] });
+      unconfirmed.delete(draftKey);
       const latest = drafts.get(draftKey) ?? "";
       setText(latest.startsWith(text) ? latest.slice(text.length) : latest);
     });
