@@ -101,6 +101,18 @@ describe("one conversation", () => {
     expect(await admin.listRuns()).toEqual({ runs: [] });
   });
 
+  test("usage that could not be read is not shown as none", async () => {
+    const { open, conversation } = newTenant();
+    const { path } = await conversation("Hello");
+    const desk = await open();
+    const usage = desk.page.getByRole("region", { name: "Usage of the whole conversation" });
+    await desk.page.route(/\/v1\/sessions\?/, (route) => route.abort());
+    await desk.page.goto(`${fixture.url}/console${path}`);
+    await usage.getByText("It has not loaded yet.").waitFor();
+    await desk.page.unrouteAll();
+    await usage.getByText("Input tokens").waitFor();
+  });
+
   test("another branch is read without switching the user to it", async () => {
     const { open, conversation } = newTenant();
     const { reply, path, admin, model, run } = await conversation("Hello");

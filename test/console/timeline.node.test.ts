@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { layOut } from "../../src/console/timeline/rows.ts";
+import { detailOf, dollars, visible } from "../../src/console/timeline/words.ts";
 import type { StoredEvent } from "../../src/protocol/frames.ts";
 import type { Call } from "../../src/protocol/shapes/call.ts";
 
@@ -18,4 +19,15 @@ test("a call that is only being checked is not drawn as awaiting approval", () =
   ]);
   const phases = barsOf("checking", "awaiting_approval", "checking", "running").map(({ phase }) => phase);
   expect(phases).toEqual(["checking", "asking", "checking", "working"]);
+});
+
+test("characters that reorder a call's input are spelt out, in a form that JSON reads back", () => {
+  const input = { file: "safe\u202egnp.exe", account: "12\u200f 34\u061c" };
+  const call: Call = { id: "call", tool: "send", input, status: "awaiting_approval" };
+  expect(detailOf(call)).toBe("safe\\u202egnp.exe, 12\\u200f 34\\u061c");
+  expect(JSON.parse(visible(JSON.stringify(input)))).toEqual(input);
+});
+
+test("a small cost is not shown as none", () => {
+  expect([0, 0.00002, 0.0012, 12.345678].map(dollars)).toEqual(["$0.00", "<$0.0001", "$0.0012", "$12.35"]);
 });

@@ -53,6 +53,7 @@ export function duration(ms: number): string {
 }
 
 export function dollars(amount: number): string {
+  if (amount > 0 && amount < 0.00005) return "<$0.0001";
   const maximumFractionDigits = amount < 1 ? 4 : 2;
   return `$${amount.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits })}`;
 }
@@ -71,5 +72,11 @@ export function tokensInAndOut({ inputTokens, outputTokens, cost, complete }: Us
 export function detailOf({ input }: Call): string {
   const values = input && typeof input === "object" ? Object.values(input) : [input];
   const plain = values.filter((value) => typeof value === "string" || typeof value === "number");
-  return plain.join(", ").slice(0, 80);
+  return visible(plain.join(", ").slice(0, 80));
+}
+
+/** Spells out, as JSON would, the characters that reorder text or take no room, with which an input could read as another. */
+export function visible(text: string): string {
+  const hidden = /[\p{Bidi_Control}\u200b\u2060\ufeff]/gu;
+  return text.replace(hidden, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

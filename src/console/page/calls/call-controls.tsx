@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { BelayError, type Call, type Client } from "../../../client/index.ts";
 import { awaitedOperation, isOpen } from "../../../protocol/calls.ts";
 import { denial } from "../../../widget/element/denial.ts";
-import { statusOf } from "../../timeline/words.ts";
+import { statusOf, visible } from "../../timeline/words.ts";
 import { useAccount } from "../account.ts";
 import { ActionButton, Confirm } from "../parts.tsx";
 import { useAction } from "../requests.ts";
@@ -81,7 +81,7 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
                     class="json"
                     rows={8}
                     spellcheck={false}
-                    defaultValue={JSON.stringify(input, null, 2)}
+                    defaultValue={visible(JSON.stringify(input, null, 2))}
                   />
                 </label>
               </Confirm>

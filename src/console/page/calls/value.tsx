@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { Json } from "../../../protocol/json.ts";
+import { visible } from "../../timeline/words.ts";
 
 /** A call's input or output, whole and with its fields' own names, so that a person decides on exactly what will run. */
 export function Value({ name, value }: { name: string; value: Json | undefined }): VNode | null {
@@ -19,12 +20,6 @@ export function Value({ name, value }: { name: string; value: Json | undefined }
 
 function textOf(value: Json = null): string {
   return visible(typeof value === "string" && value ? value : JSON.stringify(value, null, 2));
-}
-
-/** Spells out the characters that reorder text or take no room, with which an input could read as another. */
-function visible(text: string): string {
-  const hidden = /[\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff]/g;
-  return text.replace(hidden, (character) => `\\u${character.charCodeAt(0).toString(16)}`);
 }
 
 export function parseJson(text: string | undefined): Json {

@@ -103,7 +103,7 @@ export function Conversation({ sessionId }: { sessionId: string }): VNode {
               {summary ? (
                 <Facts facts={usageFacts(summary.usage)} />
               ) : (
-                <p class="quiet padded">Nothing is recorded yet.</p>
+                <p class="quiet padded">{summary === null ? "Nothing is recorded yet." : "It has not loaded yet."}</p>
               )}
             </section>
             <Schedules client={client} />
