@@ -3,7 +3,7 @@
 import type { Change } from "../change.ts";
 import type { StepResult } from "../outcomes.ts";
 import { isWindingDown } from "../runs/read.ts";
-import { cutShort, giveUp, newCheck, newRetryCheck, settleCall, settleOrVerify, workFailed } from "./lifecycle.ts";
+import { cutShort, giveUp, newCheck, newRetryCheck, resolveSettlement, settleCall, workFailed } from "./lifecycle.ts";
 import { isCutShort } from "./read.ts";
 import type { CallRecord } from "./records.ts";
 import { moveTo, storeError } from "./save.ts";
@@ -19,8 +19,11 @@ export function loginNeeded(
   const call: CallRecord = { ...before, starts: before.starts - 1, logins: (before.logins ?? 0) + 1 };
   // If any starts are left, they were cut by a restart or failed, and may have had an effect.
   if (isCutShort(call)) {
-    if (call.starts > 0) return settleOrVerify(change, call, "unknown");
-    return settleCall(change, call, { state: "stopped", effect: "none" });
+    if (call.starts === 0) return settleCall(change, call, { state: "stopped", effect: "none" });
+    return resolveSettlement(change, {
+      ...call,
+      state: { ...call.state, handle, action: undefined, deadline: undefined },
+    });
   }
   if (call.state.status !== "running") return;
   if ((before.logins ?? 0) >= MAX_LOGINS) {
