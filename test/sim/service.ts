@@ -17,7 +17,12 @@ export function verify(object: SimObject, _input: unknown, { callId, idempotency
     const call = world.calls.get(callId)!;
     const { status, settlement } = call.view;
     must(idempotencyKey === callId, "verify gets the key that the call's work had");
-    must(status === "running" || settlement?.state === "pending", "Only a call whose outcome is in doubt is verified");
+    // A handler's late output can arrive in the turn that asked, before the request has left.
+    const wasOvertaken = signal.aborted && settlement?.state === "completed";
+    must(
+      status === "running" || settlement?.state === "pending" || wasOvertaken,
+      "Only a call whose outcome is in doubt is verified",
+    );
     call.verifications++;
     const fate = world.setup.verifyFails
       ? "throws"
