@@ -44,7 +44,10 @@ test("the server is wherever the Worker is mounted", async () => {
 });
 
 test("the manual gives each limit's default", () => {
-  const rows = readFileSync("docs/http.md", "utf8").matchAll(/^\| `(\w+)` +\| ([\d,]+)( MiB)? +\|/gm);
+  const section = readFileSync("docs/options.md", "utf8")
+    .split("\n## ")
+    .find((text) => text.startsWith("Limits"))!;
+  const rows = section.matchAll(/^\| `(\w+)` +\| ([\d,]+)( MiB)? +\|/gm);
   const limits = Array.from(rows, ([, name, count, mib]) => [
     name,
     Number(count!.replace(",", "")) * (mib ? 2 ** 20 : 1),
