@@ -2,7 +2,6 @@
 import type { Spending } from "../core/filing/records.ts";
 import { COUNTS } from "../core/usage/ledger.ts";
 import { addRounded } from "../core/usage/prices.ts";
-import type { Usage } from "../protocol/shapes/usage.ts";
 
 export function sumOf(all: Iterable<Spending>): Spending {
   let sum: Spending = { usage: { inputTokens: 0, outputTokens: 0 }, unknown: 0, estimate: { tokens: 0, cost: 0 } };
@@ -20,10 +19,6 @@ export function plus(a: Spending, b: Spending, sign: 1 | -1 = 1): Spending {
   const tokens = a.estimate.tokens + sign * b.estimate.tokens;
   const cost = addRounded(a.estimate.cost, sign * b.estimate.cost);
   return { usage, unknown: a.unknown + sign * b.unknown, estimate: { tokens, cost } };
-}
-
-export function usageIn({ usage, unknown }: Spending): Usage {
-  return { ...usage, complete: unknown === 0 };
 }
 
 /** What counts against a budget. */

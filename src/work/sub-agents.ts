@@ -11,6 +11,7 @@ import { childName } from "../core/sub-agents/names.ts";
 import { stopFor } from "../core/sub-agents/parent.ts";
 import type { Lineage } from "../core/sub-agents/records.ts";
 import { isOverBudget } from "../core/usage/budget.ts";
+import { sleep } from "../protocol/clock.ts";
 import { dig } from "../protocol/json.ts";
 import type { TaskStep } from "../tools/tool.ts";
 import type { PeerAnswer, PeerMessage, WorkContext } from "./context.ts";
@@ -110,7 +111,7 @@ async function sendWithRetry(ctx: WorkContext, address: string, message: PeerMes
       return await ctx.sendToPeer(address, message);
     } catch (error) {
       if (tries === MAX_TRIES) throw error;
-      await new Promise<void>((resolve) => ctx.clock.setTimer(resolve, 250 * tries));
+      await sleep(ctx.clock, 250 * tries);
     }
   }
 }

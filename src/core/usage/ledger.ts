@@ -22,7 +22,7 @@ export function emptyTotals(): UsageTotals {
   return { usage: { inputTokens: 0, outputTokens: 0 }, unknown: 0, estimate: { tokens: 0, cost: 0 }, gateCost: 0 };
 }
 
-export function usageOf(totals: UsageTotals): Usage {
+export function usageOf(totals: Pick<UsageTotals, "usage" | "unknown">): Usage {
   return { ...totals.usage, complete: totals.unknown === 0 };
 }
 

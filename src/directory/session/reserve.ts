@@ -1,5 +1,6 @@
 // Asking the directory for leave to make a model request.
 import { ASSUMED_PRICE, costOf } from "../../core/usage/prices.ts";
+import { sleep } from "../../protocol/clock.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { AgentFailure } from "../../work/agents.ts";
 import type { PlannedRequest } from "../../work/directory-link.ts";
@@ -27,7 +28,7 @@ export async function reserve(
   let failures = 0;
   for (let tries = 0; timeLeft() > 0 && (isStrict() || failures < LENIENT.failures); tries++) {
     const pauseMs = Math.min(100 * (tries - 1), MAX_PAUSE_MS, timeLeft());
-    if (pauseMs > 0) await new Promise<void>((resolve) => clock.setTimer(resolve, pauseMs));
+    if (pauseMs > 0) await sleep(clock, pauseMs);
     try {
       const answer = await reporter.report(signal, Math.max(timeLeft(), 1), reservationFor(request));
       signal.throwIfAborted();

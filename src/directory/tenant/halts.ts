@@ -1,11 +1,12 @@
 // Halting a tenant, and the receipt that its sessions fill in.
 import * as z from "zod";
 import type { Spending } from "../../core/filing/records.ts";
+import { usageOf } from "../../core/usage/ledger.ts";
 import type { PageQuery } from "../../protocol/directory/sessions.ts";
 import type { Receipt } from "../../protocol/directory/tenants.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import type { Report, SessionReceipt } from "../messages.ts";
-import { plus, sumOf, usageIn } from "../spending.ts";
+import { plus, sumOf } from "../spending.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";
 import type { Database } from "./database.ts";
 import { addPush, countPushes, removePush } from "./pushes.ts";
@@ -101,7 +102,7 @@ export function readReceipt(db: Database, query: PageQuery = {}): Receipt {
     liftedAt: halt.liftedAt === undefined ? undefined : new Date(halt.liftedAt).toISOString(),
     pendingSessions,
     settled: !pendingSessions && !stopping,
-    usage: usageIn(spending),
+    usage: usageOf(spending),
     ...pageOf(db, query),
   };
 }

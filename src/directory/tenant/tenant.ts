@@ -2,7 +2,7 @@
 import type { Secrets } from "../../access/tokens.ts";
 import type { Admission, TenantStatus } from "../../core/filing/records.ts";
 import { logWarning } from "../../durable/log.ts";
-import type { Clock } from "../../protocol/clock.ts";
+import { type Clock, sleep } from "../../protocol/clock.ts";
 import type { PageQuery, SessionsPage, SessionsQuery } from "../../protocol/directory/sessions.ts";
 import type {
   BudgetBody,
@@ -150,7 +150,7 @@ export class Tenant {
     this.#host.watchers.ownerErased(owner);
     this.#host.watchers.listChanged(undefined);
     // Whatever the caller does next, such as issuing a token, must get a later time than the erasure has.
-    await new Promise<void>((resolve) => clock.setTimer(resolve, 2));
+    await sleep(clock, 2);
     return { remaining: countPushes(this.#db, "erase", owner) };
   }
 

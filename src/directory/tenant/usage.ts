@@ -1,8 +1,9 @@
 // The tenant's usage, by owner, day and model.
 import * as z from "zod";
 import type { LedgerEntry, Spending } from "../../core/filing/records.ts";
+import { usageOf } from "../../core/usage/ledger.ts";
 import type { UsageQuery, UsageReport } from "../../protocol/directory/tenants.ts";
-import { plus, sumOf, usageIn } from "../spending.ts";
+import { plus, sumOf } from "../spending.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";
 import type { Database } from "./database.ts";
 
@@ -53,10 +54,10 @@ export function usageReport(db: Database, query: UsageQuery): UsageReport {
   const groups = by === "owner" ? undefined : Map.groupBy(all, (row) => row[by]);
   const rows = keys.slice(0, limit).flatMap((key) => {
     const own = groups?.get(key) ?? rowsOf(db, key, query);
-    return own.length ? { key, usage: usageIn(totalOf(own)) } : [];
+    return own.length ? { key, usage: usageOf(totalOf(own)) } : [];
   });
   const next = keys[limit];
-  return { total: usageIn(totalOf(all)), rows, cursor: next === undefined ? undefined : encodeCursor([next]) };
+  return { total: usageOf(totalOf(all)), rows, cursor: next === undefined ? undefined : encodeCursor([next]) };
 }
 
 function totalOf(rows: Row[]): Spending {
