@@ -10,7 +10,6 @@ export type { Scope } from "./protocol/tokens.ts";
 export type { Frame, StoredEvent } from "./protocol/frames.ts";
 export type { Entry, Message } from "./protocol/history.ts";
 export type { Json } from "./protocol/json.ts";
-export type { Schedule } from "./protocol/schedules.ts";
 export type { Call } from "./protocol/shapes/call.ts";
 export type { AgentResult } from "./protocol/shapes/result.ts";
 export type { Round } from "./protocol/shapes/round.ts";

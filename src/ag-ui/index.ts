@@ -1,1 +1,1 @@
-export { BelayAgent, type BelayAgentOptions } from "./agent.ts";
+export { BelayAgent } from "./agent.ts";

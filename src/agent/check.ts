@@ -1,4 +1,5 @@
 // What an agent's options, and the settings of its class, may hold.
+import { DIRECTORY_RULE } from "../protocol/directory/option.ts";
 import { dig, isRecord } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
 import {
@@ -19,7 +20,7 @@ import {
 } from "../protocol/options.ts";
 import { checkBilling } from "./billing.ts";
 import type { AgentOptions, RoundOptions, Timeouts } from "./options.ts";
-import { DIRECTORY_RULE } from "../protocol/directory/option.ts";
+import { CREATE_TRACER } from "./tracing.ts";
 
 const HOOK = orOff(FUNCTION);
 
@@ -135,7 +136,7 @@ export const SETTINGS_RULES: Rules<Record<"binding" | "onInput" | "limits" | "tr
   limits: objectOf(LIMIT_RULES),
   tracing: {
     expected: "what otlp() from belay-agents/otel returns",
-    accepts: (tracing) => typeof dig(tracing, "createTracer") === "function",
+    accepts: (tracing) => isRecord(tracing) && CREATE_TRACER in tracing,
   },
 };
 

@@ -27,12 +27,15 @@ type CallOptions = Pick<
 };
 type OwnOptions = Partial<Omit<AgentOptions, "retention" | "live">>;
 
+/** A symbol, since only the runtime reads it. */
+export const ANSWER_SCHEMA: unique symbol = Symbol("answerSchema");
+
 /** What `subAgent()` returns. Put it in an agent's `tools`. */
 export interface SubAgent extends ToolOptions<SubAgentInput> {
   /** The sub-agent's own options. */
   agent: OwnOptions;
   /** Its `outputSchema`, as JSON Schema. */
-  answerSchema?: Record<string, Json>;
+  [ANSWER_SCHEMA]?: Record<string, Json>;
 }
 
 const RULES: Rules<CallOptions & OwnOptions> = {
@@ -64,7 +67,6 @@ export function subAgent(options: CallOptions & OwnOptions): SubAgent {
     ...agent
   } = options;
   const inputSchema = agent.instructions === undefined ? TaskWithInstructions : Task;
-  const answerSchema = outputSchema && asJsonSchema(outputSchema);
   return {
     description,
     needsApproval,
@@ -74,7 +76,7 @@ export function subAgent(options: CallOptions & OwnOptions): SubAgent {
     background,
     timeoutMs,
     inputSchema,
-    answerSchema,
+    [ANSWER_SCHEMA]: outputSchema && asJsonSchema(outputSchema),
     agent,
   };
 }

@@ -2,7 +2,7 @@ export { type ChatTransport, createChatTransport } from "./chat-transport.ts";
 export { type Client, type ClientOptions, createClient } from "./client.ts";
 export { createDirectoryClient, type DirectoryClient } from "./directory.ts";
 export { BelayError, type Cancellation, isCancellation } from "./errors.ts";
-export { isLoginQuestion, type LoginQuestion } from "../protocol/login-question.ts";
+export { isLoginQuestion } from "../protocol/login-question.ts";
 export { createToken, type GuestOptions, guestSession } from "./tokens.ts";
 export type { RoundView, RunView } from "./fold.ts";
 export type { ViewItem } from "./items.ts";

@@ -6,7 +6,7 @@ import { SCRIPTS } from "../widget/scripts.generated.ts";
 import { ASSETS } from "./assets.generated.ts";
 
 /** The options of `createConsole`. Each address is a path on the console's own origin, or a whole http(s) URL. */
-export interface ConsoleOptions {
+interface ConsoleOptions {
   /**
    * Where the Worker's routes are mounted, without `/v1`. A Worker on another origin must list the console's origin in
    * `createWorker({ origins })`.

@@ -1,5 +1,5 @@
 import type { LinkMaker } from "../durable/platform.ts";
-import type { DirectoryOption } from "../protocol/directory/option.ts";
+import { API, type DirectoryOption, LINK } from "../protocol/directory/option.ts";
 import { checkOptions, STRING } from "../protocol/options.ts";
 import type { DirectoryApi } from "../worker/directory-api.ts";
 import type { DirectoryRoute } from "../worker/routes.ts";
@@ -11,9 +11,6 @@ import { routesOf } from "./worker/routes.ts";
 import { AnyTokenBody, tenancyOf } from "./worker/tokens.ts";
 
 export { Directory } from "./object.ts";
-export type { Login } from "../protocol/directory/logins.ts";
-export type { Summary } from "../protocol/directory/sessions.ts";
-export type { Receipt } from "../protocol/directory/tenants.ts";
 
 /**
  * Files sessions under tenants and owners, for lists, search, an inbox, budgets and halts. Give it to both
@@ -45,5 +42,5 @@ export function directory(
     };
   };
   const api: DirectoryApi<DirectoryRoute> = { routes: routesOf(directories), TokenBody: AnyTokenBody, tenancyOf };
-  return { link, api };
+  return { [LINK]: link, [API]: api };
 }

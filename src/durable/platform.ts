@@ -4,13 +4,13 @@ import { stubOf } from "../access/stubs.ts";
 import { secretsOf } from "../access/tokens.ts";
 import type { OnInput } from "../agent/on-input.ts";
 import type { AgentFactory } from "../agent/options.ts";
-import type { Tracing } from "../agent/tracing.ts";
+import { CREATE_TRACER, type Tracing } from "../agent/tracing.ts";
 import { isChildName } from "../core/sub-agents/names.ts";
 import type { Limits } from "../protocol/limits.ts";
 import { logWarning } from "./log.ts";
 import type { Platform, Runtime } from "./runtime.ts";
 import type { Storage } from "./storage/chunked-store.ts";
-import type { DirectoryOption } from "../protocol/directory/option.ts";
+import { type DirectoryOption, LINK } from "../protocol/directory/option.ts";
 import type { DirectoryLink } from "../work/directory-link.ts";
 
 /** What `defineAgent` was given, with the defaults filled in. */
@@ -23,7 +23,7 @@ export interface AgentDefinition<Env> {
   directory?: DirectoryOption;
 }
 
-/** The real type of a `DirectoryOption`'s `link`. `binding` is the sessions' own. */
+/** The real type of a `DirectoryOption`'s `LINK`. `binding` is the sessions' own. */
 export type LinkMaker = (from: { session: Runtime; env: unknown; binding: string }) => DirectoryLink;
 
 export async function platformOf<Env>(
@@ -32,7 +32,7 @@ export async function platformOf<Env>(
   definition: AgentDefinition<Env>,
 ): Promise<Platform> {
   const { factory, onInput, binding, limits } = definition;
-  const link = definition.directory?.link as LinkMaker | undefined;
+  const link = definition.directory?.[LINK] as LinkMaker | undefined;
   const name = ctx.id.name ?? ctx.id.toString();
   return {
     name,
@@ -44,7 +44,7 @@ export async function platformOf<Env>(
     apiKey: secretsOf(env).current,
     factory: (session) => factory(env, session),
     onInput: onInput ? (input, hook) => onInput(input, Object.assign(hook, { env })) : undefined,
-    tracer: definition.tracing?.createTracer(env) as Platform["tracer"],
+    tracer: definition.tracing?.[CREATE_TRACER](env) as Platform["tracer"],
     linkToDirectory: link && ((session) => link({ session, env, binding })),
     setAlarm: alarmOf(ctx.storage),
     storedBytes: () => ctx.storage.sql.databaseSize,

@@ -1,2 +1,1 @@
 export { otlp } from "./otlp.ts";
-export type { OtlpOptions } from "./options.ts";

@@ -1,4 +1,4 @@
-import type { Tracing } from "../agent/tracing.ts";
+import { CREATE_TRACER, type Tracing } from "../agent/tracing.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { Tracer } from "../work/tracer.ts";
 import { exportSpans, type Settings } from "./export.ts";
@@ -12,7 +12,7 @@ import { RULES } from "./rules.ts";
  */
 export function otlp<Env = Cloudflare.Env>(configure: (env: Env) => OtlpOptions | undefined): Tracing<Env> {
   if (typeof configure !== "function") throw new TypeError("otlp: Expected a function that returns the options.");
-  return { createTracer: (env) => tracerFor(() => configure(env)) };
+  return { [CREATE_TRACER]: (env) => tracerFor(() => configure(env)) };
 }
 
 /** A mistake in the options must not break a session. Its spans wait instead, so a deploy can still save them. */

@@ -1,6 +1,6 @@
 // Finding an agent's tools, including those of its tool sources.
 import { storable } from "../agent/resolve.ts";
-import { isSubAgent } from "../agent/sub-agent.ts";
+import { ANSWER_SCHEMA, isSubAgent } from "../agent/sub-agent.ts";
 import type { ToolTraits } from "../core/calls/records.ts";
 import { tokensIn } from "../core/window/size.ts";
 import { messageOf } from "../protocol/errors.ts";
@@ -98,7 +98,7 @@ export function traitsOf(tool: Definition): ToolTraits {
     undoes: flag(tool.undo),
     userUndoes: flag(tool.userMayUndo),
     converts: flag(tool.toModelOutput),
-    outputSchema: isSubAgent(tool) ? tool.answerSchema : undefined,
+    outputSchema: isSubAgent(tool) ? tool[ANSWER_SCHEMA] : undefined,
   };
 }
 

@@ -1,5 +1,6 @@
 import { DEFAULT_SCOPES, type Grant, KEY_GRANT } from "../access/grant.ts";
 import { readToken, sameSecret, type Secrets, secretsOf, signToken } from "../access/tokens.ts";
+import { API } from "../protocol/directory/option.ts";
 import { type IssuedToken, SessionTokenBody, type TokenBody } from "../protocol/tokens.ts";
 import { validate } from "../protocol/validate.ts";
 import { messageOf, Refusal } from "../protocol/errors.ts";
@@ -59,7 +60,7 @@ export async function identify<Env>(
   const authorization = await authorize?.(request, { env, sessionId: sessionId() });
   if (!authorization) throw unauthorized();
   // With no directory, a `tenant` or an `owner` is a field of the app's own.
-  const tenancy = (directory?.api as DirectoryApi<never> | undefined)?.tenancyOf(authorization);
+  const tenancy = (directory?.[API] as DirectoryApi<never> | undefined)?.tenancyOf(authorization);
   return { ...grantFrom(authorization, tenancy?.owner), ...tenancy };
 }
 

@@ -2,6 +2,7 @@ import type { Context, Hono, Next } from "hono";
 import { HonoBase } from "hono/hono-base";
 import { TrieRouter } from "hono/router/trie-router";
 import { refusalResponse } from "../access/endpoints.ts";
+import { API } from "../protocol/directory/option.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { grantOf, identify, issueToken, unauthorized } from "./authenticate.ts";
 import { asObject, discardBody, readBody } from "./body.ts";
@@ -21,7 +22,7 @@ export function createWorker<Env extends object = Cloudflare.Env>(
 ): Hono<{ Bindings: Env }> {
   checkWorkerOptions(options);
   const { binding = "SESSION", origins = [], guests, jurisdiction, locationHint } = options;
-  const directory = options.directory?.api as DirectoryApi<DirectoryRoute> | undefined;
+  const directory = options.directory?.[API] as DirectoryApi<DirectoryRoute> | undefined;
   // Hono's default would bundle a second router, and try to compile every route at a Worker's first request.
   const app = new HonoBase<{ Bindings: Env }>({ router: new TrieRouter() });
   const authenticate = sessionAuthenticator(options);

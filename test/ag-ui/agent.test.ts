@@ -1,10 +1,10 @@
-import { BelayAgent, type BelayAgentOptions } from "belay-agents/ag-ui";
+import { BelayAgent } from "belay-agents/ag-ui";
 import { expect, test } from "vitest";
 import { manualTool, type SessionClient, start, until } from "../support/index.ts";
 import { drive, refundTool, user } from "../worker/ag-ui.ts";
 import { fetchOf } from "../worker/chat.ts";
 
-function connect(session: SessionClient, options?: Partial<BelayAgentOptions>) {
+function connect(session: SessionClient, options?: Partial<ConstructorParameters<typeof BelayAgent>[0]>) {
   const where = { url: "http://127.0.0.1", sessionId: session.id, token: session.credential };
   return drive(new BelayAgent({ ...where, fetch: fetchOf(session), initialMessages: [user("Q1")], ...options }));
 }

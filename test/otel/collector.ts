@@ -1,5 +1,6 @@
 import { onTestFinished, vi } from "vitest";
-import { otlp, type OtlpOptions } from "belay-agents/otel";
+import { otlp } from "belay-agents/otel";
+import type { OtlpOptions } from "../../src/otel/options.ts";
 import { Log, start, until } from "../support/index.ts";
 import { type ReceivedSpan, spansIn } from "./received.ts";
 

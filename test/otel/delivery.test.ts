@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { defineAgent } from "belay-agents";
-import { otlp, type OtlpOptions } from "belay-agents/otel";
+import { otlp } from "belay-agents/otel";
+import type { OtlpOptions } from "../../src/otel/options.ts";
 import { manualTool, start, until } from "../support/index.ts";
 import { Collector, COLLECTOR_URL, startTraced } from "./collector.ts";
 import { outline } from "./received.ts";

@@ -1,4 +1,5 @@
 // The collector, and the rules for what it is sent.
+import { CREATE_TRACER } from "../../src/agent/tracing.ts";
 import { otlp } from "../../src/otel/index.ts";
 import { sameJson } from "../../src/protocol/json.ts";
 import type { Tracer } from "../../src/work/tracer.ts";
@@ -28,7 +29,7 @@ export class Collector {
   tracer() {
     const { tracing } = this.#world.setup;
     const options = tracing && { url: "http://127.0.0.1/v1/traces", captureContent: tracing === "with content" };
-    return otlp<null>(() => options).createTracer(null) as Tracer | undefined;
+    return otlp<null>(() => options)[CREATE_TRACER](null) as Tracer | undefined;
   }
 
   /** Stands for `fetch`. Its answer is no real `Response`, whose body would take turns of the event loop. */
