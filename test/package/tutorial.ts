@@ -1,9 +1,11 @@
-import { expect, vi } from "vitest";
+import type { Page } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+import { chatOn, eventually, launch, newProfile } from "../browser/chromium.ts";
 
 /** The page's commands and files as one shell script, up to `npm start`. A file's first line names its path. */
 export function scriptOf(page: string, tarball: string): string {
-  const steps = [...page.matchAll(/^```(sh|ts).*\n([^]*?)^```/gm)].map(([, language, code]) =>
-    language === "sh" ? code : `cat > ${/^\/\/ (\S+)/.exec(code!)![1]} <<'END'\n${code}END\n`,
+  const steps = [...page.matchAll(/^```(\w+).*\n([^]*?)^```/gm)].map(([, language, code]) =>
+    language === "sh" ? code : `cat > ${/^\/[/*] (\S+)/.exec(code!)![1]} <<'END'\n${code}END\n`,
   );
   return steps
     .join("")
@@ -11,36 +13,67 @@ export function scriptOf(page: string, tarball: string): string {
     .replace(/npm start\n$/, "");
 }
 
-/** Makes the requests that the widget and the console make in the tutorial's last step. */
+async function signIn(page: Page, name: string, password = `${name}-demo`) {
+  await page.getByLabel("Name").fill(name);
+  await page.getByLabel("Password").fill(password);
+  await page.getByRole("button", { name: "Sign in" }).click();
+}
+
+function deskOn(page: Page) {
+  const sidebar = page.getByRole("navigation", { name: "Conversations" });
+  return {
+    ...chatOn(page),
+    row: (name: string) => sidebar.getByRole("link", { name, exact: true }),
+    lists: (titles: string[]) => eventually(() => sidebar.getByRole("link").allTextContents()).toEqual(titles),
+  };
+}
+
+/** Follows the tutorial's last section in Chromium. */
 export async function tryTheSupportDesk(url: string): Promise<void> {
-  type Credentials = Record<string, string>;
-  const request = (path: string, headers: Credentials, body?: object) =>
-    fetch(url + path, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) });
-  const json = async <T>(...args: Parameters<typeof request>) => (await (await request(...args)).json()) as T;
-  const signIn = (name: string, password: string) =>
-    fetch(`${url}/login`, { method: "POST", body: new URLSearchParams({ name, password }), redirect: "manual" });
-  const cookieOf = (response: Response) => ({ cookie: response.headers.get("set-cookie")!.split(";")[0]! });
+  const browser = await launch();
+  onTestFinished(() => browser.close());
+  const [customers, staff] = [await newProfile(browser), await newProfile(browser)];
 
-  expect((await signIn("manager", "customer-demo")).status).toBe(401);
-  expect((await request("/chat-token", {}, {})).status).toBe(401);
-  const login = cookieOf(await signIn("customer", "customer-demo"));
-  expect(await (await request("/", login)).text()).toContain("<belay-chat");
-  expect((await request("/widget.js", login)).status).toBe(200);
-  const { token } = await json<{ token: string }>("/chat-token", login, {});
-  const customer = { authorization: `Bearer ${token}` };
-  const { id } = await json<{ id: string }>("/v1/sessions", customer, {});
-  await request(`/v1/sessions/${id}/runs`, customer, { input: "Refund order 1042", runId: "first" });
-  expect(await json("/v1/sessions", customer)).toMatchObject({ sessions: [{ id }] });
+  const first = deskOn(await customers.newPage());
+  await first.page.goto(url);
+  await signIn(first.page, "ada");
+  await first.say("Refund order 1042");
+  await first.card("Waiting for approval").waitFor();
+  await first.row("Refund order 1042 Waiting for approval").waitFor();
+  expect(await first.button("Approve").count()).toBe(0);
+  const refundUrl = first.page.url();
 
-  const manager = cookieOf(await signIn("manager", "manager-demo"));
-  expect(await (await request("/console", manager)).text()).toContain("Belay console");
-  const patiently = { timeout: 20_000 };
-  const inbox = () => json<{ calls: unknown[] }>("/v1/tenants/shop/calls?state=awaiting_approval", manager);
-  await vi.waitFor(async () => expect((await inbox()).calls).toHaveLength(1), patiently);
-  const run = () =>
-    json<{ calls: { id: string }[]; result: { text: string } | null }>(`/v1/sessions/${id}/runs/first`, customer);
-  const approval = `/v1/sessions/${id}/calls/${(await run()).calls[0]!.id}/approval`;
-  expect((await request(approval, customer, { decision: "yes" })).status).toBe(403);
-  expect((await request(approval, manager, { decision: "yes" })).status).toBe(200);
-  await expect.poll(async () => (await run()).result?.text, patiently).toBe("The shop says: Order 1042 is refunded.");
+  await first.button("New conversation").click();
+  await first.lists(["Untitled", "Refund order 1042"]);
+  await first.page.getByText("How can we help?").waitFor();
+  await first.say("Hello");
+  await first.shows("Which order shall I refund?");
+  const second = deskOn(await customers.newPage());
+  await second.page.goto(url);
+  await second.lists(["Hello", "Refund order 1042"]);
+  await second.shows("Hello");
+
+  const manager = await staff.newPage();
+  await manager.goto(url);
+  await signIn(manager, "manager", "ada-demo");
+  await manager.getByText("Wrong name or password.").waitFor();
+  await manager.goto(url);
+  await signIn(manager, "manager");
+  await manager.getByRole("link", { name: "Inbox" }).click();
+  await manager.getByRole("button", { name: "Approve", exact: true }).click();
+  await first.row("Refund order 1042").click();
+  await first.shows("The shop says: Order 1042 is refunded.");
+  await first.page.reload();
+  await first.shows("The shop says: Order 1042 is refunded.");
+
+  await first.button("Sign out ada").click();
+  await signIn(first.page, "ben");
+  await first.lists(["Untitled"]);
+  // Playwright keeps every tab in focus, so the return to this one has to be announced.
+  await second.page.evaluate("dispatchEvent(new Event('focus'))");
+  await second.button("Sign out ben").waitFor();
+  await second.lists(["Untitled"]);
+  await second.page.goto(refundUrl);
+  await second.is("Offline");
+  expect(await second.page.getByText("1042").count()).toBe(0);
 }
