@@ -17,9 +17,9 @@ export function wasRefused(error: unknown): boolean {
   return error instanceof ProtocolError || error instanceof SetupError || error instanceof InsufficientScopeError;
 }
 
-/** The specification says 404. Many servers, the reference one too, answer otherwise and mention the session. */
-export function saysSessionIsGone({ status, message }: SdkHttpError): boolean {
-  return status === 404 || ((status === 400 || status === 503) && /session/i.test(message));
+/** Some servers refuse an unknown session with a 503, which otherwise may come after the work has run. */
+export function blamesSession({ status, message }: SdkHttpError): boolean {
+  return status === 503 && /session/i.test(message);
 }
 
 /** The answer says to try again later, and nothing about the session. */

@@ -3,7 +3,7 @@ import { toJson } from "../../protocol/json.ts";
 import { hash } from "../../protocol/tool-names.ts";
 import { RUNTIME, type SessionRole, SourceError, type SourceRuntime, type WithRuntime } from "../source-runtime.ts";
 import type { SourceContext } from "../tool.ts";
-import { isBusy, saysSessionIsGone, wasRefused } from "./errors.ts";
+import { blamesSession, isBusy, wasRefused } from "./errors.ts";
 import { listTools } from "./list-tools.ts";
 import type { McpSourceOptions, McpToolInfo } from "./options.ts";
 import type { McpConnection, Server, ServerLink } from "./server.ts";
@@ -100,7 +100,7 @@ export class ToolListCache {
       return await this.server.connect(link, signal, work);
     } catch (error) {
       if (!(error instanceof SdkHttpError) || !(await this.#isForgotten(link, error, signal))) throw error;
-      const mayHaveRun = !wasRefused(error) && !saysSessionIsGone(error);
+      const mayHaveRun = !wasRefused(error) && !blamesSession(error);
       // The next listing opens the new session.
       if (once && mayHaveRun) throw error;
       return this.server.connect(this.#successorOf(link) ?? (await this.#handshake(signal, link)), signal, work);
@@ -110,8 +110,8 @@ export class ToolListCache {
   /** Servers answer an unknown session with all kinds of status. If a ping gets the same, the session is the cause. */
   async #isForgotten(link: ServerLink, error: SdkHttpError, signal: AbortSignal): Promise<boolean> {
     if (link.sessionId === undefined || isBusy(error)) return false;
-    // A 503 may speak of another kind of session, such as a database's, and may come after the work has run.
-    if (error.status < 500 && saysSessionIsGone(error)) return true;
+    // Only a 404 says so by itself. An error's text may speak of another kind of session, such as a database's.
+    if (error.status === 404) return true;
     return this.server
       .connect(link, signal, ({ client }) => client.request({ method: "ping" }, { timeout: LIST_TIMEOUT_MS }))
       .then(

@@ -29,6 +29,7 @@ function forget(wire: Wire, id: string | null, answer: () => Response) {
 describe.concurrent("a server that has forgotten the session", () => {
   test.for([
     [404, ""],
+    [400, "No valid session ID provided"],
     [401, "Unauthorized"],
     [403, ""],
     [503, "No such session"],
@@ -98,6 +99,13 @@ test.concurrent("a 503 that mentions a session does not repeat the call, if the 
   });
   expect(await outcome(session, calling(session, echo))).toMatchObject({ call: { status: "interrupted" }, notes: [] });
   expect([wire.sent("tools/call").length, wire.sent("initialize").length]).toEqual([1, 1]);
+});
+
+test.concurrent("a 400 that mentions a session fails only its call, if the server's session is alive", async () => {
+  const { session, wire } = await inSession();
+  wire.meddle("tools/call", status(400, "There is no training session on that day."));
+  expect(await outcome(session, calling(session, echo))).toMatchObject({ call: { status: "failed" }, notes: [] });
+  expect(["tools/call", "initialize", "DELETE"].map((method) => wire.sent(method).length)).toEqual([1, 1, 0]);
 });
 
 describe.concurrent("a session is ended with DELETE", () => {
