@@ -69,7 +69,7 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
       step.request = undefined;
       return;
     case "used":
-      if (event.request) chargeRequest(change, run.id, event.request, { usage: event.usage });
+      if (event.request) chargeRequest(change, run.id, event.request, { usage: event.usage, finishReason: "stop" });
       else settleCharge(change, event.id, event.usage);
       return;
     case "dropped": {
