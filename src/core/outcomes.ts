@@ -53,6 +53,8 @@ export type VoiceEvent =
   /** The usage of an earlier charge, or with `request`, of a new one. */
   | { kind: "used"; id: string; request?: ModelRequest; usage: Usage }
   | { kind: "dropped"; message: string; fatal: boolean; retryAfterMs?: number }
+  /** The connection has served its time, and is to be replaced at once. */
+  | { kind: "expired" }
   | { kind: "over"; stopReason: "completed" | "budget" | "max_rounds" };
 
 export interface ModelReply extends Omit<ReplyRecord, "number" | "provider" | "model"> {

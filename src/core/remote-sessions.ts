@@ -30,9 +30,11 @@ export function advanceRemoteSessions(change: Change): void {
   // A sub-agent has only one run. An erasure counts as a change of context.
   const isOver = !!head.lineage && !head.active;
   const preparing = head.active?.step.kind === "prepare" ? head.active : undefined;
+  // A voice conversation prepares no rounds, and can take a note at any time.
+  const listener = head.active?.kind === "voice" ? head.active : preparing;
   for (const session of head.remoteSessions) {
     if (isOver || session.contextId !== head.contextId) retire(change, session);
-    if (preparing && session.untold) tellOfReplacement(preparing, session);
+    if (listener && session.untold) tellOfReplacement(listener, session);
     // A round that is being prepared may be listing its tools in this session.
     if (session.ending || preparing || !session.endsAfter || session.endsAfter.some((id) => hasWork(change, id)))
       continue;
@@ -70,5 +72,5 @@ function tellOfReplacement(run: ActiveRun, session: RemoteSession): void {
   if (run.nextInputs?.some((input) => input.kind === "note" && "value" in input.text && input.text.value === value))
     return;
   addRoundInput(run, { kind: "note", text: { value } });
-  takeStep(run, { kind: "prepare" });
+  if (run.step.kind === "prepare") takeStep(run, { kind: "prepare" });
 }

@@ -13,6 +13,8 @@ export interface ConversationContext {
   readonly limits: CurrentLimits;
   /** Takes the limits from the agent of the session's current context. */
   refreshLimits: () => Promise<void>;
+  /** When the silence began that an expired connection has left to the next. */
+  silentSince?: number;
   /** Called after each decision. The current connection sets it. */
   onStateChange?: () => void;
 }

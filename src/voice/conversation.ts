@@ -14,6 +14,7 @@ import { type CurrentLimits, limitsOf, settingsOf } from "./option.ts";
 export class Conversation implements VoiceRun, ConversationContext {
   readonly client: ClientChannel = new ClientChannel(() => this.#reportPresence());
   limits: CurrentLimits;
+  silentSince?: number;
   onStateChange?: () => void;
   readonly #ctx: WorkContext;
   readonly #run: Pick<ActiveRun, "id" | "seq">;

@@ -1,13 +1,14 @@
 // Who speaks when, on one connection. The provider's events go to `decide`, and its decisions go back to the provider.
 import { convertToBase64 } from "@ai-sdk/provider-utils";
-import { speechIn } from "../core/runs/read.ts";
+import { escapeMarks, withNoteMarks } from "../core/history/notes.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import { dig } from "../protocol/json.ts";
-import { hasRoomForReply } from "./budget.ts";
+import { endIfSpent } from "./budget.ts";
 import { CallGroups } from "./call-groups.ts";
 import { chargeTranscription, usageIn } from "./charges.ts";
 import type { ClientChannel, FromClient } from "./client-channel.ts";
 import type { ConnectionContext } from "./context.ts";
+import { Expiry } from "./expiry.ts";
 import { isFatal, isRateLimit } from "./failures.ts";
 import { Playback } from "./playback.ts";
 import type { ClientEvent, ProviderSocket, ServerEvent } from "./provider-socket.ts";
@@ -19,6 +20,8 @@ import { Watchdog } from "./watchdog.ts";
 
 type EventOf<Type> = Extract<ServerEvent, { type: Type }>;
 
+const CARRY_ON = withNoteMarks("The connection dropped and is back. Carry on from where you were.");
+
 export class TurnTaking {
   readonly #connection: ConnectionContext;
   readonly #client: ClientChannel;
@@ -28,26 +31,26 @@ export class TurnTaking {
   readonly #input: UserInput;
   readonly #watchdog: Watchdog;
   readonly #rateLimit: RateLimit;
+  readonly #expiry: Expiry;
   #socket?: ProviderSocket;
   #pushToTalk?: PushToTalk;
   #isReady = false;
-  /** The provider has said that it will soon hang up. */
-  #isExpiring = false;
   #speakingSince?: number;
   /** The provider has been sent something to answer, and has not been asked for a reply. */
   #needsReply = false;
   #isCheckingLimits = false;
 
   constructor(connection: ConnectionContext) {
-    const { ctx, conversation, run } = connection;
+    const { conversation } = connection;
     this.#connection = connection;
     this.#client = conversation.client;
     this.#replies = new Replies(connection);
-    this.#groups = new CallGroups(ctx.state, run);
+    this.#groups = new CallGroups(connection);
     this.#playback = new Playback(this.#client);
     this.#input = new UserInput(connection);
     this.#watchdog = new Watchdog(connection);
     this.#rateLimit = new RateLimit(connection, () => this.#advance());
+    this.#expiry = new Expiry(connection);
     conversation.onStateChange = () => this.#stateChanged();
     this.#updateWatchdog();
   }
@@ -81,6 +84,7 @@ export class TurnTaking {
   #stateChanged(): void {
     const { conversation, signal, fail } = this.#connection;
     if (signal.aborted) return;
+    this.#groups.collectNotes();
     conversation.refreshLimits().then(() => this.#updateWatchdog(), fail);
     this.#advance();
   }
@@ -153,9 +157,9 @@ export class TurnTaking {
       case "waitingForInput":
         return this.#replies.declined();
       case "toolCallCancellation":
-        return this.#cancelCalls(dig(event.raw, "toolCallCancellation", "ids"));
+        return this.#groups.withdraw(dig(event.raw, "toolCallCancellation", "ids"));
       case "goAway":
-        this.#isExpiring = true;
+        this.#expiry.isNear = true;
         return;
       case "conversation.item.input_audio_transcription.failed":
         return this.#input.notTranscribed(dig(event.raw, "error"));
@@ -181,15 +185,9 @@ export class TurnTaking {
   #becomeReady(): void {
     if (this.#isReady) return;
     this.#isReady = true;
-    if (this.#isUnanswered()) this.#sendText("[The line dropped and is back. Carry on from where you were.]");
+    if (this.#input.isUnanswered) this.#sendText(CARRY_ON);
     this.#client.send({ type: "live.ready" });
     this.#client.listen((message) => this.#fromClient(message), this.#connection.signal);
-  }
-
-  /** Whether an earlier connection left the user's words without a reply, or a reply unfinished. */
-  #isUnanswered(): boolean {
-    const { nextInputs, attempt } = this.#run;
-    return speechIn(this.#connection.ctx.state, nextInputs) !== undefined || attempt.announced === true;
   }
 
   #fromClient(message: FromClient): void {
@@ -208,7 +206,7 @@ export class TurnTaking {
       if (!this.#input.acceptsText(message.text)) return;
       this.#interrupt();
       this.#input.typed(message.text);
-      if (!this.#run.stop) this.#sendText(message.text.toWellFormed());
+      if (!this.#run.stop) this.#sendText(escapeMarks(message.text.toWellFormed()));
     }
     // If the audio broke off in mid-speech, the provider never says that the speech has stopped.
     this.#speakingSince = undefined;
@@ -251,12 +249,6 @@ export class TurnTaking {
     if (this.#groups.isEmpty) void this.#checkLimits();
   }
 
-  #cancelCalls(providerIds: unknown): void {
-    if (!Array.isArray(providerIds)) return;
-    for (const callId of this.#groups.withdraw(providerIds))
-      this.#connection.ctx.dispatch({ type: "cancelCall", callId });
-  }
-
   /** Sends the results of each group that has finished, and then asks for one reply. */
   #advance(): void {
     this.#updateWatchdog();
@@ -286,22 +278,16 @@ export class TurnTaking {
 
   /** Changes to a new connection between two turns, so that the provider does not hang up in the middle of one. */
   #leaveIfExpiring(): void {
-    if (!this.#isExpiring || this.#needsReply || this.#speakingSince || this.#isUnanswered()) return;
-    if (this.#replies.isIdle && this.#groups.isEmpty) this.#connection.fail("The provider's connection has expired.");
+    if (!this.#expiry.isNear || this.#needsReply || this.#speakingSince || this.#input.isUnanswered) return;
+    if (!this.#replies.isIdle || !this.#groups.isEmpty) return;
+    this.#watchdog.handOver();
+    this.#expiry.leave();
   }
 
   /** Ends the conversation if it has run out of budget or rounds. Returns whether another reply is allowed. */
   async #checkLimits(): Promise<boolean> {
-    const { ctx, conversation, model, signal, end, fail } = this.#connection;
-    const next = { modelId: model.modelId, tokens: this.#replies.nextTokens };
-    const hasRoom = await conversation
-      .refreshLimits()
-      .then(() => hasRoomForReply(ctx, conversation.limits.agent, next, signal))
-      .catch(fail);
-    if (signal.aborted) return false;
-    if (!hasRoom) end({ kind: "over", stopReason: "budget" });
-    else if (this.#run.rounds >= conversation.limits.maxRounds) end({ kind: "over", stopReason: "max_rounds" });
-    return !signal.aborted && !this.#run.stop;
+    await endIfSpent(this.#connection, this.#replies.nextTokens);
+    return !this.#connection.signal.aborted && !this.#run.stop;
   }
 
   get #run(): ActiveRun {

@@ -26,6 +26,13 @@ export class UserInput {
     this.#connection = connection;
   }
 
+  /** Whether the user's words have no reply, or a reply was left unfinished. */
+  get isUnanswered(): boolean {
+    const { state } = this.#connection.ctx;
+    const run = state.head.active;
+    return !!run && (speechIn(state, run.nextInputs) !== undefined || run.attempt.announced === true);
+  }
+
   /** An utterance belongs to the round that is next when it is first known of. */
   utterance(itemId: string): Utterance {
     const utterance = this.#utterances.get(itemId) ?? { round: this.#nextRound, taken: 0 };

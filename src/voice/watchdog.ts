@@ -1,11 +1,10 @@
 // The two deadlines that stay in memory. Both move with each piece of audio, so storing them would cost a write for
-// each. And both measure one connection, which no restart survives.
+// each. And both measure an open connection, which no restart survives.
+import { SYSTEM_CLOCK } from "../protocol/clock.ts";
 import type { ConnectionContext } from "./context.ts";
 
 /** Noise can pass for speech that never stops, and would hold the connection open. */
 const MAX_UTTERANCE_MS = 120_000;
-/** `setTimeout` fires at once for a longer delay. */
-const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export interface Activity {
   /** The provider has something to send. */
@@ -22,17 +21,24 @@ type Connection = Pick<ConnectionContext, "conversation" | "signal" | "end" | "f
 export class Watchdog {
   readonly #connection: Connection;
   #activity: Activity = { expectsEvents: false, speakingSince: undefined, playsUntil: 0 };
-  #lastSpokeAt = Date.now();
+  #lastSpokeAt: number;
   #waitingSince?: number;
-  #timer?: { id: ReturnType<typeof setTimeout>; at: number };
+  #timer?: { at: number; cancel: () => void };
 
   constructor(connection: Connection) {
     this.#connection = connection;
+    this.#lastSpokeAt = connection.conversation.silentSince ?? Date.now();
+    connection.conversation.silentSince = undefined;
     connection.signal.addEventListener("abort", () => this.#clearTimer());
   }
 
   someoneSpoke(): void {
     this.#lastSpokeAt = Date.now();
+  }
+
+  /** Has the next connection go on counting this silence, which may be allowed to last longer than any connection. */
+  handOver(): void {
+    this.#connection.conversation.silentSince = Math.max(this.#lastSpokeAt, this.#activity.playsUntil);
   }
 
   providerSent(): void {
@@ -68,11 +74,11 @@ export class Watchdog {
     const at = Math.min(this.#silentAt, this.#stalledAt);
     if (this.#connection.signal.aborted || at >= (this.#timer?.at ?? Infinity)) return;
     this.#clearTimer();
-    this.#timer = { at, id: setTimeout(() => this.#check(), Math.min(Math.ceil(at - Date.now()), MAX_DELAY_MS)) };
+    this.#timer = { at, cancel: SYSTEM_CLOCK.setTimer(() => this.#check(), Math.ceil(at - Date.now())) };
   }
 
   #clearTimer(): void {
-    if (this.#timer) clearTimeout(this.#timer.id);
+    this.#timer?.cancel();
     this.#timer = undefined;
   }
 

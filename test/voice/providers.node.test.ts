@@ -60,6 +60,25 @@ describe("google", () => {
     expect([client.all("round.retracted"), second.typed]).toEqual([[], []]);
   });
 
+  test("a connection that ends with goAway has not failed, and uses up none of the tries", async () => {
+    const { session, mock, connect } = await start("google");
+    const { client, upstream } = await connect();
+    upstream.say("Hello.");
+    await client.sees("round.replied");
+    mock.refusesWith = 503;
+    (upstream as GoogleConnection).send({ goAway: { timeLeft: "50s" } });
+    expect((await session.result("live")).stopReason).toBe("error");
+    expect(mock.attempts).toBe(1 + 4);
+  });
+
+  test("a provider that says goAway as each connection opens is given up", async () => {
+    const { session, mock, openClient } = await start("google");
+    openClient();
+    for (let count = 0; count < 4; count++) ((await mock.next()) as GoogleConnection).send({ goAway: {} });
+    expect((await session.result("live")).stopReason).toBe("error");
+    expect(mock.attempts).toBe(4);
+  });
+
   test("turnDetection reaches the setup, under the provider's own options", async () => {
     const turnDetection = { type: "server-vad", threshold: 0.8, silenceDurationMs: 900, prefixPaddingMs: 50 } as const;
     const providerOptions = { realtimeInputConfig: { automaticActivityDetection: { prefixPaddingMs: 20 } } };

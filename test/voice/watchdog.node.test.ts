@@ -35,6 +35,30 @@ describe("silence", () => {
     expect(await session.result("live")).toMatchObject({ stopReason: "completed", heard: "A long story." });
   });
 
+  test("goes on counting on the connection that replaces an expired one", () => {
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    const end = vi.fn();
+    const conversation = {
+      limits: { agent: { timeouts: { idleMs: 60_000 } }, silenceMs: 900_000 },
+    } as ConversationContext;
+    const watch = (signal: AbortSignal) => {
+      const watchdog = new Watchdog({ conversation, signal, end, fail: end });
+      watchdog.update({ expectsEvents: false, speakingSince: undefined, playsUntil: 0 });
+      return watchdog;
+    };
+    const first = new AbortController();
+    const watchdog = watch(first.signal);
+    vi.advanceTimersByTime(600_000);
+    watchdog.handOver();
+    first.abort();
+    watch(new AbortController().signal);
+    vi.advanceTimersByTime(299_000);
+    expect(end).not.toHaveBeenCalled();
+    vi.advanceTimersByTime(1000);
+    expect(end).toHaveBeenCalledWith({ kind: "over", stopReason: "completed" });
+  });
+
   test("counts after two minutes of speech that never stops", () => {
     vi.useFakeTimers();
     onTestFinished(() => void vi.useRealTimers());

@@ -3,6 +3,7 @@ import { createGoogle } from "@ai-sdk/google";
 import { createOpenAI } from "@ai-sdk/openai";
 import { createWorker, defineAgent, task, tool, type AgentOptions } from "belay-agents";
 import { live, type LiveOptions } from "belay-agents/live";
+import { mcpSource } from "belay-agents/mcp";
 import { scriptedModel } from "belay-agents/testing";
 import * as z from "zod";
 
@@ -18,6 +19,7 @@ export interface Setup {
   /** The text model's id, since a prompt is fitted to the model that reads it. */
   modelId?: string;
   realtimeId?: string;
+  mcpUrl?: string;
 }
 
 export class Session extends defineAgent((_env: unknown, { context }) => {
@@ -70,6 +72,7 @@ export class Session extends defineAgent((_env: unknown, { context }) => {
     instructions: "You are the shop's agent.",
     live: setup.live === false ? undefined : live(realtime, setup.live),
     tools: setup.noTools ? {} : tools,
+    toolSources: setup.mcpUrl ? [mcpSource({ id: "shop", url: setup.mcpUrl, defaults: { needsApproval: false } })] : [],
     gate: (call, { cancelRun }) => {
       const { note } = call.input as { note?: string };
       if (note === "hang up") cancelRun("the gate said so");

@@ -29,6 +29,11 @@ export function escapeMarks(text: string): string {
   return text.replace(IMITATION, "&lt;");
 }
 
+/** A note's text as a model reads it. */
+export function withNoteMarks(text: string): string {
+  return NOTE_OPENING + escapeMarks(text) + NOTE_CLOSING;
+}
+
 /** If the message is a note with data in it, that note without the data. */
 export function noteWithoutData({ role, content: [first] }: Message): Message | undefined {
   if (role !== "user" || first?.type !== "text" || !first.text.startsWith(NOTE_OPENING)) return undefined;
@@ -52,7 +57,7 @@ export function forModel(message: HistoryMessage): Message[] {
 function markedAsNote(parts: ContentPart[]): Message {
   const text = parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
   const files = parts.filter((part) => part.type === "file");
-  return { role: "user", content: [{ type: "text", text: NOTE_OPENING + escapeMarks(text) + NOTE_CLOSING }, ...files] };
+  return { role: "user", content: [{ type: "text", text: withNoteMarks(text) }, ...files] };
 }
 
 /** Escapes every string and key. A file is still a link here, and its text is escaped when a prompt takes it in. */

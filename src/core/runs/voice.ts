@@ -81,6 +81,9 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
       const waitMs = Math.max(backoffMs(failures) / 4, event.retryAfterMs ?? 0);
       return takeStep(run, { kind: "backoff", until: change.now + waitMs });
     }
+    case "expired":
+      run.attempt.failures = 0;
+      return takeStep(run, { kind: "prepare" });
     case "over":
       return endConversation(change, run, event.stopReason);
   }
