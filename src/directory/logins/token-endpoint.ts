@@ -9,10 +9,14 @@ import { withTimeout } from "../../work/timeout.ts";
 const TIMEOUT_MS = 15_000;
 /** A token is refreshed this long before it expires, or after half its life if that is later. */
 const EARLY_MS = 30_000;
+/** These statuses say that the request was not acted on. */
+const BUSY = [408, 429, 503];
 
 export interface Tokens {
   access: string;
   refresh?: string;
+  /** The last refresh left the refresh token as it was, so this server lets one be sent twice. */
+  reusable?: true;
   refreshAt?: number;
   scope?: string;
 }
@@ -36,9 +40,9 @@ export async function requestTokens(client: TokenClient, grant: Record<string, s
   const answer = await post(client, tokenEndpoint, { ...grant, ...(resource && { resource }) });
   if (!answer) return { outcome: "lost" };
   const { status, body } = answer;
-  if (status >= 500 || status === 408 || status === 429 || dig(body, "error") === "temporarily_unavailable") {
-    return { outcome: "busy", status };
-  }
+  if (BUSY.includes(status) || dig(body, "error") === "temporarily_unavailable") return { outcome: "busy", status };
+  // A gateway's error, a crash or a body that was cut can each come after the server has issued tokens.
+  if (status >= 500 || (status < 300 && body === undefined)) return { outcome: "lost", status };
   const { data } = Issued.safeParse(body);
   if (!data || status >= 300) return { outcome: "refused", status };
   const lifeMs = (data.expires_in ?? 0) * 1000;
@@ -65,7 +69,10 @@ export async function revokeTokens(client: TokenClient, { access, refresh }: Tok
   return !!lasting;
 }
 
-/** Nothing if no whole answer came. A redirect is not followed, since the form would go with it. */
+/**
+ * Returns nothing if no answer came, and no `body` if that was not whole JSON. A redirect is not followed, since the form
+ * would go with it.
+ */
 function post(
   { clientId, clientSecret = "", authMethod }: TokenClient,
   url: string,

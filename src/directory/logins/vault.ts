@@ -117,7 +117,7 @@ export class Vault {
     const credentials = row && (await this.open(row));
     if (!row || !credentials) return undefined;
     // No other turn is under way, so a restart has cut that refresh.
-    if (row.refreshing) return this.#drop(row, { reason: "lost" });
+    if (row.refreshing && !credentials.tokens.reusable) return this.#drop(row, { reason: "lost" });
     const { access, refresh, refreshAt = Infinity } = credentials.tokens;
     const isStale = access === refused || refreshAt <= Date.now();
     if (isStale && refresh) return this.#refresh(row, credentials, refresh);
@@ -129,7 +129,8 @@ export class Vault {
     if (!this.#update(row, { refreshing: 1 })) return this.#token(row, undefined);
     const answer = await requestTokens(client, { grant_type: "refresh_token", refresh_token: refresh });
     if (answer.outcome === "issued") {
-      const renewed = { ...answer.tokens, refresh: answer.tokens.refresh ?? refresh };
+      const next = answer.tokens.refresh ?? refresh;
+      const renewed: Tokens = { ...answer.tokens, refresh: next, reusable: next === refresh || undefined };
       const sealed = await this.seal(row, { client, tokens: renewed });
       const scope = renewed.scope ?? row.scope;
       if (this.#update(row, { refreshing: 0, sealed, scope })) return accessTo({ ...row, scope }, renewed.access);
@@ -138,10 +139,12 @@ export class Vault {
       return this.#token(row, undefined);
     }
     const failure = { reason: answer.outcome, status: answer.status };
-    if (answer.outcome !== "busy") return this.#drop(row, failure);
+    const mayRepeat = answer.outcome === "busy" || (answer.outcome === "lost" && tokens.reusable);
+    if (!mayRepeat) return this.#drop(row, failure);
     this.#update(row, { refreshing: 0 });
     this.warn("login.not_refreshed", row, failure);
-    throw new Refusal("unavailable", `The authorization server answered HTTP ${answer.status}. Try again.`);
+    const cause = answer.outcome === "busy" ? `answered HTTP ${answer.status}` : "gave no usable answer";
+    throw new Refusal("unavailable", `The authorization server ${cause}. Try again.`);
   }
 
   /** A refresh token that may have been spent is never sent again: the server would take that for a theft. */

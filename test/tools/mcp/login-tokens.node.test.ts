@@ -1,5 +1,6 @@
 // An owner's tokens: who can use them, how they are kept and refreshed, and how they go.
 import { readdirSync, readFileSync } from "node:fs";
+import type { ServerResponse } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { createDirectoryClient } from "belay-agents/client";
@@ -89,6 +90,35 @@ test("an authorization server that is down fails the call, and the login stays",
   const { call } = await outcome(session, calling(session, REPLY));
   expect(call).toMatchObject({ status: "failed", error: expect.stringContaining("HTTP 503") });
   expect((await outcome(session, calling(session, REPLY))).call.status).toBe("completed");
+});
+
+const answersInDoubt: [string, (response: ServerResponse) => void][] = [
+  ["a 502", (response) => response.writeHead(502).end()],
+  ["a 504", (response) => response.writeHead(504).end()],
+  ["a cut 200", (response) => response.writeHead(200, { "content-length": 99 }).write("{", () => response.destroy())],
+];
+
+test.each(answersInDoubt)("a refresh token that %s has left in doubt is never sent again", async (_, answer) => {
+  const { server, user, session } = await connected();
+  await server.forget("access tokens");
+  const logged = worker().output.length;
+  server.meddle("/token", answer);
+  const run = await calling(session, REPLY);
+  await user.logIn(await asksForLogin(session, run));
+  expect((await outcome(session, run)).call.status).toBe("completed");
+  expect(server.grants.all).toEqual(["authorization_code", "authorization_code"]);
+  expect(worker().output.slice(logged)).toMatch(/"login.dropped".*"reason":"lost"/);
+});
+
+test("a login whose server does not replace refresh tokens outlasts a refresh in doubt", async () => {
+  const { server, session } = await connected();
+  const status = async () => (await outcome(session, calling(session, REPLY))).call.status;
+  server.settings.rotates = false;
+  await server.forget("access tokens");
+  expect(await status()).toBe("completed");
+  await server.forget("access tokens");
+  server.meddle("/token", (response) => response.writeHead(502).end());
+  expect([await status(), await status()]).toEqual(["failed", "completed"]);
 });
 
 test("an owner lists and disconnects their logins, which revokes them", async () => {

@@ -30,7 +30,7 @@ export async function protectedServer(backend: Backend, { clients = [] as Client
     if (meddler) meddler(response, forward, request);
     else forward();
   });
-  const settings = { accessSeconds: HOUR, refusesAll: false };
+  const settings = { accessSeconds: HOUR, refusesAll: false, rotates: true };
   // It would say each time that its storage and its pages are only for development.
   const warnings = mock.method(console, "warn", () => {});
   const provider = new Provider(http.origin, {
@@ -39,7 +39,7 @@ export async function protectedServer(backend: Backend, { clients = [] as Client
     cookies: { keys: ["only for tests"] },
     scopes: ["offline_access", "read", "write"],
     findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
-    rotateRefreshToken: true,
+    rotateRefreshToken: () => settings.rotates,
     ttl: {
       AccessToken: () => settings.accessSeconds,
       Grant: HOUR,
