@@ -2,12 +2,13 @@ import type { LinkMaker } from "../durable/platform.ts";
 import { API, type DirectoryOption, LINK } from "../protocol/directory/option.ts";
 import { checkOptions, STRING } from "../protocol/options.ts";
 import type { DirectoryApi } from "../worker/directory-api.ts";
-import type { DirectoryRoute } from "../worker/routes.ts";
+import type { DirectoryRoute } from "../worker/route.ts";
 import { callDirectory } from "./endpoints.ts";
 import { ownerLogins } from "./logins/session.ts";
 import type { Home } from "./messages.ts";
 import { createLink } from "./session/link.ts";
 import { routesOf } from "./worker/routes.ts";
+import { hasOwner } from "./worker/sessions.ts";
 import { AnyTokenBody, tenancyOf } from "./worker/tokens.ts";
 
 export { Directory } from "./object.ts";
@@ -41,6 +42,11 @@ export function directory(
       logins: ownerLogins(session, env, homeOf),
     };
   };
-  const api: DirectoryApi<DirectoryRoute> = { routes: routesOf(directories), TokenBody: AnyTokenBody, tenancyOf };
+  const api: DirectoryApi<DirectoryRoute> = {
+    routes: routesOf(directories),
+    TokenBody: AnyTokenBody,
+    tenancyOf,
+    hasOwner,
+  };
   return { [LINK]: link, [API]: api };
 }

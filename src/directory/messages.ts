@@ -85,11 +85,13 @@ export interface ReportAnswer {
   reserved?: boolean;
 }
 
-/** A message to a session. It answers `status` with a `Report`, and the others with its `Summary`. */
+/** A message to a session. It answers `hear` with a `Report`, and a change with its `Summary`. */
 export type SessionMessage =
   | Extract<FilingCommand, { action: "setOwner" }>
   | { action: "setTitle"; title: string; grant: Grant }
   | { action: "hear"; status: TenantStatus }
+  /** It is answered with a boolean. */
+  | { action: "hasOwner" }
   /** These two are about calls that wait for a login, and `logins/session.ts` has their answers. */
   | ({ action: "authorize"; callId: string } & AuthorizationRequest)
   | { action: "loggedIn"; callIds: string[] };

@@ -9,4 +9,5 @@ export interface DirectoryApi<Route> {
   TokenBody: z.ZodType<TokenBody>;
   /** Checks the tenant and the owner that the app's `authorize` has named, if it has. */
   tenancyOf: (authorization: object) => Pick<Grant, "tenant" | "owner">;
+  hasOwner: (session: Fetcher) => Promise<boolean>;
 }

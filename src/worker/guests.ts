@@ -8,6 +8,7 @@ import { IssuedToken, Scope } from "../protocol/tokens.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Placement } from "../protocol/placement.ts";
 import { configuredSecrets, credentialOf } from "./authenticate.ts";
+import type { DirectoryApi } from "./directory-api.ts";
 import type { GuestOptions } from "./options.ts";
 
 export const Guest = IssuedToken.extend({ sessionId: z.string() });
@@ -39,6 +40,7 @@ export async function issueGuestToken(
   binding: string,
   options: GuestOptions | boolean | undefined,
   placement: Placement,
+  directory?: DirectoryApi<unknown>,
 ): Promise<Response> {
   if (!options) throw new Refusal("not_found", "Guest sessions are off. Turn them on with createWorker({ guests }).");
   const settings = settingsOf(options === true ? {} : options);
@@ -58,6 +60,10 @@ export async function issueGuestToken(
   }
 
   const sessionId = renews ? await sessionToRenew(request, secrets, binding, settings) : `guest-${crypto.randomUUID()}`;
+  // The next person at that browser would otherwise read on, and use the owner's logins, for as long as they renewed.
+  if (renews && (await directory?.hasOwner(stubOf(env, binding, { name: sessionId }, placement)))) {
+    throw new Refusal("unauthorized", "This session now has an owner. Send no token to get a new one.");
+  }
   const { scopes, budget, ttlSeconds } = settings;
   const expiresAt = Date.now() + ttlSeconds * 1000;
   const caller = { id: sessionId, claims: { guest: true } };

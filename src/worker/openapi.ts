@@ -12,7 +12,8 @@ import { SessionInfo } from "../protocol/shapes/session.ts";
 import { Usage } from "../protocol/shapes/usage.ts";
 import { Guest } from "./guests.ts";
 import { QUERIES } from "./query.ts";
-import { type Route, ROUTES, SESSION } from "./routes.ts";
+import type { Route } from "./route.ts";
+import { ROUTES, SESSION } from "./routes.ts";
 import type { DirectoryApi } from "./directory-api.ts";
 
 const SCHEMAS = "#/components/schemas/";

@@ -10,7 +10,8 @@ import { issueGuestToken } from "./guests.ts";
 import { describeApi } from "./openapi.ts";
 import { checkWorkerOptions, type WorkerOptions } from "./options.ts";
 import { guardOrigins, isListed } from "./origins.ts";
-import { type DirectoryRoute, ROUTES, SESSION } from "./routes.ts";
+import type { DirectoryRoute } from "./route.ts";
+import { ROUTES, SESSION } from "./routes.ts";
 import { sessionAuthenticator } from "./session-request.ts";
 import type { DirectoryApi } from "./directory-api.ts";
 
@@ -44,7 +45,14 @@ export function createWorker<Env extends object = Cloudflare.Env>(
     return Response.json(token, { headers: { "cache-control": "no-store" } });
   });
   on("POST", "/v1/guests", async (c) =>
-    issueGuestToken(c.req.raw, c.env, binding, typeof guests === "function" ? guests(c.env as Env) : guests, options),
+    issueGuestToken(
+      c.req.raw,
+      c.env,
+      binding,
+      typeof guests === "function" ? guests(c.env as Env) : guests,
+      options,
+      directory,
+    ),
   );
   on("GET", "/v1/openapi.json", async (c) => Response.json(describeApi(c.req.url, directory)));
   for (const { method, path, handle } of Object.values(ROUTES))

@@ -97,6 +97,18 @@ describe("the tenant default", () => {
     await eventually(() => listed(unsorted.key, { q: sessionId })).toEqual([sessionId]);
   });
 
+  test("hands a guest's session to an owner, after which the guest's token is not renewed", async () => {
+    const tenant = new TestTenant({ worker: { guests: { perHour: Infinity, perDay: Infinity } } });
+    const ask = (more = {}) =>
+      tenant.connection.fetch("/v1/guests", { method: "POST", headers: { origin: "http://127.0.0.1", ...more } });
+    const { sessionId, token } = await (await ask()).json<{ sessionId: string; token: string }>();
+    const renew = async () => (await ask({ authorization: `Bearer ${token}` })).status;
+    const { session } = startUnowned({}, { id: sessionId });
+    expect([await renew(), await session.stored()]).toEqual([200, "[]"]);
+    await tenant.key.session(sessionId).setOwner({ tenant: tenant.id, owner: "ada" });
+    expect(await renew()).toBe(401);
+  });
+
   test("has no session that was only read", async () => {
     const { session } = startUnowned();
     await session.getSession();

@@ -16,7 +16,7 @@ import { CONNECT_PATH } from "../../protocol/login-question.ts";
 import { Id } from "../../protocol/shapes/basics.ts";
 import { validate } from "../../protocol/validate.ts";
 import type { Authorization } from "../../tools/logins.ts";
-import type { Route } from "../../worker/routes.ts";
+import type { Route } from "../../worker/route.ts";
 import type { Home, SessionMessage } from "../messages.ts";
 import { parametersOf, queryIn } from "../worker/queries.ts";
 import { asMember, bodyOf, homeOf, ownOwner, ownTenant, type TenantRequest } from "../worker/request.ts";

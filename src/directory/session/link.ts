@@ -53,6 +53,7 @@ export function createLink(session: Runtime, send: SendReport): DirectoryLink {
       const message = given as SessionMessage;
       if (message.action === "authorize") return authorize(session, message.callId, message);
       if (message.action === "loggedIn") return answerLogins(session, message.callIds);
+      if (message.action === "hasOwner") return reporter.filing.owner !== undefined;
       if (message.action === "hear") return hear(message.status);
       return message.action === "setTitle" ? setTitle(message.grant, message.title) : change(message);
     },

@@ -6,7 +6,7 @@ import { Id } from "../../protocol/shapes/basics.ts";
 import type { Scope } from "../../protocol/tokens.ts";
 import { validate } from "../../protocol/validate.ts";
 import { asObject, readBody } from "../../worker/body.ts";
-import type { DirectoryRequest } from "../../worker/routes.ts";
+import type { DirectoryRequest } from "../../worker/route.ts";
 import type { Home } from "../messages.ts";
 
 /** A request, with the name of the directory's binding. */

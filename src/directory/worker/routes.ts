@@ -11,10 +11,11 @@ import {
   TenantsPage,
   UsageReport,
 } from "../../protocol/directory/tenants.ts";
-import { type DirectoryRoute, type Route, SESSION } from "../../worker/routes.ts";
+import type { DirectoryRoute, Route } from "../../worker/route.ts";
+import { SESSION } from "../../worker/routes.ts";
 import { LOGIN_ROUTES } from "../logins/routes.ts";
 import { getGrant } from "./grant.ts";
-import { Inbox, Page, parametersOf, Sessions, UsageRange } from "./queries.ts";
+import { Inbox, Lift, Page, parametersOf, Sessions, UsageRange } from "./queries.ts";
 import type { TenantRequest } from "./request.ts";
 import * as sessions from "./sessions.ts";
 import * as tenants from "./tenants.ts";

@@ -51,6 +51,12 @@ export async function listSessions(request: TenantRequest): Promise<Response> {
   return Response.json({ ...page, sessions: page.sessions.map((summary) => summaryFor(grant, summary)) });
 }
 
+export async function hasOwner(session: Fetcher): Promise<boolean> {
+  const response = await callSession(session, "directory", { action: "hasOwner" } satisfies SessionMessage, {});
+  // An object that still runs the first release knows no such request, and has no owner.
+  return response.status !== 404 && (await readAnswer(response)) === true;
+}
+
 /** The directory is asked first: it refuses an erased owner's token, and gives the session something to go by. */
 async function assign(
   request: TenantRequest,
