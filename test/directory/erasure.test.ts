@@ -96,6 +96,30 @@ describe("erasing an owner", () => {
       await expect(request()).rejects.toMatchObject({ status: 403 });
   });
 
+  test("answers once it has reached their sessions, so that an earlier token opens none", async () => {
+    const tenant = new TestTenant();
+    const earlier = await tenant.owner("ada");
+    const ids = await Promise.all(Array.from({ length: 50 }, async () => (await earlier.createSession()).id));
+    const { session } = await tenant.start();
+    session.pushes.fate = "hold";
+    const erasing = tenant.key.eraseOwner("ada");
+    await until(() => session.pushes.sent);
+    await eventually(() => listed(tenant.key)).toEqual([]);
+    session.pushes.fate = "pass";
+    expect(await erasing).toEqual({ remaining: 0 });
+    for (const id of [session.id, ...ids])
+      await expect(earlier.session(id).getSession()).rejects.toMatchObject({ status: 403 });
+  });
+
+  test("is not undone by creating a session that it has yet to reach, which is a 410", async () => {
+    const tenant = new TestTenant();
+    const { session } = await tenant.start();
+    session.pushes.fate = "fail";
+    await tenant.key.eraseOwner("ada");
+    await expect(tenant.key.createSession({ id: session.id, owner: "ada" })).rejects.toMatchObject({ code: "gone" });
+    await tenant.erase("ada");
+  });
+
   test("unlists at once a session that is out of reach, and reaches it after a restart", async () => {
     const tenant = new TestTenant();
     const chat = await tenant.start();

@@ -1,5 +1,6 @@
 // A session's side of the directory, in the shape that the runtime takes.
 import { type Grant, KEY_GRANT, permitOnSession } from "../../access/grant.ts";
+import { refuseIfClosed } from "../../core/erase.ts";
 import type { FilingCommand, TenantStatus } from "../../core/filing/records.ts";
 import { checkGuestStorage } from "../../durable/guest-storage.ts";
 import type { Runtime } from "../../durable/runtime.ts";
@@ -22,6 +23,8 @@ export function createLink(session: Runtime, send: SendReport): DirectoryLink {
     session.dispatch({ type: "filing", ...command });
     const summary = summaryOf(session.state, reporter.filing);
     await reporter.flush();
+    // The session may only now have heard that its owner was erased.
+    refuseIfClosed(session.state.head);
     return summary;
   }
 

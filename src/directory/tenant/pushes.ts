@@ -36,6 +36,15 @@ export function removePush(db: Database, reason: PushReason, session: string): v
   db.all("DELETE FROM pushes WHERE reason = ? AND session = ?", reason, session);
 }
 
+export function hasPush(db: Database, reason: PushReason, session: string): boolean {
+  return db.all("SELECT 1 FROM pushes WHERE reason = ? AND session = ?", reason, session).length > 0;
+}
+
+/** Whether the owner has a session for which the first attempt at its erasure is not over. */
+export function hasUntriedErasure(db: Database, owner: string): boolean {
+  return db.all("SELECT 1 FROM pushes WHERE reason = 'erase' AND owner = ? AND count = 0 LIMIT 1", owner).length > 0;
+}
+
 export function countPushes(db: Database, reason: PushReason, owner: string | null = null): number {
   const statement = "SELECT count(*) AS count FROM pushes WHERE reason = ? AND owner IS ?";
   return db.all<{ count: number }>(statement, reason, owner)[0]?.count ?? 0;

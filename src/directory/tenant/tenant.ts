@@ -21,10 +21,10 @@ import { tellWaiter } from "../logins/waits.ts";
 import { type Home, isOlder, type Report, type ReportAnswer, type Reservation } from "../messages.ts";
 import { budgetView, hasRoom, type Hold, type Holds, readHolds } from "./budget.ts";
 import { type Database, openDatabase } from "./database.ts";
-import { followHalt, liftHalt, readReceipt, startHalt } from "./halts.ts";
+import { followHalt, haltMissedBy, liftHalt, readReceipt, startHalt } from "./halts.ts";
 import { listCalls } from "./inbox.ts";
 import { listSessions } from "./list.ts";
-import { addPush, countPushes, type Push, Pusher, type PushHost, removePush } from "./pushes.ts";
+import { addPush, countPushes, hasUntriedErasure, type Push, Pusher, type PushHost, removePush } from "./pushes.ts";
 import { listTenants, register } from "./registry.ts";
 import { eraseOwner, rowOf, saveReport, type SessionRow } from "./sessions.ts";
 import { erasedAt, saveSettings, type Settings, settingsOf, statusOf } from "./settings.ts";
@@ -51,6 +51,7 @@ export interface OwnerToken {
 }
 
 const PUSH_TIMEOUT_MS = 10_000;
+const ERASURE_WAIT = { maxMs: 5000, pollMs: 20 };
 
 /** Each method takes one request's arguments. All that a request changes is decided and stored with no `await`. */
 export class Tenant {
@@ -151,6 +152,9 @@ export class Tenant {
     this.#host.watchers.listChanged(undefined);
     // Whatever the caller does next, such as issuing a token, must get a later time than the erasure has.
     await sleep(clock, 2);
+    // A session refuses the owner's earlier tokens only once it has heard, so the answer waits for that.
+    const deadline = clock.now() + ERASURE_WAIT.maxMs;
+    while (clock.now() < deadline && hasUntriedErasure(this.#db, owner)) await sleep(clock, ERASURE_WAIT.pollMs);
     return { remaining: countPushes(this.#db, "erase", owner) };
   }
 

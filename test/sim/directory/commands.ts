@@ -92,6 +92,8 @@ function send({ world }: Member, message: SessionMessage, refusal?: () => Refusa
     root.record(() => (due = root.monitor.isClosed ? "gone" : refusal?.()));
     const answered = (code?: string) =>
       root.output(() => {
+        // It may have been closed while it waited to be listed, as it is when it hears of its owner's erasure.
+        if (code === "gone" && root.monitor.isClosed) return;
         must(code === (due || undefined), `${message.action} is refused with ${due}, and not ${code}`);
         if (code === "owner_conflict") world.reached("setOwner refused with owner_conflict");
       });
