@@ -78,7 +78,7 @@ export interface Records {
   title: string;
   /** What the tenant's last halt found under way. */
   halt: HaltRecord;
-  /** The charges whose events an erasure has deleted, until the directory has them. */
+  /** The charges that have no event, or whose events an erasure has deleted, until the directory has them. */
   unreported: LedgerEntry[];
   departure: Departure;
   /** By the seq of the erasure. */

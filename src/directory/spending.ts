@@ -1,7 +1,10 @@
 // Adding up usage, together with what budgets assume where a provider has not reported.
 import type { Spending } from "../core/filing/records.ts";
-import { COUNTS } from "../core/usage/ledger.ts";
+import { addSpending } from "../core/usage/ledger.ts";
 import { addRounded } from "../core/usage/prices.ts";
+
+/** What gates cost is kept under this name, in place of a model's. */
+export const GATE = "/gate";
 
 export function sumOf(all: Iterable<Spending>): Spending {
   let sum: Spending = { usage: { inputTokens: 0, outputTokens: 0 }, unknown: 0, estimate: { tokens: 0, cost: 0 } };
@@ -11,14 +14,9 @@ export function sumOf(all: Iterable<Spending>): Spending {
 
 /** With a `sign` of -1, this subtracts. */
 export function plus(a: Spending, b: Spending, sign: 1 | -1 = 1): Spending {
-  const usage = { ...a.usage };
-  for (const name of COUNTS) {
-    const count = b.usage[name];
-    if (count !== undefined) usage[name] = addRounded(usage[name] ?? 0, sign * count);
-  }
-  const tokens = a.estimate.tokens + sign * b.estimate.tokens;
-  const cost = addRounded(a.estimate.cost, sign * b.estimate.cost);
-  return { usage, unknown: a.unknown + sign * b.unknown, estimate: { tokens, cost } };
+  const sum = { usage: { ...a.usage }, unknown: a.unknown, estimate: { ...a.estimate } };
+  addSpending(sum, b, sign);
+  return sum;
 }
 
 /** What counts against a budget. */

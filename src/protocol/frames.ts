@@ -87,7 +87,7 @@ export type StoredEvent = Flat<
       type: "handoff.ended";
     })
   | (Stored & {
-      /** The session has been given an owner or a title. `runId` is empty. */
+      /** The directory has something new to learn, such as an owner or a title. `runId` is empty. */
       type: "session.updated";
       /** The new title, if one was set. */
       title?: string;

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { subAgent } from "../../src/index.ts";
 import { scriptedModel } from "../../src/testing/index.ts";
 import { skipClock } from "../support/clock.ts";
-import { manualHandler, mockModel, until } from "../support/index.ts";
+import { manualHandler, manualTool, mockModel, until } from "../support/index.ts";
 import { allPages, type Chat, eventually, outcomeOf, talk, TestTenant } from "./tenant.ts";
 
 const DAY = 86_400_000;
@@ -210,5 +210,58 @@ describe("a tenant's budget", () => {
     session.reports.fate = "pass";
     (await model.next()).say("Hi.");
     expect((await session.result(run)).stopReason).toBe("completed");
+  });
+});
+
+describe("what the gate costs", () => {
+  const tools = { look: manualTool({ execute: () => "seen" }) };
+  const free = { mock: { input: 0, output: 0 } };
+
+  async function withDollars(cost: number) {
+    const tenant = new TestTenant();
+    await tenant.key.setBudget({ period: "month", total: { cost } });
+    return tenant;
+  }
+
+  test("counts against the budget, once for a sub-agent too, and is not usage", async () => {
+    const tenant = await withDollars(10);
+    const gate = () => ({ verdict: "allow", cost: 4 }) as const;
+    const agent = { tools: { ...tools, helper: subAgent({ description: "Helps", tools }) }, gate, prices: free };
+    const { session, model } = await tenant.start("ada", agent);
+    const run = await session.send();
+    (await model.next()).call(["helper", { task: "Look" }]);
+    (await model.next()).call("look");
+    (await model.next()).say("Seen.");
+    (await model.next()).say("Done.");
+    expect((await session.result(run)).gateCost).toBe(8);
+    await eventually(leftIn(tenant)).toEqual({ cost: 2 });
+    expect(await tenant.key.getUsage({ by: "model" })).toMatchObject({ total: { cost: 0 }, rows: [{ key: "mock" }] });
+
+    const next = await session.send();
+    (await model.next()).call("look");
+    expect((await session.result(next)).stopReason).toBe("budget");
+  });
+
+  test("counts when the verdict comes after a stop, and when the session is erased before it can report", async () => {
+    const tenant = await withDollars(10);
+    const gate = manualHandler("gate");
+    const { session, model } = await tenant.start("ada", { tools, gate, prices: free });
+    await session.send();
+    (await model.next()).call("look");
+    const late = await gate.next();
+    await session.abort();
+    late.resolve({ verdict: "allow", cost: 1 });
+    await eventually(leftIn(tenant)).toEqual({ cost: 9 });
+
+    const run = await session.send();
+    (await model.next()).call("look");
+    const check = await gate.next();
+    session.reports.fate = "fail";
+    check.resolve({ verdict: "ask", cost: 2 });
+    await session.call(run, "look", "awaiting_approval");
+    await session.destroy();
+    session.reports.fate = "pass";
+    await session.passTime(5000);
+    await eventually(leftIn(tenant)).toEqual({ cost: 7 });
   });
 });

@@ -2,6 +2,7 @@
 import type { Price } from "../../protocol/billing.ts";
 import type { Usage } from "../../protocol/shapes/usage.ts";
 import type { Change } from "../change.ts";
+import type { Spending } from "../filing/records.ts";
 import { addJob } from "../jobs.ts";
 import { findRun } from "../runs/read.ts";
 import type { DraftRecord, ModelRequest } from "../runs/records.ts";
@@ -9,7 +10,7 @@ import type { RequestEnding } from "../traces/records.ts";
 import { addRounded, ASSUMED_PRICE, CHARS_PER_TOKEN, costOf, priced } from "./prices.ts";
 import type { Charge, Estimate, UsageTotals } from "./records.ts";
 
-export const COUNTS = [
+const COUNTS = [
   "inputTokens",
   "outputTokens",
   "cachedInputTokens",
@@ -113,12 +114,16 @@ function budgetedExtra({ usage, estimate }: Charge): Estimate {
 
 function add(totals: UsageTotals, charge: Charge, sign: 1 | -1): void {
   const { usage } = charge;
+  addSpending(totals, { usage, unknown: usage.complete ? 0 : 1, estimate: budgetedExtra(charge) }, sign);
+}
+
+/** Edits `totals` in place. With a `sign` of -1, it subtracts. */
+export function addSpending(totals: Spending, { usage, unknown, estimate }: Spending, sign: 1 | -1): void {
   for (const name of COUNTS) {
     const count = usage[name];
     if (count !== undefined) totals.usage[name] = addRounded(totals.usage[name] ?? 0, sign * count);
   }
-  if (!usage.complete) totals.unknown += sign;
-  const extra = budgetedExtra(charge);
-  totals.estimate.tokens += sign * extra.tokens;
-  totals.estimate.cost = addRounded(totals.estimate.cost, sign * extra.cost);
+  totals.unknown += sign * unknown;
+  totals.estimate.tokens += sign * estimate.tokens;
+  totals.estimate.cost = addRounded(totals.estimate.cost, sign * estimate.cost);
 }

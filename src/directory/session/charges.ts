@@ -4,15 +4,15 @@ import type { LedgerEntry, Spending } from "../../core/filing/records.ts";
 import { allEventsAfter, eventAt } from "../../core/read.ts";
 import type { State } from "../../core/state.ts";
 import { ASSUMED_PRICE, costOf } from "../../core/usage/prices.ts";
-import { dayOf, plus } from "../spending.ts";
+import { dayOf, GATE, plus, sumOf } from "../spending.ts";
 
 type ChargeEvent = Extract<EventRecord, { type: "usage.recorded" }>;
 
-/** The tenant's charges after this seq, those from before an erasure too. */
+/** The tenant's charges after this seq, with those that have no event: the gate's, and those from before an erasure. */
 export function chargesAfter(state: State, after: number): LedgerEntry[] {
   const { filing, erasedSeq } = state.head;
   const since = filing?.since ?? Infinity;
-  const entries = after < erasedSeq ? (state.get("unreported") ?? []).filter(({ seq }) => seq > after) : [];
+  const entries = (state.get("unreported") ?? []).filter(({ seq }) => seq > after);
   for (const event of allEventsAfter(state, Math.max(after, since, erasedSeq))) {
     if (event.type !== "usage.recorded" || event.origin === "subAgent") continue;
     const { seq, model, origin } = event;
@@ -24,6 +24,11 @@ export function chargesAfter(state: State, after: number): LedgerEntry[] {
     }
   }
   return entries;
+}
+
+/** Like an estimate, what a gate costs counts against budgets and is no part of the usage. */
+export function gateCharge(seq: number, now: number, cost: number): LedgerEntry {
+  return { seq, model: GATE, day: dayOf(now), spending: { ...sumOf([]), estimate: { tokens: 0, cost } } };
 }
 
 function spendingOf({ usage: { complete, ...usage }, estimate }: ChargeEvent): Spending {

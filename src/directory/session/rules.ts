@@ -10,10 +10,12 @@ import { newConsumer } from "../../core/outbox/outbox.ts";
 import { isInFlight } from "../../core/retry.ts";
 import { abort } from "../../core/runs/stop.ts";
 import type { State } from "../../core/state.ts";
+import { addRounded } from "../../core/usage/prices.ts";
 import { DEFAULT_TENANT } from "../../protocol/directory/option.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import { chargesAfter } from "./charges.ts";
-import { findUnderWay, runsToStop } from "./halt.ts";
+import type { Cancel } from "../../protocol/shapes/result.ts";
+import { chargesAfter, gateCharge } from "./charges.ts";
+import { findUnderWay, type Halt, runsToStop } from "./halt.ts";
 import { followStoppingCalls, hasSubAgentAtWork } from "./sub-agents.ts";
 
 export const FILING_RULES: FilingRules = { apply, decided, beforeErasure };
@@ -36,13 +38,24 @@ function apply(change: Change, command: FilingCommand): void {
 
 function decided(change: Change, before: State): void {
   if (change.events.length) eventsStored(change);
-  const { filing, outbox, seq, lineage } = change.head;
+  const { filing, outbox, lineage } = change.head;
   if (!filing || !outbox.directory || lineage) return;
   followStoppingCalls(change, before, filing);
+  followGateCost(change, before);
   if (!hasUntoldChange(change, before)) return;
   filing.revision = (filing.revision ?? 0) + 1;
   // The outbox delivers only to a consumer that is behind.
-  outbox.directory.delivered = Math.min(outbox.directory.delivered, seq - 1);
+  outbox.directory.delivered = Math.min(outbox.directory.delivered, change.head.seq - 1);
+}
+
+/** No event says what a gate has cost, so the charge is kept until it is reported. It includes sub-agents' gates. */
+function followGateCost(change: Change, before: State): void {
+  const cost = addRounded(change.head.totals.gateCost, -before.head.totals.gateCost);
+  if (cost <= 0) return;
+  // The directory tells a new charge from a repeated one by its seq.
+  if (!change.events.length) announce(change);
+  const unreported = (change.get("unreported") ?? []).filter(({ seq }) => seq > reportedThrough(change));
+  change.put("unreported", [...unreported, gateCharge(change.head.seq, change.now, cost)]);
 }
 
 /** Whether a decision has changed what the session reports, with no event that says so. */

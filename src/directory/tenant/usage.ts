@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { LedgerEntry, Spending } from "../../core/filing/records.ts";
 import { usageOf } from "../../core/usage/ledger.ts";
 import type { UsageQuery, UsageReport } from "../../protocol/directory/tenants.ts";
-import { plus, sumOf } from "../spending.ts";
+import { GATE, plus, sumOf } from "../spending.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";
 import type { Database } from "./database.ts";
 
@@ -46,14 +46,15 @@ export function usageReport(db: Database, query: UsageQuery): UsageReport {
   const { by = "day" } = query;
   const limit = Math.min(query.limit ?? MAX_ROWS, MAX_ROWS);
   const [start = ""] = decodeCursor(query.cursor, Place) ?? [];
-  const all = rowsOf(db, EVERYONE, query);
+  const usedBy = (owner: string): Row[] => rowsOf(db, owner, query).filter(({ model }) => model !== GATE);
+  const all = usedBy(EVERYONE);
   const keys =
     by === "owner"
       ? ownersFrom(db, start, limit + 1)
       : [...new Set(all.map((row) => row[by]))].filter((key) => key >= start).sort();
   const groups = by === "owner" ? undefined : Map.groupBy(all, (row) => row[by]);
   const rows = keys.slice(0, limit).flatMap((key) => {
-    const own = groups?.get(key) ?? rowsOf(db, key, query);
+    const own = groups?.get(key) ?? usedBy(key);
     return own.length ? { key, usage: usageOf(totalOf(own)) } : [];
   });
   const next = keys[limit];

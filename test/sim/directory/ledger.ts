@@ -42,6 +42,7 @@ const ROUNDING = 1e-9;
 export class Ledger {
   readonly #fleet: Fleet;
   readonly #charges = new Map<string, Charge>();
+  readonly #gateCharges: { tenant: string; day: string; cost: number }[] = [];
   readonly #requests: Request[] = [];
   readonly #latest = new Map<SimObject, Request>();
 
@@ -78,6 +79,10 @@ export class Ledger {
       known.events.push(event);
       if (known.day !== dayOf(event.at)) object.world.reached("a charge was settled on a later day");
     }
+  }
+
+  gateCharged(tenant: string, at: number, cost: number) {
+    this.#gateCharges.push({ tenant, day: dayOf(at), cost });
   }
 
   /**
@@ -134,11 +139,14 @@ export class Ledger {
         checkUsage(`The usage of ${key} in ${name}`, usage, groups.get(key)?.map(latestOf) ?? []);
     }
 
-    const budget = { period: "month", total: { tokens: 1e6, cost: 100 } } as const;
+    const budget = { period: "month", total: { tokens: 1e6, cost: 10_000 } } as const;
     const { left } = stored.setBudget({ budget }, home)!;
-    const counted = charges.filter(({ day }) => isInPeriod(day, budget, dayOf(this.#fleet.sim.now)));
+    const isCounted = ({ day }: { day: string }) => isInPeriod(day, budget, dayOf(this.#fleet.sim.now));
+    const counted = charges.filter(isCounted);
+    const gates = this.#gateCharges.filter(({ tenant }) => tenant === home.tenant).filter(isCounted);
+    const onGates = { tokens: 0, cost: sum(gates, ({ cost }) => cost) };
     for (const unit of UNITS) {
-      const due = budget.total[unit] - sum(counted, (charge) => amountOf(latestOf(charge))[unit]);
+      const due = budget.total[unit] - onGates[unit] - sum(counted, (charge) => amountOf(latestOf(charge))[unit]);
       must(
         Math.abs(left[unit]! - due) < ROUNDING,
         `With nothing reserved, ${name} has ${due} ${unit} left, and not ${left[unit]}`,

@@ -52,7 +52,16 @@ export function linkFor(object: SimObject, runtime: Runtime): DirectoryLink {
   const link = createLink(runtime, send);
   return {
     ...link,
-    rules: { ...link.rules, apply: (change, command) => watch(object, change, command, link.rules.apply) },
+    rules: {
+      ...link.rules,
+      apply: (change, command) => watch(object, change, command, link.rules.apply),
+      decided(change, before) {
+        const cost = change.head.totals.gateCost - before.head.totals.gateCost;
+        if (cost > 0 && !object.monitor.depth)
+          object.record(() => fleet.ledger.gateCharged(member.tenancy.tenant, change.now, cost));
+        link.rules.decided(change, before);
+      },
+    },
     async reserve(request, signal) {
       const asker: typeof asking = (asking = {});
       const mayGo = await link.reserve(request, signal);
