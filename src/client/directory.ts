@@ -12,6 +12,7 @@ import type {
   HaltBody,
   InboxPage,
   InboxQuery,
+  LiftQuery,
   Receipt,
   TenantBudget,
   TenantsPage,
@@ -62,8 +63,8 @@ export interface DirectoryClient {
   halt: (body?: HaltBody) => Promise<Receipt>;
   /** Reads one page of the last halt's receipt, and fails with `not_found` if there has been no halt. */
   getReceipt: (query?: PageQuery) => Promise<Receipt>;
-  /** Lets the tenant's agents run again. Not retried, as a repeat could lift a later halt. */
-  liftHalt: () => Promise<Receipt>;
+  /** Lets the tenant's agents run again. With no `at` it is not retried, as a repeat could lift a later halt. */
+  liftHalt: (query?: LiftQuery) => Promise<Receipt>;
   /** Erases all an owner's sessions for ever. Call it until `remaining` is 0. Needs the API key. */
   eraseOwner: (owner: string) => Promise<{ remaining: number }>;
 }
@@ -103,7 +104,7 @@ export function createDirectoryClient({ tenant, ...options }: DirectoryClientOpt
     removeBudget: () => ofTenant("DELETE", "/budget"),
     halt: (body = {}) => ofTenant("POST", "/halt", { body }),
     getReceipt: (query = {}) => ofTenant("GET", `/halt${search(query)}`),
-    liftHalt: () => ofTenant("DELETE", "/halt", { retries: 0 }),
+    liftHalt: ({ at } = {}) => ofTenant("DELETE", `/halt${search({ at })}`, { retries: at ? undefined : 0 }),
     eraseOwner: (owner) => ofTenant("DELETE", `/owners/${encodeURIComponent(owner)}`),
   };
 }

@@ -8,6 +8,7 @@ export const STATUS = {
   call_closed: 409,
   thread_conflict: 409,
   owner_conflict: 409,
+  halt_conflict: 409,
   gone: 410,
   too_large: 413,
   refused: 422,

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { subAgent } from "../../src/index.ts";
 import type { Receipt } from "../../src/protocol/directory/tenants.ts";
+import { skipClock } from "../support/clock.ts";
 import { manualHandler, manualTask, manualTool, until } from "../support/index.ts";
 import { allPages, type Chat, eventually, listed, outcomeOf, talk, TestTenant } from "./tenant.ts";
 
@@ -168,16 +169,53 @@ test("stops a session that went on out of reach when it next reports, and adds i
   await receiptWith(tenant, { settled: true, runs: [entry] });
 });
 
-test("that is lifted before a session has taken it leaves that session running", async () => {
+test("that is lifted before a session has taken it still stops that session, and is not settled until then", async () => {
   const tenant = new TestTenant();
   const chat = await tenant.start();
-  const { run, reply } = await startStreaming(chat);
+  const { run, entry } = await startStreaming(chat);
   chat.session.pushes.fate = chat.session.reports.fate = "fail";
   await halt(tenant);
-  expect(await tenant.key.liftHalt()).toMatchObject({ pendingSessions: 0, runs: [] });
+  expect(await tenant.key.liftHalt()).toMatchObject({ pendingSessions: 1, settled: false });
   chat.session.pushes.fate = chat.session.reports.fate = "pass";
-  reply.finish();
-  expect((await chat.session.result(run)).stopReason).toBe("completed");
+  expect(await chat.session.result(run)).toMatchObject(CANCELLED);
+  await receiptWith(tenant, { settled: true, runs: [entry] });
+  await talk(chat);
+});
+
+test("that reaches a session after its lift spares the runs that were sent since", async () => {
+  const tenant = new TestTenant();
+  const chat = await tenant.start("ada", { tools: { refund: manualTool({ needsApproval: true }) } });
+  const { session, model } = chat;
+  const earlier = await session.send();
+  (await model.next()).call("refund");
+  await eventually(() => listed(tenant.key, { state: "awaiting_approval" })).toHaveLength(1);
+  session.pushes.fate = "hold";
+  await halt(tenant);
+  await tenant.key.liftHalt();
+  skipClock(10);
+
+  const later = await session.send();
+  const reply = await model.next();
+  session.pushes.fate = "pass";
+  const { runs } = await receiptWith(tenant);
+  expect(runs.map(({ runId }) => runId)).not.toContain(later.id);
+  reply.say("Hi.");
+  expect((await session.result(earlier)).stopReason).toBe("cancelled");
+  expect((await session.result(later)).stopReason).toBe("completed");
+});
+
+test("is not lifted by a request that names an earlier one", async () => {
+  const tenant = new TestTenant();
+  const { at } = await halt(tenant);
+  const lifted = await tenant.key.liftHalt({ at });
+  expect(lifted).toHaveProperty("liftedAt");
+  expect(await tenant.key.liftHalt({ at })).toEqual(lifted);
+
+  await halt(tenant);
+  await expect(tenant.key.liftHalt({ at })).rejects.toMatchObject({ status: 409, code: "halt_conflict" });
+  for (const query of ["at=", "at=now", `id=${at}`])
+    expect((await tenant.request("DELETE", `${tenant.path}/halt?${query}`)).status).toBe(400);
+  expect(await tenant.key.getReceipt()).not.toHaveProperty("liftedAt");
 });
 
 test("has a receipt in pages, each with the totals of all", async () => {

@@ -88,8 +88,9 @@ export function Halt({ onChange }: { onChange: () => void }): VNode {
     </section>
   );
 
+  // With this key, a dialog that was opened for one halt closes when another takes its place.
   const halted = ({ by, at, reason, pendingSessions }: Receipt): VNode => (
-    <section key="halted" class="card switch tone-bad">
+    <section key={at} class="card switch tone-bad">
       <Icon name="halt" />
       <div role="status">
         <h2>This tenant is halted</h2>
@@ -102,13 +103,13 @@ export function Halt({ onChange }: { onChange: () => void }): VNode {
         label="Lift the halt"
         title="Lift the halt?"
         confirm="Lift it"
-        request={() => directory.liftHalt().then(changed)}
+        request={() => directory.liftHalt({ at }).then(changed)}
       >
         <p>Agents answer new messages again. The runs that were stopped stay stopped.</p>
         {pendingSessions > 0 && (
           <p>
-            The halt has yet to reach {plural(pendingSessions, "session")}. If you lift it now, that work goes on and is
-            left off the receipt.
+            The halt has yet to reach {plural(pendingSessions, "session")}. That work is still stopped if you lift it
+            now.
           </p>
         )}
       </Confirm>

@@ -17,6 +17,8 @@ export interface Filing {
   stopping?: string[];
   /** What it last heard from the directory, which it goes by when that is out of reach. */
   heard?: { version: number; hasBudget?: true; haltId?: number };
+  /** The id of the last halt that it has taken, which may have been lifted since. */
+  haltTaken?: number;
 }
 
 /** What a directory says of its tenant. The two objects may run neighbouring releases, so names never change. */
@@ -29,6 +31,8 @@ export interface TenantStatus {
   halt?: { id: number; at: number; reason?: string };
   /** When the directory said this, if there is a halt. The halt may have been lifted at any time since. */
   at?: number;
+  /** The last halt, if it was lifted before this session had taken it. It still stops what was under way by then. */
+  missedHalt?: { id: number; at: number; reason?: string; liftedAt: number };
   /** The owner that it was asked about, and when they were last erased, or 0. */
   owner?: { id: string; erasedAt: number };
 }

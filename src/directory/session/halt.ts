@@ -12,7 +12,7 @@ import type { SessionReceipt } from "../messages.ts";
 import { sumOf } from "../spending.ts";
 import { callsIn } from "./digest.ts";
 
-type Halt = NonNullable<TenantStatus["halt"]>;
+export type Halt = NonNullable<TenantStatus["halt"]>;
 
 /** The most runs that a receipt takes from a session that went on for long without hearing of the halt. */
 const MAX_LATE_RUNS = 100;

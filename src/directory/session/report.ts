@@ -41,7 +41,7 @@ export function reportOf(state: State, filing: Filing, known: Progress, wholeRec
     summary: seq > erasedSeq ? summaryOf(state, filing) : undefined,
     events: digestOf(state, known.through),
     atWork: hasSubAgent || isAtWork(state) || undefined,
-    haltTaken: hasSubAgent ? undefined : filing.heard?.haltId,
+    haltTaken: hasSubAgent ? undefined : filing.haltTaken,
     receipt: halt && (wholeReceipt || mayHaveChanged(state, halt, known.seq)) ? receiptOf(state, halt) : undefined,
     closed: closed && (isErasingSubAgents(state) ? "erasing" : "erased"),
   };

@@ -149,22 +149,32 @@ function hear(change: Change, status: TenantStatus, reportSeq?: number): void {
   if (filing?.tenant !== status.tenant) return;
   if (status.owner && status.owner.id === filing.owner) hearOfOwner(change, filing, status.owner.erasedAt);
 
-  const { version, hasBudget, halt } = status;
+  const { version, hasBudget, halt, missedHalt } = status;
   if (!version || version < (filing.heard?.version ?? 0)) return;
   const knownHaltId = filing.heard?.haltId;
   filing.heard = { version, hasBudget, haltId: halt?.id };
+  if (missedHalt && missedHalt.id !== filing.haltTaken) takeHalt(change, filing, missedHalt, missedHalt.liftedAt);
   if (!halt) return;
-  const cancel = { by: "client", when: "now", reason: halt.reason } as const;
   if (halt.id !== knownHaltId) {
-    const runs = runsToStop(change, status.at, reportSeq);
-    // A sub-agent's calls are on the receipt of the session at the top.
-    if (!head.lineage) change.put("halt", findUnderWay(change, halt, runs, reportSeq === undefined));
-    stopBackgroundCalls(change, undefined);
-    for (const { id } of runs) abort(change, id, cancel);
+    takeHalt(change, filing, halt, status.at, reportSeq);
   } else if (active && active.seq <= (reportSeq ?? 0)) {
     // A run that is newer than the report may have been sent after the halt was lifted. It asks for itself.
-    abort(change, active.id, cancel);
+    abort(change, active.id, cancelBy(halt));
   }
+}
+
+/** The halt is known to have been in force at the time `inForceAt`. */
+function takeHalt(change: Change, filing: Filing, halt: Halt, inForceAt?: number, reportSeq?: number): void {
+  const runs = runsToStop(change, inForceAt, reportSeq);
+  filing.haltTaken = halt.id;
+  // A sub-agent's calls are on the receipt of the session at the top.
+  if (!change.head.lineage) change.put("halt", findUnderWay(change, halt, runs, reportSeq === undefined));
+  stopBackgroundCalls(change, undefined);
+  for (const { id } of runs) abort(change, id, cancelBy(halt));
+}
+
+function cancelBy({ reason }: Halt): Cancel {
+  return { by: "client", when: "now", reason };
 }
 
 function hearOfOwner(change: Change, filing: Filing, erasedAt: number): void {
@@ -178,7 +188,7 @@ function hearOfOwner(change: Change, filing: Filing, erasedAt: number): void {
 }
 
 /** Whether hearing this could change anything. Most answers say nothing new, and need no decision. */
-export function isNews(filing: Filing, { version, halt, owner }: TenantStatus): boolean {
+export function isNews(filing: Filing, { version, halt, missedHalt, owner }: TenantStatus): boolean {
   const isOwnerKnown = filing.ownedAt === undefined || !owner || owner.erasedAt === filing.tokensAfter;
-  return version !== (filing.heard?.version ?? 0) || !!halt || !isOwnerKnown;
+  return version !== (filing.heard?.version ?? 0) || !!(halt ?? missedHalt) || !isOwnerKnown;
 }

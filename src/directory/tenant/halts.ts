@@ -1,6 +1,6 @@
 // Halting a tenant, and the receipt that its sessions fill in.
 import * as z from "zod";
-import type { Spending } from "../../core/filing/records.ts";
+import type { Spending, TenantStatus } from "../../core/filing/records.ts";
 import { usageOf } from "../../core/usage/ledger.ts";
 import type { PageQuery } from "../../protocol/directory/sessions.ts";
 import type { Receipt } from "../../protocol/directory/tenants.ts";
@@ -9,7 +9,7 @@ import type { Report, SessionReceipt } from "../messages.ts";
 import { plus, sumOf } from "../spending.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";
 import type { Database } from "./database.ts";
-import { addPush, countPushes, removePush } from "./pushes.ts";
+import { addPush, countPushes, hasPush, removePush } from "./pushes.ts";
 import { haltInForce, saveSettings, type Settings, settingsOf } from "./settings.ts";
 
 /** A page ends at this many sessions, or with the session that brings it to this many runs and calls. */
@@ -31,7 +31,9 @@ export function startHalt(db: Database, by: string, reason: string | undefined, 
   const settings = settingsOf(db);
   if (haltInForce(settings)) return;
   const version = settings.version + 1;
-  saveSettings(db, { ...settings, version, halt: { id: version, by, at: now, reason } });
+  // Clients name a halt by its time, so no two have the same.
+  const at = Math.max(now, (settings.halt?.at ?? 0) + 1);
+  saveSettings(db, { ...settings, version, halt: { id: version, by, at, reason } });
   db.all("DELETE FROM receipts");
   db.all("DELETE FROM settings WHERE name = 'receipt'");
   // A sub-agent, whose name starts with a slash, is stopped by its parent.
@@ -39,24 +41,32 @@ export function startHalt(db: Database, by: string, reason: string | undefined, 
           SELECT 'halt', id, unnamed FROM sessions INDEXED BY by_state WHERE state <> 'idle' AND id NOT LIKE '/%'`);
 }
 
-/** Sessions that have yet to take the halt are left running. */
-export function liftHalt(db: Database, now: number): void {
+/** The halt still goes to the sessions that have yet to take it. `at` is the time of the halt that is meant. */
+export function liftHalt(db: Database, now: number, at?: string): void {
   const settings = settingsOf(db);
+  if (settings.halt && at !== undefined && Date.parse(at) !== settings.halt.at) {
+    throw new Refusal("halt_conflict", "That is not the tenant's last halt, so nothing was lifted.");
+  }
   const halt = haltInForce(settings);
-  if (!halt) return;
-  saveSettings(db, { ...settings, version: settings.version + 1, halt: { ...halt, liftedAt: now } });
-  db.all("DELETE FROM pushes WHERE reason = 'halt'");
+  if (halt) saveSettings(db, { ...settings, version: settings.version + 1, halt: { ...halt, liftedAt: now } });
+}
+
+/** The last halt, if it has been lifted and this session has yet to take it. */
+export function haltMissedBy(db: Database, { halt }: Settings, session: string): TenantStatus["missedHalt"] {
+  if (halt?.liftedAt === undefined || !hasPush(db, "halt", session)) return undefined;
+  const { id, at, reason, liftedAt } = halt;
+  return { id, at, reason, liftedAt };
 }
 
 /** Takes what a session's latest report says of the halt. */
 export function followHalt(db: Database, settings: Settings, report: Report): void {
   const { id, receipt } = report;
-  if (receipt && receipt.haltId === settings.halt?.id) saveReceipt(db, id, receipt.spending, receipt);
-  const halt = haltInForce(settings);
+  const { halt } = settings;
   if (!halt) return;
+  if (receipt?.haltId === halt.id) saveReceipt(db, id, receipt.spending, receipt);
   if (report.haltTaken === halt.id || report.departed) removePush(db, "halt", id);
   // It went on while the directory was out of its reach, and may not get this answer either.
-  else if (report.atWork) addPush(db, "halt", report);
+  else if (report.atWork && haltInForce(settings)) addPush(db, "halt", report);
 }
 
 /** The session has been erased or has moved away, and will never say what became of its calls. */

@@ -8,6 +8,7 @@ import type {
   BudgetBody,
   InboxPage,
   InboxQuery,
+  LiftQuery,
   Receipt,
   TenantBudget,
   TenantsPage,
@@ -83,7 +84,7 @@ export class Tenant {
   report({ report, reserve }: { report: Report; reserve?: Reservation }, home: Home): ReportAnswer {
     const db = this.#db;
     const { answer, before, after } = this.#write(home, (settings) => {
-      const status = statusOf(db, settings, home.tenant, this.#host.clock.now(), report.owner);
+      const status = this.#statusFor(settings, home, report.id, report.owner);
       const row = rowOf(db, report);
       if (isOlder(report, row)) return { answer: { status, through: row.through }, before: row, after: row };
 
@@ -136,9 +137,8 @@ export class Tenant {
     return readReceipt(this.#db, query);
   }
 
-  liftHalt(): Receipt {
-    this.#db.transaction(() => liftHalt(this.#db, this.#host.clock.now()));
-    this.pusher.reconcile();
+  liftHalt({ at }: LiftQuery = {}): Receipt {
+    liftHalt(this.#db, this.#host.clock.now(), at);
     return readReceipt(this.#db);
   }
 
@@ -177,6 +177,11 @@ export class Tenant {
 
   #loginsOf(home: Home): Logins {
     return (this.#logins ??= new Logins(this.#db, this.#host.logins?.keys ?? {}, home));
+  }
+
+  #statusFor(settings: Settings, { tenant }: Home, session: string, owner?: string): TenantStatus {
+    const status = statusOf(this.#db, settings, tenant, this.#host.clock.now(), owner);
+    return { ...status, missedHalt: haltMissedBy(this.#db, settings, session) };
   }
 
   get #holds(): Holds {
@@ -238,7 +243,7 @@ export class Tenant {
           withTimeout(clock, PUSH_TIMEOUT_MS, undefined, () => this.#host.logins?.tell(home, push, callIds) ?? []),
         );
       }
-      const status = statusOf(this.#db, settings, home.tenant, clock.now(), push.owner ?? undefined);
+      const status = this.#statusFor(settings, home, push.session, push.owner ?? undefined);
       const report = await withTimeout(clock, PUSH_TIMEOUT_MS, undefined, () => this.#host.push(home, push, status));
       this.report({ report }, home);
     } catch (error) {

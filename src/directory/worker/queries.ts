@@ -43,6 +43,9 @@ export const UsageRange = Page.extend({
   by: z.enum(["day", "model", "owner"]),
 }).partial();
 
+/** Strict, and not read by `queryIn`: a name for the halt that was ignored would lift whichever is in force. */
+export const Lift = z.strictObject({ at: TimeInUrl.describe("The `at` of the halt that is meant").optional() });
+
 /** An empty value, which a form leaves behind, counts as none. */
 export function queryIn<Schema extends z.ZodObject>(c: Context, schema: Schema): z.output<Schema> {
   const names = Object.keys(schema.shape);

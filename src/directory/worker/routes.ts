@@ -128,6 +128,7 @@ const ROUTES: Record<string, Route & { handle: (request: TenantRequest) => Promi
     method: "DELETE",
     path: `${TENANT}/halt`,
     summary: "Lift the halt",
+    query: parametersOf(Lift),
     responses: { 200: [Receipt] },
     handle: tenants.liftHalt,
   },

@@ -7,7 +7,7 @@ import { Id } from "../../protocol/shapes/basics.ts";
 import { validate } from "../../protocol/validate.ts";
 import { callDirectory } from "../endpoints.ts";
 import { REGISTRY } from "../tenant/registry.ts";
-import { Inbox, Page, queryIn, UsageRange } from "./queries.ts";
+import { Inbox, Lift, Page, queryIn, UsageRange } from "./queries.ts";
 import { asKey, asStaff, bodyOf, demandKey, homeOf, type TenantRequest } from "./request.ts";
 
 const OwnerPath = z.object({ owner: Id });
@@ -60,7 +60,8 @@ export async function getReceipt(request: TenantRequest): Promise<Response> {
 
 export async function liftHalt(request: TenantRequest): Promise<Response> {
   const { grant, home } = await asStaff(request, "stop");
-  return receiptFor(grant, await callDirectory(request.c.env, home, "liftHalt", undefined));
+  const { env, req } = request.c;
+  return receiptFor(grant, await callDirectory(env, home, "liftHalt", validate(Lift, req.query())));
 }
 
 export async function eraseOwner(request: TenantRequest): Promise<Response> {

@@ -141,6 +141,15 @@ export type HaltBody = {
 };
 export const HaltBody = schemaFor<HaltBody>()(z.strictObject({ reason: z.string().max(2000).optional() }));
 
+/** Which halt to lift. */
+export type LiftQuery = {
+  /**
+   * The `at` of its receipt. If the tenant has been halted again since, the request fails with `halt_conflict`.
+   * @default The halt that is in force
+   */
+  at?: string;
+};
+
 /** What a halt has stopped. It fills in as sessions report. */
 export type Receipt = {
   /** The id of the caller who halted the tenant. */

@@ -88,12 +88,12 @@ function watch(object: SimObject, change: Change, command: FilingCommand, apply:
   const { monitor, world } = object;
   const member = world.member!;
   const { head, events } = change;
-  const [haltBefore, wasClosed] = [head.filing?.heard?.haltId, head.closed];
+  const [haltBefore, wasClosed] = [head.filing?.haltTaken, head.closed];
   const tenantBefore = head.filing?.tenant;
   apply(change, command);
 
   const status = command.action === "setOwner" ? command.admission?.status : "status" in command && command.status;
-  const haltId = head.filing?.heard?.haltId;
+  const haltId = head.filing?.haltTaken;
   const isNewHalt = haltId !== undefined && (haltId !== haltBefore || head.filing?.tenant !== tenantBefore);
   const isErased = head.closed && !wasClosed;
   const stopped = events.flatMap(({ type, runId }) => (type === "run.ended" ? runId : []));
@@ -104,6 +104,6 @@ function watch(object: SimObject, change: Change, command: FilingCommand, apply:
     for (const id of stopped) monitor.stopped(monitor.runs.get(id)!, "now");
     if (!isNewHalt) return;
     monitor.background.stop(() => true);
-    if (status && !monitor.depth) noteHaltTaken(member, status.halt!.reason!, stopped);
+    if (status && !monitor.depth) noteHaltTaken(member, (status.halt ?? status.missedHalt)!.reason!, stopped);
   });
 }
