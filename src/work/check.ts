@@ -1,6 +1,7 @@
 // All that comes before a call starts. It leaves the call ready, so that nothing is awaited between the commit that
 // marks the call as running and the start of its handler.
 import { storable } from "../agent/resolve.ts";
+import { ownCodeFailed } from "../core/calls/background.ts";
 import { wasGivenSlot, wasFoundAbsent } from "../core/calls/read.ts";
 import type { CallRecord } from "../core/calls/records.ts";
 import { currentView } from "../core/calls/view.ts";
@@ -68,7 +69,8 @@ export async function decideRetry(ctx: WorkContext, call: CallRecord, signal: Ab
     };
   } catch (error) {
     if (!signal.aborted) ctx.warn("call.not_retried", { runId: call.runId, callId: call.id }, error);
-    return { result: { ...decided, check: { error: messageOf(error) } } };
+    const why = error instanceof AgentFailure ? ownCodeFailed(error.code) : messageOf(error);
+    return { result: { ...decided, check: { error: why } } };
   }
 }
 

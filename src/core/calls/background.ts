@@ -30,9 +30,14 @@ export function stopBackgroundCalls(change: Change, runId: string | undefined): 
   }
 }
 
-/** The agent's code has failed for a call that no run waits for. The cause needs `inspect`, so only its code is kept. */
+/** The agent's code has failed for a call that no run waits for. */
 export function failInBackground(change: Change, call: CallRecord, code: string): void {
-  const why = `The agent's own code failed (${code}).`;
+  const why = ownCodeFailed(code);
   if (call.state.status === "checking") moveTo(change, call, { status: "failed", error: change.store(why) });
   else giveUp(change, call, why);
+}
+
+/** A call's error is shown without `inspect`. The cause needs that scope, so only its code is kept. */
+export function ownCodeFailed(code: string): string {
+  return `The agent's own code failed (${code}).`;
 }

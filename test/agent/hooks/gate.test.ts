@@ -96,6 +96,23 @@ describe("gate", () => {
     expect(model.requests).toHaveLength(1);
   });
 
+  test("its error stays out of a call that was to start again, which users can read", async () => {
+    const execute = manualHandler();
+    const { session, model, run, gate, asked } = await judging({ execute, idempotent: true });
+    asked.resolve({ verdict: "allow" });
+    await execute.next();
+    await session.setContext({ tenant: "globex" });
+    await session.restart();
+    await session.getSession();
+    (await gate.next()).reject(new Error("Wrong key sk-secret"));
+    (await model.next()).say("Sorry");
+    await session.result(run);
+
+    const seen = await (await session.withToken({ scopes: ["read"] })).getRun(run);
+    expect(JSON.stringify(seen)).not.toContain("sk-secret");
+    expect(seen.calls).toMatchObject([{ status: "interrupted", error: expect.stringContaining("gate_error") }]);
+  });
+
   test("it is asked again after a restart", async () => {
     const { session, model, gate } = await judging();
     await session.restart();
