@@ -11,7 +11,7 @@ import {
   textMessage,
   type TextPart,
 } from "../core/history/messages.ts";
-import { escapeMarks } from "../core/history/notes.ts";
+import { escapeCutMark, escapeMarks, withoutCutMark } from "../core/history/notes.ts";
 import { fileMark, isImage } from "../core/window/omissions.ts";
 import type { Position } from "../core/history/records.ts";
 import { type MeasuredSegment, totalOf } from "../core/window/size.ts";
@@ -76,7 +76,7 @@ function escapedFile(stored: FileContent, filename: string | undefined): FileCon
   const file = forModel(stored, filename);
   if (!isTextType(file.mediaType)) return file;
   const text = new TextDecoder().decode(convertBase64ToUint8Array(file.base64));
-  const escaped = escapeMarks(text);
+  const escaped = escapeCutMark(escapeMarks(text));
   return escaped === text ? file : { ...file, base64: convertToBase64(new TextEncoder().encode(escaped)) };
 }
 
@@ -109,6 +109,7 @@ function alternateRoles(messages: Message[], needsReplyAfterAnswer: boolean): Me
       last.content.push(...message.content);
       continue;
     }
+    if (last?.role === "user" && message.role === "user") last.content = last.content.map(withoutCutMark);
     if (!last && message.role !== "user") alternating.push(textMessage("user", "[No message.]"));
     if (needsReplyAfterAnswer && last?.role === "tool" && message.role === "user") {
       alternating.push(textMessage("assistant", NO_REPLY));

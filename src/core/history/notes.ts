@@ -6,9 +6,11 @@ import { type ContentPart, type FilePart, type HistoryMessage, type Message, tex
 const BRACKETS = /[<＜﹤]/g;
 /** What a model reads past inside a mark: spaces, invisible characters, slashes and joining punctuation. */
 const GAP = String.raw`[\s\p{Cf}\p{M}\p{Pc}\p{Pd}/／\\]*`;
-const LETTERS = ["aａ", "pｐ", "pｐ", "nｎ", "oｏ", "tｔ", "eｅ"].map((forms) => `${GAP}[${forms}]`).join("");
+const LETTERS = ["aａ", "pｐ", "pｐ", "nｎ", "oｏ", "tｔ", "eｅ"].map((forms) => `${GAP}[${forms}]`);
 /** The bracket of anything that a model might take for a note's opening or closing. */
-const IMITATION = new RegExp(`${BRACKETS.source}(?=${LETTERS})`, "giu");
+const IMITATION = new RegExp(`${BRACKETS.source}(?=${LETTERS.join("")})`, "giu");
+/** The bracket of a mark that the end of the text cuts short. */
+const CUT_IMITATION = new RegExp(`${BRACKETS.source}(?=(${LETTERS.join(`|${GAP}$)(`)}|${GAP}$)$)`, "iu");
 
 /** How much of an input or an output a note quotes, where the whole is not needed. */
 export const MAX_QUOTED_CHARS = 400;
@@ -44,8 +46,7 @@ export function noteWithoutData({ role, content: [first] }: Message): Message | 
 /** A message of the history as the messages that a model reads. */
 export function forModel(message: HistoryMessage): Message[] {
   if (message.role === "note") return [markedAsNote(message.content)];
-  if (message.role === "tool") return [{ role: "tool", content: escaped(message.content) }];
-  if (message.role === "user") return [{ role: "user", content: escapedAcrossParts(escaped(message.content)) }];
+  if (message.role !== "assistant") return [{ role: message.role, content: escaped(message.content) } as Message];
   const reply = { role: message.role, content: message.content };
   if (message.author === undefined) return [reply];
   // In a note, and not at the start of the reply, where the model would learn to write it too.
@@ -63,14 +64,19 @@ function markedAsNote(parts: ContentPart[]): Message {
 /** Escapes every string and key. A file is still a link here, and its text is escaped when a prompt takes it in. */
 function escaped<Value>(value: Value): Value {
   if (typeof value === "string") return escapeMarks(value) as Value;
-  if (Array.isArray(value)) return value.map(escaped) as Value;
+  if (Array.isArray(value)) {
+    return value.map((each, index) => escaped(index < value.length - 1 ? withoutCutMark(each) : each)) as Value;
+  }
   if (!isRecord(value)) return value;
   return Object.fromEntries(Object.entries(value).map(escaped)) as Value;
 }
 
-/** Some providers join a message's parts, which could put a mark together again. */
-function escapedAcrossParts(parts: (Message & { role: "user" })["content"]): typeof parts {
-  const joined = parts.length > 1 ? parts.map((part) => (part.type === "text" ? part.text : "")).join("") : "";
-  if (joined.search(IMITATION) < 0) return parts;
-  return parts.map((part) => (part.type === "text" ? { ...part, text: part.text.replace(BRACKETS, "&lt;") } : part));
+/** Providers join a message's parts, and users' messages in a row, so the next text could finish a mark that this one begins. */
+export function escapeCutMark(text: string): string {
+  return text.replace(CUT_IMITATION, "&lt;");
+}
+
+export function withoutCutMark<Part>(part: Part): Part {
+  const isText = isRecord(part) && part.type === "text" && typeof part.text === "string";
+  return isText ? { ...part, text: escapeCutMark(part.text as string) } : part;
 }
