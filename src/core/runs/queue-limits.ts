@@ -3,7 +3,7 @@ import type { Change } from "../change.ts";
 import { need } from "../read.ts";
 
 /** The queue may hold this much text even where `requestBytes` is lower. */
-const MIN_QUEUE_CHARS = 8 * 1024 * 1024;
+export const MIN_QUEUE_CHARS: number = 8 * 1024 * 1024;
 
 /** Refuses a run or a batch of messages with this much text, if the queue has no room for it. */
 export function checkRoom(change: Change, chars: number): void {

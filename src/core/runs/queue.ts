@@ -8,6 +8,7 @@ import { findEntry, growBranch, lastRunUpTo } from "../history/tree.ts";
 import { need } from "../read.ts";
 import type { Head } from "../state.ts";
 import { endRun, endUnstarted } from "./end.ts";
+import { MIN_QUEUE_CHARS } from "./queue-limits.ts";
 import { findRun, queuedRunIds } from "./read.ts";
 import type { ActiveRun } from "./records.ts";
 import { addRoundInput, newAttempt } from "./rounds.ts";
@@ -60,11 +61,14 @@ function start(change: Change, id: string): ActiveRun {
 export function joinSteering(change: Change, host: ActiveRun): boolean {
   const { head } = change;
   const queued = queuedRunIds(head).map((id) => need(change, `run/${id}`));
+  // A run's result holds all that it has taken in, and must fit in memory. Past this, messages run by themselves.
+  const hasRoom = host.inputChars <= MIN_QUEUE_CHARS;
   const joining = queued.filter(
-    (run) => (!!run.isFollowUp || run.steers === host.seq) && run.caller.id === host.caller.id,
+    (run) => (!!run.isFollowUp || (hasRoom && run.steers === host.seq)) && run.caller.id === host.caller.id,
   );
   for (const run of joining) {
     head.queue = head.queue.filter((item) => item !== run.id);
+    host.inputChars += run.inputChars;
     addRoundInput(host, { kind: "steering", runId: run.id, seq: run.seq });
     endUnstarted(change, run, { stopReason: "completed", joined: { runId: host.id, round: host.rounds + 1 } });
   }

@@ -21,6 +21,7 @@ export interface RunRecord {
   number: number;
   /** The seq of its `run.queued`, which holds its input. */
   seq: number;
+  /** The length of its input as JSON, and of the inputs that have joined it. */
   inputChars: number;
   /** The fingerprint of the input as it was sent, if `onInput` replaced it. */
   sentAs?: string;

@@ -134,3 +134,18 @@ test.each([{ replaces: "run" }, { outputSchema: { type: "object" } }])("with %j 
   });
   expect(await session.stored()).toBe("[]");
 });
+
+test("a run that has taken in 8 MiB of text is joined by no more, and the rest run by themselves", async () => {
+  const { session, model, lookup, host, handler } = await working({}, { limits: { requestBytes: 9_000_000 } });
+  const joined = await session.send("STEER-1".padEnd(8_400_000), steer);
+  handler.resolve("FOUND-1");
+  (await model.next()).call("lookup");
+  const second = await lookup.execute.next();
+  const left = await session.send("STEER-2", steer);
+  second.resolve("FOUND-2");
+  (await model.next()).say("Done");
+
+  expect((await session.getRun(left)).result?.joined).toBeUndefined();
+  expect(wordsIn((await model.next()).say("Done"))).toMatch(/STEER-2$/);
+  expect((await session.getRun(host)).steering?.map(({ runId }) => runId)).toEqual([joined.id]);
+});
