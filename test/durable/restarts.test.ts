@@ -62,6 +62,22 @@ describe("after a restart", () => {
     expect((await model.next()).json).toContain(text);
   });
 
+  test("a stop keeps no later try in place of one that was never saved", async () => {
+    const { session, model } = start();
+    const run = await session.send();
+    await model.next();
+    const { seq } = await session.getSession();
+    await session.restart();
+    await session.passTime(RESUME_MS);
+    (await model.next()).text("Never read");
+    await saved(session, "Never read");
+
+    await session.abort({ lastSeq: seq });
+    expect((await session.result(run)).partialMessage).toBeUndefined();
+    await session.send();
+    expect((await model.next()).json).not.toContain("Never read");
+  });
+
   test("a stop does not bring back a retracted reply whose round has finished since", async () => {
     const { session, model } = start({ tools: { work: manualTool() } });
     const run = await session.send();

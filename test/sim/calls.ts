@@ -65,11 +65,13 @@ export function checkResult(world: World, run: SeenRun, result: AgentResult) {
   }
 
   const partial = partialMessage?.text ?? "";
+  const { shown, crashed } = run.stoppedOn ?? run;
   must(
-    run.crashed ? run.shown.startsWith(partial) : run.shown === partial,
-    () => `The partial "${partial}" is what readers were sent, "${run.shown}", or after a restart its start`,
+    crashed ? shown.startsWith(partial) : shown === partial,
+    () => `The partial "${partial}" is what the stop's reader was sent, "${shown}", or after a restart its start`,
   );
-  if (partial && run.crashed) world.reached("partial after a restart");
+  if (partial && crashed) world.reached("partial after a restart");
+  if (partial && run.stoppedOn) world.reached("partial of a retracted reply");
   must(result.rounds.length + (result.cutOffRound ? 1 : 0) === run.replies.length, "A result holds every round");
   for (const { view, run: owner } of world.calls.values())
     must(

@@ -12,7 +12,13 @@ import type { World } from "./world.ts";
 /** With `undoAs`, it also asks to undo the run's calls, under that grant. */
 export function abort(world: World, when: "now" | "after_round", runId?: string, undoAs?: Grant) {
   const { monitor } = world.root;
+  // The user may have pressed Stop on a reply that has been retracted since.
+  const tries = monitor.active?.retracted;
+  const lastSeq = tries && world.random.percent(70) ? world.random.oneOf(tries).seq - world.random.below(2) : undefined;
   const committed = () => {
+    const { active } = monitor;
+    if (active && lastSeq !== undefined && when === "now" && (runId ?? active.id) === active.id)
+      active.stoppedOn = active.retracted?.find(({ seq }) => seq > lastSeq);
     if (runId === undefined) monitor.screening.stopped();
     if (runId !== undefined && !monitor.runs.has(runId)) monitor.earlyAborts.add(runId);
     for (const run of monitor.runs.values()) if ((runId ?? run.id) === run.id) monitor.stopping(run, when);
@@ -25,7 +31,12 @@ export function abort(world: World, when: "now" | "after_round", runId?: string,
     if (!undoAs || undoAs.key) for (const run of runs) monitor.checkAnswer(run);
     must(when !== "now" || runs.every((run) => run.result), "The answer to a stop carries the result");
   };
-  return command(world, "abort", { when, runId, undo: undoAs && true }, { grant: undoAs, committed, answered });
+  return command(
+    world,
+    "abort",
+    { when, runId, lastSeq, undo: undoAs && true },
+    { grant: undoAs, committed, answered },
+  );
 }
 
 export function cancelCall(world: World, callId: string) {

@@ -263,11 +263,13 @@ export class Monitor {
     } else if (event.type === "run.feedback") {
       must(event.feedback?.rating === run.rating, "Feedback is what was last given");
     } else if (event.type === "round.retracted") {
+      (run.retracted ??= []).push({ seq: event.seq, shown: run.shown, crashed: run.crashed });
       run.shown = "";
       this.object.world.reached("retracted");
     } else if (event.type === "round.replied") {
       must(event.round === run.replies.push(event.text), "Rounds count up from 1");
       must(event.text === run.shown, "A reply is what readers were sent");
+      run.retracted = undefined;
       run.shown = "";
     } else if (event.type === "usage.recorded") {
       must(!!event.estimate === !event.usage.complete, "A charge has an estimate if, and only if, it is incomplete");

@@ -38,6 +38,8 @@ export interface Turn {
   importedResult?: string;
 }
 
+type Try = Pick<SeenRun, "shown" | "crashed"> & { seq: number };
+
 export interface SeenRun extends Turn {
   monitor: Monitor;
   metadata?: Json;
@@ -54,6 +56,10 @@ export interface SeenRun extends Turn {
   /** The text of the reply in progress, and whether a crash has come since it began. */
   shown: string;
   crashed?: boolean;
+  /** The same for each try at this round that was retracted, with the seq of its `round.retracted`. */
+  retracted?: Try[];
+  /** The retracted try that its stop was pressed on. */
+  stoppedOn?: Try;
   /** The strongest stop that reached it before it ended. */
   stop?: "now" | "after_round";
   requests: number;

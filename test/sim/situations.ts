@@ -16,6 +16,7 @@ export const COMMON = [
   ...["execute", "start", "poll", "cancel"].map((step) => `${step} took the last connection`),
   "started again",
   "retracted",
+  "partial of a retracted reply",
   "reconnected in a reply",
   "erased",
   "a remote session ended",

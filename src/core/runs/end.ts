@@ -66,9 +66,16 @@ export function partialOf(
 ): Pick<Ending, "partialMessage" | "cutOffGenerationId" | "cutOffFirstChunkMs"> {
   const draft = draftOf(state, request);
   if (!draft || request.purpose.kind !== "reply") return {};
-  const { text, reasoning, generationId, firstChunkMs } = draft;
-  const partialMessage = text || reasoning ? { text, reasoning: reasoning || undefined } : undefined;
-  return { partialMessage, cutOffGenerationId: generationId, cutOffFirstChunkMs: firstChunkMs };
+  const { generationId, firstChunkMs } = draft;
+  return {
+    partialMessage: partialMessageOf(draft),
+    cutOffGenerationId: generationId,
+    cutOffFirstChunkMs: firstChunkMs,
+  };
+}
+
+export function partialMessageOf({ text, reasoning }: { text: string; reasoning?: string }): Ending["partialMessage"] {
+  return text || reasoning ? { text, reasoning: reasoning || undefined } : undefined;
 }
 
 function storeEnding(change: Change, run: RunRecord, how: Ending, cutRounds: number[] = []): void {

@@ -2,21 +2,26 @@
 import type { AgentResult } from "../../protocol/shapes/result.ts";
 import type { Change } from "../change.ts";
 import type { State } from "../state.ts";
+import { partialMessageOf } from "./end.ts";
 import type { ActiveRun, DraftRecord, RetractedReplies } from "./records.ts";
 
 /** Tells readers to drop what they have of the reply in progress. */
 export function retractReply(change: Change, run: ActiveRun, draft: DraftRecord | undefined): void {
   const round = run.rounds + 1;
   const seq = change.emit({ type: "round.retracted", runId: run.id, round });
-  if (!draft?.text) return;
-  const reply = { seq, text: draft.text, reasoning: draft.reasoning || undefined };
+  // A try with no text is kept too, or a stop that was pressed on it would get the text of a later one.
+  const reply = { seq, text: draft?.text ?? "", reasoning: draft?.reasoning || undefined };
   change.put("retracted", { runSeq: run.seq, round, replies: [...retractedIn(change, run), reply] });
 }
 
 /** The reply that a reader at `lastSeq` had before them, if it has been retracted since. */
-export function retractedAfter(state: State, run: ActiveRun, lastSeq: number): AgentResult["partialMessage"] {
+export function retractedAfter(
+  state: State,
+  run: ActiveRun,
+  lastSeq: number,
+): Pick<AgentResult, "partialMessage"> | undefined {
   const reply = retractedIn(state, run).find(({ seq }) => seq > lastSeq);
-  return reply && { text: reply.text, reasoning: reply.reasoning };
+  return reply && { partialMessage: partialMessageOf(reply) };
 }
 
 function retractedIn(state: State, run: ActiveRun): RetractedReplies["replies"] {

@@ -42,8 +42,8 @@ export function abort(
 function stopAsSeen(change: Change, run: RunRecord, cancel: Cancel, lastSeq: number | undefined): void {
   const { active } = change.head;
   const cutsReply = active?.id === run.id && cancel.when === "now";
-  const partialMessage = cutsReply && lastSeq !== undefined && retractedAfter(change, active, lastSeq);
-  if (partialMessage) endRun(change, active, { stopReason: "cancelled", cancel, partialMessage });
+  const seen = cutsReply && lastSeq !== undefined && retractedAfter(change, active, lastSeq);
+  if (seen) endRun(change, active, { stopReason: "cancelled", cancel, ...seen });
   else stopRun(change, run, cancel);
 }
 
