@@ -42,6 +42,19 @@ test("a session stored in format 1 reads as it did, and all that it had open car
   expect(reader.events.map(({ seq }) => seq)).toEqual(reader.events.map((_, index) => index + 1));
 });
 
+test("the model gets a note when a call that it read in format 1 is settled", async () => {
+  const tools = { render: manualTask(), export: manualTask(), refund: manualTool({ needsApproval: true }) };
+  const { session, model } = start({ tools });
+  await plant(session, { ...format1.rows, head: format1.rows.head.replace(format1.id, session.id) });
+  await session.abort();
+  (await tools.render.cancel.next()).resolve({ status: "done", output: "film.mp4" });
+  (await tools.export.cancel.next()).resolve();
+  await session.call("stopped", "render", "settled completed");
+
+  await session.send();
+  expect((await model.next()).json).toMatch(/<app_note>[^<]*render.*film\.mp4/);
+});
+
 test("a session stored in a newer format is refused, and left untouched", async () => {
   const { session, model } = start({}, { endsQuiet: false });
   const head = JSON.stringify({ ...JSON.parse(format1.rows.head), format: FORMAT + 1 });

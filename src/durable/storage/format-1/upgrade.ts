@@ -34,6 +34,8 @@ export function upgradeHead(
     outbox: { onEvent: feeds.hook && upgradeFeed(feeds.hook), parent: feeds.parent && upgradeFeed(feeds.parent) },
     lastStarted,
     leafId: lastStarted,
+    // Format 1 does not say which calls a model has read. A note too many does less harm than one too few.
+    askedAt: kept.seq,
     totals: upgradeTally(tally),
   };
   return { head, records };
