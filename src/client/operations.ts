@@ -93,7 +93,7 @@ export interface Operations {
   appendMessages: (body: MessagesBody) => Promise<{ ids: string[] }>;
   /** Rates a run, or with a rating of null removes its feedback. */
   setFeedback: (runId: string, body: FeedbackBody) => Promise<Run>;
-  /** Stops the active run, and hands the conversation to a person. No model is asked until `endHandoff`. */
+  /** Stops the active run, and hands the conversation to a person. No run asks a model until `endHandoff`. */
   handOff: (body?: HandoffBody) => Promise<{ handoff: Handoff }>;
   /** Hands the conversation back to the agent. Not retried, as a repeat could end a later handoff. */
   endHandoff: () => Promise<void>;

@@ -206,7 +206,7 @@ export class AgentSession<Env = Cloudflare.Env> extends DurableObject<Env> {
     return this.#call("setFeedback", { ...body, runId });
   }
 
-  /** Stops the active run, and hands the conversation to a person. No model is asked until `endHandoff`. */
+  /** Stops the active run, and hands the conversation to a person. No run asks a model until `endHandoff`. */
   handOff(body: HandoffBody = {}): Promise<{ handoff: Handoff }> {
     return this.#call("handOff", body);
   }

@@ -1,4 +1,4 @@
-// While a conversation is handed to a person, no model is asked.
+// While a conversation is handed to a person, no run asks a model.
 import type { Change } from "../change.ts";
 import { loadAgentIfUnknown } from "../jobs.ts";
 

@@ -118,3 +118,20 @@ describe("from a handler", () => {
     expect([model, child, grandchild].map(({ requests }) => requests.length)).toEqual([1, 1, 1]);
   });
 });
+
+test("an earlier run's background sub-agent works on, until a stop reaches it", async () => {
+  const lookup = manualTool();
+  const { session, model, child, run } = await delegate({ background: { afterMs: 0 }, tools: { lookup } });
+  (await model.next()).say("I have asked.");
+  await session.result(run);
+  (await child.next()).call("lookup");
+  const handler = await lookup.execute.next();
+
+  await session.handOff();
+  handler.resolve("found");
+  const reply = await child.next();
+  await session.abort();
+  await reply.closed();
+  await session.call(run, "helper", "settled stopped");
+  expect(model.requests).toHaveLength(2);
+});
