@@ -29,7 +29,9 @@ export function fallBack(
   failure: Pick<Failure, "kind" | "retryAfterMs">,
   now: number,
 ): number | undefined {
-  const { attempt, modelIndex = 0 } = run;
+  const { attempt } = run;
+  // If a deploy has removed the model that the run had fallen back to, the first one was asked in its place.
+  const modelIndex = run.modelIndex && run.modelIndex < count ? run.modelIndex : 0;
   const retries = Array.from({ length: count }, (_, index) => attempt.models?.[index] ?? { count: 0, nextAt: 0 });
   const failures = failure.kind === "transient" ? (retries[modelIndex]?.count ?? 0) + 1 : MAX_TRIES;
   retries[modelIndex] = { count: failures, nextAt: now + retryDelayMs(failures, failure) };

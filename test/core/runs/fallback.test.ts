@@ -133,6 +133,20 @@ test("a fallback with a smaller window costs the first model no turn", async () 
   expect(await turn("Later", a.next)).toContain("Oldest");
 });
 
+test("after a deploy has removed the fallback that a run was on, the first model's failures are its own", async () => {
+  const { session, a, b, c } = startThree();
+  const run = await session.send();
+  (await a.next()).refuse(503, "Busy", LATER);
+  (await b.next()).refuse(503, "Busy", LATER);
+  await c.next();
+  session.agent = { model: a };
+  await session.restart();
+  await session.getSession();
+  (await a.next()).refuse(401, "No key");
+  expect((await session.result(run)).error).toMatchObject({ code: "model_error" });
+  expect(a.requests).toHaveLength(2);
+});
+
 describe("a sub-agent", () => {
   test("inherits the fallbacks with the model", async () => {
     const { session, a, b } = startThree({ tools: { helper: subAgent({ description: "Helps" }) } });
