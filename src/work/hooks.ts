@@ -18,21 +18,22 @@ export interface Principal {
   /** The id and the round of the call, if it is working for one. */
   id?: string;
   round?: number;
+  /** The seq of an event of its run, which shows whether that run has been erased since. */
+  seq?: number;
   /** The seq of the erasure that the work has outlived. */
   erased?: number;
 }
 
 export function principalOf(run: RunRecord): Principal {
-  return { runId: run.id, caller: run.caller };
+  return { runId: run.id, caller: run.caller, seq: run.seq };
 }
 
 /** Returns a function that finds the principal's run, and never another that takes its id after an erasure. */
-export function runFinder(state: State, { runId, erased }: Principal): () => RunRecord | undefined {
-  const seq = erased === undefined ? findRun(state, runId)?.seq : undefined;
-  return () => {
-    const run = findRun(state, runId);
-    return run?.seq === seq ? run : undefined;
-  };
+export function runFinder(
+  state: State,
+  { runId, erased, seq = state.head.seq }: Principal,
+): () => RunRecord | undefined {
+  return () => (erased === undefined && seq > state.head.erasedSeq ? findRun(state, runId) : undefined);
 }
 
 export function hookContext(

@@ -61,7 +61,7 @@ async function callHook(ctx: WorkContext, record: EventRecord, signal: AbortSign
   const { state } = ctx;
   const { runId, seq } = record;
   const erased = state.head.erasures.find((at) => seq <= at);
-  const who = { runId, erased, caller: callerOf(state, runId, erased) };
+  const who = { runId, seq, erased, caller: callerOf(state, runId, erased) };
   const agent = await ctx.loadAgent(erased);
   // Going through JSON gives the hook its own copy, exactly as a reader would get it.
   const event = JSON.parse(JSON.stringify(eventView(state, record))) as StoredEvent;

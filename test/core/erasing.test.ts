@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { manualTool, start } from "../support/index.ts";
+import { manualHandler, manualTask, manualTool, mockModel, start } from "../support/index.ts";
 
 test("erasing stops the model, the handlers and the queue, and leaves no content", async () => {
   const lookup = manualTool();
@@ -40,6 +40,30 @@ test("a reply in progress is erased too, and cannot reach a new run of the same 
   (await model.next()).say("fresh");
   expect((await session.result("same")).text).toBe("fresh");
   expect(await session.stored()).not.toMatch(/secret|stale/);
+});
+
+test("a cancel that was waiting for the factory cannot read or stop a new run of the same id", async () => {
+  const [model, render, loading] = [mockModel(), manualTask({ poll: undefined }), manualHandler("factory")];
+  const { session } = start(async () => {
+    await loading({});
+    return { model, tools: { render } };
+  });
+  const run = await session.send("Old", { runId: "a" });
+  (await loading.next()).resolve();
+  (await model.next()).call("render");
+  (await render.start.next()).resolve({ status: "pending", handle: 1 });
+  await session.call(run, "render", "waiting");
+  await session.restart();
+  await session.abort();
+  const slow = await loading.next();
+
+  await session.destroy();
+  const next = await session.send("New", { runId: "a", metadata: "New" });
+  (await loading.next()).resolve();
+  slow.resolve();
+  const cancel = await render.cancel.next();
+  expect(await cancel.run(({ metadata, cancelRun }) => [metadata, cancelRun()])).toEqual([undefined, undefined]);
+  expect((await session.getRun(next)).pendingStop).toBeUndefined();
 });
 
 test("the seq outlives an erasure and a restart", async () => {
