@@ -132,9 +132,10 @@ function apply(change: Change, input: SessionInput): void {
     case "agentFailed":
       return agentFailed(change, input);
     case "checked":
-      return checked(change, input);
     case "retryDecided":
-      return retryDecided(change, input);
+      // These start work. If the alarm is late, that work's call may be overdue, and must close before it can start.
+      closeOverdue(change);
+      return input.type === "checked" ? checked(change, input) : retryDecided(change, input);
     case "stepEnded":
       return stepEnded(change, input);
     case "delivered":
@@ -177,8 +178,7 @@ function agentFailed(change: Change, { key, error }: OutcomeOf<"agentFailed">): 
  */
 function advance(change: Change, before: State): void {
   const { head, now } = change;
-  expireCalls(change);
-  endIfAbandoned(change);
+  closeOverdue(change);
   moveToBackgroundIfDue(change);
   if (head.active) advanceRun(change, head.active);
   stopIfMovedOn(change);
@@ -196,4 +196,9 @@ function advance(change: Change, before: State): void {
   advanceJobs(change);
   advanceOutbox(change);
   finishErasures(change);
+}
+
+function closeOverdue(change: Change): void {
+  expireCalls(change);
+  endIfAbandoned(change);
 }

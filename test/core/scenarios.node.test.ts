@@ -19,6 +19,7 @@ import { Disk } from "../sim/disk.ts";
 const TOOLS: Record<string, ToolTraits> = {
   pay: { kind: "handler", timeoutMs: 60_000 },
   search: { kind: "handler", timeoutMs: 60_000, idempotent: true },
+  query: { kind: "task", timeoutMs: 60_000, idempotent: true, signalStart: true },
   render: { kind: "task", timeoutMs: 60_000, pollIntervalMs: 1000, cancels: true },
 };
 
@@ -34,7 +35,9 @@ class Scenario {
 
   play(line: string): string[] {
     try {
-      const changes = decide(this.#journal, this.#inputsOf(line), this.#now, DEFAULT_LIMITS);
+      const inputs = this.#inputsOf(line);
+      if (!inputs) return [];
+      const changes = decide(this.#journal, inputs, this.#now, DEFAULT_LIMITS);
       this.#journal.commit(changes);
       const lines = [...changes.events.map((event) => describe(eventView(this.#journal, event))), ...this.#reconcile()];
       return lines.length ? lines : ["nothing"];
@@ -56,7 +59,7 @@ class Scenario {
     ];
   }
 
-  #inputsOf(line: string): SessionInput[] {
+  #inputsOf(line: string): SessionInput[] | undefined {
     const [label = "", outcome] = line.split(": ");
     if (outcome) {
       const work = this.#started.get(label)!;
@@ -79,6 +82,9 @@ class Scenario {
       case "wait":
         this.#now += parseInt(argument) * 1000;
         return [{ type: "tick" }];
+      case "wait-with-no-alarm":
+        this.#now += parseInt(argument) * 1000;
+        return undefined;
       case "restart":
         this.#inFlight = [];
         return [{ type: "restarted" }];
