@@ -72,6 +72,8 @@ export function unreachable(url: string, cause: unknown): BelayError {
 }
 
 function urlOf({ url }: Endpoint, path: string): string {
+  // No escape keeps these two in a URL. Removing the schedule `..` would be a request to erase its session.
+  if (/\/\.\.?([/?]|$)/.test(path)) throw new BelayError(400, "invalid_request", "No URL can carry the ids . and ..");
   const page = (globalThis as { location?: { href: string } }).location?.href;
   return new URL(`${url.replace(/\/$/, "")}/v1${path}`, page).href;
 }

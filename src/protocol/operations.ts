@@ -2,7 +2,7 @@ import * as z from "zod";
 import { HistoryPage, MessagesPage } from "./history.ts";
 import { Schedule, ScheduleBody } from "./schedules.ts";
 import { MessagesBody } from "./sent-messages.ts";
-import { AnyJson, Id } from "./shapes/basics.ts";
+import { AnyJson, Id, PathId } from "./shapes/basics.ts";
 import { Call } from "./shapes/call.ts";
 import { Run } from "./shapes/run.ts";
 import { Handoff, SessionInfo } from "./shapes/session.ts";
@@ -49,7 +49,7 @@ export const OPERATIONS = {
   endHandoff: { args: NoArgs, answer: z.null() },
   undo: { args: z.strictObject(onCall), answer: Call },
   settle: { args: SettlementBody.safeExtend(onCall), answer: Call },
-  setSchedule: { args: ScheduleBody.safeExtend({ scheduleId: Id }), answer: Schedule },
+  setSchedule: { args: ScheduleBody.safeExtend({ scheduleId: PathId }), answer: Schedule },
   listSchedules: { args: NoArgs, answer: z.object({ schedules: z.array(Schedule) }) },
   removeSchedule: { args: z.strictObject({ scheduleId: Id }), answer: z.null() },
 };

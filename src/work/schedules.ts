@@ -5,7 +5,7 @@ import { findSchedule, scheduleView } from "../core/schedules/read.ts";
 import type { Args } from "../protocol/operations.ts";
 import { validate } from "../protocol/validate.ts";
 import { type Schedule, ScheduleBody } from "../protocol/schedules.ts";
-import { Id } from "../protocol/shapes/basics.ts";
+import { PathId } from "../protocol/shapes/basics.ts";
 import type { ToolInvocation } from "../tools/invocation.ts";
 import type { WorkContext } from "./context.ts";
 
@@ -38,7 +38,7 @@ export function schedulerFor(
     schedule: ({ id = callId, ...body }) =>
       asCaller((maker) => {
         if (ctx.state.head.lineage) throw new Error("A sub-agent cannot set a schedule.");
-        const { id: scheduleId, ...checked } = validate(ScheduleBody.safeExtend({ id: Id }), { ...body, id });
+        const { id: scheduleId, ...checked } = validate(ScheduleBody.safeExtend({ id: PathId }), { ...body, id });
         return setSchedule(ctx, { ...checked, scheduleId }, maker);
       }),
     unschedule: (id) =>

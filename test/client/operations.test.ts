@@ -151,3 +151,11 @@ describe("a typed answer", () => {
     expect((await client.listRuns()).runs).toEqual([]);
   });
 });
+
+test("an id that a URL would read as a step up its path is refused, and erases nothing", async () => {
+  const { client } = start();
+  await client.appendMessages({ messages: [{ role: "user", content: "Keep this" }] });
+  await expect(client.removeSchedule("..")).rejects.toMatchObject({ code: "invalid_request" });
+  await expect(client.getRun(".")).rejects.toMatchObject({ code: "invalid_request" });
+  expect((await client.getMessages()).messages).toHaveLength(1);
+});

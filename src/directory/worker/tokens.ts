@@ -1,11 +1,10 @@
 // The grants of owners and of staff, from a token or from the app's own login.
 import type * as z from "zod";
 import type { Grant } from "../../access/grant.ts";
-import { PathId } from "../../protocol/directory/sessions.ts";
 import { messageOf, Refusal } from "../../protocol/errors.ts";
 import { dig } from "../../protocol/json.ts";
 import { ANYTHING, checkOptions } from "../../protocol/options.ts";
-import { Id } from "../../protocol/shapes/basics.ts";
+import { Id, PathId } from "../../protocol/shapes/basics.ts";
 import { type TokenBody, TokenFields } from "../../protocol/tokens.ts";
 
 const STAFF_NEEDS_OPERATE = "With no owner it opens the whole tenant, and so needs the operate scope";

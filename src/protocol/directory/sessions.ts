@@ -1,7 +1,7 @@
 // Creating, listing and naming a tenant's sessions.
 import * as z from "zod";
 import { schemaFor } from "../schema-for.ts";
-import { Id } from "../shapes/basics.ts";
+import { PathId } from "../shapes/basics.ts";
 import { Usage } from "../shapes/usage.ts";
 
 export const SessionState = z.enum(["idle", "running", "awaiting_approval", "handed_off"]);
@@ -84,9 +84,6 @@ export type SessionsPage = {
 export const SessionsPage = schemaFor<SessionsPage>()(
   z.object({ sessions: z.array(Summary), cursor: z.string().optional() }),
 );
-
-/** A tenant or an owner with one of these two ids could never be halted or erased. */
-export const PathId: z.ZodString = Id.refine((id) => id !== "." && id !== "..", "No URL can carry the ids . and ..");
 
 const Title = z.string().trim().min(1, "Must not be blank").max(200);
 

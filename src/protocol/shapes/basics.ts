@@ -10,6 +10,9 @@ export const Id: z.ZodString = z
   .string()
   .regex(/^[^/\p{Cc}\p{Cs}]{1,200}$/u, "An id is 1 to 200 characters, with no / and no control character");
 
+/** The id of something that routes must name. A URL reads these two as steps in its path, and so names something else. */
+export const PathId: z.ZodString = Id.refine((id) => id !== "." && id !== "..", "No URL can carry the ids . and ..");
+
 /** Who sent a run. */
 export type Caller = {
   /** The token's subject, or the id that a holder of the API key gave. */

@@ -153,6 +153,15 @@ test("a handler changes only its own caller's schedules, and none after DELETE",
   await expect(handler.run(({ unschedule }) => unschedule("staff"))).rejects.toThrow("erased");
 });
 
+test("neither RPC nor a handler can set one with an id that no URL could remove", async () => {
+  const remind = manualTool({ execute: (_, { schedule }) => schedule({ ...HOURLY, id: ".." }) });
+  const { session, model } = started({ tools: { remind } });
+  await expect(session.connection.rpc!("setSchedule", ["..", HOURLY])).rejects.toThrow("No URL can carry");
+  await session.send();
+  (await model.next()).call("remind");
+  expect((await model.next()).answers).toEqual([expect.stringContaining("No URL can carry")]);
+});
+
 test("a sub-agent's handler cannot set one", async () => {
   const [inner, remind] = [mockModel(), manualTool()];
   const { session, model } = started({
