@@ -92,7 +92,9 @@ describe("erasing an owner", () => {
     const later = await tenant.owner("ada");
     const { id } = await later.createSession();
     expect([await listed(later), (await later.session(id).getSession()).id]).toEqual([[id], id]);
-    for (const request of [earlier.listSessions, earlier.createSession, earlier.session(id).getSession])
+    expect((await later.getGrant()).owner).toBe("ada");
+    const { getGrant, listSessions, createSession } = earlier;
+    for (const request of [getGrant, listSessions, createSession, earlier.session(id).getSession])
       await expect(request()).rejects.toMatchObject({ status: 403 });
   });
 

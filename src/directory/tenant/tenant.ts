@@ -74,7 +74,7 @@ export class Tenant {
     );
   }
 
-  /** Asked before a session is given to an owner, or watched by one. */
+  /** Asked before a session is given to an owner, and to check an owner's token. */
   admit(token: OwnerToken, { tenant }: Home): Admission {
     this.#refuseIfErased(token);
     const at = this.#host.clock.now();
