@@ -169,6 +169,24 @@ test("stops a session that went on out of reach when it next reports, and adds i
   await receiptWith(tenant, { settled: true, runs: [entry] });
 });
 
+test("does not say that a call finished if it failed before it could start", async () => {
+  const tenant = new TestTenant();
+  const broken = manualTool({ execute: () => Promise.reject(new Error("Broken")) });
+  const { session, model } = await tenant.start("ada", { tools: { broken } });
+  await session.quiet();
+  await halt(tenant);
+  session.reports.fate = "fail";
+  await session.send();
+  (await model.next()).call("broken", "missing");
+  await model.next();
+  session.reports.fate = "pass";
+  await session.passTime(5000);
+  await eventually(async () => outcomes(await tenant.key.getReceipt())).toEqual({
+    broken: "finished",
+    missing: "never_started",
+  });
+});
+
 test("that is lifted before a session has taken it still stops that session, and is not settled until then", async () => {
   const tenant = new TestTenant();
   const chat = await tenant.start();

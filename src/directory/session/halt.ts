@@ -68,7 +68,12 @@ export function findUnderWay(
 
 export function receiptOf(state: State, { id, runIds, callIds, closedBelow }: HaltRecord): SessionReceipt {
   const leftOut = new Set(closedBelow);
-  const calls = callIds.flatMap((callId) => outcomesOf(currentView(state, need(state, `call/${callId}`))));
+  const calls = callIds.flatMap((callId): SessionReceipt["calls"] => {
+    const call = need(state, `call/${callId}`);
+    // A call's view does not tell a handler's failure from one before the start, such as that of a bad input.
+    if (call.state.status === "failed" && !call.starts) return [{ callId, tool: call.tool, outcome: "never_started" }];
+    return outcomesOf(currentView(state, call));
+  });
   return {
     haltId: id,
     runIds,
