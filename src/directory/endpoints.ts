@@ -1,9 +1,9 @@
-// The internal requests to a directory's object. Only code with the binding can make one.
-import { INTERNAL_ORIGIN, readAnswer, UPGRADE_HEADER } from "../access/endpoints.ts";
+// The internal requests to a directory's object, and to a session's about it. Only code with the binding can make one.
+import { callSession, INTERNAL_ORIGIN, readAnswer, UPGRADE_HEADER } from "../access/endpoints.ts";
 import { stubOf } from "../access/stubs.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { platformCauseOf } from "../protocol/platform-errors.ts";
-import type { Home } from "./messages.ts";
+import type { Home, SessionMessage } from "./messages.ts";
 import type { OwnerToken, Tenant } from "./tenant/tenant.ts";
 import type { Watcher } from "./tenant/watchers.ts";
 
@@ -50,6 +50,20 @@ export async function callDirectory<Name extends Method>(
 export function watchDirectory(env: unknown, home: Home, args: WatchArgs): Promise<Response> {
   const envelope = encodeURIComponent(JSON.stringify({ home, args } satisfies Envelope));
   return fetchFrom(env, home, "watch", { headers: { upgrade: "websocket", [UPGRADE_HEADER]: envelope } });
+}
+
+/** If the session is `unnamed`, then `session` is its object's id. */
+export async function messageSession<Answer>(
+  env: unknown,
+  { sessions, placement }: Home,
+  { session, unnamed }: { session: string; unnamed?: number },
+  message: SessionMessage,
+  depth?: number,
+): Promise<Answer> {
+  const stub = stubOf(env, sessions, unnamed ? { id: session } : { name: session }, placement);
+  return (await readAnswer(
+    await callSession(stub, "directory", message, { sessionId: session, placement, depth }),
+  )) as Answer;
 }
 
 async function fetchFrom(env: unknown, home: Home, endpoint: string, init: RequestInit): Promise<Response> {

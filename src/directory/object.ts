@@ -1,12 +1,11 @@
 // Cloudflare's APIs in the shape that a tenant's directory takes.
 import { DurableObject } from "cloudflare:workers";
-import { callSession, INTERNAL_ORIGIN, readAnswer, refusalResponse, UPGRADE_HEADER } from "../access/endpoints.ts";
-import { stubOf } from "../access/stubs.ts";
+import { INTERNAL_ORIGIN, refusalResponse, UPGRADE_HEADER } from "../access/endpoints.ts";
 import { RequestDepth } from "../durable/depth.ts";
 import { alarmOf } from "../durable/platform.ts";
 import { SYSTEM_CLOCK } from "../protocol/clock.ts";
 import { Refusal } from "../protocol/errors.ts";
-import { callDirectory, type Envelope, METHODS, type WatchArgs } from "./endpoints.ts";
+import { callDirectory, type Envelope, messageSession, METHODS, type WatchArgs } from "./endpoints.ts";
 import { loginKeysOf } from "./logins/seal.ts";
 import type { Waiter } from "./logins/waits.ts";
 import type { Home, Report, SessionMessage } from "./messages.ts";
@@ -107,10 +106,7 @@ export class Directory<Env = Cloudflare.Env> extends DurableObject<Env> {
     };
   }
 
-  #send<Answer>({ sessions, placement }: Home, { session, unnamed }: Waiter, message: SessionMessage): Promise<Answer> {
-    return this.#depth.send(async (depth) => {
-      const stub = stubOf(this.env, sessions, unnamed ? { id: session } : { name: session }, placement);
-      return (await readAnswer(await callSession(stub, "directory", message, { sessionId: session, depth }))) as Answer;
-    });
+  #send<Answer>(home: Home, to: Waiter, message: SessionMessage): Promise<Answer> {
+    return this.#depth.send((depth) => messageSession<Answer>(this.env, home, to, message, depth));
   }
 }

@@ -5,7 +5,7 @@ import { Refusal } from "../../protocol/errors.ts";
 import type { AccessToken, Authorization, LoginTarget } from "../../tools/logins.ts";
 import type { Home } from "../messages.ts";
 import type { Database } from "../tenant/database.ts";
-import { erasedAt } from "../tenant/settings.ts";
+import { isErasedSince } from "../tenant/settings.ts";
 import { randomText, seal, unseal } from "./seal.ts";
 import { requestTokens, revokeTokens, type Tokens } from "./token-endpoint.ts";
 import { keyOf, type LoginKey, type LoginRow, partsOf, Vault } from "./vault.ts";
@@ -195,8 +195,8 @@ export class Logins {
     return key;
   }
 
-  #isErased({ owner, since = Infinity }: Whose): boolean {
-    return since <= erasedAt(this.#db, owner);
+  #isErased({ owner, since }: Whose): boolean {
+    return isErasedSince(this.#db, owner, since);
   }
 
   #refuseIfErased(whose: Whose): void {

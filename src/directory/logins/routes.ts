@@ -7,9 +7,7 @@
 import type { Context } from "hono";
 import { generateCookie, getCookie } from "hono/cookie";
 import * as z from "zod";
-import { callSession, readAnswer } from "../../access/endpoints.ts";
 import { demand, type Grant } from "../../access/grant.ts";
-import { stubOf } from "../../access/stubs.ts";
 import { BeginLoginBody, Disconnected, LoginList } from "../../protocol/directory/logins.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { CONNECT_PATH } from "../../protocol/login-question.ts";
@@ -17,6 +15,7 @@ import { Id } from "../../protocol/shapes/basics.ts";
 import { validate } from "../../protocol/validate.ts";
 import type { Authorization } from "../../tools/logins.ts";
 import type { Route } from "../../worker/route.ts";
+import { messageSession } from "../endpoints.ts";
 import type { Home, SessionMessage } from "../messages.ts";
 import { parametersOf, queryIn } from "../worker/queries.ts";
 import { asMember, bodyOf, homeOf, ownOwner, ownTenant, type TenantRequest } from "../worker/request.ts";
@@ -108,13 +107,13 @@ async function showConnectPage({ c, allowsOrigin }: TenantRequest): Promise<Resp
 }
 
 async function beginLogin(request: TenantRequest): Promise<Response> {
-  const { c, binding, placement } = request;
+  const { c, binding } = request;
   const grant = await request.identify();
   if (grant.owner === undefined) throw new Refusal("forbidden", "Logging in needs a token for { tenant, owner }.");
   demand(grant, ["respond"], "Logging in");
   const { home, whose } = ownerOf(request, grant);
   const { callId, browser } = await bodyOf(request, BeginLoginBody);
-  const { session, unnamed } = await callLogins(c.env, home, "findWaiter", { ...whose, callId });
+  const waiter = await callLogins(c.env, home, "findWaiter", { ...whose, callId });
 
   const attemptId = randomText();
   const sealed: State = { tenant: home.tenant, attemptId, cookie: cookieFor(browser) };
@@ -122,9 +121,7 @@ async function beginLogin(request: TenantRequest): Promise<Response> {
   const { origin, pathname } = new URL(c.req.url);
   const redirectUri = `${origin}${pathname.replace(/\/$/, "")}/callback`;
   const message: SessionMessage = { action: "authorize", callId, state, redirectUri };
-  const stub = stubOf(c.env, binding, unnamed ? { id: session } : { name: session }, placement);
-  const answer = await callSession(stub, "directory", message, { sessionId: session });
-  const authorization = (await readAnswer(answer)) as Authorization;
+  const authorization = await messageSession<Authorization>(c.env, home, waiter, message);
   await callLogins(c.env, home, "begin", { ...whose, attemptId, browser, authorization });
   return Response.json({ url: authorization.url }, { headers: { "cache-control": "no-store" } });
 }

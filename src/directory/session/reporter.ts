@@ -7,8 +7,8 @@ import { DEFAULT_TENANT } from "../../protocol/directory/option.ts";
 import type { WorkContext } from "../../work/context.ts";
 import { withTimeout } from "../../work/timeout.ts";
 import { isOlder, type Report, type ReportAnswer, type Reservation } from "../messages.ts";
+import { isNews } from "./hear.ts";
 import { departureReport, isUneventful, type Progress, reportOf } from "./report.ts";
-import { isNews } from "./rules.ts";
 
 export type ReportingSession = Pick<WorkContext, "address" | "state" | "clock" | "dispatch" | "warn">;
 export type SendReport = (tenant: string, body: { report: Report; reserve?: Reservation }) => Promise<ReportAnswer>;

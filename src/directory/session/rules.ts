@@ -1,21 +1,18 @@
 // The decisions that a directory adds to a session's own. Like those, they do no I/O and read no clock.
 import { outdateChecks } from "../../core/calls/approvals.ts";
-import { stopBackgroundCalls } from "../../core/calls/background.ts";
 import { unresolvedCalls } from "../../core/calls/read.ts";
 import type { Change, FilingRules } from "../../core/change.ts";
-import { erase, refuseIfClosed } from "../../core/erase.ts";
-import type { Filing, FilingCommand, TenantStatus } from "../../core/filing/records.ts";
+import { refuseIfClosed } from "../../core/erase.ts";
+import type { Filing, FilingCommand } from "../../core/filing/records.ts";
 import { loadAgent, loadAgentIfUnknown } from "../../core/jobs.ts";
 import { newConsumer } from "../../core/outbox/outbox.ts";
 import { isInFlight } from "../../core/retry.ts";
-import { abort } from "../../core/runs/stop.ts";
 import type { State } from "../../core/state.ts";
 import { addRounded } from "../../core/usage/prices.ts";
 import { DEFAULT_TENANT } from "../../protocol/directory/option.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import type { Cancel } from "../../protocol/shapes/result.ts";
 import { chargesAfter, gateCharge } from "./charges.ts";
-import { findUnderWay, type Halt, runsToStop } from "./halt.ts";
+import { hear } from "./hear.ts";
 import { followStoppingCalls, hasSubAgentAtWork } from "./sub-agents.ts";
 
 export const FILING_RULES: FilingRules = { apply, decided, beforeErasure };
@@ -140,55 +137,4 @@ function setTitle(change: Change, title: string): void {
 function announce(change: Change, title?: string): void {
   change.emit({ type: "session.updated", runId: "", title });
   loadAgentIfUnknown(change);
-}
-
-/** `reportSeq` is that of the report which the directory has answered. Without one, it has spoken first. */
-function hear(change: Change, status: TenantStatus, reportSeq?: number): void {
-  const { head } = change;
-  const { filing, active } = head;
-  if (filing?.tenant !== status.tenant) return;
-  if (status.owner && status.owner.id === filing.owner) hearOfOwner(change, filing, status.owner.erasedAt);
-
-  const { version, hasBudget, halt, missedHalt } = status;
-  if (!version || version < (filing.heard?.version ?? 0)) return;
-  const knownHaltId = filing.heard?.haltId;
-  filing.heard = { version, hasBudget, haltId: halt?.id };
-  if (missedHalt && missedHalt.id !== filing.haltTaken) takeHalt(change, filing, missedHalt, missedHalt.liftedAt);
-  if (!halt) return;
-  if (halt.id !== knownHaltId) {
-    takeHalt(change, filing, halt, status.at, reportSeq);
-  } else if (active && active.seq <= (reportSeq ?? 0)) {
-    // A run that is newer than the report may have been sent after the halt was lifted. It asks for itself.
-    abort(change, active.id, cancelBy(halt));
-  }
-}
-
-/** The halt is known to have been in force at the time `inForceAt`. */
-function takeHalt(change: Change, filing: Filing, halt: Halt, inForceAt?: number, reportSeq?: number): void {
-  const runs = runsToStop(change, inForceAt, reportSeq);
-  filing.haltTaken = halt.id;
-  // A sub-agent's calls are on the receipt of the session at the top.
-  if (!change.head.lineage) change.put("halt", findUnderWay(change, halt, runs, reportSeq === undefined));
-  stopBackgroundCalls(change, undefined);
-  for (const { id } of runs) abort(change, id, cancelBy(halt));
-}
-
-function cancelBy({ reason }: Halt): Cancel {
-  return { by: "client", when: "now", reason };
-}
-
-function hearOfOwner(change: Change, filing: Filing, erasedAt: number): void {
-  if (filing.ownedAt === undefined) return;
-  if (erasedAt < filing.ownedAt) {
-    filing.tokensAfter = erasedAt;
-  } else {
-    change.head.closed = true;
-    erase(change);
-  }
-}
-
-/** Whether hearing this could change anything. Most answers say nothing new, and need no decision. */
-export function isNews(filing: Filing, { version, halt, missedHalt, owner }: TenantStatus): boolean {
-  const isOwnerKnown = filing.ownedAt === undefined || !owner || owner.erasedAt === filing.tokensAfter;
-  return version !== (filing.heard?.version ?? 0) || !!(halt ?? missedHalt) || !isOwnerKnown;
 }

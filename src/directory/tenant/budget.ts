@@ -1,7 +1,7 @@
 // A tenant's budget. It holds because a request is judged and reserved with no `await` between the two.
 import { addRounded } from "../../core/usage/prices.ts";
 import type { Amount, BudgetBody, TenantBudget } from "../../protocol/directory/tenants.ts";
-import type { Reservation } from "../messages.ts";
+import type { Report, Reservation } from "../messages.ts";
 import { amountOf, dayOf } from "../spending.ts";
 import type { Database } from "./database.ts";
 import { EVERYONE, spentBy } from "./usage.ts";
@@ -24,8 +24,35 @@ export function readHolds(db: Database): Holds {
   return new Map(rows.map(({ id, reservation }) => [id, JSON.parse(reservation) as Hold]));
 }
 
-/** Whether both limits have room for this, beside the reservations of `others`. */
-export function hasRoom(db: Database, budget: BudgetBody, now: number, others: Hold[], asked: Hold): boolean {
+/** What a session has reserved after this report. It reserves even with no budget, in case one is set. */
+export function nextHold(
+  stored: string | null,
+  { seq, owner, keepsReservation }: Report,
+  reserve: Reservation | undefined,
+  fits: (hold: Hold) => boolean,
+): { hold?: Hold; reserved?: boolean } {
+  const earlier = stored ? (JSON.parse(stored) as Hold) : undefined;
+  // A report with the reservation's own seq may have been made before it, and so cannot release it.
+  const sameSeq = earlier?.seq === seq ? earlier : undefined;
+  const kept = keepsReservation ? earlier : sameSeq;
+  if (!reserve) return { hold: kept };
+
+  const [tokens, cost] = [Math.max(reserve.tokens, sameSeq?.tokens ?? 0), Math.max(reserve.cost, sameSeq?.cost ?? 0)];
+  const hold = { owner, seq, tokens, cost };
+  const reserved = fits(hold);
+  return { hold: reserved ? hold : kept, reserved };
+}
+
+/** Whether both limits have room for what this session asks, beside the reservations of the others. */
+export function hasRoom(
+  db: Database,
+  budget: BudgetBody,
+  now: number,
+  all: Holds,
+  session: string,
+  asked: Hold,
+): boolean {
+  const others = [...all].flatMap(([id, hold]) => (id === session ? [] : hold));
   const { total, perOwner } = budget;
   const { owner } = asked;
   const { from } = periodAt(budget, now);

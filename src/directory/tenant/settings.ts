@@ -28,8 +28,13 @@ export function haltInForce({ halt }: Settings): Settings["halt"] {
 }
 
 /** When the owner was last erased, or 0. */
-export function erasedAt(db: Database, owner: string): number {
+function erasedAt(db: Database, owner: string): number {
   return db.all<{ at: number }>("SELECT at FROM erased_owners WHERE owner = ?", owner)[0]?.at ?? 0;
+}
+
+/** Whether the owner was erased at this time or later. What has no time, such as the app's own login, never was. */
+export function isErasedSince(db: Database, owner: string | undefined, time: number | undefined): boolean {
+  return owner !== undefined && time !== undefined && time <= erasedAt(db, owner);
 }
 
 export function statusOf(db: Database, settings: Settings, tenant: string, now: number, owner?: string): TenantStatus {

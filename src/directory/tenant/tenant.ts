@@ -20,15 +20,15 @@ import { withTimeout } from "../../work/timeout.ts";
 import { LOGIN_METHODS, type LoginMethod, Logins } from "../logins/logins.ts";
 import { tellWaiter } from "../logins/waits.ts";
 import { type Home, isOlder, type Report, type ReportAnswer, type Reservation } from "../messages.ts";
-import { budgetView, hasRoom, type Hold, type Holds, readHolds } from "./budget.ts";
+import { budgetView, hasRoom, type Hold, type Holds, nextHold, readHolds } from "./budget.ts";
 import { type Database, openDatabase } from "./database.ts";
 import { followHalt, haltMissedBy, liftHalt, readReceipt, startHalt } from "./halts.ts";
 import { listCalls } from "./inbox.ts";
 import { listSessions } from "./list.ts";
 import { addPush, countPushes, hasUntriedErasure, type Push, Pusher, type PushHost, removePush } from "./pushes.ts";
 import { listTenants, register } from "./registry.ts";
-import { eraseOwner, rowOf, saveReport, type SessionRow } from "./sessions.ts";
-import { erasedAt, saveSettings, type Settings, settingsOf, statusOf } from "./settings.ts";
+import { eraseOwner, rowOf, saveReport } from "./sessions.ts";
+import { isErasedSince, saveSettings, type Settings, settingsOf, statusOf } from "./settings.ts";
 import { addCharge, usageReport } from "./usage.ts";
 import type { Watchers } from "./watchers.ts";
 
@@ -91,7 +91,9 @@ export class Tenant {
       for (const charge of report.charges) if (charge.seq > row.seq) addCharge(db, report.owner, charge);
       const isOwnerErased = (status.owner?.erasedAt ?? 0) >= (report.ownedAt ?? Infinity);
       const asked = status.halt || isOwnerErased ? undefined : reserve;
-      const { hold, reserved } = this.#judge(settings, row, report, asked);
+      const fits = (hold: Hold): boolean =>
+        !settings.budget || hasRoom(db, settings.budget, this.#host.clock.now(), this.#holds, report.id, hold);
+      const { hold, reserved } = nextHold(row.reservation, report, asked, fits);
       const saved = saveReport(db, row, report, hold, isOwnerErased);
       followHalt(db, settings, report);
       return { answer: { status, through: saved.through, reserved }, before: row, after: saved };
@@ -203,29 +205,8 @@ export class Tenant {
     return result;
   }
 
-  /** What the session has reserved after this report. It is reserved even with no budget, in case one is set. */
-  #judge(
-    { budget }: Settings,
-    row: SessionRow,
-    report: Report,
-    reserve?: Reservation,
-  ): { hold?: Hold; reserved?: boolean } {
-    const { id, seq, owner } = report;
-    const earlier = row.reservation ? (JSON.parse(row.reservation) as Hold) : undefined;
-    // A report with the reservation's own seq may have been made before it, and so cannot release it.
-    const sameSeq = earlier?.seq === seq ? earlier : undefined;
-    const kept = report.keepsReservation ? earlier : sameSeq;
-    if (!reserve) return { hold: kept };
-
-    const [tokens, cost] = [Math.max(reserve.tokens, sameSeq?.tokens ?? 0), Math.max(reserve.cost, sameSeq?.cost ?? 0)];
-    const hold = { owner, seq, tokens, cost };
-    const others = (): Hold[] => [...this.#holds].flatMap(([other, theirs]) => (other === id ? [] : theirs));
-    const reserved = !budget || hasRoom(this.#db, budget, this.#host.clock.now(), others(), hold);
-    return { hold: reserved ? hold : kept, reserved };
-  }
-
-  #refuseIfErased({ owner, issuedAt = Infinity }: OwnerToken): void {
-    if (owner === undefined || issuedAt > erasedAt(this.#db, owner)) return;
+  #refuseIfErased({ owner, issuedAt }: OwnerToken): void {
+    if (!isErasedSince(this.#db, owner, issuedAt)) return;
     throw new Refusal("forbidden", "This token was issued before its owner was erased. Get a new one.");
   }
 

@@ -1,12 +1,11 @@
 // The routes that create, list and name sessions.
 import { callSession, readAnswer } from "../../access/endpoints.ts";
 import { demand, type Grant } from "../../access/grant.ts";
-import { stubOf } from "../../access/stubs.ts";
 import { CreateSessionBody, OwnerBody, type Summary, TitleBody } from "../../protocol/directory/sessions.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { validate } from "../../protocol/validate.ts";
 import { withSubprotocol } from "../../worker/handlers.ts";
-import { callDirectory, watchDirectory } from "../endpoints.ts";
+import { callDirectory, messageSession, watchDirectory } from "../endpoints.ts";
 import type { SessionMessage } from "../messages.ts";
 import { summaryFor } from "../redact.ts";
 import { queryIn, Sessions } from "./queries.ts";
@@ -65,10 +64,10 @@ async function assign(
   { tenant, owner }: OwnerBody,
   creation?: { title?: string },
 ): Promise<Summary> {
-  const { c, binding, placement } = request;
-  const admission = await callDirectory(c.env, homeOf(request, tenant), "admit", { owner, issuedAt: grant.issuedAt });
+  const { env } = request.c;
+  const home = homeOf(request, tenant);
+  const admission = await callDirectory(env, home, "admit", { owner, issuedAt: grant.issuedAt });
   const message: SessionMessage = { action: "setOwner", tenant, owner, admission, creation };
-  const stub = stubOf(c.env, binding, { name: sessionId }, placement);
-  const answer = await readAnswer(await callSession(stub, "directory", message, { sessionId, placement }));
-  return summaryFor(grant, answer as Summary, creation?.title);
+  const summary = await messageSession<Summary>(env, home, { session: sessionId }, message);
+  return summaryFor(grant, summary, creation?.title);
 }
