@@ -138,7 +138,9 @@ export class Server {
 
   async #transportOptions(): Promise<StreamableHTTPClientTransportOptions> {
     const headers = await this.#headers();
-    const values = [...headers.values(), ...this.#url.searchParams.values()];
+    // A server may quote a value of the query as it was sent, or decoded.
+    const sent = this.#url.search.split("&").map((pair) => pair.slice(pair.indexOf("=") + 1));
+    const values = [...headers.values(), ...sent, ...this.#url.searchParams.values()];
     const words = values.flatMap((value) => value.split(" ")).filter((word) => word.length >= 8);
     this.#secrets = [...new Set([...words, ...this.#secrets])].slice(0, 32);
     const plain: Fetch = this.#options.fetch ?? fetch;

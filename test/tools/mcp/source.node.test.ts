@@ -143,6 +143,17 @@ test("each tenant's credentials reach the server, and no frame, log or stored by
   expect(Object.values(TOKENS).filter((token) => everywhere.includes(token))).toEqual([]);
 });
 
+test("a key in the URL's query is blanked out of an error, however the server spells it", async () => {
+  const key = "c2VjcmV0/a2V5+MTIzNA==";
+  const wire = await wireTo(shopServer());
+  const url = `${wire.url}?key=${encodeURIComponent(key)}`;
+  const session = await sessionWith([{ url }]);
+  wire.meddle("tools/call", rpcError(-32000, `${key} has expired, in ${new URL(url).search}`));
+  expect((await outcome(session, calling(session, hello))).call.error).toMatch(
+    /: \[redacted] has .* \?key=\[redacted]$/,
+  );
+});
+
 test("headers can be renewed for each step, and go through the user's fetch", async () => {
   const { session, wire } = await connect(shopServer(), {}, "renewing");
   await outcome(session, calling(session, hello));
