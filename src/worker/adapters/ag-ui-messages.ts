@@ -45,7 +45,7 @@ export function toolCall(id: string, name: string, input: unknown): { id: string
   return { id, type: "function", function: { name, arguments: JSON.stringify(input ?? {}) } };
 }
 
-export function toolMessage(toolCallId: string, outcome: { output: unknown } | { error: string }): AgUiMessage {
+function toolMessage(toolCallId: string, outcome: { output: unknown } | { error: string }): AgUiMessage {
   const value = "error" in outcome ? `Error: ${outcome.error}` : outcome.output;
   const content = typeof value === "string" ? value : JSON.stringify(value);
   return { id: `${toolCallId}/result`, role: "tool", toolCallId, content };
