@@ -2,6 +2,7 @@
 import { tokensIn } from "../core/window/size.ts";
 import type { Draft } from "../model/draft.ts";
 import type { ServerEvent } from "./provider-socket.ts";
+import { dig } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes/usage.ts";
 import { isPrivate, replyOf } from "../work/request.ts";
 import { newRequest, UNKNOWN_USAGE } from "./charges.ts";
@@ -13,6 +14,15 @@ export type ReplyEvent = Extract<
   ServerEvent,
   { type: "response-created" | `${string}-delta` | "function-call-arguments-done" }
 >;
+
+/** The `finishReason` of a response that did not reach its end. */
+export type Cut = "length" | "content-filter" | "interrupted";
+
+export function cutOf({ status, raw }: Extract<ServerEvent, { type: "response-done" }>): Cut | undefined {
+  if (status === "completed") return undefined;
+  if (status !== "incomplete") return "interrupted";
+  return dig(raw, "response", "status_details", "reason") === "content_filter" ? "content-filter" : "length";
+}
 
 interface OpenResponse {
   id: string;
@@ -134,7 +144,7 @@ export class Replies {
     if (!this.#open) return;
     this.#cancelling = this.#open.id;
     this.#over.set(this.#open.id, this.#open.requestId);
-    this.finish("cancelled");
+    this.finish("interrupted");
   }
 
   /** The provider has ended a response. */
@@ -179,8 +189,8 @@ export class Replies {
     this.#connection.report({ kind: "retracted" });
   }
 
-  /** Stores the open response, and returns its calls with the provider's ids. Only a completed one has any. */
-  finish(status: string): [callId: string, providerId: string][] {
+  /** Stores the open response, and returns its calls with the provider's ids. Only one that was not cut has any. */
+  finish(cutBy?: Cut): [callId: string, providerId: string][] {
     if (!this.#open) return [];
     const { id, requestId, draft, began, firstChunk = began } = this.#open;
     this.#open = undefined;
@@ -189,10 +199,9 @@ export class Replies {
 
     const timing = { timeToFirstChunkMs: firstChunk - began, durationMs: Date.now() - began };
     const reply = replyOf(this.#connection.ctx, this.#connection.tools, draft, { ...timing, finishReason: "stop" });
-    if (status !== "completed") {
+    if (cutBy) {
       const parts = reply.parts.filter((part) => part.type !== "call");
-      const finishReason = status === "incomplete" ? "length" : "interrupted";
-      this.#connection.report({ kind: "replied", reply: { ...reply, parts, calls: [], finishReason } });
+      this.#connection.report({ kind: "replied", reply: { ...reply, parts, calls: [], finishReason: cutBy } });
       return [];
     }
     this.#connection.report({

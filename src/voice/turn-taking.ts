@@ -14,7 +14,7 @@ import { Playback } from "./playback.ts";
 import type { ClientEvent, ProviderSocket, ServerEvent } from "./provider-socket.ts";
 import { PushToTalk } from "./push-to-talk.ts";
 import { RateLimit } from "./rate-limit.ts";
-import { Replies, type ReplyEvent } from "./replies.ts";
+import { type Cut, cutOf, Replies, type ReplyEvent } from "./replies.ts";
 import { UserInput } from "./user-input.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -77,7 +77,7 @@ export class TurnTaking {
     this.#watchdog.providerSent();
     for (const event of events) if (!this.#connection.signal.aborted) this.#fromProvider(event);
     // Google asks for a reply's calls in one message, and says nothing more until it has their results.
-    if (dig(events[0]?.raw, "toolCall")) this.#finishReply("completed");
+    if (dig(events[0]?.raw, "toolCall")) this.#finishReply();
     this.#advance();
   }
 
@@ -145,7 +145,7 @@ export class TurnTaking {
       const error = dig(event.raw, "response", "status_details", "error") ?? "A response failed.";
       return isRateLimit(error) ? this.#askAgainLater(error) : this.#connection.fail(error);
     }
-    if (this.#replies.isCurrent(event.responseId)) this.#finishReply(event.status);
+    if (this.#replies.isCurrent(event.responseId)) this.#finishReply(cutOf(event));
   }
 
   /** An event that the adapter does not translate. */
@@ -242,10 +242,10 @@ export class TurnTaking {
     this.#replies.cancel();
   }
 
-  #finishReply(status: string): void {
+  #finishReply(cutBy?: Cut): void {
     if (!this.#replies.isOpen) return;
     this.#rateLimit.lifted();
-    this.#groups.add(this.#replies.finish(status));
+    this.#groups.add(this.#replies.finish(cutBy));
     if (this.#groups.isEmpty) void this.#checkLimits();
   }
 

@@ -140,10 +140,11 @@ export class OpenAiConnection extends Connection {
     return this.send({ type: "response.done", response: { id, status: "failed", status_details } });
   }
 
-  finish(status = "completed") {
+  finish(status = "completed", reason?: string) {
     this.replying = false;
     const usage = { input_tokens: 100, output_tokens: 10 };
-    return this.send({ type: "response.done", response: { id: `resp_${this.turn}`, status, usage } });
+    const response = { id: `resp_${this.turn}`, status, status_details: reason && { type: status, reason }, usage };
+    return this.send({ type: "response.done", response });
   }
 
   bargeIn() {

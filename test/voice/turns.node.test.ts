@@ -42,6 +42,14 @@ describe("a reply's bounds", () => {
     expect(run).toMatchObject({ calls: [], usage: { inputTokens: 105, complete: true } });
   });
 
+  test("a reply that the provider cuts short says why", async () => {
+    const { client, upstream } = await openAi();
+    upstream.speak("One").finish("incomplete", "max_output_tokens");
+    upstream.speak("Two").finish("incomplete", "content_filter");
+    await client.sees("round.replied", ({ round }) => round === 2);
+    expect(client.all("round.replied").map(({ finishReason }) => finishReason)).toEqual(["length", "content-filter"]);
+  });
+
   test("google's quiet while a whole reply plays is no stall", async () => {
     const { session, mock, upstream } = await google({
       agent: { timeouts: { idleMs: 400 } },
