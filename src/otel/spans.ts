@@ -90,6 +90,8 @@ function invokeAgent(state: State, record: SpanRecord & RunFacts, { parentId }: 
 
 function chat(record: RequestFacts): Details {
   const { model, finishReason, timeToFirstChunkMs, failure } = record;
+  // A voice reply that the user speaks over is cancelled, though it is stored as a round.
+  const wasCut = finishReason === undefined || finishReason === "interrupted";
   return {
     name: `chat ${model}`,
     kind: "client",
@@ -106,7 +108,7 @@ function chat(record: RequestFacts): Details {
       ...usageAttributes(record.usage),
       "belay.round": record.round,
       "belay.request.purpose": record.purpose,
-      "belay.request.status": failure ? "failed" : finishReason === undefined ? "cancelled" : "completed",
+      "belay.request.status": failure ? "failed" : wasCut ? "cancelled" : "completed",
     },
     error: failure && { type: String(failure.status ?? failure.kind) },
   };

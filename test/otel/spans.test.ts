@@ -96,6 +96,18 @@ test("a run that waits a day and is cut by a crash is still one trace", async ()
   expect(spans[1]!.ms).toBeGreaterThanOrEqual(DAY_MS);
 });
 
+test("the request that a run's last restart cuts is interrupted too", async () => {
+  const { session, model, collector } = startTraced();
+  await session.send();
+  for (let count = 0; count < 5; count++) {
+    await model.next();
+    await session.restart();
+    await session.getSession();
+  }
+  expect((await collector.span("invoke_agent")).attributes["error.type"]).toBe("restarted");
+  expect(collector.all("chat").at(-1)?.attributes["error.type"]).toBe("interrupted");
+});
+
 test("a failed try and its fallback each have a span, and the run is no error", async () => {
   const spare = mockModel({ modelId: "spare" });
   const { session, model, collector } = startTraced({ fallbackModels: [spare] });

@@ -52,10 +52,10 @@ export class VoiceClient {
 }
 
 /** One Worker for a file's tests. The returned function starts a conversation with it. */
-export function useVoiceWorker() {
+export function useVoiceWorker(bindings?: () => Record<string, string>) {
   let worker: WorkerProcess;
   beforeAll(async () => {
-    worker = await startWorker({ entry: "test/voice/worker.ts" });
+    worker = await startWorker({ entry: "test/voice/worker.ts", bindings: bindings?.() });
   });
   afterAll(() => worker.dispose());
 

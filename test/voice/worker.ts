@@ -4,8 +4,14 @@ import { createOpenAI } from "@ai-sdk/openai";
 import { createWorker, defineAgent, task, tool, type AgentOptions } from "belay-agents";
 import { live, type LiveOptions } from "belay-agents/live";
 import { mcpSource } from "belay-agents/mcp";
+import { otlp } from "belay-agents/otel";
 import { scriptedModel } from "belay-agents/testing";
 import * as z from "zod";
+import type { AgentFactory } from "../../src/agent/options.ts";
+
+interface Env {
+  OTLP_URL?: string;
+}
 
 export interface Setup {
   origin: string;
@@ -22,7 +28,9 @@ export interface Setup {
   mcpUrl?: string;
 }
 
-export class Session extends defineAgent((_env: unknown, { context }) => {
+const tracing = otlp(({ OTLP_URL: url }: Env) => (url ? { url } : undefined));
+
+const agent: AgentFactory<Env> = (_env, { context }) => {
   const { origin, provider, modelId, background, ...setup } = context as unknown as Setup;
   const settings = { apiKey: "provider-secret", baseURL: `${origin}/v1` };
   const realtime =
@@ -81,6 +89,8 @@ export class Session extends defineAgent((_env: unknown, { context }) => {
     retryCall: (call) => call.error === "flaky",
     ...setup.agent,
   };
-}) {}
+};
+
+export class Session extends defineAgent(agent, { tracing }) {}
 
 export default createWorker();

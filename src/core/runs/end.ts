@@ -19,7 +19,10 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
   for (const call of cutCalls) cutShort(change, call, "cancelled");
   if (ending.stopReason === "cancelled") stopBackgroundCalls(change, run.id);
   const request = requestOf(run);
-  if (request) chargeRequest(change, run.id, request, draftOf(change, request));
+  // The last restart or dropped connection that a run allows has cut its request, as the earlier ones did.
+  const wasInterrupted = ending.error?.code === "restarted" || ending.error?.code === "model_error";
+  const failure = wasInterrupted ? ({ kind: "interrupted" } as const) : undefined;
+  if (request) chargeRequest(change, run.id, request, { ...draftOf(change, request), failure });
 
   const {
     step,

@@ -175,7 +175,12 @@ export function runRestarted(change: Change, run: ActiveRun): void {
 }
 
 /** Charges for a request that was cut, and takes back what readers have of it. */
-export function dropReply(change: Change, run: ActiveRun, request: ModelRequest): void {
-  chargeRequest(change, run.id, request, { ...draftOf(change, request), failure: { kind: "interrupted" } });
+export function dropReply(
+  change: Change,
+  run: ActiveRun,
+  request: ModelRequest,
+  kind: "interrupted" | "transient" = "interrupted",
+): void {
+  chargeRequest(change, run.id, request, { ...draftOf(change, request), failure: { kind } });
   if (request.purpose.kind === "reply") retractReply(change, run, draftOf(change, request));
 }

@@ -65,7 +65,7 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
     case "replied":
       return replied(change, run, step, event.reply);
     case "retracted":
-      if (step.request) dropReply(change, run, step.request);
+      if (step.request) dropReply(change, run, step.request, "transient");
       step.request = undefined;
       return;
     case "used":
