@@ -94,12 +94,18 @@ export class BelayAgent extends HttpAgent {
     const runIds = sentId === undefined ? [] : [entryIdOf(sentId), versionIdOf(entryIdOf(sentId), versionKey)];
     this.#onItsWay = runIds;
     const sent = { ...input, forwardedProps: { ...input.forwardedProps, versionKey } };
-    const options = { body: sent, signal: signal ?? undefined };
+    // A task's questions all have their call's id, so a repeat of an answer could answer the next one.
+    const mayAnswer = input.resume?.some(({ interruptId }) => !this.#isApproval(interruptId));
+    const options = { body: sent, signal: signal ?? undefined, retries: mayAnswer ? 0 : undefined };
     try {
       return await this.#api.read("POST", "/ag-ui", options, async (response) => this.#notingSeq(response));
     } finally {
       if (this.#onItsWay === runIds) this.#onItsWay = [];
     }
+  }
+
+  #isApproval(interruptId: string): boolean {
+    return this.pendingInterrupts.some(({ id, reason }) => id === interruptId && reason === "tool_call");
   }
 
   #notingSeq(response: Response): Response {

@@ -1,6 +1,6 @@
 import { BelayAgent } from "belay-agents/ag-ui";
 import { expect, test } from "vitest";
-import { manualTool, type SessionClient, start, until } from "../support/index.ts";
+import { manualTask, manualTool, type SessionClient, start, until } from "../support/index.ts";
 import { drive, refundTool, user } from "../worker/ag-ui.ts";
 import { fetchOf } from "../worker/chat.ts";
 
@@ -102,4 +102,44 @@ test("a refused token is renewed, headers are sent, and a stop that fails is rep
   agent.abortRun();
   await Promise.all([hungUp, until(() => errors.length, "the error")]);
   expect([errors, [...apps]]).toMatchObject([[{ code: "forbidden" }], ["shop"]]);
+});
+
+test("an answer whose response is lost does not also answer the task's next question", async () => {
+  const answers: unknown[] = [];
+  const job = manualTask({
+    start: () => ({ status: "pending", handle: 1, question: "Delete the draft?" }),
+    poll(_, { answer }) {
+      if (answer !== undefined) answers.push(answer);
+      return { status: "pending", question: "Delete the account?" };
+    },
+    cancel: undefined,
+  });
+  const { session, model } = start({ tools: { job } });
+  let losses = 0;
+  const { agent, run } = connect(session, {
+    async fetch(url, init) {
+      const response = await fetchOf(session)(url, init);
+      if (losses-- <= 0) return response;
+      await response.text();
+      throw new TypeError("Lost");
+    },
+  });
+  await Promise.all([run(), model.next().then((reply) => reply.call("job"))]);
+  losses = 1;
+  const resume = [{ interruptId: agent.pendingInterrupts[0]!.id, status: "resolved", payload: "yes" } as const];
+  const failure = await run({ resume }).catch((error: unknown) => error);
+  expect(answers).toEqual(["yes"]);
+  expect(failure).toMatchObject({ code: "unreachable" });
+});
+
+test("a result that holds only the start of an output says so", async () => {
+  const { session, model } = start({ tools: { read: manualTool({ execute: () => "x".repeat(300_000) }) } });
+  const { agent, run } = connect(session);
+  const finished = run();
+  (await model.next()).call("read");
+  (await model.next()).say("Read");
+  await finished;
+  const result = agent.messages.find(({ role }) => role === "tool")!;
+  expect(result.content!.length).toBeLessThan(300_000);
+  expect(result).toMatchObject({ metadata: { truncated: true } });
 });

@@ -53,9 +53,9 @@ function toolMessage(toolCallId: string, outcome: { output: unknown } | { error:
 
 /** A closed call's result. An undo leaves the output as it was, and shows in the metadata. */
 export function resultMessage(call: Call): AgUiMessage {
-  const { undo, settlement } = call;
-  const metadata = { settlement: settlement?.state, effect: settlement?.effect, undo: undo?.state };
-  return { ...toolMessage(call.id, outcomeOf(call)), ...((undo ?? settlement) && { metadata }) };
+  const { undo, settlement, truncated } = call;
+  const metadata = { settlement: settlement?.state, effect: settlement?.effect, undo: undo?.state, truncated };
+  return { ...toolMessage(call.id, outcomeOf(call)), ...((undo ?? settlement ?? truncated) && { metadata }) };
 }
 
 /** Whether the client wrote this tool message. */
