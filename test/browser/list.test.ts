@@ -19,8 +19,11 @@ const titlesIn = (chat: Chat) => eventually(() => rowsIn(chat).locator(".listed 
 async function openAsOwner(scopes?: Scope[]) {
   const tenant = crypto.randomUUID();
   const { url } = site.fixture;
-  const logIn = (owner: string) =>
-    site.logins.set(`/${tenant}`, () => createToken({ url, apiKey: API_KEY }, { tenant, owner, scopes }));
+  const logIn = (owner: string, ready?: Promise<void>) =>
+    site.logins.set(`/${tenant}`, async () => {
+      await ready;
+      return createToken({ url, apiKey: API_KEY }, { tenant, owner, scopes });
+    });
   logIn("alice");
   const opened = await site.open(`${SCRIPT}<belay-chat token-url="/${tenant}"></belay-chat>`);
   return { ...opened, logIn, directory: createDirectoryClient({ url, tenant, token: API_KEY }) };
@@ -143,13 +146,19 @@ test("an owner gets a session only with a message, and nobody else sees their li
   expect(await chat.button("Delete Alice's question").count()).toBe(0);
 
   for (let count = 1; count <= 21; count++) await directory.createSession({ owner: "bob", title: `Bob's ${count}` });
-  logIn("bob");
+  const answer = Promise.withResolvers<void>();
+  logIn("bob", answer.promise);
   await chat.page.evaluate(`dispatchEvent(new Event("focus"))`);
+  await chat.button("Rename Alice's question").click();
+  await chat.page.getByLabel("Title", { exact: true }).fill("Renamed by Bob");
+  await chat.button("Save").click();
+  answer.resolve();
   await chat.shows("How can we help?");
   await chat.button("Conversations").click();
   await chat.button("Show more").click();
   await titlesIn(chat).toHaveLength(21);
   expect(await chat.page.getByText("Alice").count()).toBe(0);
+  expect((await directory.listSessions({ owner: "alice" })).sessions).toMatchObject([{ title: "Alice's question" }]);
 });
 
 test("an owner's first message outlasts an outage and a reload, and an erased conversation gives way", async () => {

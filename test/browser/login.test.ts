@@ -15,6 +15,7 @@ const SIGN_IN = "Sign in to use the chat.";
 const onElement = (chat: Chat, script: string) =>
   chat.page.evaluate(`{ const chat = document.querySelector("belay-chat"); ${script} }`);
 const returnTo = (chat: Chat) => chat.page.evaluate(`document.dispatchEvent(new Event("visibilitychange"))`);
+const leave = (chat: Chat) => chat.page.evaluate(`dispatchEvent(new Event("blur"))`);
 const inputsOf = async ({ admin }: User) => (await admin.listRuns()).runs.map(({ input }) => input);
 
 /** Alice has had an answer and has a draft. `logIn` changes what the site's `token-url` answers. */
@@ -191,30 +192,67 @@ test.each(["the next customer", "nobody"])(
   },
 );
 
-test("what is written during a check is sent after a reload that finds the same user, unless that is much later", async () => {
+test("what is written during a check is sent by itself only if the answer comes before its writer leaves", async () => {
   const { chat, alice, logIn } = await withAlice();
-  async function writeAndReload(text: string, minutesLater: number) {
-    logIn(alice, new Promise(() => {}));
-    await Promise.all([chat.page.waitForRequest(/login/), returnTo(chat)]);
+  /** Writes while a check is under way, and returns the function that lets the site answer with Alice. */
+  async function write(text: string, startCheck: () => Promise<unknown>) {
+    const answer = Promise.withResolvers<void>();
+    logIn(alice, answer.promise);
+    await Promise.all([chat.page.waitForRequest(/login/), startCheck()]);
     await chat.say(text);
     await chat.log.getByText(text).waitFor();
-    await chat.page.clock.setSystemTime(Date.now() + minutesLater * 60_000);
-    logIn(alice);
-    await chat.page.reload();
+    return answer.resolve;
   }
-  await writeAndReload("Soon", 0);
-  (await alice.model.next()).end("Got it.");
-  await chat.shows("Got it.");
-  await writeAndReload("Whose is this?", 11);
-  await chat.shows("Not sent.");
-  expect(await inputsOf(alice)).toEqual(["Soon", "Alice's secret"]);
+  async function expectHeld() {
+    await Promise.all([chat.is("Online"), chat.shows("Noted."), chat.shows("Not sent.")]);
+    expect(await inputsOf(alice)).toEqual(["Alice's secret"]);
+  }
+
+  for (const startCheck of [() => returnTo(chat), () => chat.page.reload()]) {
+    const answer = await write("A stranger's words", startCheck);
+    await leave(chat);
+    answer();
+    await expectHeld();
+    await chat.button("Remove").click();
+  }
+  await write("Whose is this?", () => returnTo(chat));
+  logIn(alice);
+  await chat.page.reload();
+  await expectHeld();
+
+  await chat.button("Try again").click();
+  (await alice.model.next()).end("Yours.");
+  await chat.shows("Yours.");
+  (await write("Still here", () => returnTo(chat)))();
+  expect((await alice.model.next()).asked.said).toBe("Still here");
+});
+
+test("an answer to a check from before the next customer came does not vouch for them", async () => {
+  const { chat, alice, bob, logIn } = await withAlice();
+  const answer = Promise.withResolvers<void>();
+  const asked = Promise.withResolvers<void>();
+  const { sessionId } = alice;
+  site.logins.set(`/login/${sessionId}`, async () => {
+    asked.resolve();
+    await answer.promise;
+    return { sessionId, token: await alice.token() };
+  });
+  await Promise.all([returnTo(chat), asked.promise]);
+  await leave(chat);
+  logIn(bob);
+  await returnTo(chat);
+  await chat.say("Bob's card number");
+  answer.resolve();
+  await expectCleared(chat);
+  expect(await inputsOf(alice)).toEqual(["Alice's secret"]);
 });
 
 test("the next customer cannot approve the last one's refund while the page checks who they are", async () => {
   const { chat, alice, bob, logIn } = await withAlice();
   await chat.say("Alice's refund");
-  (await alice.model.next()).end({ call: "refund" });
+  (await alice.model.next()).end({ call: "refund", input: { to: "safe\u202egnp.exe" } });
   await chat.button("Approve").waitFor();
+  await chat.shows("safe\\u202egnp.exe");
   const answer = Promise.withResolvers<void>();
   logIn(bob, answer.promise);
   await returnTo(chat);

@@ -1,7 +1,7 @@
 // The account of a user whom the site has signed in.
 import { BelayError } from "../../client/index.ts";
 import { type Account, NEW, tokenSource } from "./account.ts";
-import { forgetUnconfirmed, UNCONFIRMED } from "./outgoing.ts";
+import { forgetUnconfirmed } from "./outgoing.ts";
 import { withOwnersList } from "./owner.ts";
 import { storeFor } from "./store.ts";
 import { fetchWithTimeout, NETWORK } from "./timeout.ts";
@@ -66,13 +66,6 @@ export async function signIn(
     }
   }
 
-  /** The mark outlasts the page, so that the next one can finish a check that got no answer. */
-  async function check(): Promise<void> {
-    store.set(UNCONFIRMED, store.get(UNCONFIRMED) ?? Date.now());
-    await renew();
-    store.delete(UNCONFIRMED);
-  }
-
   // Another issuer's subject and scopes need not be those that `authorize` grants.
   const { iss, ...claims } = claimsOf(latest.token);
   const { sub, scopes } = iss === "belay" ? claims : {};
@@ -81,7 +74,7 @@ export async function signIn(
     subject: sub,
     store,
     sessionId: latest.sessionId ?? NEW,
-    check,
+    check: renew,
     optionsFor: (sessionId) => ({ ...NETWORK, url, sessionId, token: tokenSource(() => latest.token, renew) }),
   };
   return latest.sessionId ? account : withOwnersList(account, scopes?.includes("delete") ?? true);

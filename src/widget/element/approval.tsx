@@ -32,7 +32,7 @@ export function Approval({ call, showsInput }: { call: Call; showsInput: boolean
   // Each button keeps its element across the two steps, so the keyboard keeps its place.
   return (
     <form class="call-form" onSubmit={deny} onKeyDown={onKeyDown}>
-      {showsInput && <Value tool={call.tool} value={call.input} />}
+      {showsInput && <Value tool={call.tool} value={call.input} isExact />}
       {denying && (
         <input ref={reason} dir="auto" maxLength={2000} aria-label={texts.reason} placeholder={texts.reason} />
       )}

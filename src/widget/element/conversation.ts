@@ -19,6 +19,7 @@ export class Conversation {
   /** Present while someone is signed in. */
   unread: Unread | undefined;
   readonly #signIn: SignIn;
+  readonly #isGuest: () => boolean;
   readonly #onChange: () => void;
   #opened: AbortController | undefined;
   #login: Login | undefined;
@@ -31,8 +32,9 @@ export class Conversation {
   #view = EMPTY;
   #tools: ClientTools = {};
 
-  constructor(signIn: SignIn, onChange: () => void) {
+  constructor(signIn: SignIn, isGuest: () => boolean, onChange: () => void) {
     this.#signIn = signIn;
+    this.#isGuest = isGuest;
     this.#onChange = onChange;
   }
 
@@ -65,9 +67,11 @@ export class Conversation {
     const { signal } = (this.#opened = new AbortController());
     this.#login = new Login(
       this.#signIn,
+      this.#isGuest(),
       {
         onAccount: (account) => this.#enter(account, signal),
         onLost: (error) => this.#lose(error),
+        onLeaveOrReturn: () => this.#outbox.holdUnconfirmed(),
         onChange: () => (this.#update(), this.#outbox.flush()),
       },
       signal,
@@ -116,6 +120,12 @@ export class Conversation {
       const sessionId = this.#account?.isGuest ? await conversations?.create() : NEW;
       if (sessionId !== undefined && conversations === this.conversations) this.switchTo(sessionId);
     });
+  }
+
+  async rename(sessionId: string, title: string): Promise<void> {
+    const { conversations } = this;
+    await this.#login?.confirm();
+    if (conversations === this.conversations) await conversations?.rename(sessionId, title);
   }
 
   async delete(sessionId: string): Promise<void> {
@@ -238,7 +248,10 @@ export class Conversation {
   /** Shows why there is no chat, until the user returns to the page, perhaps from signing in. */
   #fail(error: unknown): void {
     this.#opened = new AbortController();
-    onReturn(() => this.reconnect(), this.#opened.signal);
+    onReturn(() => {
+      if (!this.#isGuest()) this.#outbox.holdUnconfirmed();
+      this.reconnect();
+    }, this.#opened.signal);
     this.#applyView({ ...EMPTY, connection: "failed", error });
   }
 

@@ -69,6 +69,7 @@ export class BelayChat extends HTMLElement {
   readonly #root = this.attachShadow({ mode: "open" });
   readonly #conversation = new Conversation(
     (onError) => this.#signIn(onError),
+    () => !this.#credentials,
     () => this.#changed(),
   );
   readonly #settings: Settings = {};

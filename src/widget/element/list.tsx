@@ -78,7 +78,7 @@ function Row({ item: { id, title, updatedAt, state }, conversations, onOpen, onD
     event.preventDefault();
     const newTitle = form.current?.querySelector("input")?.value.trim();
     if (mode === "delete") void conversation.try(() => conversation.delete(id));
-    else if (newTitle) void conversation.try(() => conversations.rename(id, newTitle));
+    else if (newTitle) void conversation.try(() => conversation.rename(id, newTitle));
     close();
   }
 

@@ -1,6 +1,7 @@
 import { isTransient } from "../../client/errors.ts";
 import { backoff, pause } from "../../client/pause.ts";
 import type { Account } from "./account.ts";
+import { UNCONFIRMED } from "./outgoing.ts";
 
 /** `onError` is for a later failure to renew the account's token. */
 export type SignIn = (onError: (error: unknown) => void) => Promise<Account>;
@@ -9,6 +10,8 @@ interface Listeners {
   onAccount: (account: Account) => void;
   /** Signing in has failed for good, or the account is no longer that of the person at the page. */
   onLost: (error: unknown) => void;
+  /** Someone has left the page or come to it, so no answer from now on can say who wrote an unconfirmed message. */
+  onLeaveOrReturn: () => void;
   onChange: () => void;
 }
 
@@ -23,17 +26,23 @@ export class Login {
   isStalled = false;
   readonly #listeners: Listeners;
   readonly #signal: AbortSignal;
+  #account: Account | undefined;
   #checked: Promise<void> | undefined;
+  #isAway = document.hidden;
+  #returnedAt: number | undefined;
+  /** Someone has come to the page since the request began, so its answer may be about the person before them. */
+  #isOutdated = false;
 
-  constructor(signIn: SignIn, listeners: Listeners, signal: AbortSignal) {
+  constructor(signIn: SignIn, isGuest: boolean, listeners: Listeners, signal: AbortSignal) {
     this.#listeners = listeners;
     this.#signal = signal;
+    if (!isGuest) {
+      onLeave(() => this.#onLeave(), signal);
+      onReturn(() => this.#onReturn(), signal);
+    }
     void this.#ask(async () => {
       const account = await signIn((error) => this.#fail(error));
-      if (signal.aborted) return;
-      const { check } = account;
-      if (check) onReturn(() => void (this.isChecking || (this.#checked = this.#ask(check))), signal);
-      listeners.onAccount(account);
+      if (!signal.aborted && !this.#isOutdated) listeners.onAccount((this.#account = account));
     });
   }
 
@@ -43,6 +52,21 @@ export class Login {
     if (this.isChecking) throw new Error("The site has not said who is signed in.");
   }
 
+  #onLeave(): void {
+    this.#isAway = true;
+    this.#listeners.onLeaveOrReturn();
+  }
+
+  #onReturn(): void {
+    const { check, store } = this.#account ?? {};
+    this.#listeners.onLeaveOrReturn();
+    this.#isOutdated ||= this.#isAway;
+    this.#isAway = false;
+    // The mark outlasts the page, so that the next one can finish a check that got no answer.
+    store?.set(UNCONFIRMED, (this.#returnedAt = Date.now()));
+    if (check && !this.isChecking) this.#checked = this.#ask(check);
+  }
+
   async #ask(request: () => Promise<unknown>): Promise<void> {
     const signal = this.#signal;
     const stall = (): void => this.#set({ isStalled: true });
@@ -50,8 +74,9 @@ export class Login {
     this.isChecking = true;
     for (let failures = 0; !signal.aborted; failures++) {
       try {
+        this.#isOutdated = false;
         await request();
-        break;
+        if (!this.#isOutdated) break;
       } catch (error) {
         if (this.#fail(error)) break;
         stall();
@@ -59,6 +84,9 @@ export class Login {
       }
     }
     clearTimeout(timer);
+    // A mark with another time is that of another tab, which is still asking.
+    const store = this.#account?.store;
+    if (!signal.aborted && store?.get(UNCONFIRMED) === this.#returnedAt) store?.delete(UNCONFIRMED);
     this.#set({ isChecking: false, isStalled: false });
   }
 
@@ -80,4 +108,9 @@ export class Login {
 export function onReturn(listener: () => void, signal: AbortSignal): void {
   document.addEventListener("visibilitychange", () => document.hidden || listener(), { signal });
   addEventListener("focus", listener, { signal });
+}
+
+function onLeave(listener: () => void, signal: AbortSignal): void {
+  document.addEventListener("visibilitychange", () => document.hidden && listener(), { signal });
+  addEventListener("blur", listener, { signal });
 }

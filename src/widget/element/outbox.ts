@@ -29,8 +29,6 @@ interface Listeners {
 
 /** A message that an earlier page left for longer is sent only if the user asks again. */
 const MAX_AGE_MS = 86_400_000;
-/** The same, if that page never learned who wrote it. Someone else may have signed in and out since. */
-const MAX_UNCONFIRMED_AGE_MS = 600_000;
 
 /** One user's messages and stops, kept across page loads and shared by their tabs until the server has them. */
 export class Outbox {
@@ -60,8 +58,8 @@ export class Outbox {
     this.#read();
     for (const message of this.#messages) {
       this.#own.add(message.id);
-      const maxAge = this.#isUnconfirmed(message) ? MAX_UNCONFIRMED_AGE_MS : MAX_AGE_MS;
-      if (!message.failure && message.at < Date.now() - maxAge) this.#save({ ...message, failure: {} });
+      const isInDoubt = this.#isUnconfirmed(message) || message.at < Date.now() - MAX_AGE_MS;
+      if (isInDoubt && !message.failure) this.#save({ ...message, failure: {} });
     }
     this.#store.delete(UNCONFIRMED);
     this.#read();
@@ -95,6 +93,13 @@ export class Outbox {
     const message = this.#store.get<Outgoing>(MESSAGE + id);
     if (message) this.#save({ ...message, failure });
     this.#changed();
+  }
+
+  /** Marks as not sent what was written while it was not known who was at the page. */
+  holdUnconfirmed(): void {
+    this.#read();
+    const unconfirmed = this.#messages.filter((message) => !message.failure && this.#isUnconfirmed(message));
+    for (const { id } of unconfirmed) this.mark(id, {});
   }
 
   /** A message that seems not to have been sent may have arrived, so its removal is delivered in any case. */
@@ -191,7 +196,7 @@ export class Outbox {
   }
 
   #isUnconfirmed({ at }: Outgoing): boolean {
-    return at >= (this.#store.get<number>(UNCONFIRMED) ?? Infinity);
+    return !this.#account || at >= (this.#store.get<number>(UNCONFIRMED) ?? Infinity);
   }
 
   async #sendMessage(message: Outgoing): Promise<void> {

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useSetup } from "./context.ts";
 import { fieldLabel } from "./texts.ts";
+import { visible } from "./visible.ts";
 
 const isObject = (value: unknown): value is object => typeof value === "object" && value !== null;
 
@@ -20,15 +21,24 @@ export function summarize(input: unknown): string {
 /** Below this, a narrow panel has no room for labels beside values. */
 const MAX_DEPTH = 3;
 
+interface ValueProps {
+  value: unknown;
+  tool: string;
+  caption?: string;
+  /** Someone decides on this value, so no character in it may hide or reorder another. */
+  isExact?: boolean;
+}
+
 /** A call's input or output, whole: an object as labelled fields, an array as a list, and anything else as text. */
-export function Value({ value, tool, caption }: { value: unknown; tool: string; caption?: string }): VNode | null {
+export function Value({ value, tool, caption, isExact }: ValueProps): VNode | null {
   const { texts } = useSetup();
   if (isEmpty(value)) return null;
+  const show = isExact ? visible : String;
 
   function draw(part: unknown, depth: number): VNode {
-    if (!isObject(part)) return <bdi>{part === true ? texts.yes : part === false ? texts.no : String(part)}</bdi>;
+    if (!isObject(part)) return <bdi>{part === true ? texts.yes : part === false ? texts.no : show(String(part))}</bdi>;
     const entries = Object.entries(part);
-    if (depth > MAX_DEPTH || entries.length === 0) return <code dir="ltr">{JSON.stringify(part, null, 2)}</code>;
+    if (depth > MAX_DEPTH || entries.length === 0) return <code dir="ltr">{show(JSON.stringify(part, null, 2))}</code>;
     if (Array.isArray(part))
       return (
         <ul>
@@ -39,7 +49,10 @@ export function Value({ value, tool, caption }: { value: unknown; tool: string; 
       );
     return (
       <dl>
-        {entries.map(([name, field]) => [<dt>{fieldLabel(tool, name, texts)}</dt>, <dd>{draw(field, depth + 1)}</dd>])}
+        {entries.map(([name, field]) => [
+          <dt>{show(fieldLabel(tool, name, texts))}</dt>,
+          <dd>{draw(field, depth + 1)}</dd>,
+        ])}
       </dl>
     );
   }
