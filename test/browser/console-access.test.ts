@@ -99,6 +99,51 @@ test("an expired token leads to the sign-in, and then back to the same screen", 
   await desk.shows("Every outcome is known");
 });
 
+test("another tab's token goes only to a tab that has just opened without one", async () => {
+  const { token } = newTenant();
+  const desk = await visit();
+  const newTab = async () => {
+    const tab = consoleOn(await desk.page.context().newPage());
+    await tab.page.goto(desk.page.url());
+    return tab;
+  };
+  await desk.button("Sign in").waitFor();
+  const [expired, colleague] = [await newTab(), await newTab()];
+  await expired.signInWithToken(await token());
+  await expired.button("Sign out").waitFor();
+  await colleague.signInWithToken(await token({ subject: "second" }));
+  await colleague.button("Sign out").waitFor();
+  await expired.page.evaluate("sessionStorage.setItem(Object.keys(sessionStorage)[0], 'expired')");
+  await expired.page.reload();
+  await expired.shows("Your sign-in has expired.");
+
+  await (await newTab()).shows("second");
+  for (const tab of [desk, expired]) expect(await tab.page.evaluate(STORAGE)).toBe('[{},{},"",null]');
+});
+
+test("when the app's login becomes someone else's, nothing is done under the old name", async () => {
+  const { tenant, conversation } = newTenant();
+  const { admin, path } = await conversation("Help");
+  await admin.handOff();
+  const desk = await visit(path);
+  async function logIn(subject: string) {
+    const value = encodeURIComponent(JSON.stringify({ subject, tenant, scopes: ["read", "operate"] }));
+    await desk.page.context().addCookies([{ name: "login", value, url: fixture.worker.origin }]);
+  }
+  const name = () => desk.page.getByTitle("Signed in").textContent();
+  await logIn("first");
+  await desk.page.reload();
+  await desk.button("Hand back").waitFor();
+  await logIn("second");
+  await desk.reply("From whom?");
+  await eventually(name).toBe("second");
+  expect(JSON.stringify(await admin.getMessages())).not.toContain("From whom?");
+
+  await logIn("third");
+  await desk.page.evaluate(`dispatchEvent(new Event("focus"))`);
+  await eventually(name).toBe("third");
+});
+
 test("the app's own login needs no form, also from another origin", async () => {
   const { tenant, conversation } = newTenant();
   const { reply, path } = await conversation("Hello");

@@ -3,7 +3,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { accessibilityFaults, eventually } from "./chromium.ts";
 import { startConsole } from "./console.ts";
 
-const { fixture, newTenant, close } = await startConsole();
+const { fixture, visit, newTenant, close } = await startConsole();
 afterAll(close);
 
 const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true, colorScheme: "dark" } as const;
@@ -45,6 +45,9 @@ describe("conversations", () => {
     await desk.shows("Where is my rope?");
     await page.getByLabel("Search").fill(boots.sessionId);
     await eventually(desk.titles).toEqual(["Do these boots fit?"]);
+    await desk.shows("0+ tokens");
+    await page.getByLabel("State").selectOption("Running");
+    await desk.shows("No conversation matches");
   });
 
   test("what users, models and tools wrote stays text, and fits a phone", async () => {
@@ -202,6 +205,29 @@ describe("the timeline", () => {
     expect(await desk.page.getByText("stop pending").count()).toBe(0);
   });
 
+  test("is loaded again after a failure", async () => {
+    const { open, conversation } = newTenant();
+    const { reply, admin, run } = await conversation("Hello");
+    reply.end("Hi");
+    await admin.getRun(run.id, { wait: 10 });
+    const desk = await open();
+    // Only the timeline reads this run from its start.
+    const fromStart = new RegExp(`/(ws|events)\\?after=${run.seq - 1}$`);
+    await desk.page.evaluate(`{
+      const Socket = WebSocket;
+      window.WebSocket = function (url, protocols) {
+        if (${fromStart}.test(url)) throw new Error("No socket");
+        return new Socket(url, protocols);
+      };
+    }`);
+    await desk.page.route(fromStart, (route) => route.fulfill({ status: 429 }), { times: 1 });
+    await desk.link("Hello").click();
+    await desk.shows("The timeline could not be loaded.");
+    await desk.button("Try again").click();
+    await desk.shows("Round 1");
+    expect(await desk.page.getByText("could not be loaded").count()).toBe(0);
+  });
+
   test("gives a stopped reply its time to the first token", async () => {
     const { open, conversation } = newTenant();
     const { reply, path } = await conversation("Tell a story");
@@ -280,6 +306,25 @@ describe("the inbox", () => {
     await desk.button("Approve").click();
     await desk.shows("second got there first");
     await desk.shows(outcome);
+  });
+
+  test("an input that has changed since it was shown is not approved unseen", async () => {
+    const { conversation, token } = newTenant();
+    const { reply, handlers } = await conversation("Refund it");
+    reply.end({ call: "refund", input: { cents: 9000 } });
+    const desk = await visit("/inbox");
+    // The inbox is still as it was before the user replaced the input.
+    await desk.page.route(/\/calls\?/, async (route) => {
+      await route.fulfill({ body: (await (await route.fetch()).text()).replace('"cents":9000', '"cents":5') });
+    });
+    await desk.signInWithToken(await token());
+    await desk.button("Approve").click();
+    await desk.shows("The input has changed");
+    await desk.call("refund").getByRole("group", { name: "Input" }).getByText("9000").waitFor();
+    await desk.button("Approve").click();
+    await desk.shows("Approved by first (you),");
+    expect((await handlers.next()).asked.input).toEqual({ cents: 9000 });
+    await desk.page.unrouteAll({ behavior: "ignoreErrors" });
   });
 
   test("a call whose conversation is erased says so, and cannot be decided", async () => {

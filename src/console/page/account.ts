@@ -13,11 +13,14 @@ export interface Account {
   directory: DirectoryClient;
   may: (scope: Scope) => boolean;
   signOut: () => void;
+  /** Rejects unless a request would still be made as this person. */
+  confirm: () => Promise<void>;
   /** Gets each request's error, since any of them can be the first to find that the sign-in has expired. */
   onError: (error: unknown) => void;
 }
 
-export function accountOf({ subject, tenant, scopes, token }: Staff, login: Login): Account {
+export function accountOf(staff: Staff, login: Login): Account {
+  const { subject, tenant, scopes, token } = staff;
   return {
     subject,
     tenant,
@@ -25,6 +28,7 @@ export function accountOf({ subject, tenant, scopes, token }: Staff, login: Logi
     directory: directoryFor(token, tenant),
     may: (scope) => scopes.includes(scope),
     signOut: () => login.signOut(),
+    confirm: () => login.confirm(staff),
     onError(error) {
       if (error instanceof BelayError && error.status === 401) void login.check();
     },

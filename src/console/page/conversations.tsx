@@ -3,9 +3,9 @@ import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Summary } from "../../client/index.ts";
 import type { SessionsQuery } from "../../protocol/directory/sessions.ts";
-import { count, dollars, OUTCOMES, type Status } from "../timeline/words.ts";
+import { OUTCOMES, type Status } from "../timeline/words.ts";
 import { useAccount } from "./account.ts";
-import { capitalized, exactTime, plural, STATES, tokensOf } from "./format.ts";
+import { capitalized, exactTime, plural, STATES, usageInBrief } from "./format.ts";
 import { Icon } from "./icons.tsx";
 import { Badge, Heading, Time } from "./parts.tsx";
 import { useSnapshot } from "./requests.ts";
@@ -15,6 +15,7 @@ import { useSummary } from "./summary.ts";
 
 const PAGE_SIZE = 50;
 const TYPING_MS = 300;
+const NAMED_POLL_MS = 5000;
 const PERIODS: Partial<Record<string, { name: string; hours: number }>> = {
   "1h": { name: "Last hour", hours: 1 },
   "24h": { name: "Last 24 hours", hours: 24 },
@@ -25,16 +26,20 @@ const PERIODS: Partial<Record<string, { name: string; hours: number }>> = {
 export function Conversations({ params }: { params: Params }): VNode {
   const { directory, onError } = useAccount();
   const { q, state, stopReason, owner, since, cursor } = params;
-  const watch = useMemo(() => {
-    // A value that someone has mistyped in the URL is left for the server to name.
-    const query = { q, state, stopReason, owner, since: timeOf(since), cursor, limit: PAGE_SIZE } as SessionsQuery;
-    return directory.watchSessions(query);
-  }, [directory, q, state, stopReason, owner, since, cursor]);
+  // A value that someone has mistyped in the URL is left for the server to name.
+  const filters = useMemo(
+    () => ({ state, stopReason, owner, since: timeOf(since) }) as SessionsQuery,
+    [state, stopReason, owner, since],
+  );
+  const watch = useMemo(
+    () => directory.watchSessions({ ...filters, q, cursor, limit: PAGE_SIZE }),
+    [directory, filters, q, cursor],
+  );
   const view = useSnapshot(watch);
   useEffect(() => onError(view.error), [view.error]);
 
   // Logs name a session by its id, which search does not read.
-  const named = useSummary(q?.trim());
+  const named = useSummary(q?.trim(), NAMED_POLL_MS, filters);
   const isFiltered = !!(q ?? state ?? stopReason ?? owner ?? since);
   const sessions = named && !cursor ? [named, ...view.sessions.filter(({ id }) => id !== named.id)] : view.sessions;
 
@@ -179,7 +184,7 @@ function Table({ sessions, params }: { sessions: Summary[]; params: Params }): V
             <td class="owner">
               {owner && <Link href={hrefOf("", { ...params, owner, cursor: undefined })}>{owner}</Link>}
             </td>
-            <td class="number quiet usage">{usage.cost ? dollars(usage.cost) : `${count(tokensOf(usage))} tokens`}</td>
+            <td class="number quiet usage">{usageInBrief(usage)}</td>
             <td class="number quiet">
               <Time at={updatedAt} />
             </td>

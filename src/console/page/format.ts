@@ -1,5 +1,5 @@
 import { BelayError, type Summary, type Usage } from "../../client/index.ts";
-import { count, type Status } from "../timeline/words.ts";
+import { count, dollars, type Status } from "../timeline/words.ts";
 
 export const STATES: Record<Summary["state"], Status> = {
   running: ["running", "busy"],
@@ -18,6 +18,12 @@ export function plural(amount: number, noun: string): string {
 
 export function tokensOf({ inputTokens, outputTokens }: Usage): number {
   return inputTokens + outputTokens;
+}
+
+/** The cost, or else the tokens. A plus sign says that more may have been used. */
+export function usageInBrief(usage: Usage): string {
+  const more = usage.complete ? "" : "+";
+  return usage.cost ? dollars(usage.cost) + more : `${count(tokensOf(usage))}${more} tokens`;
 }
 
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });

@@ -12,7 +12,10 @@ export interface SignedOut {
   mayResume?: boolean;
 }
 type LoginState = { status: "checking" } | { status: "signed_in"; staff: Staff } | SignedOut;
-type TabMessage = { type: "opened" } | { type: "signed_out" } | { type: "token"; token: string };
+type TabMessage =
+  | { type: "opened"; tab: number }
+  | { type: "signed_out" }
+  | { type: "token"; token: string; forTab: number };
 
 const NAME = `belay-console:${BASE_PATH}`;
 /** Stored in place of a token, so that a reload does not sign the app's login straight back in. */
@@ -26,11 +29,15 @@ const CHECK_MS = 30_000;
 export class Login {
   readonly #listeners = new Set<() => void>();
   readonly #tabs = new BroadcastChannel(NAME);
+  /** Every tab hears each message, and this tells which tab a token is meant for. */
+  readonly #tabId = Math.random();
   #state: LoginState = { status: "checking" };
   #nextCheck?: number;
 
   constructor() {
     this.#tabs.addEventListener("message", ({ data }) => this.#receive(data as TabMessage));
+    addEventListener("focus", () => void this.check());
+    document.addEventListener("visibilitychange", () => document.hidden || void this.check());
     if (storedToken() && read("sessionStorage", LAST_SIGN_OUT) !== read("localStorage", LAST_SIGN_OUT)) store("");
     if (stored() === SIGNED_OUT) this.#state = { status: "signed_out", mayResume: true };
     else void this.resume();
@@ -65,7 +72,8 @@ export class Login {
       if (!isRefusal(error)) return this.#set({ status: "signed_out", notice: explain(error), mayResume: true });
       const notice = token ? "Your sign-in has expired. Sign in again." : error.status === 403 ? error.message : "";
       this.#signOut({ notice });
-      this.#send({ type: "opened" });
+      // A tab whose sign-in has expired must not go on as whoever is signed in elsewhere.
+      if (!token) this.#send({ type: "opened", tab: this.#tabId });
     }
   }
 
@@ -80,6 +88,14 @@ export class Login {
     const [old, now] = [before.staff, staff].map((each) => JSON.stringify({ ...each, expiresAt: "" }));
     if (old === now) this.#checkLater(staff);
     else this.#signIn(staff);
+  }
+
+  /** Throws unless this person is still signed in. A token is always one person's, but the app's login can change. */
+  async confirm({ token, tenant, subject }: Staff): Promise<void> {
+    if (token) return;
+    await this.check();
+    const staff = this.#state.status === "signed_in" ? this.#state.staff : undefined;
+    if (staff?.tenant !== tenant || staff.subject !== subject) throw new Error("You are no longer signed in.");
   }
 
   signOut(): void {
@@ -104,8 +120,9 @@ export class Login {
     const state = this.#state;
     if (message.type === "signed_out") this.#leave();
     if (message.type === "opened" && state.status === "signed_in" && state.staff.token)
-      this.#send({ type: "token", token: state.staff.token });
-    if (message.type === "token" && state.status === "signed_out") void this.#adopt(message.token);
+      this.#send({ type: "token", token: state.staff.token, forTab: message.tab });
+    if (message.type === "token" && message.forTab === this.#tabId && state.status === "signed_out")
+      void this.#adopt(message.token);
   }
 
   /** Takes another tab's token, unless someone signs in or out while it is being checked. */

@@ -77,6 +77,7 @@ export function useAction(): Action {
     isBusy.current = true;
     setState({ isBusy: true });
     try {
+      await account?.confirm();
       await request();
       setState({ isBusy: false });
     } catch (error) {

@@ -13,14 +13,14 @@ const STOP_POLL_MS = 750;
  * Reads the run's stored events. It reads only while the view knows more than they do, so an early run of a long
  * conversation does not load all that came after it.
  */
-export function useLayout(client: Client, run: RunView): { layout: Layout; hasFailed: boolean } {
+export function useLayout(client: Client, run: RunView): { layout: Layout; hasFailed: boolean; retry: () => void } {
   const [events, setEvents] = useState<StoredEvent[]>([]);
   const [hasFailed, setFailed] = useState(false);
   const layout = useMemo(() => layOut(events), [events]);
   const isBehind = !hasCaughtUp(layout, run);
 
   useEffect(() => {
-    if (!isBehind) return undefined;
+    if (!isBehind || hasFailed) return undefined;
     const reading = new AbortController();
     const onFrame = (frame: Frame): void => {
       if (!("seq" in frame) || frame.runId !== run.id) return;
@@ -29,9 +29,9 @@ export function useLayout(client: Client, run: RunView): { layout: Layout; hasFa
     const after = events.at(-1)?.seq ?? run.seq - 1;
     client.events({ after, signal: reading.signal, onFrame }).catch(() => setFailed(true));
     return () => reading.abort();
-  }, [client, isBehind]);
+  }, [client, isBehind, hasFailed]);
 
-  return { layout, hasFailed };
+  return { layout, hasFailed, retry: () => setFailed(false) };
 }
 
 function hasCaughtUp({ rows, end }: Layout, { rounds }: RunView): boolean {

@@ -8,7 +8,7 @@ import { duration, OUTCOMES, type Status, tokensInAndOut } from "./words.ts";
 
 /** One run's figures, and its rounds, calls, stop and settlements over time. Give it the run's id as its key. */
 export function Timeline({ client, run }: { client: Client; run: RunView }): VNode {
-  const { layout, hasFailed } = useLayout(client, run);
+  const { layout, hasFailed, retry } = useLayout(client, run);
   const isAtWork = layout.rows.some(({ bars }) => bars.some(({ phase, to }) => !to && phase !== "asking"));
   const pendingStop = usePendingStop(client, run.id, !run.result && isAtWork);
   const phases = new Set<string>(layout.rows.flatMap(({ bars }) => bars.map(({ phase }) => phase)));
@@ -19,7 +19,16 @@ export function Timeline({ client, run }: { client: Client; run: RunView }): VNo
       <Figures run={run} pendingStop={run.result ? undefined : pendingStop} />
       <div class="plot" role="group" aria-label="Timeline" tabIndex={0}>
         {layout.rows.length > 0 && <Plot layout={layout} wasStopped={!!run.result?.cancel} />}
-        {(hasFailed || !layout.rows.length) && <p>{hasFailed ? "The timeline could not be loaded." : instead}</p>}
+        {hasFailed ? (
+          <p role="alert">
+            The timeline could not be loaded.{" "}
+            <button type="button" class="link" onClick={retry}>
+              Try again
+            </button>
+          </p>
+        ) : (
+          !layout.rows.length && <p>{instead}</p>
+        )}
       </div>
       <p class="legend">
         {Object.entries(PHASES)

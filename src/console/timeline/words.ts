@@ -1,5 +1,7 @@
 // The words and numbers in which the timeline and the console describe runs and calls.
 import type { AgentResult, Call, Usage } from "../../client/index.ts";
+import type { Json } from "../../protocol/json.ts";
+import { visible } from "../../widget/element/visible.ts";
 
 export type Tone = "busy" | "asks" | "good" | "warn" | "bad" | "idle";
 
@@ -65,7 +67,7 @@ export function count(value: number): string {
 export function tokensInAndOut({ inputTokens, outputTokens, cost, complete }: Usage): string {
   const known = `${count(inputTokens)} / ${count(outputTokens)}${cost === undefined ? "" : ` · ${dollars(cost)}`}`;
   if (complete) return known;
-  return inputTokens ? `${known}, or more` : "not reported";
+  return inputTokens || outputTokens || cost ? `${known}, or more` : "not reported";
 }
 
 /** A call's first plain values, which tell it from the other calls of its tool. */
@@ -75,8 +77,17 @@ export function detailOf({ input }: Call): string {
   return visible(plain.join(", ").slice(0, 80));
 }
 
-/** Spells out, as JSON would, the characters that reorder text or take no room, with which an input could read as another. */
-export function visible(text: string): string {
-  const hidden = /[\p{Bidi_Control}\u200b\u2060\ufeff]/gu;
-  return text.replace(hidden, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+/** A value as JSON. A string goes without its quotes, unless it could then be taken for another value. */
+export function exactText(value: Json = null): string {
+  const isPlain = typeof value === "string" && !/^$|^\s|\s$|\\u/.test(value) && !isJson(value);
+  return visible(isPlain ? value : JSON.stringify(value, null, 2));
+}
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
 }

@@ -4,7 +4,8 @@ import { useState } from "preact/hooks";
 import { BelayError, type Call, type Client } from "../../../client/index.ts";
 import { awaitedOperation, isOpen } from "../../../protocol/calls.ts";
 import { denial } from "../../../widget/element/denial.ts";
-import { statusOf, visible } from "../../timeline/words.ts";
+import { visible } from "../../../widget/element/visible.ts";
+import { statusOf } from "../../timeline/words.ts";
 import { useAccount } from "../account.ts";
 import { ActionButton, Confirm } from "../parts.tsx";
 import { useAction } from "../requests.ts";
@@ -53,6 +54,18 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
   const settle = (body: Parameters<Client["settle"]>[1]): Promise<void> =>
     record(client.settle(id, body), (latest) => latest.settlement?.by);
 
+  /** A user who may decide the call may also replace its input, and it can then wait again under the same id. */
+  async function approve(): Promise<void> {
+    if (call.approver !== "user") return decide({ decision: true });
+    const latest = await client.getCall(id);
+    if (latest.status === "awaiting_approval" && JSON.stringify(latest.input) !== JSON.stringify(input)) {
+      onChange?.(latest);
+      throw new Error("The input has changed since it was shown, so nothing was approved. Read it again.");
+    }
+    // With the input named, a change at the last moment cannot take its place.
+    return decide({ decision: true, input });
+  }
+
   async function cancel(): Promise<void> {
     await client.cancelToolCall(id);
     onChange?.(await client.getCall(id));
@@ -63,7 +76,7 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
       <div class="buttons">
         {mayDecide && (
           <>
-            <ActionButton class="primary" action={action} request={() => decide({ decision: true })}>
+            <ActionButton class="primary" action={action} request={approve}>
               Approve
             </ActionButton>
             {input !== undefined && (

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { Json } from "../../../protocol/json.ts";
-import { visible } from "../../timeline/words.ts";
+import { visible } from "../../../widget/element/visible.ts";
+import { exactText } from "../../timeline/words.ts";
 
 /** A call's input or output, whole and with its fields' own names, so that a person decides on exactly what will run. */
 export function Value({ name, value }: { name: string; value: Json | undefined }): VNode | null {
@@ -10,16 +11,12 @@ export function Value({ name, value }: { name: string; value: Json | undefined }
     <div class="value" role="group" aria-label={name} tabIndex={0}>
       <small>{name}</small>
       {fields.length ? (
-        <dl>{fields.map(([field, each]) => [<dt>{visible(field)}</dt>, <dd>{textOf(each)}</dd>])}</dl>
+        <dl>{fields.map(([field, each]) => [<dt>{visible(field)}</dt>, <dd>{exactText(each)}</dd>])}</dl>
       ) : (
-        <pre>{textOf(value)}</pre>
+        <pre>{exactText(value)}</pre>
       )}
     </div>
   );
-}
-
-function textOf(value: Json = null): string {
-  return visible(typeof value === "string" && value ? value : JSON.stringify(value, null, 2));
 }
 
 export function parseJson(text: string | undefined): Json {
