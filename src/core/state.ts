@@ -111,7 +111,7 @@ export interface Head {
   leafId?: string;
   /** The history has a fork or an appended message. */
   historyEdited?: true;
-  /** The seq at the last request for a reply. A model has read the calls that opened up to then. */
+  /** The seq at the last request for a reply or a summary. A model has read the calls that opened up to then. */
   askedAt?: number;
   /** The length of the log of updates, and how many of them have been told on some branch. */
   updates?: { count: number; told: number };

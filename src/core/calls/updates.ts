@@ -1,6 +1,7 @@
 // Which changes to a call the model must be told of. They form a log, and each branch of the history reads it once.
 import { sameJson } from "../../protocol/json.ts";
 import type { Change } from "../change.ts";
+import type { State } from "../state.ts";
 import { isCutShort, isUnresolved, snapshotOf } from "./read.ts";
 import type { CallRecord } from "./records.ts";
 
@@ -22,10 +23,15 @@ function isNewlyUndone(before: CallRecord, after: CallRecord): boolean {
 }
 
 /** A call that no model has read yet needs no note, since its answer will say the same. */
-function isNewlySettled({ head }: Change, before: CallRecord, after: CallRecord): boolean {
+function isNewlySettled(state: State, before: CallRecord, after: CallRecord): boolean {
   if (!isCutShort(before)) return false;
   const [was, is] = [snapshotOf(before), snapshotOf(after)];
   const hasGained = (["output", "error", "effect"] as const).some((fact) => is[fact] && !sameJson(is[fact], was[fact]));
   if (after.background) return hasGained || (was.settlement === "pending" && is.settlement !== "pending");
-  return hasGained && head.askedAt !== undefined && head.askedAt >= (after.seq ?? 0);
+  return hasGained && wasRead(state, after);
+}
+
+/** Whether a model has been asked since the call opened. */
+export function wasRead({ head }: State, call: CallRecord): boolean {
+  return (head.askedAt ?? -1) >= (call.seq ?? 0);
 }

@@ -34,10 +34,8 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
       if (next.request.purpose.kind === "reply" && joinSteering(change, run)) return takeStep(run, { kind: "prepare" });
       // A call may have settled since the prompt was built, and the model must not read what is no longer true.
       if ((next.seq ?? change.head.seq) !== change.head.seq) return takeStep(run, { kind: "prepare" });
-      if (next.request.purpose.kind === "reply") {
-        announceRound(change, run);
-        change.head.askedAt = change.head.seq;
-      }
+      if (next.request.purpose.kind === "reply") announceRound(change, run);
+      if (next.request.purpose.kind !== "image") change.head.askedAt = change.head.seq;
       return takeStep(run, { kind: "request", request: withStart(change, next.request) });
     case "beyondRepair":
       return beyondRepair(change, run, next.models);

@@ -2,7 +2,7 @@
 import { sameJson } from "../../protocol/json.ts";
 import type { Cancel } from "../../protocol/shapes/result.ts";
 import { cutShort, workFailed, workStopped } from "../calls/lifecycle.ts";
-import { logUpdate } from "../calls/updates.ts";
+import { logUpdate, wasRead } from "../calls/updates.ts";
 import { acceptOutput } from "../calls/outputs.ts";
 import { isUnresolved, isOpenCall, settlementOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
@@ -73,9 +73,9 @@ function whyNoAnswer({ stopReason, cancel, error }: NonNullable<Report["ending"]
 
 /** Whether the latest report tells of a call below that was undone, or that settled after a model had read of it. */
 function hasUpdateFromBelow(state: State, call: CallRecord, before: SubAgentState["calls"]): boolean {
-  const wasRead = !isUnresolved(call) && (state.head.askedAt ?? -1) >= (call.seq ?? 0);
+  const isAnswerRead = !isUnresolved(call) && wasRead(state, call);
   const changed = startedCalls({ children: deref(state, call.subAgent?.calls)?.changed });
-  const updated = changed.filter((child) => child.undo?.state === "done" || (wasRead && laterOutcomeOf(child)));
+  const updated = changed.filter((child) => child.undo?.state === "done" || (isAnswerRead && laterOutcomeOf(child)));
   // The whole chain is read only when it must be.
   const known = updated.length && before ? startedCalls(allChildren(state, before)) : [];
   return updated.some(

@@ -47,6 +47,23 @@ describe("a summary", () => {
     expect((await writer.next()).json).toMatch(/other versions.*Order 1042\./);
   });
 
+  test("that has read a call as still finishing is followed by a note when the call settles", async () => {
+    const [writer, pay] = [mockModel({ modelId: "writer" }), manualTool()];
+    const { session, model, send } = startLongSession({ contextWindow: 900, summarize: writer, tools: { pay } });
+    const first = await send("Pay. ".repeat(300));
+    (await model.next()).call("pay");
+    const handler = await pay.execute.next();
+    await session.abort();
+    await send("Words. ".repeat(300));
+    const summary = await writer.next();
+    expect(summary.json).toContain("still finishing");
+    handler.resolve("Receipt 1042");
+    await session.call(first, "pay", "settled completed");
+
+    summary.say("A payment is still finishing.");
+    expect((await model.next()).json).toContain("Receipt 1042");
+  });
+
   test("outlives a restart, is folded into the next, and is erased with the session", async () => {
     const { session, model, writer, run, summary, addTurns, send } = await overflow();
     summary.say("First summary");
