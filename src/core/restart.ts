@@ -1,14 +1,18 @@
 import { restartCheck } from "./calls/approvals.ts";
 import { cancelFailed, workCutByRestart } from "./calls/lifecycle.ts";
-import { actionOf, unfinishedCalls } from "./calls/read.ts";
+import { actionOf, awaitedCalls, unfinishedCalls } from "./calls/read.ts";
 import type { CallRecord } from "./calls/records.ts";
 import { undoFailed } from "./calls/undo.ts";
 import { verifyEnded } from "./calls/verify.ts";
 import type { Change } from "./change.ts";
 import { endJob, jobKey } from "./jobs.ts";
 import { outboxRestarted } from "./outbox/outbox.ts";
-import { isInFlight } from "./retry.ts";
-import { runRestarted } from "./runs/requests.ts";
+import { isInFlight, MAX_RESTARTS } from "./retry.ts";
+import { endRun } from "./runs/end.ts";
+import { requestOf } from "./runs/read.ts";
+import type { ActiveRun } from "./runs/records.ts";
+import { dropReply } from "./runs/retracted.ts";
+import { takeStep } from "./runs/rounds.ts";
 
 const CUT = { status: "threw", error: "The session restarted." } as const;
 
@@ -44,4 +48,18 @@ function callRestarted(change: Change, call: CallRecord): void {
     case undefined:
       return;
   }
+}
+
+function runRestarted(change: Change, run: ActiveRun): void {
+  if (run.step.kind === "calls" || run.step.kind === "backoff") return;
+  if (run.stop && !awaitedCalls(change).length) {
+    return endRun(change, run, { stopReason: "cancelled", cancel: run.stop });
+  }
+  if (++run.attempt.restartCount >= MAX_RESTARTS) {
+    const message = `The session restarted ${MAX_RESTARTS} times in one ${run.kind === "voice" ? "conversation" : "round"}.`;
+    return endRun(change, run, { stopReason: "error", error: { code: "restarted", message } });
+  }
+  const request = requestOf(run);
+  if (request) dropReply(change, run, request);
+  takeStep(run, { kind: "prepare" });
 }

@@ -10,8 +10,8 @@ import { isWindingDown } from "../runs/read.ts";
 import { chargeGate } from "../usage/ledger.ts";
 import { startCall, cutShort, giveUp, newCheck } from "./lifecycle.ts";
 import { actionKey, actionOf, isWaitingForSlot, unresolvedCalls, namedCall } from "./read.ts";
-import type { CallRecord, CallState, CheckAction, RetryAction, Review } from "./records.ts";
-import { emitCall, moveTo, saveCall, storeError } from "./save.ts";
+import type { CallRecord, CheckAction, RetryAction, Review } from "./records.ts";
+import { emitCall, moveTo, saveCall, setAction, storeError } from "./save.ts";
 
 const YES = /^(true|y|yes|ok|okay|approved?|allow(ed)?)$/;
 const NO = /^(|false|n|no|deny|denied|reject(ed)?|declined?|refused?)$/;
@@ -81,7 +81,7 @@ export function outdateChecks(change: Change): void {
 export function restartCheck(change: Change, call: CallRecord, action: CheckAction | RetryAction, why: string): void {
   if (isWaitingForSlot(call)) return;
   const again = { ...action, contextId: change.head.contextId, restartCount: action.restartCount + 1 };
-  if (again.restartCount < MAX_RESTARTS) moveTo(change, call, { ...call.state, action: again } as CallState);
+  if (again.restartCount < MAX_RESTARTS) setAction(change, call, again);
   else if (action.kind === "retry") giveUp(change, call);
   else moveTo(change, call, { status: "failed", error: change.store(why) });
 }

@@ -184,7 +184,7 @@ export function requestCancel(change: Change, call: CutShortCall): void {
 export function cancelFailed(change: Change, call: CallRecord): void {
   if (!isCutShort(call) || call.state.action?.kind !== "cancel") return;
   const retry = afterFailure(call.state.action.retry, change.now);
-  if (retry) moveTo(change, call, { ...call.state, action: { kind: "cancel", retry } });
+  if (retry) setAction(change, call, { kind: "cancel", retry });
   else settleOrVerify(change, call, "unknown");
 }
 

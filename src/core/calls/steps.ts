@@ -15,8 +15,8 @@ import {
 import { loggedIn, loginNeeded } from "./logins.ts";
 import { acceptOutput, rejectOutput } from "./outputs.ts";
 import { actionKey, actionOf, fieldOf, isCutShort, isFinishing, isOpenCall } from "./read.ts";
-import type { CallRecord, CallState, PollAction } from "./records.ts";
-import { moveTo, storeError, storeIfChanged } from "./save.ts";
+import type { CallRecord, PollAction } from "./records.ts";
+import { moveTo, setAction, storeError, storeIfChanged } from "./save.ts";
 import { undoFailed, undone } from "./undo.ts";
 import { verifyEnded } from "./verify.ts";
 
@@ -72,7 +72,7 @@ function currentStepEnded(change: Change, call: CallRecord, step: StepWithoutOut
 function pollLater(change: Change, call: CallRecord, poll: PollAction): void {
   const delayMs = Math.min(poll.everyMs * 2 ** poll.failures, Math.max(MAX_POLL_BACKOFF_MS, poll.everyMs));
   const action = { ...poll, at: change.now + delayMs, failures: poll.failures + 1, released: undefined };
-  moveTo(change, call, { ...call.state, action } as CallState);
+  setAction(change, call, action);
 }
 
 function stillPending(change: Change, before: CallRecord, step: PendingStep): void {

@@ -1,16 +1,13 @@
-// A model request, from being prepared to its reply, its failure, or a restart that cuts it.
-import { awaitedCalls } from "../calls/read.ts";
+// A model request, from being prepared to its reply or its failure.
 import type { Change } from "../change.ts";
 import { withoutOldKeys, withoutRepeats } from "../window/omissions.ts";
 import type { PromptRefusal, Trial } from "../history/records.ts";
 import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
-import { MAX_RESTARTS } from "../retry.ts";
 import { chargeRequest } from "../usage/ledger.ts";
 import { auxiliaryFailed, auxiliaryReplied } from "./auxiliary.ts";
 import { draftOf, endRun, partialOf } from "./end.ts";
 import { allowsFallback, fallBack } from "./fallback.ts";
 import { joinSteering } from "./queue.ts";
-import { requestOf } from "./read.ts";
 import type { ActiveRun, ModelRequest, ReplyPurpose } from "./records.ts";
 import { retractReply } from "./retracted.ts";
 import { announceRound, recordRound, takeStep, withStart } from "./rounds.ts";
@@ -155,30 +152,4 @@ function tryAgain(
 function retractIfShown(change: Change, run: ActiveRun, request: ModelRequest): void {
   const draft = draftOf(change, request);
   if (draft?.chars) retractReply(change, run, draft);
-}
-
-/** A restart has cut whatever the run was doing. */
-export function runRestarted(change: Change, run: ActiveRun): void {
-  if (run.step.kind === "calls" || run.step.kind === "backoff") return;
-  if (run.stop && !awaitedCalls(change).length) {
-    return endRun(change, run, { stopReason: "cancelled", cancel: run.stop });
-  }
-  if (++run.attempt.restartCount >= MAX_RESTARTS) {
-    const message = `The session restarted ${MAX_RESTARTS} times in one ${run.kind === "voice" ? "conversation" : "round"}.`;
-    return endRun(change, run, { stopReason: "error", error: { code: "restarted", message } });
-  }
-  const request = requestOf(run);
-  if (request) dropReply(change, run, request);
-  takeStep(run, { kind: "prepare" });
-}
-
-/** Charges for a request that was cut, and takes back what readers have of it. */
-export function dropReply(
-  change: Change,
-  run: ActiveRun,
-  request: ModelRequest,
-  kind: "interrupted" | "transient" = "interrupted",
-): void {
-  chargeRequest(change, run.id, request, { ...draftOf(change, request), failure: { kind } });
-  if (request.purpose.kind === "reply") retractReply(change, run, draftOf(change, request));
 }

@@ -2,8 +2,20 @@
 import type { AgentResult } from "../../protocol/shapes/result.ts";
 import type { Change } from "../change.ts";
 import type { State } from "../state.ts";
-import { partialMessageOf } from "./end.ts";
-import type { ActiveRun, DraftRecord, RetractedReplies } from "./records.ts";
+import { chargeRequest } from "../usage/ledger.ts";
+import { draftOf, partialMessageOf } from "./end.ts";
+import type { ActiveRun, DraftRecord, ModelRequest, RetractedReplies } from "./records.ts";
+
+/** Charges for a request that was cut, and takes back what readers have of it. */
+export function dropReply(
+  change: Change,
+  run: ActiveRun,
+  request: ModelRequest,
+  kind: "interrupted" | "transient" = "interrupted",
+): void {
+  chargeRequest(change, run.id, request, { ...draftOf(change, request), failure: { kind } });
+  if (request.purpose.kind === "reply") retractReply(change, run, draftOf(change, request));
+}
 
 /** Tells readers to drop what they have of the reply in progress. */
 export function retractReply(change: Change, run: ActiveRun, draft: DraftRecord | undefined): void {

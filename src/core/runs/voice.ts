@@ -12,7 +12,7 @@ import { draftOf, endRun } from "./end.ts";
 import { send } from "./send.ts";
 import { findRun, inputsOf, roundOf, speechIn } from "./read.ts";
 import type { ActiveRun, RunEnding, RunStep } from "./records.ts";
-import { dropReply } from "./requests.ts";
+import { dropReply } from "./retracted.ts";
 import { announceRound, newAttempt, recordRound, saveRound, takeStep, withStart } from "./rounds.ts";
 
 type VoiceStep = RunStep & { kind: "voice" };

@@ -108,7 +108,7 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
       // Meanwhile the call may have been passed on to another approver.
       permitOnCall(grant, "decide", namedCall(runtime.state, callId));
     }
-    const vouched = grant.scopes.includes("approve");
+    const vouched = hasScope(grant, "approve");
     runtime.dispatch({ type: "approval", callId, decision, input, by: by ?? grant.caller.id, vouched });
     return showCall(runtime, grant, callId);
   },
