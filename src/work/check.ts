@@ -16,6 +16,7 @@ import type { LoadedAgent, WorkContext } from "./context.ts";
 import { hookContext, reasonOf } from "./hooks.ts";
 import { invocationOf } from "./invocation.ts";
 import { HOOK_TIMEOUT_MS, withTimeout } from "./timeout.ts";
+import { toolIsGone } from "./tool-call.ts";
 import { findTool, traitsOf } from "./tool-set.ts";
 
 /** A call whose handler can be started at once. */
@@ -30,10 +31,6 @@ export interface ReadyCall {
 interface Checked {
   result: WorkResult;
   ready?: ReadyCall;
-}
-
-export function toolIsGone(call: CallRecord): string {
-  return `The tool ${JSON.stringify(call.tool)} no longer exists.`;
 }
 
 export async function checkCall(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<Checked> {

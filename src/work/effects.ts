@@ -5,11 +5,11 @@ import { wholeOutput } from "../core/calls/view.ts";
 import type { StepResult } from "../core/outcomes.ts";
 import { copy, dig } from "../protocol/json.ts";
 import { parseInput } from "../tools/definition.ts";
-import { toolIsGone } from "./check.ts";
 import type { WorkContext } from "./context.ts";
-import { findToolCall, runStep } from "./handlers.ts";
-import { finishedWith, type ToolCall } from "./output.ts";
+import { runStep } from "./handlers.ts";
+import { finishedWith } from "./output.ts";
 import { passOnUndo } from "./sub-agents.ts";
+import { findToolCall, type ToolCall, toolIsGone } from "./tool-call.ts";
 
 export async function verify(ctx: WorkContext, call: CallRecord, signal: AbortSignal): Promise<StepResult> {
   const found = await findToolCall(ctx, call, signal);

@@ -12,13 +12,13 @@ import type { ToolInvocation } from "../tools/invocation.ts";
 import { LOGIN, type LoginMark } from "../tools/logins.ts";
 import { POLL_MS } from "../tools/source-runtime.ts";
 import type { TaskStep } from "../tools/tool.ts";
-import { type ReadyCall, toolIsGone } from "./check.ts";
+import type { ReadyCall } from "./check.ts";
 import type { WorkContext } from "./context.ts";
 import { invocationOf, showable } from "./invocation.ts";
-import { finishedWith, type ToolCall } from "./output.ts";
+import { finishedWith } from "./output.ts";
 import { adoptChild, PEER_TIMEOUT_MS } from "./sub-agents.ts";
 import { withTimeout } from "./timeout.ts";
-import { findTool } from "./tool-set.ts";
+import { findToolCall, type ToolCall, toolIsGone } from "./tool-call.ts";
 
 /** A sub-agent's start may have to wait for an alarm, which can be this late. */
 const LATE_ALARM_MS = 60_000;
@@ -78,18 +78,6 @@ export async function cancel(ctx: WorkContext, call: CallRecord, signal: AbortSi
   const found = await findToolCall(ctx, call, signal);
   if (!found?.tool.cancel) return { status: "toolGone", error: toolIsGone(call) };
   return runTaskStep(ctx, found, "cancel", signal, (invocation) => found.tool.cancel?.(handleOf(call), invocation));
-}
-
-/** The code for a stored call, or nothing if its tool is gone. */
-export async function findToolCall(
-  ctx: WorkContext,
-  call: CallRecord,
-  signal?: AbortSignal,
-): Promise<ToolCall | undefined> {
-  const input = deref(ctx.state, call.input);
-  const agent = await ctx.loadAgent(call.erased);
-  const tool = await findTool(ctx, agent, call, signal);
-  return tool && { agent, tool, call, input };
 }
 
 /** An error that only echoes the signal is not worth keeping. */

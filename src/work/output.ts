@@ -1,25 +1,16 @@
 // What a tool returns, checked and turned into JSON that can be stored.
 import type { ToolResultOutput } from "@ai-sdk/provider-utils";
-import type { CallRecord } from "../core/calls/records.ts";
 import { type ContentPart, isToolOutput, type ToolOutput } from "../core/history/messages.ts";
 import type { StepResult } from "../core/outcomes.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { dataOf } from "../protocol/files/tagged-data.ts";
 import { isRecord, type Json, toJson } from "../protocol/json.ts";
-import { type Definition, parseInput } from "../tools/definition.ts";
-import type { LoadedAgent, WorkContext } from "./context.ts";
+import { parseInput } from "../tools/definition.ts";
+import type { WorkContext } from "./context.ts";
 import { withTimeout } from "./timeout.ts";
+import type { ToolCall } from "./tool-call.ts";
 
 type ContentItem = Extract<ToolResultOutput, { type: "content" }>["value"][number];
-
-/** A call, with the code that does its work. */
-export interface ToolCall {
-  agent: LoadedAgent;
-  tool: Definition;
-  call: CallRecord;
-  /** The stored input. It is read before the work starts, since an erasure may remove it meanwhile. */
-  input: Json;
-}
 
 export async function finishedWith(ctx: WorkContext, toolCall: ToolCall, output: unknown): Promise<StepResult> {
   let value: Json;

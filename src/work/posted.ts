@@ -5,9 +5,9 @@ import { messageOf, Refusal } from "../protocol/errors.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseInput } from "../tools/definition.ts";
 import type { WorkContext } from "./context.ts";
-import { findToolCall } from "./handlers.ts";
 import { convertForModel } from "./output.ts";
 import { withTimeout } from "./timeout.ts";
+import { findToolCall } from "./tool-call.ts";
 
 /** A posted output is kept even if the agent's code fails. The model then reads it as it is. */
 export async function convertPostedOutput(
