@@ -1,7 +1,9 @@
 // The work of a voice conversation: one connection to the provider, from its signal to the event that ends it.
+import type { JSONSchema7, LanguageModelV4FunctionTool } from "@ai-sdk/provider";
 import { tokensIn } from "../core/window/size.ts";
 import type { VoiceEvent } from "../core/outcomes.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
+import { portableSchema } from "../model/schema/portable.ts";
 import { SAMPLE_RATE } from "../protocol/live.ts";
 import type { WorkContext } from "../work/context.ts";
 import { instructionsAndTools } from "../work/prepare.ts";
@@ -13,6 +15,8 @@ import { settingsOf } from "./option.ts";
 import { openProviderSocket, type SessionConfig } from "./provider-socket.ts";
 import { recap } from "./recap.ts";
 import { TurnTaking } from "./turn-taking.ts";
+
+type RealtimeTool = NonNullable<SessionConfig["tools"]>[number];
 
 const PCM = { type: "audio/pcm", rate: SAMPLE_RATE };
 
@@ -39,11 +43,7 @@ export async function connect(
     instructions: [instructions, recap(ctx, run, model, tokensIn([instructions, specs]))].filter(Boolean).join("\n\n"),
     inputAudioFormat: PCM,
     outputAudioFormat: PCM,
-    tools: specs.flatMap((tool) =>
-      tool.type === "function"
-        ? { type: tool.type, name: tool.name, description: tool.description, parameters: tool.inputSchema }
-        : [],
-    ),
+    tools: specs.filter((tool) => tool.type === "function").map(realtimeTool),
   };
   const config = isGoogle(model) ? withActivityDetection(common) : common;
 
@@ -68,4 +68,10 @@ export async function connect(
     socket.send({ type: model.capabilities?.startup ?? "session-update", config });
   }, fail);
   return ended.promise;
+}
+
+/** A provider refuses the whole setup over one schema. A call is not translated back, so its input is never wrapped. */
+function realtimeTool({ type, name, description, inputSchema }: LanguageModelV4FunctionTool): RealtimeTool {
+  const { schema, isWrapped } = portableSchema(inputSchema);
+  return { type, name, description, parameters: isWrapped ? inputSchema : (schema as JSONSchema7) };
 }

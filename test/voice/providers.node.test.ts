@@ -8,6 +8,13 @@ import { type GoogleConnection, type OpenAiConnection, PROVIDERS } from "./realt
 const start = useVoiceWorker();
 const audio = (ms: number) => Buffer.alloc(ms * 48);
 
+test.each(PROVIDERS)("%s is offered a tool's schema in a form that it accepts", async (provider) => {
+  const inputSchema = { $ref: "#/$defs/Order", $defs: { Order: { properties: { ids: { type: "array" } } } } };
+  const { upstream } = await (await start(provider, { inputSchema })).connect();
+  expect(upstream.schema).toMatchObject({ type: "object", properties: { ids: { type: "array", items: {} } } });
+  expect(upstream.schema).not.toHaveProperty("$ref");
+});
+
 describe("google", () => {
   test("thoughts are reasoning, and no part of the captions or the reply", async () => {
     const { session, connect } = await start("google");

@@ -14,6 +14,8 @@ const pcm = (ms: number) => Buffer.alloc(ms * BYTES_PER_MS, 1).toString("base64"
 export abstract class Connection {
   instructions = "";
   tools: string[] = [];
+  /** The input schema of the first tool. */
+  schema: unknown;
   audioBytes = 0;
   readonly typed: string[] = [];
   readonly outputs: { id: string; output: string }[] = [];
@@ -162,6 +164,7 @@ export class OpenAiConnection extends Connection {
     if (type === "session.update") {
       this.instructions = session.instructions;
       this.tools = session.tools?.map(({ name }) => name) ?? [];
+      this.schema = session.tools?.[0]?.parameters;
       this.detection = session.audio.input.turn_detection;
       this.send({ type: "session.updated" });
     } else if (type === "input_audio_buffer.commit" || type === "input_audio_buffer.clear") {
@@ -192,7 +195,11 @@ export class OpenAiConnection extends Connection {
 
 interface OpenAiEvent {
   type: string;
-  session: { instructions: string; tools?: { name: string }[]; audio: { input: { turn_detection: unknown } } };
+  session: {
+    instructions: string;
+    tools?: { name: string; parameters: unknown }[];
+    audio: { input: { turn_detection: unknown } };
+  };
   item: { type: string; content: { text: string }[]; call_id: string; output: string };
   audio: string;
   item_id: string;
@@ -239,6 +246,7 @@ export class GoogleConnection extends Connection {
     if (setup) {
       this.instructions = setup.systemInstruction.parts[0]!.text;
       this.tools = setup.tools?.[0]?.functionDeclarations.map(({ name }) => name) ?? [];
+      this.schema = setup.tools?.[0]?.functionDeclarations[0]?.parametersJsonSchema;
       this.detection = setup.realtimeInputConfig?.automaticActivityDetection;
       this.#isManual = !!setup.realtimeInputConfig?.automaticActivityDetection?.disabled;
       this.#isSetUp = true;
@@ -272,7 +280,7 @@ export class GoogleConnection extends Connection {
 interface GoogleMessage {
   setup?: {
     systemInstruction: { parts: { text: string }[] };
-    tools?: { functionDeclarations: { name: string }[] }[];
+    tools?: { functionDeclarations: { name: string; parametersJsonSchema: unknown }[] }[];
     realtimeInputConfig?: { automaticActivityDetection?: { disabled?: boolean } };
   };
   realtimeInput?: { audio?: { data: string }; text?: string; activityStart?: object; activityEnd?: object };

@@ -26,6 +26,8 @@ export interface Setup {
   modelId?: string;
   realtimeId?: string;
   mcpUrl?: string;
+  /** Of every tool. */
+  inputSchema?: object;
 }
 
 const tracing = otlp(({ OTLP_URL: url }: Env) => (url ? { url } : undefined));
@@ -42,7 +44,8 @@ const agent: AgentFactory<Env> = (_env, { context }) => {
     if (!response.ok) throw new Error(await response.text());
     return response.json<never>();
   };
-  const shape = { description: "A tool", background, inputSchema: z.object({ note: z.string().optional() }) };
+  const inputSchema = setup.inputSchema ?? z.object({ note: z.string().optional() });
+  const shape = { description: "A tool", background, inputSchema };
   const remote = (name: string, needsApproval = false) =>
     tool({
       ...shape,
