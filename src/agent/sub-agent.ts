@@ -5,7 +5,7 @@ import { checkOptions, type Rules } from "../protocol/options.ts";
 import { type Json, toJson } from "../protocol/json.ts";
 import { OutputSchema } from "../protocol/output-schema.ts";
 import { TOOL_OPTION_RULES } from "../tools/check.ts";
-import type { Definition } from "../tools/definition.ts";
+import { type Definition, isBareSchema } from "../tools/definition.ts";
 import type { ToolOptions } from "../tools/tool.ts";
 import { AGENT_RULES } from "./check.ts";
 import type { AgentOptions } from "./options.ts";
@@ -82,8 +82,7 @@ export function subAgent(options: CallOptions & OwnOptions): SubAgent {
 }
 
 function asJsonSchema(given: NonNullable<CallOptions["outputSchema"]>): Record<string, Json> {
-  const isBare = typeof given === "object" && !("~standard" in given) && !("jsonSchema" in given);
-  const schema = isBare ? given : asSchema(given as FlexibleSchema<unknown>).jsonSchema;
+  const schema = isBareSchema(given) ? given : asSchema(given).jsonSchema;
   const { data, error } = OutputSchema.safeParse(schema instanceof Promise ? undefined : toJson(schema));
   if (data) return data;
   throw new TypeError(

@@ -1,6 +1,6 @@
 // Any kind of tool, as the runtime reads it.
 import type { JSONSchema7, LanguageModelV4FunctionTool, LanguageModelV4ProviderTool } from "@ai-sdk/provider";
-import { asSchema, type FlexibleSchema } from "@ai-sdk/provider-utils";
+import { asSchema } from "@ai-sdk/provider-utils";
 import { messageOf } from "../protocol/errors.ts";
 import { isRecord, type Json, toJson } from "../protocol/json.ts";
 import { createValidator } from "./json-schema.ts";
@@ -62,11 +62,13 @@ function schemaOf({ inputSchema }: Definition): Schema {
   return schema;
 }
 
+/** Whether it is plain JSON Schema, and not one of the kinds that the AI SDK reads. */
+export function isBareSchema(given: Definition["inputSchema"]): given is JSONSchema7 {
+  return typeof given === "object" && !("~standard" in given) && !("jsonSchema" in given);
+}
+
 function readSchema(given: Definition["inputSchema"]): Schema {
-  const bare = typeof given === "object" && !("~standard" in given) && !("jsonSchema" in given);
-  const schema = bare
-    ? { jsonSchema: given as JSONSchema7, validate: undefined }
-    : asSchema(given as FlexibleSchema<unknown>);
+  const schema = isBareSchema(given) ? { jsonSchema: given, validate: undefined } : asSchema(given);
   // Not every Standard Schema can describe itself. The model then learns its shape from the errors.
   const opaque = "~standard" in given && given["~standard"].vendor !== "zod" && !("jsonSchema" in given["~standard"]);
   const json = async (): Promise<JSONSchema7> => (opaque ? { type: "object", properties: {} } : schema.jsonSchema);
