@@ -42,3 +42,20 @@ test("a call in a voice conversation never goes to the background", async () => 
   expect(await session.call("live", "lookup", "completed")).not.toHaveProperty("background");
   expect(await session.listRuns()).toHaveLength(1);
 });
+
+test("the next run gets a note when a call that only a voice model has read is settled", async () => {
+  const { connect, session, mock } = await start("openai", { finishOnStop: true });
+  const { client, upstream } = await connect();
+  upstream.call("save");
+  const save = await mock.tool("save").next();
+  await session.cancelToolCall(await session.call("live", "save", "running"));
+  await upstream.asked(1);
+  upstream.say("It may not have been saved.");
+  await client.sees("round.replied", ({ round }) => round === 2);
+  save.reply("saved as 41");
+  await session.call("live", "save", "settled completed");
+
+  client.send({ type: "end" });
+  await session.result("live");
+  expect((await session.result(await session.send("Thanks"))).text).toMatch(/<app_note>[^<]*save.*saved as 41/);
+});

@@ -10,7 +10,7 @@ import { allowsFallback, fallBack } from "./fallback.ts";
 import { joinSteering } from "./queue.ts";
 import type { ActiveRun, ModelRequest, ReplyPurpose } from "./records.ts";
 import { retractReply } from "./retracted.ts";
-import { announceRound, recordRound, takeStep, withStart } from "./rounds.ts";
+import { announceRound, beginRequest, recordRound, takeStep } from "./rounds.ts";
 import { endOrAskForCorrection } from "./typed-answer.ts";
 
 const FILTERED = "The provider's content filter stopped the reply.";
@@ -32,8 +32,7 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
       // A call may have settled since the prompt was built, and the model must not read what is no longer true.
       if ((next.seq ?? change.head.seq) !== change.head.seq) return takeStep(run, { kind: "prepare" });
       if (next.request.purpose.kind === "reply") announceRound(change, run);
-      if (next.request.purpose.kind !== "image") change.head.askedAt = change.head.seq;
-      return takeStep(run, { kind: "request", request: withStart(change, next.request) });
+      return takeStep(run, { kind: "request", request: beginRequest(change, next.request) });
     case "beyondRepair":
       return beyondRepair(change, run, next.models);
   }

@@ -76,7 +76,9 @@ export function recordRound(change: Change, run: ActiveRun, request: ModelReques
   return calls.length;
 }
 
-/** Only a span needs to know when a request was made. */
-export function withStart(change: Change, request: ModelRequest): ModelRequest {
+/** Notes how much of the session a request reads, and returns the request to store. */
+export function beginRequest(change: Change, request: ModelRequest): ModelRequest {
+  if (request.purpose.kind !== "image") change.head.askedAt = change.head.seq;
+  // Only a span needs to know when a request was made.
   return change.tracing ? { ...request, startedAt: change.now } : request;
 }

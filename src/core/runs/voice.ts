@@ -13,7 +13,7 @@ import { send } from "./send.ts";
 import { findRun, inputsOf, roundOf, speechIn } from "./read.ts";
 import type { ActiveRun, RunEnding, RunStep } from "./records.ts";
 import { dropReply } from "./retracted.ts";
-import { announceRound, newAttempt, recordRound, saveRound, takeStep, withStart } from "./rounds.ts";
+import { announceRound, beginRequest, newAttempt, recordRound, saveRound, takeStep } from "./rounds.ts";
 
 type VoiceStep = RunStep & { kind: "voice" };
 
@@ -60,7 +60,7 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
     case "heard":
       return addSpeech(change, run, Math.min(event.round, run.rounds + 1), event.text);
     case "began":
-      step.request = withStart(change, event.request);
+      step.request = beginRequest(change, event.request);
       return announceRound(change, run);
     case "replied":
       return replied(change, run, step, event.reply);
