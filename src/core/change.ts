@@ -127,7 +127,8 @@ export class Change implements State, Changes {
 
   /** Stores an event, and returns its seq. */
   emit(event: NewEvent): number {
-    const record: EventRecord = { ...event, seq: ++this.head.seq, at: new Date(this.now).toISOString() };
+    const at = this.events[0]?.at ?? new Date(this.now).toISOString();
+    const record: EventRecord = { ...event, seq: ++this.head.seq, at };
     if (this.#values.length) record.values = this.#values.splice(0);
     this.events.push(record);
     this.frames.push(record);

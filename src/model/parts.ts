@@ -4,14 +4,20 @@ import type { Json } from "../protocol/json.ts";
 
 export type PromptPart = Exclude<LanguageModelV4Message["content"], string>[number];
 
-/** Replaces each part of a prompt. The given prompt is cached between requests, and is never changed. */
+/** Replaces each part of a prompt. The given prompt is never changed, and a message with no new part is shared with it. */
 export function mapParts(
   prompt: LanguageModelV4Prompt,
   replace: (part: PromptPart, message: LanguageModelV4Message) => PromptPart,
 ): LanguageModelV4Prompt {
   return prompt.map((message) => {
     if (message.role === "system") return message;
-    return { ...message, content: message.content.map((part) => replace(part, message)) } as LanguageModelV4Message;
+    const given: PromptPart[] = message.content;
+    let content: PromptPart[] | undefined;
+    for (let index = 0; index < given.length; index++) {
+      const part = replace(given[index]!, message);
+      if (part !== given[index]) (content ??= [...given])[index] = part;
+    }
+    return content ? ({ ...message, content } as LanguageModelV4Message) : message;
   });
 }
 

@@ -24,7 +24,10 @@ export function copy<Value>(value: Value): Value {
   if (!isRecord(value)) return value;
   if (Array.isArray(value)) return value.map(copy) as Value;
   const copied: Record<string, unknown> = { ...value };
-  for (const key of Object.keys(copied)) if (isRecord(copied[key])) copied[key] = copy(copied[key]);
+  for (const key in copied) {
+    const inner = copied[key];
+    if (isRecord(inner)) copied[key] = copy(inner);
+  }
   return copied as Value;
 }
 

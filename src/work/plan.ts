@@ -45,6 +45,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
   if (auxiliary) return auxiliary;
 
   const opening = openingOf(state, setup, window);
+  const size = totalOf(segments);
   const prompt = opening.concat(promptOf(state, segments, { describesImages: !!agent.describeImages, model }));
   return {
     purpose: {
@@ -60,8 +61,8 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
       prompt,
       tools: tools.specs.length ? tools.specs : undefined,
     },
-    tokens: totalOf(segments).tokens + tokensIn(opening) + tools.tokens,
-    bytes: totalOf(segments).bytes,
+    tokens: size.tokens + tokensIn(opening) + tools.tokens,
+    bytes: size.bytes,
     tools: tools.byName,
     seq: state.head.seq,
   };

@@ -36,20 +36,29 @@ const NEEDS_REPLY_AFTER_ANSWER = /(mi[sx]|code|dev|mini|magi|pix|vox)s?tral/i;
 export function promptOf(state: State, segments: MeasuredSegment[], options: PromptOptions): LanguageModelV4Prompt {
   const prompt: Message[] = [];
   const isLazy = totalOf(segments).bytes > MAX_HELD_BYTES;
+  const attach = (segment: Position, file: FilePart): TextPart | LanguageModelV4FilePart => {
+    const isDescribed = options.describesImages && isImage(file);
+    const text = isDescribed ? state.get(`description/${imageKeyOf(segment, file)}`) : undefined;
+    if (text) return { type: "text", text: `[An image, described: ${escapeMarks(text.toWellFormed())}]` };
+    return isDescribed ? fileMark(file) : withData(state, file, isLazy);
+  };
   for (const segment of segments) {
-    const attach = (file: FilePart): TextPart | LanguageModelV4FilePart => {
-      const isDescribed = options.describesImages && isImage(file);
-      const text = isDescribed ? state.get(`description/${imageKeyOf(segment, file)}`) : undefined;
-      if (text) return { type: "text", text: `[An image, described: ${escapeMarks(text.toWellFormed())}]` };
-      return isDescribed ? fileMark(file) : withData(state, file, isLazy);
-    };
-    // A message without a file already has the form that a prompt needs.
-    for (const message of copy(segment.messages)) {
-      prompt.push(segment.files.length ? (mapFiles(message, attach) as Message) : message);
+    for (const message of segment.messages) {
+      // A message without a file already has the form that a prompt needs.
+      if (!segment.files.length) prompt.push(copyMessage(message));
+      else prompt.push(mapFiles(copyMessage(message), (file) => attach(segment, file)) as Message);
     }
   }
   const { provider, modelId } = options.model;
   return alternateRoles(prompt, NEEDS_REPLY_AFTER_ANSWER.test(`${provider} ${modelId}`)) as LanguageModelV4Prompt;
+}
+
+/** Nearly all of a long prompt is plain text, which this copies many times faster than `copy` does. */
+function copyMessage({ role, content }: Message): Message {
+  const parts = content.map((part) =>
+    part.type === "text" && !part.providerOptions ? { type: part.type, text: part.text } : copy(part),
+  );
+  return { role, content: parts } as Message;
 }
 
 /** Names an image by its place on the branch, since a URL that is sent again may show something else. */

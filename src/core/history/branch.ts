@@ -6,7 +6,7 @@ import { withOmissions } from "../window/omissions.ts";
 import type { Window } from "./records.ts";
 import type { Audience } from "./replies.ts";
 import { entrySegments } from "./segments.ts";
-import { EMPTY_SIZE, fits, measure, type MeasuredSegment, type Size, totalOf } from "../window/size.ts";
+import { addTo, EMPTY_SIZE, fits, measure, type MeasuredSegment, type Size } from "../window/size.ts";
 import { findEntry } from "./tree.ts";
 
 export interface BranchQuery {
@@ -38,16 +38,19 @@ interface BuiltEntry {
  * with what is stored. Those from a `cache` are shared with its other reads.
  */
 export function readBranch(state: State, query: BranchQuery, cache = new BranchCache()): MeasuredSegment[] {
-  const entries: MeasuredSegment[][] = [];
-  let size = EMPTY_SIZE;
+  const newestFirst: MeasuredSegment[] = [];
+  const size = { ...EMPTY_SIZE };
   for (let id = query.leafId; id !== undefined && fits(size, query.maxSize);) {
     const entry = cache.entries.get(id) ?? buildEntry(state, id, query, cache);
     if (!entry) break;
-    entries.push(entry.segments);
-    size = totalOf(entry.segments, size);
+    for (let index = entry.segments.length - 1; index >= 0; index--) {
+      const segment = entry.segments[index]!;
+      newestFirst.push(segment);
+      addTo(size, segment.size);
+    }
     id = entry.depth > query.window.depth ? entry.parentId : undefined;
   }
-  return entries.reverse().flat();
+  return newestFirst.reverse();
 }
 
 function buildEntry(

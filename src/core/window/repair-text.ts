@@ -1,6 +1,5 @@
 // Repairs that put a mark in place of text. Each list goes from the least loss to the most.
 import type { Message } from "../history/messages.ts";
-import { noteWithoutData } from "../history/notes.ts";
 import { answerKey, answersIn, combine, messagesKey, noteDataKey, type Repair } from "./omissions.ts";
 import { lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";
 
@@ -37,7 +36,8 @@ export function huge(segments: MeasuredSegment[]): Repair[] {
 /** Without the answers that a settlement has changed, which can be anywhere on the branch. A note quotes each too. */
 export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
   const answers = segments
-    .flatMap((segment) => segment.settledAnswers?.map((index) => without(segment, [answerKey(segment, index)])) ?? [])
+    .filter((segment) => segment.settledAnswers?.length)
+    .flatMap((segment) => segment.settledAnswers!.map((index) => without(segment, [answerKey(segment, index)])))
     .slice(-MAX_SEGMENTS)
     .reverse();
   if (!answers.length) return [];
@@ -51,7 +51,7 @@ export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
  */
 export function ofNotes(segments: MeasuredSegment[]): Repair[] {
   const marks = segments
-    .filter(({ messages }) => messages.some(noteWithoutData))
+    .filter((segment) => segment.hasNoteData)
     .map((segment) => without(segment, [noteDataKey(segment)]));
   if (!marks.length) return [];
   const all = combine(...marks.slice(-MAX_SEGMENTS));

@@ -4,6 +4,7 @@ import type { State } from "../state.ts";
 import { CHARS_PER_TOKEN } from "../usage/prices.ts";
 import { fileAt } from "../history/files.ts";
 import type { FilePart, Message } from "../history/messages.ts";
+import { noteWithoutData } from "../history/notes.ts";
 import type { Segment } from "../history/segments.ts";
 
 export interface Size {
@@ -18,6 +19,8 @@ export interface MeasuredSegment extends Segment {
   files: FilePart[];
   /** It holds a provider's own data, such as signatures, which that provider may refuse once they have expired. */
   hasProviderData: boolean;
+  /** It has a note that quotes data from outside. */
+  hasNoteData: boolean;
 }
 
 export const EMPTY_SIZE: Size = { tokens: 0, bytes: 0, segments: 0 };
@@ -34,12 +37,14 @@ export function tokensIn(value: unknown): number {
 
 export function totalOf(segments: readonly { size: Size }[], start = EMPTY_SIZE): Size {
   const total = { ...start };
-  for (const { size } of segments) {
-    total.tokens += size.tokens;
-    total.bytes += size.bytes;
-    total.segments += size.segments;
-  }
+  for (const { size } of segments) addTo(total, size);
   return total;
+}
+
+export function addTo(total: Size, { tokens, bytes, segments }: Size): void {
+  total.tokens += tokens;
+  total.bytes += bytes;
+  total.segments += segments;
 }
 
 /** The index of the segment with the last reply, or 0. All that comes before it was in a prompt that was accepted. */
@@ -72,7 +77,7 @@ export function measure(state: State, segment: Segment): MeasuredSegment {
     size.bytes += bytes;
     size.tokens += file.mediaType.startsWith("text/") ? Math.ceil((bytes * 0.75) / CHARS_PER_TOKEN) : TOKENS_PER_FILE;
   }
-  return { ...segment, size, files, hasProviderData };
+  return { size, files, hasProviderData, hasNoteData: segment.messages.some(noteWithoutData), ...segment };
 }
 
 function filesIn({ content }: Message): FilePart[] {

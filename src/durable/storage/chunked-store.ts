@@ -35,18 +35,15 @@ export class ChunkedStore {
     return Array.from(this.#storage.list({ start, end }), ([key]) => key);
   }
 
-  /** `undefined` deletes. */
+  /** `undefined` deletes. A text that is already stored is not written again. */
   write(key: string, json: string | undefined, options?: { unconfirmed?: boolean }): void {
-    const storage = this.#storage;
-    const old = storage.get(key);
-    if (old === json) return;
-    const chunks = json && json.length > CHUNK_CHARS ? Math.ceil(json.length / CHUNK_CHARS) : 0;
-    for (let index = chunks; index < chunksIn(old); index++) storage.delete(chunkKey(key, index));
-    if (json === undefined) return storage.delete(key);
-    for (let index = 0; index < chunks; index++) {
-      storage.put(chunkKey(key, index), json.slice(index * CHUNK_CHARS, (index + 1) * CHUNK_CHARS), options);
-    }
-    storage.put(key, chunks ? `#${chunks}` : json, options);
+    const old = this.#storage.get(key);
+    if (old !== json) this.#replace(key, chunksIn(old), json, options);
+  }
+
+  /** Writes without reading first. `oldChars` is the length of the text that the key holds now, or 0 if it has none. */
+  overwrite(key: string, json: string, oldChars: number): void {
+    this.#replace(key, chunksFor(oldChars), json);
   }
 
   delete(keys: string[]): void {
@@ -57,10 +54,25 @@ export class ChunkedStore {
     this.#storage.transaction(writes);
   }
 
+  #replace(key: string, oldChunks: number, json: string | undefined, options?: { unconfirmed?: boolean }): void {
+    const storage = this.#storage;
+    const chunks = chunksFor(json?.length ?? 0);
+    for (let index = chunks; index < oldChunks; index++) storage.delete(chunkKey(key, index));
+    if (json === undefined) return storage.delete(key);
+    for (let index = 0; index < chunks; index++) {
+      storage.put(chunkKey(key, index), json.slice(index * CHUNK_CHARS, (index + 1) * CHUNK_CHARS), options);
+    }
+    storage.put(key, chunks ? `#${chunks}` : json, options);
+  }
+
   #join(key: string, row: string | undefined): string | undefined {
     const length = chunksIn(row);
     return length ? Array.from({ length }, (_, index) => this.#storage.get(chunkKey(key, index))).join("") : row;
   }
+}
+
+function chunksFor(chars: number): number {
+  return chars > CHUNK_CHARS ? Math.ceil(chars / CHUNK_CHARS) : 0;
 }
 
 function chunksIn(row: string | undefined): number {

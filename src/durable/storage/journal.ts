@@ -33,6 +33,8 @@ export class Journal implements State {
   readonly #cache = new RowCache();
   readonly #draftInMemory: () => DraftRecord | undefined;
   #headJson: string;
+  /** The length of the head's row, or 0 if it has none. */
+  #headRowChars: number;
   /** The events that are in the head's row. They come after all the others. */
   #recent: Encoded[];
   /** For a session in an older format: the records that are upgraded with its head, until the first write stores them. */
@@ -43,7 +45,9 @@ export class Journal implements State {
     this.#store = new ChunkedStore(storage);
     this.#draftInMemory = draftInMemory;
     const read = (key: string): unknown => parse(this.#store.read(key));
-    const { recentEvents = [], ...stored } = (read("head") ?? emptyHead(name)) as { recentEvents?: EventRecord[] };
+    const row = this.#store.read("head");
+    this.#headRowChars = row?.length ?? 0;
+    const { recentEvents = [], ...stored } = (parse(row) ?? emptyHead(name)) as { recentEvents?: EventRecord[] };
     const { head, records } = upgradeHead(stored, read);
     this.#recent = recentEvents.map(encode);
     this.head = head;
@@ -109,13 +113,19 @@ export class Journal implements State {
     const unwritten = [...this.#recent, ...events.map(encode)];
     const fitsInHead = unwritten.reduce((chars, { json }) => chars + json.length, 0) <= MAX_RECENT_CHARS;
     const [recent, eventRows] = head.active && fitsInHead ? [unwritten, []] : [[], rowsOf(unwritten)];
+    const hasNewHead = headJson !== this.#headJson || this.#upgraded || wipes;
+    const newHeadRow = hasNewHead ? headRow(headJson, recent) : undefined;
     store.transaction(() => {
       if (wipes) store.delete([...store.keys("", eventKey(0)), ...store.keys(AFTER_EVENTS)]);
-      for (const { key, json } of rows) store.write(key, json);
-      for (const row of eventRows) store.write(row.key, row.json);
-      if (headJson !== this.#headJson || this.#upgraded) store.write("head", headRow(headJson, recent));
+      for (const { key, json } of rows) {
+        if (!this.#isKnownAbsent(key)) store.write(key, json);
+        else if (json !== undefined) store.overwrite(key, json, 0);
+      }
+      for (const row of eventRows) store.overwrite(row.key, row.json, 0);
+      if (newHeadRow) store.overwrite("head", newHeadRow, this.#headRowChars);
     });
 
+    this.#headRowChars = newHeadRow?.length ?? this.#headRowChars;
     this.head = head;
     this.#headJson = headJson;
     this.#recent = recent;
@@ -130,6 +140,10 @@ export class Journal implements State {
     const keys = this.#store.keys(eventKey(0), eventKey(seq + 1));
     this.#store.delete(keys);
     if (keys.length) this.#cache.clear();
+  }
+
+  #isKnownAbsent(key: string): boolean {
+    return this.#cache.has(key) && this.#cache.get(key) === undefined;
   }
 
   /** The first row of events at or after this key. */

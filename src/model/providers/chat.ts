@@ -10,18 +10,25 @@ import type { Target } from "./api.ts";
 
 /** Other servers refuse a `reasoning_content` that they do not know, so this names only models that require it. */
 const NEEDS_REASONING = /deepseek-(v[4-9]|v3\.[2-9]|reasoner|chat|flash|pro)|kimi-k(2[.p]\d|2-thinking|[3-9])|\bmimo-/i;
+const NEEDS_SIGNATURES = /gemini-[3-9]/;
 const ATTACHABLE = /^(image|audio\/|application\/pdf)/;
 
 export function forChat(options: LanguageModelV4CallOptions, target: Target): LanguageModelV4CallOptions {
-  const prompt = options.prompt
-    .flatMap((message) => withFilesMovedOut(message, target))
-    .map((message) => withRequiredReasoning(message, target));
+  const prompt: LanguageModelV4Message[] = [];
+  for (const message of options.prompt) {
+    if (message.role === "tool") prompt.push(...withFilesMovedOut(message, target));
+    else prompt.push(message);
+  }
+  if (NEEDS_REASONING.test(target.modelId)) return { ...options, prompt: prompt.map(withReasoning) };
+  if (NEEDS_SIGNATURES.test(target.modelId)) return { ...options, prompt: prompt.map(withSignatures) };
   return { ...options, prompt };
 }
 
 /** A tool's message can hold only text, and packages would write a file into it as base64. So its files follow it. */
-function withFilesMovedOut(message: LanguageModelV4Message, { provider }: Target): LanguageModelV4Message[] {
-  if (message.role !== "tool") return [message];
+function withFilesMovedOut(
+  message: Extract<LanguageModelV4Message, { role: "tool" }>,
+  { provider }: Target,
+): LanguageModelV4Message[] {
   const attached: (LanguageModelV4TextPart | LanguageModelV4FilePart)[] = [];
   const content = message.content.map((part) => {
     if (part.type !== "tool-result" || part.output.type !== "content") return part;
@@ -43,17 +50,21 @@ function withFilesMovedOut(message: LanguageModelV4Message, { provider }: Target
 }
 
 /** Some models refuse an earlier reply that lacks their reasoning, which one from another model always does. */
-function withRequiredReasoning(message: LanguageModelV4Message, { modelId }: Target): LanguageModelV4Message {
+function withReasoning(message: LanguageModelV4Message): LanguageModelV4Message {
+  if (message.role !== "assistant") return message;
+  if (message.content.some((part) => part.type === "reasoning" && part.text)) return message;
+  // Packages leave out reasoning that is empty.
+  return { ...message, content: [{ type: "reasoning", text: " " }, ...message.content] };
+}
+
+/** Gemini refuses an earlier call that has no signature. */
+function withSignatures(message: LanguageModelV4Message): LanguageModelV4Message {
   if (message.role !== "assistant") return message;
   const { content } = message;
-  if (NEEDS_REASONING.test(modelId) && !content.some((part) => part.type === "reasoning" && part.text)) {
-    // Packages leave out reasoning that is empty.
-    return { ...message, content: [{ type: "reasoning", text: " " }, ...content] };
-  }
   const isSigned = content.some((part) =>
     Object.values(part.providerOptions ?? {}).some((own) => own.thoughtSignature),
   );
-  if (isSigned || !/gemini-[3-9]/.test(modelId)) return message;
+  if (isSigned) return message;
   // Google documents this value for calls that Gemini did not make. Its own package adds it, and chat packages do not.
   const signature = { thoughtSignature: "skip_thought_signature_validator" };
   const signed = content.map((part) =>
