@@ -1,16 +1,34 @@
-// The client for @modelcontextprotocol/conformance: a session in workerd that calls each tool of the given server, and
-// an owner who logs in whenever a call asks.
+// The client for @modelcontextprotocol/conformance: a session in workerd that calls the given server's tools, and an
+// owner who logs in or says yes whenever a call asks.
 import { isLoginQuestion } from "../../../../src/protocol/login-question.ts";
 import { until } from "../../../support/node.ts";
 import { ownerOn, startLoginWorker } from "./logins.ts";
+
+interface Tool {
+  name: string;
+  inputSchema: unknown;
+}
 
 /** The suite expects this client id. Nothing fetches it. */
 const clientMetadataUrl = "https://conformance-test.local/client-metadata.json";
 
 const url = process.argv.at(-1)!;
-const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}") as Record<string, string>;
+const scenario = process.env.MCP_CONFORMANCE_SCENARIO ?? "";
+const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
 const client = given.client_id && { id: given.client_id, secret: given.client_secret, issuer: given.issuer };
-const oauth = !!process.env.MCP_CONFORMANCE_SCENARIO?.startsWith("auth/") && { clientMetadataUrl, client };
+const oauth = scenario.startsWith("auth/") && { clientMetadataUrl, client };
+
+function callsFor(tools: Tool[]) {
+  // This scenario's server only lists its tool.
+  if (scenario === "json-schema-ref-no-deref") return [];
+  if (scenario === "json-schema-2020-12-preservation") {
+    const schema = tools.find(({ name }) => name === "suite__json_schema_2020_12_tool")?.inputSchema;
+    return [["suite__json_schema_echo", { schema }]];
+  }
+  const asked: { name: string; arguments: unknown }[] | undefined = given.toolCalls;
+  if (asked) return asked.map((call) => [`suite__${call.name}`, call.arguments]);
+  return tools.map(({ name }) => [name, name.endsWith("add_numbers") ? { a: 2, b: 3 } : {}]);
+}
 
 const worker = await startLoginWorker();
 try {
@@ -21,20 +39,21 @@ try {
     const sent = await session.send(JSON.stringify(calls));
     const { text, rounds } = await until(async () => {
       const { result, calls: open } = await session.getRun(sent);
-      const asking = open.find(({ question }) => isLoginQuestion(question));
+      const asking = open.find(({ question }) => question);
       if (!asking) return result;
       const seq = (await session.getSession()).seq;
-      const page = await user.logIn(asking);
-      if (page.status !== 200) throw new Error(page.text);
+      if (isLoginQuestion(asking.question)) {
+        const page = await user.logIn(asking);
+        if (page.status !== 200) throw new Error(page.text);
+      } else await session.request("POST", `/calls/${asking.id}/answer`, { answer: true });
       await until(async () => (await session.getSession()).seq > seq);
       return undefined;
     });
-    const names = (JSON.parse(text) as { tools: { name: string }[] }).tools.map(({ name }) => name);
-    return { names, calls: rounds.flatMap((round) => round.calls) };
+    return { tools: (JSON.parse(text) as { tools: Tool[] }).tools, calls: rounds.flatMap((round) => round.calls) };
   }
 
-  const { names } = await run(oauth ? [["connect_suite", {}]] : []);
-  const { calls } = await run(names.map((name) => [name, name.endsWith("add_numbers") ? { a: 2, b: 3 } : {}]));
+  const { tools } = await run(oauth ? [["connect_suite", {}]] : []);
+  const { calls } = await run(callsFor(tools));
   console.log(JSON.stringify(calls), worker.output);
   if (calls.some((call) => call.status !== "completed")) process.exitCode = 1;
 } finally {
