@@ -121,9 +121,10 @@ export class LiveChat<Message extends UIMessage> {
 
   readonly regenerate: Chat<Message>["regenerate"] = async (options) => {
     const message = this.chat.messages.findLast(({ id }) => id === (options?.messageId ?? id));
-    // A message that failed has no version to replace, and is only sent again.
-    if (message && this.#unsent.get(message.id) === "failed") return this.sendMessage(message, options);
-    if (await this.#makeWay()) await this.chat.regenerate(options);
+    const failed = this.chat.messages.filter(({ id }) => this.#unsent.get(id) === "failed");
+    // A message that failed has no version to replace. It is sent again, with the others that its send would drop.
+    if (message && failed.includes(message)) await Promise.all(failed.map((each) => this.sendMessage(each, options)));
+    else if (await this.#makeWay()) await this.chat.regenerate(options);
   };
 
   readonly stop = async (): Promise<void> => {

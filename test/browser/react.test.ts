@@ -230,6 +230,23 @@ test("a message that could not be sent stays, and regenerate sends it", async ()
   expect(await error()).toBeUndefined();
 });
 
+test("regenerate sends every message that could not be sent", async () => {
+  const { openTab, profile, model, results } = await begin();
+  const { shows, page } = await openTab({ retries: 0, ifBusy: "queue" });
+  await shows("idle");
+  await profile.setOffline(true);
+  await page.evaluate(() => Promise.all(["Q1", "Q2"].map((text) => chat.sendMessage({ text }))));
+  await profile.setOffline(false);
+  await shows("user: Q1", "user: Q2", "idle");
+  await page.evaluate(() => void chat.regenerate());
+  const first = await model.next();
+  expect(first.asked.said).toBe("Q1");
+  first.end("A1");
+  (await model.next()).end("A2");
+  await shows("user: Q1", "assistant: A1", "user: Q2", "assistant: A2", "idle");
+  expect(await results()).toEqual(["completed", "completed"]);
+});
+
 test("older pages stay as the conversation grows, and another session starts clean", async () => {
   const { openTab, admin } = await begin();
   const append = (...texts: string[]) =>
