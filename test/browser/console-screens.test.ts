@@ -375,6 +375,10 @@ test("usage has its charts, the budget's rest, and a CSV in which an owner's id 
   await desk.page.getByRole("region", { name: "By owner" }).getByText("=1+1").waitFor();
   expect(await accessibilityFaults(desk.page)).toEqual([]);
   expect(await desk.download("Download CSV by owner")).toContain(`\r\n"'=1+1",${inputTokens},0,0,${outputTokens},`);
+  // The model has no price.
+  await desk.button("Cost").click();
+  const byModel = desk.page.getByRole("region", { name: "By model" }).locator("b");
+  await eventually(() => byModel.allTextContents()).toEqual(["Not known"]);
 });
 
 test("a halt's receipt fills in while it is on the screen", async () => {

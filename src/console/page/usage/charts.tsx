@@ -3,27 +3,20 @@ import type { VNode } from "preact";
 export interface Point {
   label: string;
   value: number;
-}
-
-interface Props {
-  points: Point[];
-  format: (value: number) => string;
+  /** The value as it is written. */
+  text: string;
 }
 
 const LINES = [1, 0.5, 0];
 
 /** Columns over time. Lengths are percentages, so the chart fills any width and its text keeps its size. */
-export function Columns({ points, format }: Props): VNode {
+export function Columns({ points, format }: { points: Point[]; format: (value: number) => string }): VNode {
   const highest = points.reduce((most, point) => (point.value > most.value ? point : most));
   const top = roundUp(highest.value);
   const width = 100 / points.length;
   const labelled = new Set([points[0]!, points[(points.length - 1) >> 1]!, points.at(-1)!]);
   return (
-    <div
-      class="chart"
-      role="img"
-      aria-label={`Usage by day. The highest was ${format(highest.value)}, on ${highest.label}.`}
-    >
+    <div class="chart" role="img" aria-label={`Usage by day. The highest was ${highest.text}, on ${highest.label}.`}>
       <div class="scale">
         {LINES.map((share) => (
           <span>{format(top * share)}</span>
@@ -33,11 +26,11 @@ export function Columns({ points, format }: Props): VNode {
         {LINES.map((share) => (
           <line x1="0" x2="100%" y1={`${share * 100}%`} y2={`${share * 100}%`} />
         ))}
-        {points.map(({ label, value }, index) => {
+        {points.map(({ label, value, text }, index) => {
           const height = value && Math.max((value / top) * 100, 1);
           return (
             <g>
-              <title>{`${label}: ${format(value)}`}</title>
+              <title>{`${label}: ${text}`}</title>
               <rect class="slot" x={`${index * width}%`} width={`${width}%`} height="100%" />
               <rect
                 x={`${(index + 0.15) * width}%`}
@@ -65,14 +58,14 @@ function roundUp(value: number): number {
 }
 
 /** A bar for each name, against the longest. */
-export function Bars({ points, format }: Props): VNode {
+export function Bars({ points }: { points: Point[] }): VNode {
   const longest = Math.max(...points.map(({ value }) => value)) || 1;
   return (
     <ul class="bars">
-      {points.map(({ label, value }) => (
+      {points.map(({ label, value, text }) => (
         <li>
           <bdi>{label}</bdi>
-          <b>{format(value)}</b>
+          <b>{text}</b>
           <Meter share={value / longest} />
         </li>
       ))}

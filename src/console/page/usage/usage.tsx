@@ -24,9 +24,10 @@ const MAX_PAGES = 10;
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 const DAY = new Intl.DateTimeFormat("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
 const MEASURES = {
-  cost: { name: "Cost", of: ({ cost = 0 }: Used) => cost, format: dollars },
+  cost: { name: "Cost", of: ({ cost }: Used) => cost, format: dollars },
   tokens: { name: "Tokens", of: tokensOf, format: (tokens: number) => COMPACT.format(tokens) },
 };
+const UNUSED: Used = { inputTokens: 0, outputTokens: 0, cost: 0, complete: true };
 type Measure = (typeof MEASURES)["cost"];
 type Days = { from: string; to: string };
 type Grouping = NonNullable<UsageQuery["by"]>;
@@ -108,13 +109,14 @@ function Ranking({ by, days, measure }: { by: Grouping; days: Days; measure: Mea
       <ChartHead by={by} days={days} />
       <Loaded what={`the usage by ${by}`} polled={polled}>
         {({ rows, total, cursor }) => {
-          const all = rows.map(({ key, usage }) => ({ label: key || `No ${by}`, value: measure.of(usage) }));
+          const all = rows.map(({ key, usage }) => pointOf(key || `No ${by}`, measure.of(usage), usage, measure));
           const points = all.sort((a, b) => b.value - a.value).slice(0, MAX_BARS);
-          const rest = points.reduce((left, { value }) => left - value, measure.of(total));
-          if (all.length > MAX_BARS || cursor) points.push({ label: "All others", value: Math.max(rest, 0) });
+          const sum = measure.of(total);
+          const rest = sum && points.reduce((left, { value }) => Math.max(left - value, 0), sum);
+          if (all.length > MAX_BARS || cursor) points.push(pointOf("All others", rest, total, measure));
           return (
             <>
-              <Bars points={points} format={measure.format} />
+              <Bars points={points} />
               {cursor && (
                 <small class="padded">Only the first {count(rows.length)} are ranked here. The CSV has all.</small>
               )}
@@ -157,15 +159,21 @@ async function readRows(directory: DirectoryClient, query: UsageQuery, signal?: 
 
 /** The days with no usage get a column too. A range that is too long for that shrinks to the days that have any. */
 function everyDay({ from, to }: Days, rows: UsageReport["rows"], measure: Measure): Point[] {
-  const used = new Map(rows.map(({ key, usage }) => [key, measure.of(usage)]));
+  const used = new Map(rows.map(({ key, usage }) => [key, usage]));
   const fits = Date.parse(to) - Date.parse(from) < MAX_COLUMNS * DAY_MS;
   const [first, last] = (fits ? [from, to] : [rows[0]!.key, rows.at(-1)!.key]).map((day) =>
     Date.parse(day.slice(0, 10)),
   );
   return Array.from({ length: (last! - first!) / DAY_MS + 1 }, (_, index) => {
     const time = first! + index * DAY_MS;
-    return { label: DAY.format(time), value: used.get(dayOf(time)) ?? 0 };
+    const usage = used.get(dayOf(time)) ?? UNUSED;
+    return pointOf(DAY.format(time), measure.of(usage), usage, measure);
   });
+}
+
+/** A model with no price has no cost to show, which is not a cost of nothing. */
+function pointOf(label: string, value: number | undefined, { complete }: Used, { format }: Measure): Point {
+  return { label, value: value ?? 0, text: value === undefined ? "Not known" : format(value) + (complete ? "" : "+") };
 }
 
 function dayOf(time: number): string {
