@@ -124,7 +124,8 @@ export function createOperations(api: Api): Operations {
     listRuns: (query = {}) => api.json("GET", `/runs${search(query)}`),
     getCall: (id) => api.json("GET", callPath(id)),
     // Only the last segment is used, so no link can lead the token to another address.
-    getFile: (file) => api.read("GET", `/files/${file.split("/").pop()}`, {}, (response) => response.blob()),
+    getFile: (file) =>
+      api.read("GET", `/files/${encodeURIComponent(file.split("/").pop()!)}`, {}, (response) => response.blob()),
     getSession: () => api.json("GET", ""),
     setContext: (body) => api.json("PUT", "/context", { body }),
     getHistory: (query = {}) => api.json("GET", `/history${search(query)}`),

@@ -159,3 +159,9 @@ test("an id that a URL would read as a step up its path is refused, and erases n
   await expect(client.getRun(".")).rejects.toMatchObject({ code: "invalid_request" });
   expect((await client.getMessages()).messages).toHaveLength(1);
 });
+
+test.each(["..\\..\\bob\\messages", "%2e%2e"])("the file link %s leads to no other route", async (link) => {
+  const fetch = async (url: string) => new Response(url);
+  const answer = await createClient({ url: fixture.url, sessionId: "ada", token: API_KEY, fetch }).getFile(link);
+  expect(await answer.text()).toBe(`${fixture.url}/v1/sessions/ada/files/${encodeURIComponent(link)}`);
+});
