@@ -1,4 +1,4 @@
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { type OpenAiConnection, realtimeServer } from "../voice/realtime.ts";
 import { until } from "../support/node.ts";
 import { accessibilityFaults, eventually } from "./chromium.ts";
@@ -66,6 +66,22 @@ test("a voice conversation with the fake microphone: captions, speaking over the
   await eventually(() => page.evaluate("microphones()")).toEqual(["ended", "ended"]);
   expect((await admin.listRuns()).runs.map(({ result }) => result?.stopReason)).toEqual(["cancelled", "completed"]);
   expect(provider.faults).toEqual([]);
+});
+
+test("what is typed while the page checks who is there stays out of the voice conversation", async () => {
+  const { chat } = await site.openChat({ attributes: "voice", permissions: ["microphone"] });
+  await chat.button("Start a voice conversation").click();
+  const upstream = (await provider.next()) as OpenAiConnection;
+  await until(() => upstream.audioBytes > 0, "the microphone");
+  const answer = Promise.withResolvers<undefined>();
+  site.logins.set("/token", () => answer.promise);
+  onTestFinished(() => void site.logins.delete("/token"));
+  await chat.page.evaluate(`dispatchEvent(new Event("focus"))`);
+  await chat.say("A stranger's words");
+  await chat.log.getByText("A stranger's words").waitFor();
+  answer.resolve(undefined);
+  await upstream.closed();
+  expect(upstream.typed).toEqual([]);
 });
 
 test("a microphone that is refused says so, and starts no run", async () => {

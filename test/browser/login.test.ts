@@ -227,6 +227,22 @@ test("what is written during a check is sent by itself only if the answer comes 
   expect((await alice.model.next()).asked.said).toBe("Still here");
 });
 
+test("a stranger's Try again does not send their message once the user is back", async () => {
+  const { chat, alice, logIn } = await withAlice();
+  const answer = Promise.withResolvers<void>();
+  logIn(alice, answer.promise);
+  await returnTo(chat);
+  await chat.say("A stranger's words");
+  await leave(chat);
+  await returnTo(chat);
+  await chat.button("Try again").click();
+  await leave(chat);
+  await returnTo(chat);
+  answer.resolve();
+  await Promise.all([chat.page.getByRole("alert").waitFor(), chat.shows("Not sent.")]);
+  expect(await inputsOf(alice)).toEqual(["Alice's secret"]);
+});
+
 test("an answer to a check from before the next customer came does not vouch for them", async () => {
   const { chat, alice, bob, logIn } = await withAlice();
   const answer = Promise.withResolvers<void>();

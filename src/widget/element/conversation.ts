@@ -140,7 +140,8 @@ export class Conversation {
   }
 
   send(input: RunInput): void {
-    if (typeof input === "string" && (!input.trim() || this.state.voice?.connection?.type(input))) return;
+    const voice = this.#login?.isChecking ? undefined : this.state.voice;
+    if (typeof input === "string" && (!input.trim() || voice?.connection?.type(input))) return;
     this.#post({ input });
   }
 
@@ -149,8 +150,12 @@ export class Conversation {
     this.#post({ replaces, input });
   }
 
-  resend(id: string): void {
-    this.#outbox.mark(id);
+  resend(id: string): Promise<void> {
+    const outbox = this.#outbox;
+    return this.try(async () => {
+      await this.#login?.confirm();
+      if (outbox === this.#outbox) outbox.mark(id);
+    });
   }
 
   /** Stops a run, or a message that is still on its way. */

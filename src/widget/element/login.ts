@@ -29,6 +29,7 @@ export class Login {
   #account: Account | undefined;
   #checked: Promise<void> | undefined;
   #isAway = document.hidden;
+  #leaves = 0;
   #returnedAt: number | undefined;
   /** Someone has come to the page since the request began, so its answer may be about the person before them. */
   #isOutdated = false;
@@ -46,14 +47,16 @@ export class Login {
     });
   }
 
-  /** Waits a little for a check that is under way, and throws if it still has no answer. */
+  /** Waits a little for a check that is under way, and throws unless it is answered before the person leaves. */
   async confirm(): Promise<void> {
+    const leaves = this.#leaves;
     if (this.isChecking) await Promise.race([this.#checked, pause(SLOW_MS)]);
-    if (this.isChecking) throw new Error("The site has not said who is signed in.");
+    if (this.isChecking || leaves !== this.#leaves) throw new Error("The site has not said who is signed in.");
   }
 
   #onLeave(): void {
     this.#isAway = true;
+    this.#leaves++;
     this.#listeners.onLeaveOrReturn();
   }
 

@@ -169,7 +169,7 @@ function Pending({ id, input, status, failed, hasRetry }: PendingProps): VNode {
         <bdi>{status}</bdi>
         <span>
           {hasRetry && (
-            <button type="button" class="link" onClick={() => (conversation.resend(id), refocus())}>
+            <button type="button" class="link" onClick={() => (void conversation.resend(id), refocus())}>
               {texts.retry}
             </button>
           )}
