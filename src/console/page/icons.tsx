@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { iconSet } from "../../widget/element/icon-set.tsx";
 
 const PATHS = {
   alert: "M12 4l9 16H3zM12 10v4.5M12 17.3v.1",
@@ -11,10 +12,4 @@ const PATHS = {
 
 export type IconName = keyof typeof PATHS;
 
-export function Icon({ name }: { name: IconName }): VNode {
-  return (
-    <svg class="icon" viewBox="0 0 24 24" aria-hidden="true">
-      <path d={PATHS[name]} />
-    </svg>
-  );
-}
+export const Icon: (props: { name: IconName }) => VNode = iconSet(PATHS);

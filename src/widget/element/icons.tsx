@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { iconSet } from "./icon-set.tsx";
 
 const RING = "M21 12a9 9 0 1 1-18 0a9 9 0 0 1 18 0";
 const PATHS = {
@@ -32,13 +33,7 @@ const PATHS = {
 
 export type IconName = keyof typeof PATHS;
 
-export function Icon({ name }: { name: IconName }): VNode {
-  return (
-    <svg class={`icon icon-${name}`} viewBox="0 0 24 24" aria-hidden="true">
-      <path d={PATHS[name]} />
-    </svg>
-  );
-}
+export const Icon: (props: { name: IconName }) => VNode = iconSet(PATHS);
 
 interface IconButtonProps {
   icon: IconName;
