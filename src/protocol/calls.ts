@@ -50,3 +50,9 @@ export function blockingCalls(calls: Call[] | undefined, canAnswer: (call: Call)
 
 /** Why a run is stopped when all that it waits for is a user who has sent another message. */
 export const MOVED_ON = "The user sent a new message instead of answering.";
+
+/** The `decision` to send. A reason of one word is quoted, or a denial with the reason "ok" would be read as an approval. */
+export function decisionOf(approved: boolean, reason = ""): boolean | string {
+  if (approved || !reason.trim()) return approved;
+  return /\p{L}\s+\p{L}/u.test(reason) ? reason : `"${reason}"`;
+}

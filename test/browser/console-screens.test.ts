@@ -341,7 +341,7 @@ describe("the inbox", () => {
     const desk = await open("/inbox");
     await desk.confirm("Deny", "Deny the call", { Reason: "ok" });
     await desk.shows("Denied by first (you)");
-    expect(await call()).toMatchObject({ status: "denied", approval: { reason: "“ok”" } });
+    expect(await call()).toMatchObject({ status: "denied", approval: { reason: '"ok"' } });
   });
 
   test("a call whose outcome is unknown is settled by hand", async () => {

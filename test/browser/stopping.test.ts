@@ -93,7 +93,7 @@ test("calls are approved, or denied with a reason, even one that reads like a ye
   expect((await model.next()).asked.answers?.slice(0, 3)).toEqual([
     "refunded",
     "The tool call was denied. Reason: Wrong order",
-    "The tool call was denied. Reason: “ok”",
+    'The tool call was denied. Reason: "ok"',
   ]);
 });
 

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Call } from "../../client/index.ts";
+import { decisionOf } from "../../protocol/calls.ts";
 import { isComposing } from "./keys.ts";
 import { useSetup, useSubmit } from "./context.ts";
-import { denial } from "./denial.ts";
 import { Value } from "./value.tsx";
 
 export function Approval({ call, showsInput }: { call: Call; showsInput: boolean }): VNode {
@@ -17,7 +17,7 @@ export function Approval({ call, showsInput }: { call: Call; showsInput: boolean
 
   function deny(event: Event): void {
     event.preventDefault();
-    if (denying) decide(denial(reason.current?.value.trim() ?? ""));
+    if (denying) decide(decisionOf(false, reason.current?.value.trim()));
     else setDenying(true);
   }
 

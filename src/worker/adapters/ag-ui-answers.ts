@@ -7,8 +7,8 @@ import { isClientsResult, runIdOf } from "./ag-ui-messages.ts";
 import { type AgUiMessage, Approval, type Resume } from "./ag-ui-schemas.ts";
 import { type Answered, answerRuns, MAX_ANSWERED_RUNS } from "./background.ts";
 import { type ChatSession, findRun } from "./branch.ts";
-import { flattenCalls } from "../../protocol/calls.ts";
-import { type CallResponse, decisionOf, forwardResponses } from "./turn.ts";
+import { decisionOf, flattenCalls } from "../../protocol/calls.ts";
+import { type CallResponse, forwardResponses } from "./turn.ts";
 
 interface Answers {
   messages: AgUiMessage[];

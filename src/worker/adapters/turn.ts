@@ -27,14 +27,6 @@ export interface CallResponse {
   args?: object;
 }
 
-/**
- * The `decision` to send. A one-word reason is quoted, or a denial with the reason "ok" would be read as an approval.
- */
-export function decisionOf(approved: boolean, reason = ""): boolean | string {
-  if (approved || !reason.trim()) return approved;
-  return /\p{L}\s+\p{L}/u.test(reason) ? reason : `"${reason}"`;
-}
-
 /** A user's message, as a chat client has sent it. */
 export interface UserMessage extends Pick<Args<"send">, "ifBusy" | "metadata"> {
   id: string;

@@ -5,9 +5,9 @@ import { AnyJson } from "../../protocol/shapes/basics.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { SessionRequest } from "../session-request.ts";
 import { answerRuns, awaitFollowUp } from "./background.ts";
-import { flattenCalls } from "../../protocol/calls.ts";
+import { decisionOf, flattenCalls } from "../../protocol/calls.ts";
 import { follow, replay } from "./follow.ts";
-import { type CallResponse, decisionOf } from "./turn.ts";
+import type { CallResponse } from "./turn.ts";
 import { callUpdate, uiMessageEncoder } from "./ui-messages.ts";
 
 const text = z.string().optional();

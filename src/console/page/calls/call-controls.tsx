@@ -2,8 +2,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { BelayError, type Call, type Client } from "../../../client/index.ts";
-import { awaitedOperation, isOpen } from "../../../protocol/calls.ts";
-import { denial } from "../../../widget/element/denial.ts";
+import { awaitedOperation, decisionOf, isOpen } from "../../../protocol/calls.ts";
 import { visible } from "../../../widget/element/visible.ts";
 import { statusOf } from "../../timeline/words.ts";
 import { useAccount } from "../account.ts";
@@ -104,7 +103,7 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
               title={`Deny ${tool}?`}
               confirm="Deny the call"
               isDangerous
-              request={({ reason = "" }) => decide({ decision: denial(reason.trim()) })}
+              request={({ reason = "" }) => decide({ decision: decisionOf(false, reason.trim()) })}
             >
               <label>
                 Reason, which the model and the user can read
