@@ -34,7 +34,7 @@ export function Composer({ busy, isSignedOut, draft, children }: ComposerProps):
     if (isSignedOut) return;
     // The message waits for its files. If one is refused, the user decides whether it goes without.
     if (draft.reading)
-      return void draft.reading.then(() => conversation.draft === draft && !draft.refusals.length && send());
+      return void draft.reading.then(() => conversation.visitor.draft === draft && !draft.refusals.length && send());
     const { files } = draft;
     const text = draft.text.trim();
     if (!text && files.length === 0) return;

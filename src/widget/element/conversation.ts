@@ -1,41 +1,37 @@
 import { BelayError, type Client, type ClientTools, type RunInput, type View } from "../../client/index.ts";
-import { OtherUser, SignedOut } from "./access.ts";
-import { type Account, type Conversations, NEW } from "./account.ts";
+import { SignedOut } from "./access.ts";
+import { type Conversations, NEW } from "./account.ts";
 import { activeIdOf, type ChatState } from "./chat-state.ts";
 import { Connection } from "./connection.ts";
 import { Draft, forgetDraft } from "./draft.ts";
-import { Login, onReturn, type SignIn } from "./login.ts";
-import { Outbox } from "./outbox.ts";
-import { forgetAllButStops, type Outgoing, REMOVED } from "./outgoing.ts";
-import { Unread } from "./unread.ts";
+import { type Outgoing, REMOVED } from "./outgoing.ts";
+import { type Access, Visitor } from "./visitor.ts";
 import { Voice } from "./voice.ts";
 
 const EMPTY: View = { connection: "connecting", runs: [], items: [], hasOlder: false };
 
-/** The conversation on show. It joins the user's login, the session's view and the outbox into one state. */
+/** The conversation on show, and what the visitor can do in it. It joins the session's view and the outbox into one state. */
 export class Conversation {
   state: ChatState = { ...EMPTY, outbox: [], stopping: [] };
-  draft: Draft = new Draft();
-  /** Present while someone is signed in. */
-  unread: Unread | undefined;
-  readonly #signIn: SignIn;
-  readonly #isGuest: () => boolean;
+  readonly visitor: Visitor;
   readonly #onChange: () => void;
-  #opened: AbortController | undefined;
-  #login: Login | undefined;
-  #account: Account | undefined;
-  /** What is written while nobody is signed in may be this user's, and so goes to no other. */
-  #lastUser: string | undefined;
   #sessionId = NEW;
   #connection: Connection | undefined;
-  #outbox = this.#newOutbox();
   #view = EMPTY;
   #tools: ClientTools = {};
 
-  constructor(signIn: SignIn, isGuest: () => boolean, onChange: () => void) {
-    this.#signIn = signIn;
-    this.#isGuest = isGuest;
+  constructor(access: Access, onChange: () => void) {
     this.#onChange = onChange;
+    this.visitor = new Visitor(access, {
+      show: (sessionId) => this.#show(sessionId),
+      disconnect: () => this.#disconnect(),
+      showFailure: (error) => this.#applyView({ ...EMPTY, connection: "failed", error }),
+      showProblem: (problem) => this.#update({ problem }),
+      hasConnected: () => this.#view.connection !== "connecting",
+      onCreated: (sessionId) => this.#sessionId === NEW && this.#show(sessionId),
+      onChange: () => this.#update(),
+      onUnread: onChange,
+    });
   }
 
   get client(): Client | undefined {
@@ -44,12 +40,7 @@ export class Conversation {
 
   /** The user's list, if they can have more than one conversation. */
   get conversations(): Conversations | undefined {
-    return this.#account?.conversations;
-  }
-
-  /** Whether a page load would lose a message that is on its way. */
-  get wouldLose(): boolean {
-    return this.#outbox.wouldLose;
+    return this.visitor.account?.conversations;
   }
 
   get activeId(): string | undefined {
@@ -58,58 +49,13 @@ export class Conversation {
 
   /** Whether the user may replace what this caller sent, as far as the browser can tell. */
   isOwn(callerId: string | undefined): boolean {
-    return callerId !== undefined && callerId === (this.#account?.subject ?? callerId);
-  }
-
-  /** Connects, unless it already has. */
-  open(): void {
-    if (this.#opened) return;
-    const { signal } = (this.#opened = new AbortController());
-    this.#login = new Login(
-      this.#signIn,
-      this.#isGuest(),
-      {
-        onAccount: (account) => this.#enter(account, signal),
-        onLost: (error) => this.#lose(error),
-        onLeaveOrReturn: () => this.#outbox.holdUnconfirmed(),
-        onChange: () => (this.#update(), this.#outbox.flush()),
-      },
-      signal,
-    );
-    this.#update();
-  }
-
-  /** Disconnects, and takes the conversation off the screen. It stops nothing on the server but a voice conversation. */
-  close(): void {
-    this.#disconnect();
-    this.#opened?.abort();
-    if (this.#account) [this.#outbox, this.draft] = [this.#newOutbox(), new Draft()];
-    this.#opened = this.#login = this.#account = this.unread = undefined;
-    this.#update({ problem: undefined });
-  }
-
-  /** Also drops what was written before anyone was signed in, since the next credentials may be someone else's. */
-  clear(): void {
-    [this.#outbox, this.draft, this.#lastUser] = [this.#newOutbox(), new Draft(), undefined];
-    this.close();
-  }
-
-  reconnect(): void {
-    this.close();
-    this.open();
-  }
-
-  signOut(): void {
-    const [wasOpen, isGuest] = [this.#opened, this.#account?.isGuest];
-    this.clear();
-    if (isGuest) this.open();
-    else if (wasOpen) this.#fail(new SignedOut());
+    return callerId !== undefined && callerId === (this.visitor.account?.subject ?? callerId);
   }
 
   /** Shows another of the user's conversations. The one that is left goes on, and so does its outbox. */
   switchTo(sessionId: string): void {
     if (sessionId === this.#sessionId) return;
-    this.draft = new Draft();
+    this.visitor.draft = new Draft();
     this.#show(sessionId);
   }
 
@@ -117,30 +63,29 @@ export class Conversation {
   startNew(): Promise<void> {
     const { conversations } = this;
     return this.try(async () => {
-      const sessionId = this.#account?.isGuest ? await conversations?.create() : NEW;
+      const sessionId = this.visitor.account?.isGuest ? await conversations?.create() : NEW;
       if (sessionId !== undefined && conversations === this.conversations) this.switchTo(sessionId);
     });
   }
 
-  async rename(sessionId: string, title: string): Promise<void> {
-    const { conversations } = this;
-    await this.#login?.confirm();
-    if (conversations === this.conversations) await conversations?.rename(sessionId, title);
+  rename(sessionId: string, title: string): Promise<void> {
+    return this.#tryConfirmed(() => this.conversations?.rename(sessionId, title));
   }
 
-  async delete(sessionId: string): Promise<void> {
-    const [account, outbox] = [this.#account, this.#outbox];
-    await this.#login?.confirm();
-    if (!account || account !== this.#account) return;
-    await account.conversations?.delete?.(sessionId);
-    outbox.take(sessionId);
-    forgetDraft(account.store, sessionId);
-    if (sessionId === this.#sessionId) this.switchTo(NEW);
-    this.unread?.forget(sessionId);
+  delete(sessionId: string): Promise<void> {
+    return this.#tryConfirmed(async () => {
+      const { account, outbox } = this.visitor;
+      if (!account) return;
+      await account.conversations?.delete?.(sessionId);
+      outbox.take(sessionId);
+      forgetDraft(account.store, sessionId);
+      if (sessionId === this.#sessionId) this.switchTo(NEW);
+      this.visitor.unread?.forget(sessionId);
+    });
   }
 
   send(input: RunInput): void {
-    const voice = this.#login?.isChecking ? undefined : this.state.voice;
+    const voice = this.visitor.isChecking ? undefined : this.state.voice;
     if (typeof input === "string" && (!input.trim() || voice?.connection?.type(input))) return;
     this.#post({ input });
   }
@@ -151,18 +96,14 @@ export class Conversation {
   }
 
   resend(id: string): Promise<void> {
-    const outbox = this.#outbox;
-    return this.try(async () => {
-      await this.#login?.confirm();
-      if (outbox === this.#outbox) outbox.mark(id);
-    });
+    return this.#tryConfirmed(() => this.visitor.outbox.mark(id));
   }
 
   /** Stops a run, or a message that is still on its way. */
   stop(runId = this.activeId, reason?: string): void {
     if (runId === undefined || (!reason && this.state.stopping.includes(runId))) return;
     if (runId === this.state.voice?.runId) this.state.voice.connection?.leave();
-    this.#outbox.stop({ runId, sessionId: this.#sessionId, reason, lastSeq: this.#connection?.lastSeq });
+    this.visitor.outbox.stop({ runId, sessionId: this.#sessionId, reason, lastSeq: this.#connection?.lastSeq });
   }
 
   /** Takes back a message that the agent has not begun on. */
@@ -198,10 +139,7 @@ export class Conversation {
   /** Makes a request in the user's name, once it is known that they are the one at the page. */
   attempt(request: (client: Client) => Promise<unknown> | undefined): Promise<void> {
     const { client } = this;
-    return this.try(async () => {
-      await this.#login?.confirm();
-      if (client && client === this.client) await request(client);
-    });
+    return this.#tryConfirmed(() => client && client === this.client && request(client));
   }
 
   dismiss(): void {
@@ -210,74 +148,46 @@ export class Conversation {
 
   /** If the request fails, the error is shown. */
   async try(request: () => Promise<unknown> | undefined): Promise<void> {
-    const { draft } = this;
+    const { draft } = this.visitor;
     try {
       this.dismiss();
       await request();
     } catch (problem) {
       // A stop or someone else has closed the call first, and its card says so.
-      if (draft !== this.draft || (problem instanceof BelayError && problem.code === "call_closed")) return;
+      if (draft !== this.visitor.draft || (problem instanceof BelayError && problem.code === "call_closed")) return;
       console.error("<belay-chat> could not do that.", problem);
       this.#update({ problem });
     }
   }
 
+  #tryConfirmed(request: () => unknown): Promise<void> {
+    return this.try(() => this.visitor.confirmed(request));
+  }
+
   #post(message: Pick<Outgoing, "input" | "replaces">): void {
     this.dismiss();
-    this.#outbox.send({ ...message, sessionId: this.#sessionId });
-    this.open();
-  }
-
-  #enter(account: Account, signal: AbortSignal): void {
-    const isSameUser = (this.#lastUser ?? account.id) === account.id;
-    const written = isSameUser ? this.#outbox.take(NEW) : [];
-    if (!isSameUser) this.draft = new Draft();
-    [this.#account, this.#lastUser, this.#outbox] = [account, account.id, this.#newOutbox(account, signal)];
-    this.unread = new Unread(account, this.#onChange, signal);
-    this.#show(account.sessionId);
-    for (const message of written) this.#outbox.send({ ...message, sessionId: account.sessionId });
-  }
-
-  #lose(error: unknown): void {
-    // What was written since the user left may be the next person's, and must not be sent when the user is back.
-    if (this.#account && (error instanceof OtherUser || error instanceof SignedOut))
-      forgetAllButStops(this.#account.store);
-    // If even the first token was refused, starting again might never end.
-    const hasWorked = this.#view.connection !== "connecting";
-    this.close();
-    if (!(error instanceof OtherUser && hasWorked)) return this.#fail(error);
-    this.#lastUser = undefined;
-    this.open();
-  }
-
-  /** Shows why there is no chat, until the user returns to the page, perhaps from signing in. */
-  #fail(error: unknown): void {
-    this.#opened = new AbortController();
-    onReturn(() => {
-      if (!this.#isGuest()) this.#outbox.holdUnconfirmed();
-      this.reconnect();
-    }, this.#opened.signal);
-    this.#applyView({ ...EMPTY, connection: "failed", error });
+    this.visitor.outbox.send({ ...message, sessionId: this.#sessionId });
+    this.visitor.open();
   }
 
   #show(sessionId: string): void {
-    const account = this.#account;
+    const { account, draft, outbox, unread } = this.visitor;
     if (!account) return;
     this.#disconnect();
     this.#sessionId = sessionId;
-    this.draft.keepIn(account.store, sessionId);
+    draft.keepIn(account.store, sessionId);
     account.conversations?.select(sessionId);
-    this.unread?.followAllBut(sessionId);
-    this.#outbox.forgetDelivered();
+    unread?.followAllBut(sessionId);
+    outbox.forgetDelivered();
     if (sessionId === NEW) this.#view = { ...EMPTY, connection: "open" };
     else {
       this.#connection = new Connection({ ...account.optionsFor(sessionId), tools: this.#tools }, (view, wasOpen) => {
         this.#applyView(view);
-        if (view.connection === "open" && !wasOpen) this.#outbox.flush();
+        if (view.connection === "open" && !wasOpen) outbox.flush();
       });
     }
     this.#update({ problem: undefined });
-    this.#outbox.flush();
+    outbox.flush();
   }
 
   #disconnect(): void {
@@ -297,20 +207,10 @@ export class Conversation {
     this.#update();
   }
 
-  #newOutbox(account?: Account, signal?: AbortSignal): Outbox {
-    const listeners = {
-      maySend: () => !this.#login?.isChecking,
-      onCreated: (sessionId: string) => this.#sessionId === NEW && this.#show(sessionId),
-      onStopRefused: (problem: unknown) => this.#update({ problem }),
-      onChange: () => this.#update(),
-    };
-    return new Outbox(listeners, account, signal);
-  }
-
   #update(change?: Pick<ChatState, "problem" | "voice">): void {
-    const [view, outbox, sessionId] = [this.#view, this.#outbox, this.#sessionId];
+    const [view, outbox, sessionId] = [this.#view, this.visitor.outbox, this.#sessionId];
     const { problem, voice } = { ...this.state, ...change };
-    const isStalled = view.connection !== "failed" && (this.#login?.isStalled || outbox.isStalled);
+    const isStalled = view.connection !== "failed" && this.visitor.isStalled;
     outbox.acknowledge(view);
     this.state = {
       ...view,

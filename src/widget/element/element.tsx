@@ -68,10 +68,10 @@ export class BelayChat extends HTMLElement {
 
   readonly #root = this.attachShadow({ mode: "open" });
   readonly #conversation = new Conversation(
-    (onError) => this.#signIn(onError),
-    () => !this.#credentials,
+    { signIn: (onError) => this.#signIn(onError), isGuest: () => !this.#credentials },
     () => this.#changed(),
   );
+  readonly #visitor = this.#conversation.visitor;
   readonly #settings: Settings = {};
   #setup: Setup | undefined;
   #frame = 0;
@@ -87,7 +87,7 @@ export class BelayChat extends HTMLElement {
         get: () => this.#settings[name],
         set: (value: unknown) => {
           Object.assign(this.#settings, { [name]: value });
-          if (name === "credentials") this.#conversation.clear();
+          if (name === "credentials") this.#visitor.clear();
           if (name === "tools") this.#conversation.setTools(this.#settings.tools ?? {});
           this.#reconfigure();
         },
@@ -131,7 +131,7 @@ export class BelayChat extends HTMLElement {
     onSignOut((url) => this.#onSignOut(url), signal);
     addEventListener("pagehide", () => this.#onPageHide(), { signal });
     addEventListener("pageshow", () => this.#reconfigure(), { signal });
-    addEventListener("beforeunload", (event) => this.#conversation.wouldLose && event.preventDefault(), { signal });
+    addEventListener("beforeunload", (event) => this.#visitor.outbox.wouldLose && event.preventDefault(), { signal });
     document.addEventListener("visibilitychange", () => this.#render(), { signal });
     followHistory(this, (open) => this.#toggle(open), signal);
     if (this.hasAttribute("launcher") && (this.hasAttribute("open") || wasOpen())) {
@@ -144,7 +144,7 @@ export class BelayChat extends HTMLElement {
 
   disconnectedCallback(): void {
     this.#inPage?.abort();
-    this.#conversation.close();
+    this.#visitor.close();
     // Rendering again makes a full-screen panel release the keyboard focus.
     this.#render();
   }
@@ -152,9 +152,9 @@ export class BelayChat extends HTMLElement {
   attributeChangedCallback(name: string, before: string | null, after: string | null): void {
     if (before === after) return;
     // A new token for the same session is picked up when the old one expires, unless that has happened already.
-    if (name === "token" && this.view.connection === "failed") this.#conversation.close();
+    if (name === "token" && this.view.connection === "failed") this.#visitor.close();
     if (name === "open" && this.isConnected && this.hasAttribute("launcher")) saveOpen(after !== null);
-    if (ACCESS_ATTRIBUTES.includes(name)) this.#conversation.clear();
+    if (ACCESS_ATTRIBUTES.includes(name)) this.#visitor.clear();
     this.#reconfigure();
   }
 
@@ -179,13 +179,13 @@ export class BelayChat extends HTMLElement {
   #onSignOut(url: string): void {
     if (url !== this.#url) return;
     this.removeAttribute("token");
-    this.#conversation.signOut();
+    this.#visitor.signOut();
     this.#render();
   }
 
   /** The browser may keep the page, and show it to whoever presses Back. */
   #onPageHide(): void {
-    this.#conversation.close();
+    this.#visitor.close();
     this.#render();
   }
 
@@ -195,9 +195,9 @@ export class BelayChat extends HTMLElement {
     queueMicrotask(() => {
       if (!this.isConnected) return;
       // A launcher that nobody opens costs no request, and one that is shut must not go on listening.
-      if (!this.hasAttribute("launcher") || this.hasAttribute("open")) this.#conversation.open();
+      if (!this.hasAttribute("launcher") || this.hasAttribute("open")) this.#visitor.open();
       else this.#conversation.hangUp();
-      if (hasUndelivered(this.#url) || hasRecentChat(this.#url)) this.#conversation.open();
+      if (hasUndelivered(this.#url) || hasRecentChat(this.#url)) this.#visitor.open();
       this.#render();
     });
   }
@@ -251,7 +251,8 @@ export class BelayChat extends HTMLElement {
     const setup = (this.#setup ??= this.#readSetup());
     const hasLauncher = this.hasAttribute("launcher");
     const isOpen = this.hasAttribute("open");
-    const { state, unread } = this.#conversation;
+    const { state } = this.#conversation;
+    const { unread } = this.#visitor;
     if ((isOpen || !hasLauncher) && !document.hidden) unread?.markSeen(state);
     const unreadCount = unread && !isOpen ? unread.count(state.sessionId, state) + unread.elsewhere : 0;
     render(

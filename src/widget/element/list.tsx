@@ -67,7 +67,7 @@ function Row({ item: { id, title, updatedAt, state }, conversations, onOpen, onD
     awaiting_approval: texts.callAwaitsApproval,
     handed_off: texts.withPerson,
   }[state];
-  const notes = [doing, conversation.unread?.count(id) ? texts.unreadInList : ""].filter(Boolean);
+  const notes = [doing, conversation.visitor.unread?.count(id) ? texts.unreadInList : ""].filter(Boolean);
 
   useLayoutEffect(() => {
     form.current?.querySelector<HTMLElement>("input, button")?.focus();
@@ -77,8 +77,8 @@ function Row({ item: { id, title, updatedAt, state }, conversations, onOpen, onD
   function onSubmit(event: Event): void {
     event.preventDefault();
     const newTitle = form.current?.querySelector("input")?.value.trim();
-    if (mode === "delete") void conversation.try(() => conversation.delete(id));
-    else if (newTitle) void conversation.try(() => conversation.rename(id, newTitle));
+    if (mode === "delete") void conversation.delete(id);
+    else if (newTitle) void conversation.rename(id, newTitle);
     close();
   }
 

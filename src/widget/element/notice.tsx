@@ -8,7 +8,7 @@ import { explain } from "./explain.ts";
 export function Notice({ state }: { state: ChatState }): VNode | null {
   const { conversation, texts } = useSetup();
   const { connection, error, problem, items = [], outbox, handoff } = state;
-  const retry = { label: texts.retry, act: () => conversation.reconnect() };
+  const retry = { label: texts.retry, act: () => conversation.visitor.reconnect() };
 
   if (error instanceof SignedOut) return <Line tone="warn" text={texts.signedOut} action={retry} isAlert />;
   if (connection === "failed")

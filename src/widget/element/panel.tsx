@@ -41,7 +41,7 @@ export function Panel({ state, suggestions, hasVoice, isLaunched, onClose }: Pan
   const status = { ...texts, open: texts.online, failed: isSignedOut ? texts.signedOutStatus : texts.offline }[
     connection
   ];
-  const unread = conversation.unread?.elsewhere;
+  const unread = conversation.visitor.unread?.elsewhere;
 
   function onKeyDown(event: KeyboardEvent): void {
     // To the page these keys seem to come from no text field, so they would set off its own shortcuts.
@@ -109,7 +109,7 @@ export function Panel({ state, suggestions, hasVoice, isLaunched, onClose }: Pan
       <div class="footer">
         <Notice state={state} />
         {state.voice && <VoiceBar voice={state.voice} />}
-        <Composer busy={busy} isSignedOut={isSignedOut} draft={conversation.draft}>
+        <Composer busy={busy} isSignedOut={isSignedOut} draft={conversation.visitor.draft}>
           {hasVoice && isSecureContext && !busy && !state.voice && !state.handoff && (
             <IconButton
               icon="mic"
