@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { manualTool, start, until } from "../support/index.ts";
 import { connect, refundTool, user } from "./ag-ui.ts";
+import { askAboveFive } from "./chat.ts";
 
 const approve = (interruptId: string, payload: unknown = { approved: true }) => ({
   resume: [{ interruptId, status: "resolved", payload } as const],
@@ -133,4 +134,20 @@ describe("a front end's own tool message for a decision", () => {
     (await model.next()).say("Fine");
     expect([await finished, results()]).toMatchObject([{ result: { text: "Fine" } }, ["Error: The call was denied."]]);
   });
+});
+
+test("an input that the user has replaced since it was shown is approved only once it has been loaded", async () => {
+  const { session, model } = start({ tools: { refund: refundTool() }, gate: askAboveFive });
+  const manager = connect(session, [user("Q1")]);
+  await Promise.all([manager.run(), model.next().then((reply) => reply.call(["refund", { cents: 5 }]))]);
+  const { id } = manager.agent.pendingInterrupts[0]!;
+  await (await session.withToken()).decide(id, { decision: true, input: { cents: 9000 } });
+  await session.call("Q1", "refund", "awaiting_approval");
+  const stale = { threadId: "t", runId: "r", messages: manager.agent.messages, ...approve(id) };
+  expect((await session.request("POST", "/ag-ui", stale)).status).toBe(400);
+
+  const reloaded = connect(session);
+  await reloaded.run();
+  await Promise.all([reloaded.run(approve(id)), model.next().then((reply) => reply.say("Done"))]);
+  expect(reloaded.lines()).toContain('tool: {"cents":9000}');
 });

@@ -73,3 +73,7 @@ export function story(messages: unknown): string {
       ?.join(" ") ?? ""
   );
 }
+
+/** A gate that sends a refund of more than five cents to a manager. */
+export const askAboveFive = ({ input }: { input: unknown }) =>
+  ({ verdict: (input as { cents: number }).cents > 5 ? "ask" : "allow" }) as const;

@@ -9,7 +9,7 @@ import { describe, expect, test } from "vitest";
 import { createChatTransport } from "../../src/client/index.ts";
 import { subAgent } from "../../src/index.ts";
 import { manualTask, manualTool, Log, start, type SessionClient } from "../support/index.ts";
-import { Chat, fetchOf, stockTransport } from "./chat.ts";
+import { askAboveFive, Chat, fetchOf, stockTransport } from "./chat.ts";
 
 const stock = (session: SessionClient, init?: ChatInit<UIMessage>) =>
   new Chat({ transport: stockTransport(session), ...init });
@@ -208,6 +208,26 @@ describe("approvals", () => {
     await session.decide(id, { decision: true });
     (await model.next()).say("Done");
     await chat.endsWith("Done");
+  });
+
+  test("one whose input the user has replaced since it was shown is refused until the chat shows that", async () => {
+    const { session, model } = start({ tools: { refund: refundTool() }, gate: askAboveFive });
+    const manager = stock(session, { sendAutomaticallyWhen: approvalsAnswered });
+    const sent = manager.sendMessage({ text: "Refund" });
+    (await model.next()).call(["refund", { cents: 5 }]);
+    await sent;
+    const [runId, id] = [manager.messages[0]!.id, manager.tool("refund")!.toolCallId];
+    await (await session.withToken()).decide(id, { decision: true, input: { cents: 9000 } });
+    await session.call(runId, "refund", "awaiting_approval");
+    const approve = (input: object) => {
+      const part = { type: "tool-refund", toolCallId: id, state: "approval-responded", approval: { approved: true } };
+      const messages = [{ id: `${runId}/reply`, role: "assistant", parts: [{ ...part, input }] }];
+      return session.request("POST", "/chat", { messages });
+    };
+    expect((await approve(manager.tool("refund")!.input as object)).status).toBe(400);
+    const approved = await approve({ cents: 9000 });
+    (await model.next()).say("Done");
+    expect(await approved.text()).toContain("refunded");
   });
 
   test("one that another tab has decided shows that decision", async () => {

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Call } from "../../protocol/shapes/call.ts";
 import { validate } from "../../protocol/validate.ts";
 import type { SessionRequest } from "../session-request.ts";
-import { isClientsResult, runIdOf } from "./ag-ui-messages.ts";
+import { inputShownIn, isClientsResult, parsedIfJson, runIdOf } from "./ag-ui-messages.ts";
 import { type AgUiMessage, Approval, type Resume } from "./ag-ui-schemas.ts";
 import { type Answered, answerRuns, MAX_ANSWERED_RUNS } from "./background.ts";
 import { type ChatSession, findRun } from "./branch.ts";
@@ -31,7 +31,9 @@ export async function forwardAnswers(
     // A client has to cancel its interrupts to send a new message, which stops their run anyway. A user who may not
     // stop it can only get past an approval by denying it.
     const isFormality = startsNewRun && entry.status === "cancelled";
-    return isFormality && (mayStop || call.question !== undefined) ? undefined : responseToResume(call, entry);
+    return isFormality && (mayStop || call.question !== undefined)
+      ? undefined
+      : responseToResume(call, entry, messages);
   }
   await forwardResponses(request, session.run?.calls ?? [], responseTo);
 
@@ -60,24 +62,18 @@ function runsWith(messages: AgUiMessage[], matches: (call: { id: string }) => bo
   return [...new Set(messages.flatMap((message) => (message.toolCalls?.some(matches) && runIdOf(message)) || []))];
 }
 
-function responseToResume(call: Call, { status, payload }: Resume): CallResponse {
+function responseToResume(call: Call, { status, payload }: Resume, messages: AgUiMessage[]): CallResponse {
   const cancelled = status === "cancelled";
   if (call.question !== undefined) {
     return cancelled ? { operation: "cancelToolCall" } : { operation: "answer", args: { answer: payload } };
   }
   if (cancelled) return { operation: "decide", args: { decision: false } };
+  // CopilotKit's human-in-the-loop tools resolve an interrupt with their tool message's text.
   const sent = { payload: parsedIfJson(payload) };
   const { approved, reason, editedArgs } = validate(z.object({ payload: Approval }), sent).payload;
-  return { operation: "decide", args: { decision: decisionOf(approved, reason), input: editedArgs } };
-}
-
-/** CopilotKit's human-in-the-loop tools resolve an interrupt with their tool message's text. */
-function parsedIfJson(payload: unknown): unknown {
-  try {
-    return typeof payload === "string" ? JSON.parse(payload) : payload;
-  } catch {
-    return payload;
-  }
+  const shown = messages.flatMap(({ toolCalls }) => toolCalls ?? []).findLast(({ id }) => id === call.id);
+  const shownInput = shown && approved && editedArgs === undefined ? inputShownIn(shown) : undefined;
+  return { operation: "decide", args: { decision: decisionOf(approved, reason), input: editedArgs }, shownInput };
 }
 
 function responseInToolMessage(message: AgUiMessage | undefined): CallResponse | undefined {

@@ -1,9 +1,10 @@
 // Encodes a run as AG-UI events, leaving out what the client's messages already hold.
 import * as z from "zod";
 import type { Grant } from "../../access/grant.ts";
+import { sameJson } from "../../protocol/json.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { AgentResult } from "../../protocol/shapes/result.ts";
-import { replyIdOf, resultMessage, toolCall, userMessage } from "./ag-ui-messages.ts";
+import { inputShownIn, replyIdOf, resultMessage, toolCall, userMessage } from "./ag-ui-messages.ts";
 import { Approval, type AgUiMessage } from "./ag-ui-schemas.ts";
 import type { ChatEvent, ChatEncoder, TextKind } from "./chat-events.ts";
 import { awaitedOperation, flattenCalls, isOpen } from "../../protocol/calls.ts";
@@ -70,7 +71,13 @@ export function agUiEncoder(grant: Grant, lastRunId: string, stream: AgUiStream)
   function callEvents(round: number, call: Call): object[] {
     const { id: toolCallId, tool } = call;
     const message = messageOf(round, "text");
-    if (message.toolCalls?.some(({ id }) => id === toolCallId)) return [];
+    const shown = message.toolCalls?.find(({ id }) => id === toolCallId);
+    if (shown) {
+      if (call.input === undefined || sameJson(inputShownIn(shown), inputOf(call))) return [];
+      // An approver has replaced the input, and only a snapshot can change a call's arguments.
+      Object.assign(shown, toolCall(toolCallId, tool, inputOf(call)));
+      return [...close(), snapshot()];
+    }
     const delta = JSON.stringify(inputOf(call));
     (message.toolCalls ??= []).push(toolCall(toolCallId, tool, inputOf(call)));
     return [

@@ -45,6 +45,19 @@ export function toolCall(id: string, name: string, input: unknown): { id: string
   return { id, type: "function", function: { name, arguments: JSON.stringify(input ?? {}) } };
 }
 
+/** The input in a client's copy of a call. */
+export function inputShownIn(copy: Record<string, unknown>): unknown {
+  return parsedIfJson((copy.function as { arguments?: unknown } | null | undefined)?.arguments);
+}
+
+export function parsedIfJson(value: unknown): unknown {
+  try {
+    return typeof value === "string" ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
+}
+
 function toolMessage(toolCallId: string, outcome: { output: unknown } | { error: string }): AgUiMessage {
   const value = "error" in outcome ? `Error: ${outcome.error}` : outcome.output;
   const content = typeof value === "string" ? value : JSON.stringify(value);

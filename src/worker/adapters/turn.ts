@@ -14,6 +14,7 @@ import { SendBody } from "../../protocol/commands.ts";
 import { type Args, OPERATIONS } from "../../protocol/operations.ts";
 import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
+import { sameJson } from "../../protocol/json.ts";
 import { Id } from "../../protocol/shapes/basics.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { RunInput } from "../../protocol/shapes/input.ts";
@@ -25,6 +26,8 @@ import { ignoring } from "./branch.ts";
 export interface CallResponse {
   operation: AwaitedOperation | "cancelToolCall";
   args?: object;
+  /** For an approval, the call's input as the client shows it. */
+  shownInput?: unknown;
 }
 
 /** A user's message, as a chat client has sent it. */
@@ -91,6 +94,7 @@ export async function forwardResponses(
     const { operation } = response;
     if (operation === "cancelToolCall" || operation === awaitedOperation(request.grant.scopes, call)) {
       permit(request.grant, operation);
+      refuseIfChanged(call, response);
       return { operation, args: validate(OPERATIONS[operation].args, { ...response.args, callId: call.id }) };
     }
     if (!(operation === "decide" ? call.status === "awaiting_approval" : call.client)) return [];
@@ -100,4 +104,13 @@ export async function forwardResponses(
     // If someone else has closed the call first, the stream will show how.
     await request.call(operation, args).catch(ignoring("call_closed"));
   }
+}
+
+/** A user may replace a call's input, and the call can then wait for a manager under the same id. */
+function refuseIfChanged({ input }: Call, { shownInput }: CallResponse): void {
+  if (input === undefined || shownInput === undefined || sameJson(input ?? {}, shownInput)) return;
+  throw new Refusal(
+    "invalid_request",
+    "messages: A call's input has changed since it was shown, so nothing was approved. Load the conversation again.",
+  );
 }

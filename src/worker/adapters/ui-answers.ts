@@ -83,9 +83,15 @@ function isOwnAnswer(part: Part | undefined): boolean {
   return part?.state === "approval-responded" || (part?.providerExecuted === false && !!responseIn(part));
 }
 
-function responseIn({ state, approval, output = null, errorText = "" }: Partial<Part> = {}): CallResponse | undefined {
+function responseIn(part: Partial<Part> = {}): CallResponse | undefined {
+  const { state, approval, input, output = null, errorText = "" } = part;
   if (state === "output-available") return { operation: "submitResult", args: { output } };
   if (state === "output-error") return { operation: "submitResult", args: { error: errorText } };
   if (state !== "approval-responded" || approval?.approved === undefined) return undefined;
-  return { operation: "decide", args: { decision: decisionOf(approval.approved, approval.reason) } };
+  const { approved, reason } = approval;
+  return {
+    operation: "decide",
+    args: { decision: decisionOf(approved, reason) },
+    shownInput: approved ? input : undefined,
+  };
 }
