@@ -16,7 +16,7 @@ function anchorsOf(page: string): string[] {
 }
 
 test("every relative link and anchor in the manual resolves", () => {
-  const broken = globSync(["README.md", "docs/**/*.md"]).flatMap((page: string) =>
+  const broken = globSync(["README.md", "CONTRIBUTING.md", "docs/**/*.md"]).flatMap((page: string) =>
     [
       ...proseOf(page)
         .replace(/`[^`\n]*`/g, "")
@@ -29,6 +29,13 @@ test("every relative link and anchor in the manual resolves", () => {
       .map(([link]) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
+});
+
+test("the manual's index links to every page", () => {
+  const index = read("docs/README.md");
+  const pages = globSync("*.md", { cwd: "docs" }).filter((page: string) => page !== "README.md");
+  expect(pages).toContain("options.md");
+  expect(pages.filter((page: string) => !index.includes(`](${page})`))).toEqual([]);
 });
 
 test("the page of options names every option in the source's rule tables", () => {
