@@ -171,7 +171,7 @@ export class Server {
 function newClient(options: ClientOptions): Client {
   // Bundled without the `workerd` condition, the default validator would need `eval`.
   const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
-  return new Client({ name: "belay-agents", version: "0.1.0" }, { ...options, jsonSchemaValidator });
+  return new Client({ name: "belay-agents", version: "0.2.0" }, { ...options, jsonSchemaValidator });
 }
 
 async function withTransport<T>(
