@@ -31,7 +31,7 @@ import { advanceRun, takeStep } from "./runs/rounds.ts";
 import { send } from "./runs/send.ts";
 import { abort, stopRun } from "./runs/stop.ts";
 import { sendFollowUps } from "./runs/triggered.ts";
-import { endIfAbandoned, hangUp, onVoiceEvent, setPresence, startVoice } from "./runs/voice.ts";
+import { addTypedText, endIfAbandoned, hangUp, onVoiceEvent, setPresence, startVoice } from "./runs/voice.ts";
 import { advanceSchedules, removeSchedule, setSchedule } from "./schedules/schedules.ts";
 import type { State } from "./state.ts";
 import { adopt, undoOwnRun } from "./sub-agents/child.ts";
@@ -61,6 +61,8 @@ function apply(change: Change, input: SessionInput): void {
       return startVoice(change, input);
     case "voicePresence":
       return setPresence(change, input);
+    case "voiceText":
+      return addTypedText(change, input);
     case "hangUp":
       return hangUp(change, input.runId);
     case "abort":

@@ -23,6 +23,7 @@ export type Command =
   | ({ type: "startVoice" } & Sender)
   /** With `awayMs`, the client has gone and may stay away for that long. Without it, the client is there. */
   | { type: "voicePresence"; runId: string; awayMs?: number }
+  | { type: "voiceText"; runId: string; text: string }
   | { type: "hangUp"; runId: string }
   | { type: "abort"; runId?: string; cancel: Cancel; undo?: UndoRequest; lastSeq?: number }
   | { type: "cancelRun"; runId: string; by: "tool" | "hook"; reason?: string; round?: number }

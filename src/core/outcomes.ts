@@ -46,6 +46,8 @@ export type NextStep =
 /** What happens on a voice conversation's connection. The last two end that connection. */
 export type VoiceEvent =
   | { kind: "heard"; round: number; text: string }
+  /** The requests that the provider should be working on, and has not announced. */
+  | { kind: "expecting"; requests: ModelRequest[] }
   | { kind: "began"; request: ModelRequest }
   | { kind: "replied"; reply: ModelReply }
   /** The reply that began has failed, and is to be asked for again. */

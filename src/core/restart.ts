@@ -8,7 +8,7 @@ import type { Change } from "./change.ts";
 import { endJob, jobKey } from "./jobs.ts";
 import { outboxRestarted } from "./outbox/outbox.ts";
 import { isInFlight, MAX_RESTARTS } from "./retry.ts";
-import { endRun } from "./runs/end.ts";
+import { chargeExpected, endRun } from "./runs/end.ts";
 import { requestOf } from "./runs/read.ts";
 import type { ActiveRun } from "./runs/records.ts";
 import { dropReply } from "./runs/retracted.ts";
@@ -61,5 +61,6 @@ function runRestarted(change: Change, run: ActiveRun): void {
   }
   const request = requestOf(run);
   if (request) dropReply(change, run, request);
+  chargeExpected(change, run, { kind: "interrupted" });
   takeStep(run, { kind: "prepare" });
 }

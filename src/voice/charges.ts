@@ -36,10 +36,51 @@ export function usageIn(event: UsageEvent): Usage | undefined {
 /** Transcribing the user is a model request of its own. One that is billed by its length has no known cost. */
 export function chargeTranscription(connection: ConnectionContext, event: UsageEvent): void {
   if (!event.usage) return;
-  const { model, config } = connection;
-  // The adapter chooses a model if the options name none.
-  const chosen = dig(model.buildSessionConfig(config), "audio", "input", "transcription", "model");
-  const name = typeof chosen === "string" ? chosen : config.inputAudioTranscription?.model;
-  const request = newRequest(connection, Math.ceil((event.usage.seconds ?? 0) * TOKENS_PER_SECOND), name);
+  const tokens = Math.ceil((event.usage.seconds ?? 0) * TOKENS_PER_SECOND);
+  const request = newRequest(connection, tokens, transcriberOf(connection));
   connection.report({ kind: "used", id: request.id, request, usage: usageIn(event) ?? UNKNOWN_USAGE });
+}
+
+/** The adapter chooses a model if the options name none. */
+function transcriberOf({ model, config }: ConnectionContext): string | undefined {
+  const chosen = dig(model.buildSessionConfig(config), "audio", "input", "transcription", "model");
+  return typeof chosen === "string" ? chosen : config.inputAudioTranscription?.model;
+}
+
+/** The requests that the provider has yet to announce. They are stored, so that any end of the connection charges them. */
+export class ExpectedRequests {
+  readonly #connection: ConnectionContext;
+  /** A transcription by its item's id, and the next response under `null`. */
+  readonly #requests = new Map<string | null, ModelRequest>();
+
+  constructor(connection: ConnectionContext) {
+    this.#connection = connection;
+  }
+
+  /** `tokens` is an estimate of what it reads. */
+  addResponse(tokens: number): void {
+    if (!this.#requests.has(null)) this.#add(null, newRequest(this.#connection, tokens));
+  }
+
+  removeResponse(): void {
+    if (this.#requests.delete(null)) this.#report();
+  }
+
+  addTranscription(itemId: string): void {
+    const name = transcriberOf(this.#connection);
+    if (name) this.#add(itemId, newRequest(this.#connection, 0, name));
+  }
+
+  removeTranscription(itemId: unknown): void {
+    if (typeof itemId === "string" && this.#requests.delete(itemId)) this.#report();
+  }
+
+  #add(key: string | null, request: ModelRequest): void {
+    this.#requests.set(key, request);
+    this.#report();
+  }
+
+  #report(): void {
+    this.#connection.report({ kind: "expecting", requests: [...this.#requests.values()] });
+  }
 }

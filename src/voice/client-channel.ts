@@ -1,7 +1,11 @@
 import type { LiveCommand, LiveSignal } from "../protocol/live.ts";
 
-/** Audio, a command, or the fact that a client has joined. */
-export type FromClient = ArrayBuffer | Exclude<LiveCommand, { type: "end" }> | { type: "joined" };
+/** Audio, a command, or the fact that a client has joined or is about to have its text stored. */
+export type FromClient =
+  | ArrayBuffer
+  | Exclude<LiveCommand, { type: "end" }>
+  | { type: "joined" }
+  | { type: "interrupt" };
 export type ToClient = Uint8Array | LiveSignal;
 
 interface Client {
@@ -9,8 +13,6 @@ interface Client {
   /** Another client has taken this one's place. */
   replaced: () => void;
 }
-
-const MAX_WAITING_MESSAGES = 20;
 
 /** Carries messages between the client and the provider connection, each of which can be absent for a time. */
 export class ClientChannel {
@@ -48,12 +50,19 @@ export class ClientChannel {
     this.#client?.send(message);
   }
 
-  /** With no provider connection, typed text waits and audio is dropped. Returns false if there is no room to wait. */
-  receive(message: FromClient): boolean {
+  get hasWaitingText(): boolean {
+    return this.#waiting.length > 0;
+  }
+
+  /** With no provider connection, audio is dropped. Text has been stored by now, and waits for the next one. */
+  receive(message: FromClient): void {
     if (this.#listener) this.#listener(message);
-    else if (this.#waiting.length >= MAX_WAITING_MESSAGES) return false;
     else if ("type" in message && message.type === "text") this.#waiting.push(message);
-    return true;
+  }
+
+  /** Call it when a connection reads the stored history, which has that text in it. */
+  dropWaitingText(): void {
+    this.#waiting.length = 0;
   }
 
   /** Passes the client's messages to a provider connection until the signal fires, those that waited first. */

@@ -45,6 +45,7 @@ export async function connect(
     outputAudioFormat: PCM,
     tools: specs.filter((tool) => tool.type === "function").map(realtimeTool),
   };
+  conversation.client.dropWaitingText();
   const config = isGoogle(model) ? withActivityDetection(common) : common;
 
   const first = { modelId: model.modelId, tokens: tokensIn(config) };

@@ -9,6 +9,7 @@ import { serveClient } from "./client-socket.ts";
 import { connect } from "./connect.ts";
 import type { ConversationContext } from "./context.ts";
 import { type CurrentLimits, limitsOf, settingsOf } from "./option.ts";
+import { TypedText } from "./typed-text.ts";
 
 /** One voice conversation: what lasts while its client's sockets and its provider connections come and go. */
 export class Conversation implements VoiceRun, ConversationContext {
@@ -18,10 +19,12 @@ export class Conversation implements VoiceRun, ConversationContext {
   onStateChange?: () => void;
   readonly #ctx: WorkContext;
   readonly #run: Pick<ActiveRun, "id" | "seq">;
+  readonly #typedText: TypedText;
 
   constructor({ ctx, agent, run }: VoiceStart) {
     this.#ctx = ctx;
     this.#run = run;
+    this.#typedText = new TypedText(ctx, run, this.client);
     this.limits = { ...settingsOf(agent).limits, agent };
   }
 
@@ -31,7 +34,7 @@ export class Conversation implements VoiceRun, ConversationContext {
   }
 
   attach(client: VoiceClient): void {
-    serveClient(this.#ctx, this.#run.id, this.client, client);
+    serveClient(this.#ctx, { runId: this.#run.id, channel: this.client, typedText: this.#typedText }, client);
   }
 
   stateChanged(): void {

@@ -5,7 +5,7 @@ import type { ServerEvent } from "./provider-socket.ts";
 import { dig } from "../protocol/json.ts";
 import type { Usage } from "../protocol/shapes/usage.ts";
 import { isPrivate, replyOf } from "../work/request.ts";
-import { newRequest, UNKNOWN_USAGE } from "./charges.ts";
+import { type ExpectedRequests, newRequest, UNKNOWN_USAGE } from "./charges.ts";
 import type { ConnectionContext } from "./context.ts";
 import { isThought } from "./google.ts";
 
@@ -35,6 +35,7 @@ interface OpenResponse {
 
 export class Replies {
   readonly #connection: ConnectionContext;
+  readonly #expected: ExpectedRequests;
   #open?: OpenResponse;
   /** Responses that nothing can open again, with their charges' ids. Google's calls do not end theirs. */
   readonly #over = new Map<string, string | undefined>();
@@ -52,8 +53,9 @@ export class Replies {
   /** An estimate of the tokens that the next response reads. */
   nextTokens: number;
 
-  constructor(connection: ConnectionContext) {
+  constructor(connection: ConnectionContext, expected: ExpectedRequests) {
     this.#connection = connection;
+    this.#expected = expected;
     this.nextTokens = tokensIn(connection.config);
     connection.signal.addEventListener("abort", () => this.#open?.draft.close());
   }
@@ -90,11 +92,14 @@ export class Replies {
 
   requested(): void {
     this.#isRequested = true;
+    this.#expected.addResponse(this.nextTokens);
   }
 
   /** Whether the provider is about to begin a response by itself. */
   expect(isDue: boolean): void {
     this.#isDue = isDue;
+    if (isDue) this.#expected.addResponse(this.nextTokens);
+    else if (!this.#isRequested) this.#expected.removeResponse();
   }
 
   /** A response that is still open has been given up by the provider. */
@@ -107,6 +112,7 @@ export class Replies {
     draft.generationId = id;
     this.#open = { id, requestId: request.id, draft, began: Date.now() };
     this.#isRequested = this.#isDue = false;
+    this.#expected.removeResponse();
     this.#cancelling = this.#earlyUsage = undefined;
     this.#connection.report({ kind: "began", request });
   }
@@ -176,6 +182,7 @@ export class Replies {
   /** No response is coming, though one was asked for or was due. */
   declined(): void {
     this.#isRequested = this.#isDue = false;
+    this.#expected.removeResponse();
   }
 
   /** Takes back the open response, which has failed. It is free unless it had produced something. */

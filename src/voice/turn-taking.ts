@@ -5,7 +5,7 @@ import type { ActiveRun } from "../core/runs/records.ts";
 import { dig } from "../protocol/json.ts";
 import { endIfSpent } from "./budget.ts";
 import { CallGroups } from "./call-groups.ts";
-import { chargeTranscription, usageIn } from "./charges.ts";
+import { chargeTranscription, ExpectedRequests, usageIn } from "./charges.ts";
 import type { ClientChannel, FromClient } from "./client-channel.ts";
 import type { ConnectionContext } from "./context.ts";
 import { Expiry } from "./expiry.ts";
@@ -20,11 +20,12 @@ import { Watchdog } from "./watchdog.ts";
 
 type EventOf<Type> = Extract<ServerEvent, { type: Type }>;
 
-const CARRY_ON = withNoteMarks("The connection dropped and is back. Carry on from where you were.");
+const CARRY_ON = withNoteMarks("You are connected now. Carry on from where the conversation stands.");
 
 export class TurnTaking {
   readonly #connection: ConnectionContext;
   readonly #client: ClientChannel;
+  readonly #expected: ExpectedRequests;
   readonly #replies: Replies;
   readonly #groups: CallGroups;
   readonly #playback: Playback;
@@ -44,7 +45,8 @@ export class TurnTaking {
     const { conversation } = connection;
     this.#connection = connection;
     this.#client = conversation.client;
-    this.#replies = new Replies(connection);
+    this.#expected = new ExpectedRequests(connection);
+    this.#replies = new Replies(connection, this.#expected);
     this.#groups = new CallGroups(connection);
     this.#playback = new Playback(this.#client);
     this.#input = new UserInput(connection);
@@ -116,8 +118,10 @@ export class TurnTaking {
         this.#needsReply = false;
         return this.#replies.expect(true);
       case "audio-committed":
+        if (event.itemId) this.#expected.addTranscription(event.itemId);
         return void this.#input.utterance(event.itemId ?? "");
       case "input-transcription-completed":
+        this.#expected.removeTranscription(event.itemId);
         chargeTranscription(this.#connection, event);
         if (this.#input.transcribed(event.itemId, event.transcript)) this.#watchdog.someoneSpoke();
         return;
@@ -162,6 +166,7 @@ export class TurnTaking {
         this.#expiry.isNear = true;
         return;
       case "conversation.item.input_audio_transcription.failed":
+        this.#expected.removeTranscription(dig(event.raw, "item_id"));
         return this.#input.notTranscribed(dig(event.raw, "error"));
     }
   }
@@ -185,7 +190,7 @@ export class TurnTaking {
   #becomeReady(): void {
     if (this.#isReady) return;
     this.#isReady = true;
-    if (this.#input.isUnanswered) this.#sendText(CARRY_ON);
+    if (this.#input.isUnanswered && !this.#client.hasWaitingText) this.#sendText(CARRY_ON);
     this.#client.send({ type: "live.ready" });
     this.#client.listen((message) => this.#fromClient(message), this.#connection.signal);
   }
@@ -199,14 +204,12 @@ export class TurnTaking {
     }
     if (message.type === "played") return this.#send(...this.#playback.played(message.speech, message.ms));
     if (message.type === "commit") return this.#pushToTalk?.commit();
+    if (message.type === "interrupt") return this.#interrupt();
     if (message.type === "joined") {
       this.#pushToTalk?.commit();
       this.#client.send({ type: "live.ready" });
-    } else {
-      if (!this.#input.acceptsText(message.text)) return;
-      this.#interrupt();
-      this.#input.typed(message.text);
-      if (!this.#run.stop) this.#sendText(escapeMarks(message.text.toWellFormed()));
+    } else if (!this.#run.stop) {
+      this.#sendText(escapeMarks(message.text.toWellFormed()));
     }
     // If the audio broke off in mid-speech, the provider never says that the speech has stopped.
     this.#speakingSince = undefined;

@@ -1,12 +1,11 @@
-// What the user says or types: its limits, and the round whose `heard` it joins.
+// What the user says: its limits, and the round whose `heard` it joins.
 import { inputsOf, speechIn } from "../core/runs/read.ts";
+import type { State } from "../core/state.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { dig } from "../protocol/json.ts";
 import { BYTES_PER_MS, MAX_HEARD } from "../protocol/live.ts";
 import type { ConnectionContext } from "./context.ts";
 
-/** In one round. Each message is stored with all those before it, so a bound on characters is not enough. */
-const MAX_TYPED_MESSAGES = 20;
 /** Audio may come in a burst after a stall, but no microphone outruns the clock for long. */
 const MAX_AHEAD_MS = 10_000;
 
@@ -19,7 +18,6 @@ interface Utterance {
 export class UserInput {
   readonly #connection: ConnectionContext;
   readonly #utterances = new Map<string, Utterance>();
-  #typed = { round: 0, count: 0 };
   #audioUntil = 0;
 
   constructor(connection: ConnectionContext) {
@@ -35,7 +33,7 @@ export class UserInput {
 
   /** An utterance belongs to the round that is next when it is first known of. */
   utterance(itemId: string): Utterance {
-    const utterance = this.#utterances.get(itemId) ?? { round: this.#nextRound, taken: 0 };
+    const utterance = this.#utterances.get(itemId) ?? { round: nextRound(this.#connection.ctx.state), taken: 0 };
     this.#utterances.set(itemId, utterance);
     return utterance;
   }
@@ -47,7 +45,7 @@ export class UserInput {
     const more = transcript.slice(taken);
     if (!more.trim()) return false;
     utterance.taken = transcript.length;
-    const text = (taken ? more : `\n${more}`).slice(0, this.#room(round));
+    const text = (taken ? more : `\n${more}`).slice(0, roomInRound(this.#connection.ctx.state, round));
     if (text) this.#connection.report({ kind: "heard", round, text });
     return true;
   }
@@ -60,43 +58,27 @@ export class UserInput {
     ctx.warn("transcription.failed", { runId: run.id, reason });
   }
 
-  /** Returns false if the text is refused, and sends the client the reason. */
-  acceptsText(text: string): boolean {
-    const round = this.#nextRound;
-    if (this.#typed.round !== round) this.#typed = { round, count: 0 };
-    if (text.length >= this.#room(round)) {
-      return this.#refuse("too_large", `Fewer than ${MAX_HEARD} characters can be said before one reply.`);
-    }
-    if (++this.#typed.count <= MAX_TYPED_MESSAGES) return true;
-    return this.#refuse("rate_limited", `${MAX_TYPED_MESSAGES} messages can be typed before one reply. Wait for it.`);
-  }
-
-  typed(text: string): void {
-    this.#connection.report({ kind: "heard", round: this.#nextRound, text: `\n${text}` });
-  }
-
   /** Returns false if the audio is refused, and sends the client the reason. */
   acceptsAudio({ byteLength }: ArrayBuffer): boolean {
     const now = Date.now();
     const until = Math.max(this.#audioUntil, now) + byteLength / BYTES_PER_MS;
-    if (until - now > MAX_AHEAD_MS) return this.#refuse("rate_limited", "Audio is coming faster than it plays.");
+    if (until - now > MAX_AHEAD_MS) {
+      const error = new Refusal("rate_limited", "Audio is coming faster than it plays.").toJSON();
+      this.#connection.conversation.client.send({ type: "error", error });
+      return false;
+    }
     this.#audioUntil = until;
     return true;
   }
+}
 
-  get #nextRound(): number {
-    return (this.#connection.ctx.state.head.active?.rounds ?? 0) + 1;
-  }
+export function nextRound(state: State): number {
+  return (state.head.active?.rounds ?? 0) + 1;
+}
 
-  #room(round: number): number {
-    const { state } = this.#connection.ctx;
-    const run = state.head.active;
-    const speech = run && speechIn(state, inputsOf(state, run, round));
-    return Math.max(MAX_HEARD - (speech?.length ?? 0), 0);
-  }
-
-  #refuse(...reason: ConstructorParameters<typeof Refusal>): false {
-    this.#connection.conversation.client.send({ type: "error", error: new Refusal(...reason).toJSON() });
-    return false;
-  }
+/** How many more characters a round's `heard` can hold. */
+export function roomInRound(state: State, round: number): number {
+  const run = state.head.active;
+  const speech = run && speechIn(state, inputsOf(state, run, round));
+  return Math.max(MAX_HEARD - (speech?.length ?? 0), 0);
 }

@@ -7,6 +7,8 @@ import type { Draft, DraftOutlet } from "../model/draft.ts";
 import type { Clock } from "../protocol/clock.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Limits } from "../protocol/limits.ts";
+import type { Caller } from "../protocol/shapes/basics.ts";
+import type { RunInput } from "../protocol/shapes/input.ts";
 import type { Tracer } from "./tracer.ts";
 import type { Transcript } from "./transcript.ts";
 import type { VoiceRun } from "./voice-run.ts";
@@ -23,6 +25,8 @@ export interface WorkContext {
   readonly tracer?: Tracer;
   /** Present if the agent has a `directory` setting. */
   readonly directory?: DirectoryLink;
+  /** Present if the agent has an `onInput`. */
+  readonly screener?: InputScreener;
   /** The agent for the session's context, or for the context that it had before the erasure with this seq. */
   loadAgent: (erased?: number) => Promise<LoadedAgent>;
   /** The agent for a context that the session may no longer have. It is made anew each time. */
@@ -38,6 +42,16 @@ export interface WorkContext {
   sendToPeer: (address: string, message: PeerMessage) => Promise<PeerAnswer>;
   /** Logs ids and the error's kind. It never logs the error's text, which may hold content. */
   warn: (event: string, fields: Record<string, string | number | undefined>, error?: unknown) => void;
+}
+
+/** Asks `onInput` about inputs side by side, and stores them in order. `screen` throws a `Refusal`. */
+interface InputScreener {
+  inOrder: (
+    runId: undefined,
+    prepare: (screening: {
+      screen: (input: RunInput, sender: { caller: Caller }) => Promise<RunInput>;
+    }) => Promise<() => void>,
+  ) => Promise<void>;
 }
 
 /** An agent with the context that it was made from. Its code always gets that context, and never a later one. */

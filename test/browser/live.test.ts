@@ -84,6 +84,18 @@ test("what is typed while the page checks who is there stays out of the voice co
   expect(upstream.typed).toEqual([]);
 });
 
+test("typed text that the server refuses is reported", async () => {
+  const { chat } = await site.openChat({ attributes: "voice", permissions: ["microphone"] });
+  await chat.button("Start a voice conversation").click();
+  const upstream = (await provider.next()) as OpenAiConnection;
+  await until(() => upstream.audioBytes > 0, "the microphone");
+  upstream.transcribe("word ".repeat(3200) + "end");
+  await chat.log.getByText("word word").waitFor();
+  await chat.say("One too many");
+  await chat.page.getByRole("alert").getByText("The message is too long").waitFor();
+  expect(upstream.typed).toEqual([]);
+});
+
 test("a microphone that is refused says so, and starts no run", async () => {
   const { chat, admin } = await site.openChat({ attributes: "voice", permissions: [] });
   await chat.button("Start a voice conversation").click();

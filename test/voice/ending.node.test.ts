@@ -110,6 +110,8 @@ test("a restart reconnects with the history, and the client comes back to the sa
   const { client, upstream } = await connect();
   upstream.transcribe("I am Ada.").say("Hello, Ada.");
   await client.sees("round.replied");
+  client.send({ type: "text", text: "Hello?" });
+  await upstream.asked(1);
   await worker.restart();
 
   const back = openClient();
@@ -118,6 +120,8 @@ test("a restart reconnects with the history, and the client comes back to the sa
   await back.sees("live.ready");
   again.say("Still here.");
   await back.sees("round.replied", ({ round }) => round === 2);
+  // The second is the response that the restart cut before the provider had announced it.
+  expect(back.all("usage.recorded").map(({ usage }) => usage.complete)).toEqual([true, false, true]);
   expect(await session.listRuns()).toMatchObject([{ id: "live", status: "running" }]);
 });
 

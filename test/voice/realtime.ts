@@ -331,6 +331,8 @@ export async function realtimeServer() {
     refusesWith: 0,
     /** Set it to take connections, and close them with this code and reason before any message. */
     closesWith: undefined as [code: number, reason: string] | undefined,
+    /** Set it to hold new connections back until it resolves, with a status if they are to be refused. */
+    opensAfter: undefined as Promise<number | void> | undefined,
     /** The next connection, once it has been set up. */
     async next() {
       const connection = await connections.next();
@@ -342,10 +344,12 @@ export async function realtimeServer() {
       close();
     },
   };
-  server.on("upgrade", (request, socket, head) => {
+  server.on("upgrade", async (request, socket, head) => {
     mock.attempts++;
+    socket.on("error", () => {});
+    const lateStatus = await mock.opensAfter;
     const key = request.headers.authorization ?? request.headers["x-goog-api-key"];
-    const status = key ? mock.refusesWith : 401;
+    const status = key ? (lateStatus ?? mock.refusesWith) : 401;
     if (status) return void socket.end(`HTTP/1.1 ${status} No\r\ncontent-length: 0\r\n\r\n`);
     const ProviderConnection = request.url!.includes("/realtime") ? OpenAiConnection : GoogleConnection;
     sockets.handleUpgrade(request, socket, head, (opened) =>

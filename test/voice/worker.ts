@@ -7,6 +7,7 @@ import { mcpSource } from "belay-agents/mcp";
 import { otlp } from "belay-agents/otel";
 import { scriptedModel } from "belay-agents/testing";
 import * as z from "zod";
+import type { OnInput } from "../../src/agent/on-input.ts";
 import type { AgentFactory } from "../../src/agent/options.ts";
 
 interface Env {
@@ -26,6 +27,8 @@ export interface Setup {
   modelId?: string;
   realtimeId?: string;
   mcpUrl?: string;
+  /** `onInput` asks the test for its verdict. */
+  screens?: boolean;
   /** Of every tool. */
   inputSchema?: object;
 }
@@ -94,6 +97,13 @@ const agent: AgentFactory<Env> = (_env, { context }) => {
   };
 };
 
-export class Session extends defineAgent(agent, { tracing }) {}
+const onInput: OnInput<Env> = async (input, { context, caller }) => {
+  const { origin, screens } = context as unknown as Setup;
+  if (!screens) return undefined;
+  const response = await fetch(`${origin}/screen`, { method: "POST", body: JSON.stringify({ input, caller }) });
+  return response.json<never>();
+};
+
+export class Session extends defineAgent(agent, { tracing, onInput }) {}
 
 export default createWorker();

@@ -23,6 +23,7 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
   const wasInterrupted = ending.error?.code === "restarted" || ending.error?.code === "model_error";
   const failure = wasInterrupted ? ({ kind: "interrupted" } as const) : undefined;
   if (request) chargeRequest(change, run.id, request, { ...draftOf(change, request), failure });
+  chargeExpected(change, run, failure);
 
   const {
     step,
@@ -49,6 +50,11 @@ export function endRun(change: Change, run: ActiveRun, ending: Ending): void {
   storeEnding(change, record, { ...(request && partialOf(change, request)), ...ending, leftOut }, cutRounds);
   if (undo) undoRun(change, record, undo);
   if (handOff) startHandoff(change, "tool", handOff.reason);
+}
+
+/** A voice connection is ending. The provider may bill the requests that it had not yet announced. */
+export function chargeExpected(change: Change, { id, step }: ActiveRun, failure?: { kind: "interrupted" }): void {
+  if (step.kind === "voice") for (const request of step.expected ?? []) chargeRequest(change, id, request, { failure });
 }
 
 /** Ends a run that never left the queue. */

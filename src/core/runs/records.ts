@@ -112,8 +112,8 @@ export interface ActiveRun extends RunRecord {
 export type RunStep =
   | { kind: "prepare" }
   | { kind: "request"; request: ModelRequest }
-  /** A voice conversation's connection to its provider, and the reply that is arriving on it. */
-  | { kind: "voice"; request?: ModelRequest }
+  /** A voice conversation's connection to its provider, the reply that is arriving on it, and requests not yet announced. */
+  | { kind: "voice"; request?: ModelRequest; expected?: ModelRequest[] }
   | { kind: "backoff"; until: number }
   | { kind: "calls" };
 

@@ -8,7 +8,7 @@ import type { ModelReply, VoiceEvent } from "../outcomes.ts";
 import { backoffMs } from "../retry.ts";
 import type { Head } from "../state.ts";
 import { chargeRequest, settleCharge } from "../usage/ledger.ts";
-import { draftOf, endRun } from "./end.ts";
+import { chargeExpected, draftOf, endRun } from "./end.ts";
 import { send } from "./send.ts";
 import { findRun, inputsOf, roundOf, speechIn } from "./read.ts";
 import type { ActiveRun, RunEnding, RunStep } from "./records.ts";
@@ -38,6 +38,12 @@ export function hangUp(change: Change, runId: string): void {
   if (run?.id === runId && run.kind === "voice") endConversation(change, run, "completed");
 }
 
+/** Typed text is stored whatever the run's step, so it does not depend on a connection. */
+export function addTypedText(change: Change, { runId, text }: CommandOf<"voiceText">): void {
+  const run = change.head.active;
+  if (run?.id === runId && run.kind === "voice") addSpeech(change, run, run.rounds + 1, `\n${text}`);
+}
+
 /** A new limit for a client that is already away counts from when it left. */
 export function setPresence({ head, now }: Change, { runId, awayMs }: CommandOf<"voicePresence">): void {
   const run = head.active;
@@ -59,6 +65,9 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
   switch (event.kind) {
     case "heard":
       return addSpeech(change, run, Math.min(event.round, run.rounds + 1), event.text);
+    case "expecting":
+      step.expected = event.requests.length ? event.requests : undefined;
+      return;
     case "began":
       step.request = beginRequest(change, event.request);
       return announceRound(change, run);
@@ -78,11 +87,13 @@ export function onVoiceEvent(change: Change, run: ActiveRun, step: VoiceStep, ev
         return endRun(change, run, { stopReason: "error", error: { code: "model_error", message: event.message } });
       }
       if (step.request) dropReply(change, run, step.request);
+      chargeExpected(change, run, { kind: "interrupted" });
       const waitMs = Math.max(backoffMs(failures) / 4, event.retryAfterMs ?? 0);
       return takeStep(run, { kind: "backoff", until: change.now + waitMs });
     }
     case "expired":
       run.attempt.failures = 0;
+      chargeExpected(change, run, { kind: "interrupted" });
       return takeStep(run, { kind: "prepare" });
     case "over":
       return endConversation(change, run, event.stopReason);

@@ -116,7 +116,8 @@ export class Conversation {
     if (!options || this.state.voice) return;
     const voice = new Voice();
     this.#update({ voice });
-    await this.attempt(() => (this.state.voice === voice ? voice.run(options) : undefined));
+    const onRefusal = (problem: unknown): void => (this.state.voice === voice ? this.#update({ problem }) : undefined);
+    await this.attempt(() => (this.state.voice === voice ? voice.run(options, onRefusal) : undefined));
     if (this.state.voice === voice) this.#update({ voice: undefined });
   }
 

@@ -12,7 +12,7 @@ export class Voice {
   connection: VoiceConnection | undefined;
   #hungUp = false;
 
-  async run(options: ClientOptions): Promise<void> {
+  async run(options: ClientOptions, onRefusal: (error: unknown) => void): Promise<void> {
     const { VoiceConnection } = (await import(`${BASE_URL}widget-voice.js`)) as typeof import("../voice/index.ts");
     if (this.#hungUp) return;
     const openSocket = async (): Promise<WebSocket> => {
@@ -20,7 +20,7 @@ export class Voice {
       const api = sessionApi(options);
       return new WebSocket(api.url(`/live?runId=${this.runId}`).replace(/^http/, "ws"), ["belay", await api.token()]);
     };
-    this.connection = new VoiceConnection({ openSocket, onState: (state) => this.onState?.(state) });
+    this.connection = new VoiceConnection({ openSocket, onRefusal, onState: (state) => this.onState?.(state) });
     await this.connection.run();
   }
 

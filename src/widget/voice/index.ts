@@ -1,5 +1,6 @@
 // The widget loads this script when its microphone button is first pressed.
 import { backoff, pause } from "../../client/pause.ts";
+import type { ErrorBody } from "../../protocol/errors.ts";
 import type { CLOSE, Frame } from "../../protocol/frames.ts";
 import type { LiveCommand, LiveSignal, MAX_HEARD, SAMPLE_RATE } from "../../protocol/live.ts";
 import { type Microphone, openMicrophone } from "./microphone.ts";
@@ -25,6 +26,8 @@ interface VoiceOptions {
   /** Opens the live socket of the same run each time. */
   openSocket: () => Promise<WebSocket>;
   onState: (state: VoiceState) => void;
+  /** The server has refused something in mid-conversation, such as typed text. */
+  onRefusal: (error: ErrorBody) => void;
 }
 
 /** Carries one conversation's audio. Its captions reach the widget like any other run's frames. */
@@ -117,6 +120,7 @@ export class VoiceConnection {
 
   #onMessage(message: Frame | LiveSignal): void {
     if (message.type === "live.ready") this.#ready = true;
+    if (message.type === "error" && this.#ready) this.#options.onRefusal(message.error);
     if (message.type === "live.speech") this.#speaker?.beginSpeech(message.speech);
     if (message.type === "live.halt")
       this.#send({ type: "played", speech: message.speech, ms: 0, ...this.#speaker?.halt() });
