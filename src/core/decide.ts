@@ -9,7 +9,7 @@ import { stepEnded } from "./calls/steps.ts";
 import { advanceUndos, undoCall } from "./calls/undo.ts";
 import { Change, type Changes, type OptionalParts } from "./change.ts";
 import { agentLoaded, cacheSource, setContext } from "./context.ts";
-import { erase, expiresAt, finishErasures } from "./erase.ts";
+import { erase, eraseIfExpired, finishErasures } from "./erase.ts";
 import { handOffAfterRound, handOffNow } from "./handoff/request.ts";
 import { endHandoff } from "./handoff/handoff.ts";
 import { append } from "./history/append.ts";
@@ -144,6 +144,7 @@ function apply(change: Change, input: SessionInput): void {
       return delivered(change, input);
     case "jobEnded": {
       const job = endJob(change, input.key, input.done);
+      if (job?.kind === "load") eraseIfExpired(change, true);
       return job && input.usage && settleCharge(change, job.id, input.usage);
     }
     case "restarted":
@@ -179,7 +180,7 @@ function agentFailed(change: Change, { key, error }: OutcomeOf<"agentFailed">): 
  * closing calls can end the run, which frees the queue. Slots, jobs and deliveries come last, to see all that was added.
  */
 function advance(change: Change, before: State): void {
-  const { head, now } = change;
+  const { head } = change;
   closeOverdue(change);
   moveToBackgroundIfDue(change);
   if (head.active) advanceRun(change, head.active);
@@ -190,7 +191,7 @@ function advance(change: Change, before: State): void {
   // A prompt that is being prepared lacks the updates, and so is prepared again.
   if (head.active?.step.kind === "prepare" && addUpdateNotes(change, head.active))
     takeStep(head.active, { kind: "prepare" });
-  if ((expiresAt(change) ?? Infinity) <= now) erase(change);
+  eraseIfExpired(change);
   advanceUndos(change);
   assignSlots(change);
   advanceRemoteSessions(change);

@@ -2,8 +2,9 @@ import { Refusal } from "../protocol/errors.ts";
 import { keptAfterErasure } from "./calls/erased.ts";
 import { unresolvedCalls, pendingUndoOf, unfinishedCalls } from "./calls/read.ts";
 import type { Change } from "./change.ts";
-import { addJob } from "./jobs.ts";
+import { addJob, loadAgent } from "./jobs.ts";
 import { allEventsAfter } from "./read.ts";
+import { MAX_RESTARTS } from "./retry.ts";
 import { findRun, roundsOf } from "./runs/read.ts";
 import type { RunRecord } from "./runs/records.ts";
 import { abort } from "./runs/stop.ts";
@@ -43,6 +44,17 @@ export function expiresAt(state: State): number | undefined {
   // Follow-ups wait for as long as a handoff lasts, which may be for ever.
   if (active || (queue.length && !handoff) || hasSchedules || unresolvedCalls(state).length) return undefined;
   return usedAt + traits.retentionMs;
+}
+
+/**
+ * Erases a session that has been idle for too long. A deploy may have lengthened or removed its retention, so its agent
+ * is loaded first. A factory that fails, or that restarts keep cutting, does not keep the session.
+ */
+export function eraseIfExpired(change: Change, hasLoaded = false): void {
+  if ((expiresAt(change) ?? Infinity) > change.now) return;
+  const load = change.head.jobs.find(({ kind }) => kind === "load");
+  if (hasLoaded || (load && load.retry.count >= MAX_RESTARTS)) erase(change);
+  else if (!load) loadAgent(change);
 }
 
 /** Stops everything and erases all content, except what undelivered cancels, undos and events still need. */

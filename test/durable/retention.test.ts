@@ -34,7 +34,33 @@ test("a new run puts it off, and a read does not", async () => {
   await session.passTime(9 * HOUR);
   expect(await session.listRuns()).toHaveLength(2);
   await session.passTime(HOUR);
+  await session.quiet();
   expect(await session.listRuns()).toEqual([]);
+});
+
+test.for([
+  ["lengthens", { idleMs: 20 * HOUR }, 0],
+  ["removes", undefined, 1],
+] as const)("a deploy that %s it reaches a session that is idle", async ([, retention, kept]) => {
+  const { session } = start(agent);
+  await session.result(await session.send());
+  session.agent = { ...agent, retention };
+  await session.restart();
+  await session.passTime(10 * HOUR);
+  await until(async () => ((await session.alarm()) ?? Infinity) > Date.now() + HOUR, "the agent to load");
+  expect(await session.listRuns()).toHaveLength(1);
+  await session.passTime(10 * HOUR);
+  await session.quiet();
+  expect(await session.listRuns()).toHaveLength(kept);
+});
+
+test("a factory that has begun to fail does not keep the session", async () => {
+  const { session } = start(agent);
+  await session.result(await session.send("secret question"));
+  session.agent = () => Promise.reject(new Error("Broken"));
+  await session.restart();
+  await session.passTime(10 * HOUR);
+  await erased(session);
 });
 
 test("a session that only has a context is erased too", async () => {
