@@ -64,7 +64,6 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
     tokens: size.tokens + tokensIn(opening) + tools.tokens,
     bytes: size.bytes,
     tools: tools.byName,
-    seq: state.head.seq,
   };
 }
 

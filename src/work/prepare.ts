@@ -25,7 +25,8 @@ export async function prepare(
   const plan =
     (await checkLimits(ctx, agent, run, signal)) ?? planRequest(ctx, run, await setUpRound(ctx, agent, run, signal));
   if ("kind" in plan) return { result: { type: "prepared", next: plan } };
-  const { purpose, tokens, model, seq, bytes = 0 } = plan;
+  const { purpose, tokens, model, bytes = 0 } = plan;
+  const { seq } = ctx.state.head;
   if (isLarge(bytes)) await waitForTurn(ctx.address, bytes, signal);
   const price = agent.prices?.[model.modelId];
   const { maxOutputTokens } = plan.options;

@@ -24,8 +24,6 @@ export interface RequestPlan extends Pick<ModelRequest, "purpose" | "tokens"> {
   tools?: ToolsByName;
   /** The size of the files in its prompt. */
   bytes?: number;
-  /** The session's seq when the prompt was built. */
-  seq?: number;
 }
 
 export interface ReadyRequest extends RequestPlan {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { manualTool, mockModel } from "../../support/index.ts";
+import { startUnowned } from "../../directory/tenant.ts";
+import { manualTool, mockModel, until } from "../../support/index.ts";
 import { startLongSession, turnsIn } from "./long-session.ts";
 
 /** A session whose seventh turn has overflowed its window, and has asked `writer` for a summary. */
@@ -62,6 +63,25 @@ describe("a summary", () => {
 
     summary.say("A payment is still finishing.");
     expect((await model.next()).json).toContain("Receipt 1042");
+  });
+
+  test("reads the output of a call that settles while the directory is asked for leave", async () => {
+    const [writer, pay] = [mockModel({ modelId: "writer" }), manualTool()];
+    let prepared = 0;
+    const instructions = () => String(prepared++);
+    const { session, model } = startUnowned({ contextWindow: 900, summarize: writer, instructions, tools: { pay } });
+    const first = await session.send("Pay. ".repeat(300));
+    (await model.next()).call("pay");
+    const handler = await pay.execute.next();
+    await session.abort();
+    session.reports.fate = "hold";
+    prepared = 0;
+    await session.send("Words. ".repeat(300));
+    await until(() => prepared > 0);
+    handler.resolve("Receipt 1042");
+    await session.call(first, "pay", "settled completed");
+    session.reports.fate = "pass";
+    expect((await writer.next()).json).toContain("Receipt 1042");
   });
 
   test("outlives a restart, is folded into the next, and is erased with the session", async () => {
