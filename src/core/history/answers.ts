@@ -45,7 +45,10 @@ export function outcomeOf(state: State, call: CallSnapshot): ToolOutput {
 /** An answer with a mark in place of all that a tool or a person wrote. It still says whether the call ran. */
 export function answerWithoutContent(answer: ToolOutput, mark: string): ToolOutput {
   const text = answer.type === "text" || answer.type === "error-text" ? answer.value : "";
-  const outcome = /^The tool call (was|never|timed|is)\b[a-z, ]{1,80}\./.exec(text)?.[0];
+  const outcome =
+    answer.type === "execution-denied"
+      ? DENIED
+      : /^The tool call (was|never|timed|is)\b[a-z, ]{1,80}\./.exec(text)?.[0];
   const failed = answer.type.startsWith("error");
   return {
     type: failed ? "error-text" : "text",
@@ -96,10 +99,14 @@ function effectOf({ status, settlement, undo }: Call): string {
   return settlement?.state === "pending" ? "still finishing, and may have taken effect" : "may have taken effect";
 }
 
-/** What has been learned about a sub-agent's call since it closed, if anything has. */
-export function laterOutcomeOf({ settlement, error, undo }: Call): string | undefined {
+/**
+ * What has been learned about a sub-agent's call since it closed, if anything has. If the call above it was cut short,
+ * an ordinary end counts too, since the model may have read of that stop before the sub-agent got it.
+ */
+export function laterOutcomeOf({ status, settlement, error, undo }: Call, isCutAbove: boolean): string | undefined {
   if (undo?.state === "done") return "was undone";
-  if (settlement?.state === "completed") return "has finished";
+  if (settlement?.state === "completed" || (isCutAbove && status === "completed")) return "has finished";
+  if (isCutAbove && status === "failed") return "has failed";
   if (settlement?.effect) return "had no effect";
   return settlement && error ? "gave an error, and may have taken effect" : undefined;
 }

@@ -8,6 +8,7 @@ import type { ActiveRun, RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
 import { laterOutcomeOf, outcomeOf, startedCalls, contentOfAnswer } from "./answers.ts";
+import { MAX_TOLD } from "./effects.ts";
 import { isOnBranch } from "./forks.ts";
 import type { HistoryMessage } from "./messages.ts";
 import { ABOUT_DATA, asData, MAX_QUOTED_CHARS, note } from "./notes.ts";
@@ -70,17 +71,20 @@ export function updateNote(state: State, call: CallSnapshot): HistoryMessage {
   return note([`${which} ${whatHappened(call, data)}`, ...updatesFromBelow(state, call), ABOUT_DATA].join("\n"), files);
 }
 
-function whatHappened({ undo, effect, output, settlement, background }: CallSnapshot, data: string): string {
+function whatHappened({ undo, effect, output, error, settlement, background }: CallSnapshot, data: string): string {
   if (undo?.state === "done") return `was undone, so its effect no longer stands. It had returned: ${data}`;
   if (effect) return "had no effect.";
   // A note stays as it was written, and only a background call gets another just because it has settled.
-  if (settlement === "pending" && !background) return "gave an error, and may have taken effect. Its answer says more.";
+  if (settlement === "pending" && !background) {
+    return `${error ? "gave an error, and " : ""}may have taken effect. Its answer says more.`;
+  }
   return output ? `has finished, and returned: ${data}` : `has no output: ${data}`;
 }
 
-function updatesFromBelow(state: State, { children }: CallSnapshot): string[] {
-  return startedCalls(children ? allChildren(state, children) : {}).flatMap((call) => {
-    const outcome = laterOutcomeOf(call);
+function updatesFromBelow(state: State, { children, settlement }: CallSnapshot): string[] {
+  return startedCalls(children ? allChildren(state, children) : {}).flatMap((call, index, { length }) => {
+    // Only a sub-agent's latest calls can have ended while its stop was on the way.
+    const outcome = laterOutcomeOf(call, !!settlement && index >= length - MAX_TOLD);
     return outcome
       ? `Its sub-agent's ${JSON.stringify(call.tool)} with ${asData(call.input, MAX_QUOTED_CHARS)} ${outcome}.`
       : [];

@@ -13,7 +13,8 @@ import type { HistoryMessage } from "./messages.ts";
 import { ABOUT_DATA, asData, MAX_QUOTED_CHARS, note } from "./notes.ts";
 import { findEntry, lastRunUpTo } from "./tree.ts";
 
-const MAX_TOLD = 20;
+/** The most calls that a note lists. */
+export const MAX_TOLD = 20;
 
 /**
  * The calls that a run which starts below this entry must be told of. The branch's last run was told of all that ran

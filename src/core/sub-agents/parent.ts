@@ -1,10 +1,11 @@
 // The parent's side of a sub-agent, which to it is a task that posts its own reports.
 import { sameJson } from "../../protocol/json.ts";
+import type { Call } from "../../protocol/shapes/call.ts";
 import type { Cancel } from "../../protocol/shapes/result.ts";
 import { cutShort, workFailed, workStopped } from "../calls/lifecycle.ts";
 import { logUpdate, wasRead } from "../calls/updates.ts";
 import { acceptOutput } from "../calls/outputs.ts";
-import { isUnresolved, isOpenCall, settlementOf } from "../calls/read.ts";
+import { isCutShort, isUnresolved, isOpenCall, settlementOf } from "../calls/read.ts";
 import type { CallRecord } from "../calls/records.ts";
 import { saveCall, storeError } from "../calls/save.ts";
 import type { Change } from "../change.ts";
@@ -74,11 +75,10 @@ function whyNoAnswer({ stopReason, cancel, error }: NonNullable<Report["ending"]
 /** Whether the latest report tells of a call below that was undone, or that settled after a model had read of it. */
 function hasUpdateFromBelow(state: State, call: CallRecord, before: SubAgentState["calls"]): boolean {
   const isAnswerRead = !isUnresolved(call) && wasRead(state, call);
+  const outcome = (child: Call): string | undefined => laterOutcomeOf(child, isCutShort(call));
   const changed = startedCalls({ children: deref(state, call.subAgent?.calls)?.changed });
-  const updated = changed.filter((child) => child.undo?.state === "done" || (isAnswerRead && laterOutcomeOf(child)));
+  const updated = changed.filter((child) => child.undo?.state === "done" || (isAnswerRead && outcome(child)));
   // The whole chain is read only when it must be.
   const known = updated.length && before ? startedCalls(allChildren(state, before)) : [];
-  return updated.some(
-    (child) => !known.some((old) => old.id === child.id && laterOutcomeOf(old) === laterOutcomeOf(child)),
-  );
+  return updated.some((child) => !known.some((old) => old.id === child.id && outcome(old) === outcome(child)));
 }

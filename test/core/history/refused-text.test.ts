@@ -2,6 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { subAgent } from "../../../src/index.ts";
 import type { ScriptReply } from "../../../src/testing/index.ts";
 import { manualTool, until } from "../../support/index.ts";
+import { answering, calling, user } from "./conversation.ts";
 import { turnsIn } from "./long-session.ts";
 import { filtered, flagged, REFUSALS, startStrict, status, strictModel } from "./strict-model.ts";
 
@@ -75,6 +76,13 @@ describe("refused text", () => {
       text: "OK",
       leftOut: expect.arrayContaining([{ what: "text", entryId: run.id }]),
     });
+  });
+
+  test("in an imported denial leaves the call denied", async () => {
+    const { session, turn } = startStrict(flagged);
+    const messages = [user("Pay."), calling("a"), answering("a", { type: "execution-denied", reason: "FLAGGED" })];
+    await session.request("POST", "/messages", { messages });
+    expect((await turn()).prompt).toContain(`The tool call was denied. [${MARK}`);
   });
 
   test.each([2, 12])("%i times in a row costs only itself", async (times) => {

@@ -213,6 +213,31 @@ describe("a stop from above", () => {
       expect(refund.execute.calls).toEqual([]);
     });
 
+    test.for([
+      ["settles", true],
+      ["completes", false],
+    ] as const)("is no error, and a note tells of a call below that %s meanwhile", async ([, isCancelled]) => {
+      const { network, setup } = faultyNetwork();
+      const [pay, slow] = [manualTool(), manualTool()];
+      const { session, model, child, run } = await delegate({ tools: { pay, slow } }, {}, setup);
+      (await child.next()).call("pay", "slow");
+      const handler = await pay.execute.next();
+      const call = await session.call(run, "pay", "running");
+      if (isCancelled) await session.cancelToolCall(call);
+      network.drops = STOPS;
+      await session.abort();
+      await session.send("What happened?");
+      (await model.next()).say("Not yet known.");
+      handler.resolve("paid");
+      await session.call(run, "pay", isCancelled ? "settled completed" : "completed");
+
+      await session.send("And now?");
+      const { json } = await model.next();
+      network.drops = undefined;
+      expect(json).toMatch(/Its sub-agent's .{0,60}has finished/);
+      expect(json).not.toContain("gave an error");
+    });
+
     test("leaves an answer that came first as the call's settlement", async () => {
       const { network, setup } = faultyNetwork();
       const { session, child, run } = await delegate({}, {}, setup);
