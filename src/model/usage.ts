@@ -20,7 +20,7 @@ export function finalUsage(finish: FinishPart): Usage | undefined {
     cacheWriteTokens: read("inputTokens", "cacheWrite") || undefined,
     reasoningTokens: read("outputTokens", "reasoning") || undefined,
     cost: openRouterCost(finish),
-    complete: input !== undefined && output !== undefined,
+    complete: !!input && output !== undefined,
   };
 }
 

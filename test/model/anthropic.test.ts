@@ -125,6 +125,13 @@ describe("a tool that Anthropic runs", () => {
   });
 });
 
+test("a server that counts the reply but not the prompt leaves the usage incomplete", async () => {
+  const { wire, turn } = startOn(anthropic);
+  const [, ...rest] = message("one", [text(0, "Cold")], { stop_reason: "end_turn" });
+  wire.play([{ type: "message_start", message: { id: "one", usage: { input_tokens: 0, output_tokens: 0 } } }, ...rest]);
+  expect(await turn()).toMatchObject({ text: "Cold", usage: { inputTokens: 0, outputTokens: 10, complete: false } });
+});
+
 test("Anthropic's own summary goes back as it came, and is no part of the answer", async () => {
   const { wire, turn } = startOn(anthropic);
   const summary = block(0, { type: "compaction" }, [{ type: "compaction_delta", content: "So far" }]);
