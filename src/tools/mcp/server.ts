@@ -130,10 +130,9 @@ export class Server {
 
   /** Removes credentials from a text, since servers often quote the token that they refuse. */
   redact(text: string): string {
-    return this.#secrets.reduce(
-      (rest, secret) => rest.replaceAll(secret, "[redacted]"),
-      this.login?.redact(text) ?? text,
-    );
+    // The longest goes first, since one may hold another, as a key may hold an account's id.
+    const secrets = this.#secrets.toSorted((a, b) => b.length - a.length);
+    return secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), this.login?.redact(text) ?? text);
   }
 
   async #transportOptions(): Promise<StreamableHTTPClientTransportOptions> {

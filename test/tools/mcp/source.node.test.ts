@@ -154,6 +154,13 @@ test("a key in the URL's query is blanked out of an error, however the server sp
   );
 });
 
+test("a key that holds another credential is blanked out of an error whole", async () => {
+  const wire = await wireTo(shopServer());
+  const session = await sessionWith([{ url: `${wire.url}?account=acme-corp&key=acme-corp.s3cr3t-p4rt` }]);
+  wire.meddle("tools/call", rpcError(-32000, "acme-corp.s3cr3t-p4rt has expired"));
+  expect((await outcome(session, calling(session, hello))).call.error).toMatch(/: \[redacted] has expired$/);
+});
+
 test("headers can be renewed for each step, and go through the user's fetch", async () => {
   const { session, wire } = await connect(shopServer(), {}, "renewing");
   await outcome(session, calling(session, hello));
