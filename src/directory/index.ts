@@ -29,12 +29,12 @@ export function directory(
   checkOptions(options, { binding: STRING }, "directory: ");
   const { binding: directories = "DIRECTORY" } = options;
   const link: LinkMaker = ({ session, env, binding: sessions }) => {
-    const homeOf = (tenant: string): Home => ({
-      sessions,
-      directories,
-      tenant,
-      placement: session.state.head.placement,
-    });
+    const homeOf = (tenant: string): Home => {
+      const { placement } = session.state.head;
+      // The stored placement is that of its sub-agents, which the first release made outside the jurisdiction.
+      const { jurisdiction = placement?.jurisdiction } = session.platform;
+      return { sessions, directories, tenant, placement: { ...placement, jurisdiction } };
+    };
     return {
       ...createLink(session, (tenant, body) =>
         session.depth.send((depth) => callDirectory(env, homeOf(tenant), "report", body, depth)),

@@ -37,5 +37,6 @@ export function overLinks(
     },
   });
   const idFromString = (id: string) => namespace.idFromString(id);
-  return { getByName, idFromString, get: (id: DurableObjectId) => namespace.get(id) } as never;
+  const jurisdiction = (name: DurableObjectJurisdiction) => overLinks(namespace.jurisdiction(name), linkFor);
+  return { getByName, idFromString, jurisdiction, get: (id: DurableObjectId) => namespace.get(id) } as never;
 }

@@ -81,6 +81,11 @@ export class TestSession extends SessionClient {
     return env.SESSION.getByName(this.id);
   }
 
+  /** Local workerd has no jurisdictions. From its next start, the object's id says that it is in this one. */
+  set jurisdiction(name: DurableObjectJurisdiction) {
+    this.#declaration.jurisdiction = name;
+  }
+
   /** Runs `action` inside the object, waking it if need be. */
   inside<T>(action: (state: DurableObjectState) => T | Promise<T>): Promise<T> {
     return runInDurableObject(this.stub, (_, state) => action(state));

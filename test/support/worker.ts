@@ -21,6 +21,7 @@ export interface Declaration {
   /** From its directory to the session. */
   pushes: Link;
   env: Cloudflare.Env;
+  jurisdiction?: DurableObjectJurisdiction;
   /** The ids of the objects made for it: the session's, and its sub-agents'. */
   objects: Map<string, DurableObjectId>;
 }
@@ -41,6 +42,7 @@ export class Session extends DurableObject {
     const declared = declarations.get(ctx.id.name ?? "") ?? [...declarations.values()].at(-1);
     declared?.objects.set(ctx.id.toString(), ctx.id);
     followClock(ctx.storage);
+    if (declared?.jurisdiction) Object.defineProperty(ctx.id, "jurisdiction", { value: declared.jurisdiction });
     return new (defineAgent(factory, {
       limits: declared?.limits,
       onInput: declared?.onInput,

@@ -1,5 +1,6 @@
 import { env } from "cloudflare:workers";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { directory } from "../../src/directory/index.ts";
 import { createWorker, subAgent } from "../../src/index.ts";
 import { manualTool, start } from "../support/index.ts";
 
@@ -41,6 +42,22 @@ test("sub-agents at every depth are placed as their session is, also after a res
   expect(new Set(named.map(({ name }) => name)).size).toBe(3);
   for (const each of named) expect(each).toMatchObject(PLACEMENT);
   expect(asked.filter(({ jurisdiction }) => jurisdiction !== "eu")).toEqual([]);
+});
+
+test("a session reports within its jurisdiction, even if its earlier sub-agents were made outside it", async () => {
+  const jurisdiction = vi.fn(() => env.DIRECTORY);
+  const DIRECTORY = { jurisdiction, getByName: (name: string) => env.DIRECTORY.getByName(name) };
+  const { session, model } = start({ tools: { helper } }, { env: { DIRECTORY }, directory: directory() });
+  await session.send();
+  (await model.next()).call(["helper", { task: "Pay" }]);
+  await model.next();
+  await session.abort();
+  await session.quiet();
+
+  session.jurisdiction = "eu";
+  await session.restart();
+  await session.stub.setTitle({ title: "Privat" });
+  expect(jurisdiction).toHaveBeenCalledWith("eu");
 });
 
 test("the guest counter is placed as sessions are", async () => {
