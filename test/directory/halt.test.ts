@@ -1,9 +1,12 @@
+import { createOpenAI } from "@ai-sdk/openai";
 import { expect, test } from "vitest";
+import type { AgentOptions } from "../../src/agent/options.ts";
 import { subAgent } from "../../src/index.ts";
 import type { Receipt } from "../../src/protocol/directory/tenants.ts";
+import { live } from "../../src/voice/index.ts";
 import { skipClock } from "../support/clock.ts";
 import { manualHandler, manualTask, manualTool, until } from "../support/index.ts";
-import { allPages, type Chat, eventually, listed, outcomeOf, talk, TestTenant } from "./tenant.ts";
+import { allPages, type Chat, eventually, listed, outcomeOf, startUnowned, talk, TestTenant } from "./tenant.ts";
 
 const CANCELLED = { stopReason: "cancelled", cancel: { by: "client", reason: "Incident" } };
 
@@ -122,6 +125,20 @@ test("turns away new and scheduled runs, lets an undo through, and leaves other 
   expect((await receiptWith(tenant)).runs).toEqual([]);
 });
 
+test("leaves out what a session did before it moved to the halted tenant", async () => {
+  const tenant = new TestTenant();
+  await halt(tenant);
+  skipClock(10);
+  const chat = startUnowned({ tools: { earlier: manualTool({ execute: () => "done" }) } });
+  await talk(chat);
+  const run = await chat.session.send();
+  (await chat.model.next()).call("earlier");
+  await chat.model.next();
+  await chat.session.request("PUT", "/owner", { tenant: tenant.id, owner: "ada" });
+  const { runs, calls } = await receiptWith(tenant);
+  expect([runs, calls]).toEqual([[{ sessionId: chat.session.id, runId: run.id }], []]);
+});
+
 test("is lifted with its receipt kept, and the next halt starts a new one", async () => {
   const tenant = new TestTenant();
   await expect(tenant.key.liftHalt()).rejects.toMatchObject({ status: 404 });
@@ -220,6 +237,101 @@ test("that reaches a session after its lift spares the runs that were sent since
   reply.say("Hi.");
   expect((await session.result(earlier)).stopReason).toBe("cancelled");
   expect((await session.result(later)).stopReason).toBe("completed");
+});
+
+/** A session whose run has ended and left a call in the background, and which no push reaches. */
+async function startInBackground(tenant: TestTenant, agent: Partial<AgentOptions> = {}) {
+  const report = manualTool({ background: { afterMs: 0 } });
+  const chat = await tenant.start("ada", { ...agent, tools: { ...agent.tools, report } });
+  const run = await chat.session.send();
+  (await chat.model.next()).call("report");
+  (await chat.model.next()).say("It is on its way.");
+  await chat.session.result(run);
+  chat.session.pushes.fate = "fail";
+  return { ...chat, handler: await report.execute.next() };
+}
+
+test("lists a background call that finished before its session heard, and none that closed before the halt", async () => {
+  const tenant = new TestTenant();
+  const [undo, early] = [manualHandler(), manualHandler()];
+  const book = manualTool({ background: { afterMs: 0 }, execute: early, undo });
+  const { session, model, handler } = await startInBackground(tenant, { tools: { book } });
+  const run = await session.send();
+  (await model.next()).call("book");
+  (await model.next()).say("I am booking it.");
+  await session.result(run);
+  (await early.next()).resolve("booked");
+  (await model.next()).say("Booked.");
+  const booking = await session.call(run, "book", "completed");
+  await eventually(() => session.getSession()).toMatchObject({ run: null });
+
+  session.reports.fate = "fail";
+  await halt(tenant);
+  skipClock(10);
+  await session.undo(booking);
+  (await undo.next()).resolve();
+  session.reports.fate = "pass";
+  handler.resolve("done");
+  expect(outcomes(await receiptWith(tenant))).toEqual({ report: "finished" });
+});
+
+test("lists a call that had failed by then, and was tried again before its session heard", async () => {
+  const tenant = new TestTenant();
+  const [charge, retryCall] = [manualTool(), manualHandler()];
+  const { session, model } = await tenant.start("ada", { tools: { charge }, retryCall });
+  await session.send();
+  (await model.next()).call("charge");
+  (await charge.execute.next()).reject();
+  const retry = await retryCall.next();
+  session.pushes.fate = session.reports.fate = "fail";
+  await halt(tenant);
+  skipClock(10);
+  retry.resolve(true);
+  (await charge.execute.next()).resolve("charged");
+  await model.next();
+  session.pushes.fate = session.reports.fate = "pass";
+  expect(outcomes(await receiptWith(tenant))).toEqual({ charge: "finished" });
+});
+
+test("that reaches a session after its lift spares a run that went on out of reach since, and its calls", async () => {
+  const tenant = new TestTenant();
+  const [dig, later] = [manualTool(), manualTool({ background: { afterMs: 0 } })];
+  const { session, model, handler } = await startInBackground(tenant, { tools: { dig, later } });
+  session.reports.fate = "fail";
+  await halt(tenant);
+  await tenant.key.liftHalt();
+  skipClock(10);
+
+  const run = await session.send();
+  (await model.next()).call("later");
+  (await model.next()).call("dig");
+  const spared = [await later.execute.next(), await dig.execute.next()];
+  session.pushes.fate = session.reports.fate = "pass";
+  const receipt = await receiptWith(tenant, { pendingSessions: 0 });
+  expect([receipt.runs, outcomes(receipt)]).toEqual([[], { report: "stopping" }]);
+  expect([handler, ...spared].map(({ isSignalled }) => isSignalled)).toEqual([true, false, false]);
+  expect(await session.getRun(run.id)).toMatchObject({ status: "running" });
+});
+
+test("that reaches a session after its lift spares a voice conversation that began since", async () => {
+  const tenant = new TestTenant();
+  let isVoice = false;
+  const { session } = await startInBackground(tenant, {
+    live: live(createOpenAI({ apiKey: "none", baseURL: "http://127.0.0.1/v1" }).experimental_realtime("mock")),
+    // The conversation waits here, and so never connects.
+    instructions: () => (isVoice ? new Promise(() => {}) : "Help."),
+  });
+  session.reports.fate = "fail";
+  await halt(tenant);
+  await tenant.key.liftHalt();
+  skipClock(10);
+
+  isVoice = true;
+  (await session.request("GET", "/live?runId=voice", undefined, { upgrade: "websocket" })).webSocket!.accept();
+  session.pushes.fate = session.reports.fate = "pass";
+  await receiptWith(tenant, { pendingSessions: 0, runs: [] });
+  expect(await session.getRun("voice")).toMatchObject({ status: "running" });
+  await session.abort();
 });
 
 test("is not lifted by a request that names an earlier one", async () => {

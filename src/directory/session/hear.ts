@@ -5,7 +5,7 @@ import { erase } from "../../core/erase.ts";
 import type { Filing, TenantStatus } from "../../core/filing/records.ts";
 import { abort } from "../../core/runs/stop.ts";
 import type { Cancel } from "../../protocol/shapes/result.ts";
-import { findUnderWay, type Halt, runsToStop } from "./halt.ts";
+import { callsToStop, findUnderWay, type Halt, runsToStop } from "./halt.ts";
 
 /** `reportSeq` is that of the report which the directory has answered. Without one, it has spoken first. */
 export function hear(change: Change, status: TenantStatus, reportSeq?: number): void {
@@ -18,7 +18,7 @@ export function hear(change: Change, status: TenantStatus, reportSeq?: number): 
   if (!version || version < (filing.heard?.version ?? 0)) return;
   const knownHaltId = filing.heard?.haltId;
   filing.heard = { version, hasBudget, haltId: halt?.id };
-  if (missedHalt && missedHalt.id !== filing.haltTaken) takeHalt(change, filing, missedHalt, missedHalt.liftedAt);
+  if (missedHalt && missedHalt.id !== filing.haltTaken) takeHalt(change, filing, missedHalt);
   if (!halt) return;
   if (halt.id !== knownHaltId) {
     takeHalt(change, filing, halt, status.at, reportSeq);
@@ -28,13 +28,13 @@ export function hear(change: Change, status: TenantStatus, reportSeq?: number): 
   }
 }
 
-/** The halt is known to have been in force at the time `inForceAt`. */
+/** A halt that has not been lifted is known to have been in force at the time `inForceAt`. */
 function takeHalt(change: Change, filing: Filing, halt: Halt, inForceAt?: number, reportSeq?: number): void {
-  const runs = runsToStop(change, inForceAt, reportSeq);
+  const runs = runsToStop(change, halt, inForceAt, reportSeq);
   filing.haltTaken = halt.id;
   // A sub-agent's calls are on the receipt of the session at the top.
   if (!change.head.lineage) change.put("halt", findUnderWay(change, halt, runs, reportSeq === undefined));
-  stopBackgroundCalls(change, undefined);
+  for (const { runId } of callsToStop(change, halt)) stopBackgroundCalls(change, runId);
   for (const { id } of runs) abort(change, id, cancelBy(halt));
 }
 

@@ -51,12 +51,15 @@ export function checkHalted(member: Member, run: SeenRun, { cancel }: AgentResul
   );
 }
 
-export function noteHaltTaken(member: Member, reason: string, stoppedRunIds: string[]) {
+/** `liftedAt` is as far as the session knows. */
+export function noteHaltTaken(member: Member, reason: string, stoppedRunIds: string[], liftedAt: number) {
   const { world } = member;
   const { runs, erasedSeq } = world.root.monitor;
   const halt = member.directory.halts.find((each) => each.reason === reason);
   must(halt, "A session takes no halt of another tenant");
-  const calls = [...world.calls.values()].filter(isUnderWay);
+  const isSentBy = (run: SeenRun): boolean =>
+    run.monitor.parentCall ? isSentBy(run.monitor.parentCall.run) : member.times.get(run)!.sentAt <= liftedAt;
+  const calls = [...world.calls.values()].filter((call) => isUnderWay(call) && isSentBy(call.run));
   halt.found.set(member, { runs: stoppedRunIds.map((id) => runs.get(id)!), calls, erasedSeq });
   if (calls.some(({ view }) => view.background)) world.reached("a halt stopped a background call");
   if (halt.liftedAt === undefined) return;
@@ -99,7 +102,8 @@ export function auditReceipt(directory: SimDirectory) {
         `${run.id} of ${id} ended before the halt, so is not on its receipt`,
       );
     listed.push(...runs);
-    const ranOn = (run: SeenRun) => !halt.liftedAt && member.times.get(run)!.endedAt! > halt.at;
+    const ranOn = (run: SeenRun) =>
+      !halt.liftedAt && member.times.get(run)!.endedAt! > Math.max(halt.at, member.movedAt);
     for (const run of monitor.runs.values()) {
       const wasMet = found?.runs.includes(run) || ranOn(run);
       must(

@@ -103,7 +103,8 @@ function watch(object: SimObject, change: Change, command: FilingCommand, apply:
     if (isErased) return member.erasedWithOwner();
     for (const id of stopped) monitor.stopped(monitor.runs.get(id)!, "now");
     if (!isNewHalt) return;
-    monitor.background.stop(() => true);
-    if (status && !monitor.depth) noteHaltTaken(member, (status.halt ?? status.missedHalt)!.reason!, stopped);
+    const liftedAt = (status && status.missedHalt?.liftedAt) || Infinity;
+    monitor.background.stop(({ run }) => member.times.get(run)!.sentAt <= liftedAt);
+    if (status && !monitor.depth) noteHaltTaken(member, (status.halt ?? status.missedHalt)!.reason!, stopped, liftedAt);
   });
 }

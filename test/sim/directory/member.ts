@@ -28,6 +28,8 @@ export class Member {
   tenancy: Tenancy = { tenant: DEFAULT_TENANT };
   /** When the directory admitted it for its owner. */
   ownedAt = Infinity;
+  /** When it left the tenant `default`. */
+  movedAt = 0;
   /** Since the last erasure. */
   conversation = new Conversation();
   /** When each run was sent, and when it ended, those of sub-agents too. */
@@ -88,6 +90,7 @@ export class Member {
     const { root } = this.world;
     if (tenant !== this.tenancy.tenant) {
       this.#heard.delete(root);
+      this.movedAt = this.world.now;
       this.unknownSince = this.fleet.stamp();
       if (root.monitor.active) this.world.reached("a session moved during a run");
     }
