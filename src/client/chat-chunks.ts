@@ -5,6 +5,7 @@ import { lineSplitter } from "./lines.ts";
 export interface UiChunk {
   type: string;
   id?: string;
+  toolCallId?: string;
   finishReason?: string;
   messageMetadata?: { runId?: string };
 }

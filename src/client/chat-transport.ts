@@ -93,6 +93,8 @@ export function connectChat(options: ApiOptions): ChatConnection {
           runId = chunk.messageMetadata?.runId;
         }
         if (chunk.type === "start-step") steps++;
+        // A decision that crossed the user's own was skipped, and the gate may have asked for another.
+        if (chunk.type === "tool-approval-request") delivered.delete(`${chunk.toolCallId} approval-responded`);
         // A message that joined another run, or went to a person, has no reply to carry metadata.
         if (chunk.type === "message-metadata" || chunk.finishReason === "stop") ended = true;
         // A resume draws a follow-up as a message of its own, so it must also draw its host again, without it.

@@ -1,6 +1,7 @@
 // Questions about a chat's list of messages.
 import type { UIMessage } from "@ai-sdk/react";
 import { flattenCalls, isOpen } from "../protocol/calls.ts";
+import { sameJson } from "../protocol/json.ts";
 import type { Call } from "../protocol/shapes/call.ts";
 
 /**
@@ -35,7 +36,9 @@ export function stillWaits({ parts }: UIMessage, calls: Call[]): boolean {
   const stillAsked = parts.flatMap((part) => {
     const call = "toolCallId" in part && byId.get(part.toolCallId);
     if (!call) return [];
-    if (part.state === "approval-requested") return call.status === "awaiting_approval";
+    // Once a user has replaced its input, a call may wait again under the same id.
+    if (part.state === "approval-requested")
+      return call.status === "awaiting_approval" && sameJson(part.input, call.input ?? {});
     return part.state === "input-available" && part.providerExecuted === false ? isOpen(call) : [];
   });
   return stillAsked.length > 0 && stillAsked.every(Boolean);

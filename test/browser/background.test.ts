@@ -1,9 +1,10 @@
 // Calls that outlast their turn, replies that nobody asked for, and undo.
+import { createClient } from "belay-agents/client";
 import { afterAll, expect, test } from "vitest";
 import { accessibilityFaults, type chatOn, eventually } from "./chromium.ts";
 import { openSite } from "./site.ts";
 
-const site = await openSite();
+const site = await openSite([], { WITH_GATE: true });
 afterAll(site.close);
 
 type Chat = ReturnType<typeof chatOn>;
@@ -106,4 +107,34 @@ test("a follow-up that waits for a handoff to end neither shows nor makes the ch
   await admin.endHandoff();
   (await model.next()).end("Never mind.");
   await chat.shows("Never mind.");
+});
+
+test("a manager whose view is behind does not approve an input that the user has replaced", async () => {
+  const { url, sessionId, admin, token, model, handlers } = site.fixture.session();
+  const { id: runId } = await admin.send({ input: "Refund it" });
+  (await model.next()).end({ call: "refund", input: { cents: 5 } });
+  const call = async () => (await admin.getRun(runId)).calls[0];
+  site.logins.set("/manager", async () => ({ sessionId, token: await token({ scopes: ["read", "approve"] }) }));
+  const { chat } = await site.open(
+    `<script src="${url}/widget.js"></script><belay-chat token-url="/manager" can-approve></belay-chat>`,
+  );
+  let network: Promise<void> | undefined;
+  await chat.page.routeWebSocket(/\/ws/, (socket) => {
+    socket.connectToServer().onMessage((frame) => void Promise.resolve(network).then(() => socket.send(frame)));
+  });
+  await chat.page.reload();
+  await chat.button("Approve").waitFor();
+
+  const outage = Promise.withResolvers<void>();
+  network = outage.promise;
+  const input = { cents: 9000, forManager: true };
+  await createClient({ url, sessionId, token: await token() }).decide((await call())!.id, { decision: true, input });
+  await eventually(call).toMatchObject({ status: "awaiting_approval", input });
+  await chat.button("Approve").click();
+  await chat.page.getByText("so nothing was approved").waitFor();
+  expect((await call())?.status).toBe("awaiting_approval");
+  outage.resolve();
+  await chat.card("Refund").getByText("9000").last().waitFor();
+  await chat.button("Approve").click();
+  expect((await handlers.next()).asked.input).toEqual(input);
 });

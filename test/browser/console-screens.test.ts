@@ -3,7 +3,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { accessibilityFaults, eventually } from "./chromium.ts";
 import { startConsole } from "./console.ts";
 
-const { fixture, visit, newTenant, close } = await startConsole();
+const { fixture, visit, newTenant, close } = await startConsole({ WITH_GATE: true });
 afterAll(close);
 
 const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true, colorScheme: "dark" } as const;
@@ -325,6 +325,28 @@ describe("the inbox", () => {
     await desk.shows("Approved by first (you),");
     expect((await handlers.next()).asked.input).toEqual({ cents: 9000 });
     await desk.page.unrouteAll({ behavior: "ignoreErrors" });
+  });
+
+  test("a decision that crossed the user's is not said to stand once the call waits again", async () => {
+    const { conversation, open } = newTenant();
+    const { reply, handlers, admin, run, url, sessionId, token } = await conversation("Refund it");
+    reply.end({ call: "refund", input: { cents: 5 } });
+    const user = createClient({ url, sessionId, token: await token() });
+    const desk = await open("/inbox");
+    const replace = async (route: { continue: () => Promise<void> }) => {
+      const [call] = (await admin.getRun(run.id)).calls;
+      await user.decide(call!.id, { decision: true, input: { forManager: "later" } });
+      await route.continue();
+    };
+    await desk.page.route("**/approval", replace, { times: 1 });
+    await desk.button("Approve").click();
+    await desk.shows("got there first");
+    (await handlers.next()).end();
+    await desk.button("Approve").waitFor();
+    expect(await desk.page.getByText("got there first").count()).toBe(0);
+    await desk.button("Approve").click();
+    await desk.shows("Approved by first (you)");
+    expect(await desk.page.getByText("got there first").count()).toBe(0);
   });
 
   test("a call whose conversation is erased says so, and cannot be decided", async () => {

@@ -1,3 +1,4 @@
+import { createClient } from "belay-agents/client";
 import type { BelayChatOptions } from "belay-agents/react";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Fixture, startFixture } from "../client/fixture.ts";
@@ -16,7 +17,7 @@ beforeAll(async () => {
       .writeHead(200, { "content-type": "text/html" })
       .end('<main></main><script type="module" src="/page.js"></script>');
   });
-  [fixture, browser] = await Promise.all([startFixture({ ORIGINS: [site.origin] }), launch()]);
+  [fixture, browser] = await Promise.all([startFixture({ ORIGINS: [site.origin], WITH_GATE: true }), launch()]);
 });
 afterAll(async () => {
   await Promise.all([browser.close(), fixture.close()]);
@@ -139,6 +140,25 @@ test("a message in place of an answer closes the approval", async () => {
   await say("Q2");
   (await model.next()).write("A2");
   await shows("user: Q1", "assistant: [output-error]", "user: Q2", "assistant: A2", "running");
+});
+
+test("an approval that waits shows the input with which the user has replaced the model's", async () => {
+  const { url, sessionId, token, admin, model, page: unused, openTab } = await begin();
+  await unused.close();
+  const { page, shows } = await openTab({ token: await token({ scopes: ["read", "approve"] }) });
+  const { id } = await admin.send({ input: "Q1" });
+  (await model.next()).end({ call: "refund", input: { cents: 5 } });
+  await shows("user: Q1", "assistant: [approval-requested]", "running");
+  await eventually(() => page.evaluate(() => chat.status)).toBe("ready");
+  // The check is over before the chat has asked what changed.
+  const checked = Promise.withResolvers<void>();
+  await page.route(`**/sessions/${sessionId}`, (route) => checked.promise.then(() => route.continue()));
+  const call = async () => (await admin.getRun(id)).calls[0]!;
+  const input = { cents: 9000, forManager: true };
+  await createClient({ url, sessionId, token: await token() }).decide((await call()).id, { decision: true, input });
+  await eventually(call).toMatchObject({ status: "awaiting_approval", input });
+  checked.resolve();
+  await eventually(() => page.evaluate(() => chat.messages[1]?.parts.at(-1))).toMatchObject({ input });
 });
 
 test("a client tool is called once, whatever else happens while it works", async () => {

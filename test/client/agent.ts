@@ -16,6 +16,7 @@ interface Env {
   ORIGINS?: string[];
   REALTIME?: string;
   WITH_DIRECTORY?: true;
+  WITH_GATE?: true;
   GUESTS?: { storedBytes: number };
 }
 
@@ -49,6 +50,12 @@ function agent(env: Env, { sessionId }: { sessionId: string }) {
         ? { status: "pending", question: JSON.parse(handle as string) }
         : { status: "done", output: answer },
   });
+  /** Sends an input with `forManager` to a manager. With "later", the test first ends its check like a handler. */
+  async function gate({ input }: { input: unknown }) {
+    const { forManager } = input as { forManager?: true | "later" };
+    if (forManager === "later") await Array.fromAsync(fetchSteps(`${env.CONTROL_URL}/handler`, { sessionId, input }));
+    return { verdict: forManager ? "ask" : "allow" } as const;
+  }
   const inBackground = { background: { afterMs: 1 } };
   const undoable = { ...any, execute: handler(true), undo: handler(true) };
   return {
@@ -63,6 +70,7 @@ function agent(env: Env, { sessionId }: { sessionId: string }) {
       ? live(createOpenAI({ apiKey: "none", baseURL: `${env.REALTIME}/v1` }).experimental_realtime("mock"))
       : undefined,
     instructions: "Help.",
+    gate: env.WITH_GATE && gate,
     tools: {
       search,
       charge: tool({ ...any, execute: handler(false) }),

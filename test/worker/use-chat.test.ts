@@ -230,6 +230,29 @@ describe("approvals", () => {
     expect(await approved.text()).toContain("refunded");
   });
 
+  test("one that came while the user's own input was being checked can be given again", async () => {
+    const checked = Promise.withResolvers<void>();
+    const { session, model } = start({
+      tools: { refund: refundTool() },
+      gate: (call) =>
+        (askAboveFive(call).verdict === "ask" ? checked.promise : Promise.resolve()).then(() => askAboveFive(call)),
+    });
+    const { chat } = ours(session);
+    const sent = chat.sendMessage({ text: "Refund" });
+    (await model.next()).call(["refund", { cents: 5 }]);
+    await sent;
+    const id = chat.tool("refund")!.toolCallId;
+    await (await session.withToken()).decide(id, { decision: true, input: { cents: 9000 } });
+    await chat.addToolApprovalResponse({ id, approved: false });
+    await chat.until(() => chat.status === "streaming");
+    checked.resolve();
+    await chat.until(() => chat.status === "ready" && chat.tool("refund")?.state === "approval-requested");
+    await chat.addToolApprovalResponse({ id, approved: false });
+    (await model.next()).say("Done");
+    await chat.endsWith("Done");
+    expect(chat.tool("refund")).toMatchObject({ state: "output-denied", input: { cents: 9000 } });
+  });
+
   test("one that another tab has decided shows that decision", async () => {
     const { session, model } = start({ tools: { refund: refundTool() } });
     const chat = stock(session, { sendAutomaticallyWhen: approvalsAnswered });

@@ -2,17 +2,19 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Call } from "../../client/index.ts";
 import { decisionOf } from "../../protocol/calls.ts";
+import { approveAsShown } from "./approve.ts";
 import { isComposing } from "./keys.ts";
 import { useSetup, useSubmit } from "./context.ts";
 import { Value } from "./value.tsx";
 
 export function Approval({ call, showsInput }: { call: Call; showsInput: boolean }): VNode {
-  const { texts } = useSetup();
+  const { texts, canApprove } = useSetup();
   const [denying, setDenying] = useState(false);
   const [sent, submit] = useSubmit();
   const reason = useRef<HTMLInputElement>(null);
   const denyButton = useRef<HTMLButtonElement>(null);
   const decide = (decision: boolean | string): void => submit((client) => client.decide(call.id, { decision }));
+  const approve = (): void => (canApprove ? submit((client) => approveAsShown(client, call)) : decide(true));
   useLayoutEffect(() => reason.current?.focus(), [denying]);
 
   function deny(event: Event): void {
@@ -43,7 +45,7 @@ export function Approval({ call, showsInput }: { call: Call; showsInput: boolean
         <button
           type="button"
           class={denying ? "" : "primary"}
-          onClick={() => (denying ? setDenying(false) : decide(true))}
+          onClick={() => (denying ? setDenying(false) : approve())}
         >
           {denying ? texts.back : texts.approve}
         </button>

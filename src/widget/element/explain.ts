@@ -1,3 +1,4 @@
+import { InputChanged } from "./approve.ts";
 import type { Failure } from "./outgoing.ts";
 import type { Texts } from "./texts.ts";
 import { relativeTime } from "./time.ts";
@@ -5,6 +6,7 @@ import { relativeTime } from "./time.ts";
 /** A message for the errors that a visitor can do something about. */
 export function explain(error: unknown, texts: Texts): string | undefined {
   if (error instanceof DOMException && /^Not(Allowed|Found|Readable)Error$/.test(error.name)) return texts.noMicrophone;
+  if (error instanceof InputChanged) return texts.inputChanged;
   const { code, message, retryAfter = 0 } = (error ?? {}) as Failure;
   switch (code) {
     case "too_large":

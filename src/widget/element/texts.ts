@@ -46,6 +46,7 @@ export const TEXTS = {
   rateLimited: "Too many requests. Try again in a moment.",
   rateLimitedUntil: "Too many requests. Try again {time}.",
   actionFailed: "That did not go through. Try again.",
+  inputChanged: "The details have changed since they were shown, so nothing was approved.",
   retry: "Try again",
   dismiss: "Dismiss",
 

@@ -3,6 +3,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { BelayError, type Call, type Client } from "../../../client/index.ts";
 import { awaitedOperation, decisionOf, isOpen } from "../../../protocol/calls.ts";
+import { approveAsShown, InputChanged } from "../../../widget/element/approve.ts";
 import { visible } from "../../../widget/element/visible.ts";
 import { statusOf } from "../../timeline/words.ts";
 import { useAccount } from "../account.ts";
@@ -36,7 +37,9 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
   /** The first decision or settlement stands. Whoever comes second is told who came first, also if they agreed. */
   async function record(request: Promise<Call>, authorOf: (call: Call) => string | undefined): Promise<void> {
     let wasRefused = false;
+    setOvertaken(undefined);
     const latest = await request.catch((error: unknown) => {
+      if (error instanceof InputChanged) onChange?.(error.call);
       if (!(error instanceof BelayError && error.code === "call_closed")) throw error;
       wasRefused = true;
       return client.getCall(id);
@@ -48,22 +51,11 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
       setOvertaken(`That came too late, and changed nothing. The call's state is “${statusOf(latest)[0]}”.`);
     onChange?.(latest);
   }
-  const decide = (body: Parameters<Client["decide"]>[1]): Promise<void> =>
-    record(client.decide(id, body), ({ approval }) => approval?.by);
+  const decide = (body: Parameters<Client["decide"]>[1]): Promise<void> => record(client.decide(id, body), approverOf);
   const settle = (body: Parameters<Client["settle"]>[1]): Promise<void> =>
     record(client.settle(id, body), (latest) => latest.settlement?.by);
 
-  /** A user who may decide the call may also replace its input, and it can then wait again under the same id. */
-  async function approve(): Promise<void> {
-    if (call.approver !== "user") return decide({ decision: true });
-    const latest = await client.getCall(id);
-    if (latest.status === "awaiting_approval" && JSON.stringify(latest.input) !== JSON.stringify(input)) {
-      onChange?.(latest);
-      throw new Error("The input has changed since it was shown, so nothing was approved. Read it again.");
-    }
-    // With the input named, a change at the last moment cannot take its place.
-    return decide({ decision: true, input });
-  }
+  const approve = (): Promise<void> => record(approveAsShown(client, call), approverOf);
 
   async function cancel(): Promise<void> {
     await client.cancelToolCall(id);
@@ -155,7 +147,8 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
           </Confirm>
         )}
       </div>
-      {overtaken && (
+      {/* The gate may send the user's own decision on to a manager, and it then no longer stands. */}
+      {overtaken && !mayDecide && (
         <p class="notice tone-warn" role="alert">
           {overtaken}
         </p>
@@ -163,6 +156,10 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
       <Problem error={action.error} />
     </>
   );
+}
+
+function approverOf({ approval }: Call): string | undefined {
+  return approval?.by;
 }
 
 /** Text that begins like JSON must be JSON, so that a slip in it is not stored as a string. */
