@@ -432,7 +432,7 @@ test("a receipt's later pages are read again only when its first has changed", a
   await page.route(/\/v1\/tenants\/.+\/halt/, (route) => {
     const url = new URL(route.request().url());
     if (url.searchParams.has("cursor")) laterPages++;
-    url.searchParams.set("limit", "1");
+    if (route.request().method() === "GET") url.searchParams.set("limit", "1");
     return route.continue({ url: url.href });
   });
   await desk.link("Halt").click();
