@@ -3,6 +3,7 @@ import { isOpen } from "../../src/protocol/calls.ts";
 import type { EventOf } from "../../src/protocol/frames.ts";
 import type { Call } from "../../src/protocol/shapes/call.ts";
 import type { AgentResult } from "../../src/protocol/shapes/result.ts";
+import { childRunOf } from "./calls.ts";
 import { must } from "./must.ts";
 import { callsOf, type SeenCall, type SeenRun } from "./seen.ts";
 import { BACKGROUND_MS } from "./tool-kinds.ts";
@@ -55,12 +56,17 @@ export class Background {
       if (!wasStopped) {
         must(!this.#stopped.has(call), "A stop is what closes a background call that it reaches");
         this.#due.add(call);
-      } else if (!this.#stopped.has(call)) {
+      } else if (!this.#stopped.has(call) && !this.#wasHaltedBelow(call)) {
         must(run.stop && !run.result, "A background call is stopped only by a stop that is meant for it");
         this.#taken.add(run);
       }
       this.#world.reached(`a background call ${wasStopped ? "was stopped" : "closed"}`);
     }
+  }
+
+  /** A sub-agent stays with the tenant under which it began, so a halt can stop it and not its session. */
+  #wasHaltedBelow({ view }: SeenCall) {
+    return !!childRunOf(this.#world, view.id)?.result?.cancel?.reason?.startsWith("halt-");
   }
 
   #began(call: SeenCall) {
