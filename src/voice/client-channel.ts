@@ -21,7 +21,7 @@ export class ClientChannel {
   readonly #presenceChanged: () => void;
   #client?: Client;
   #listener?: (message: FromClient) => void;
-  readonly #waiting: FromClient[] = [];
+  #waiting: Extract<LiveCommand, { type: "text" }>[] = [];
 
   constructor(presenceChanged: () => void) {
     this.#presenceChanged = presenceChanged;
@@ -60,9 +60,9 @@ export class ClientChannel {
     else if ("type" in message && message.type === "text") this.#waiting.push(message);
   }
 
-  /** Call it when a connection reads the stored history, which has that text in it. */
-  dropWaitingText(): void {
-    this.#waiting.length = 0;
+  /** Call it when a connection reads the stored history, so that no text reaches the provider twice. */
+  dropWaitingText(isInHistory: (text: string) => boolean): void {
+    this.#waiting = this.#waiting.filter(({ text }) => !isInHistory(text));
   }
 
   /** Passes the client's messages to a provider connection until the signal fires, those that waited first. */

@@ -13,7 +13,7 @@ import { ConnectionRefused, dropped, whyUnfit } from "./failures.ts";
 import { isGoogle, withActivityDetection } from "./google.ts";
 import { settingsOf } from "./option.ts";
 import { openProviderSocket, type SessionConfig } from "./provider-socket.ts";
-import { recap } from "./recap.ts";
+import { recap, recapHolds } from "./recap.ts";
 import { TurnTaking } from "./turn-taking.ts";
 
 type RealtimeTool = NonNullable<SessionConfig["tools"]>[number];
@@ -32,20 +32,21 @@ export async function connect(
   if (unfit) return dropped(model, new ConnectionRefused(unfit));
   const { instructions, tools: toolSet } = await instructionsAndTools(ctx, agent, run, workSignal);
   const { byName: tools, specs } = toolSet;
-  const { turnDetection = { type: "server-vad" } } = chosen;
+  const { turnDetection = { type: "server-vad" }, inputAudioTranscription = {} } = chosen;
+  const history = recap(ctx, run, model, tokensIn([instructions, specs]));
+  conversation.client.dropWaitingText((text) => recapHolds(history, text));
   const common: SessionConfig = {
     outputModalities: ["audio"],
-    inputAudioTranscription: {},
     outputAudioTranscription: {},
     ...chosen,
+    inputAudioTranscription,
     // The AI SDK documents `null` as off, but its adapters then leave the provider's detection on.
     turnDetection: turnDetection || { type: "disabled" },
-    instructions: [instructions, recap(ctx, run, model, tokensIn([instructions, specs]))].filter(Boolean).join("\n\n"),
+    instructions: [instructions, history].filter(Boolean).join("\n\n"),
     inputAudioFormat: PCM,
     outputAudioFormat: PCM,
     tools: specs.filter((tool) => tool.type === "function").map(realtimeTool),
   };
-  conversation.client.dropWaitingText();
   const config = isGoogle(model) ? withActivityDetection(common) : common;
 
   const first = { modelId: model.modelId, tokens: tokensIn(config) };

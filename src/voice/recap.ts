@@ -38,6 +38,11 @@ export function recap({ state, transcript }: WorkContext, run: ActiveRun, model:
   return record.length ? [HEADING, ...record].join("\n") : "";
 }
 
+/** Whether the recap has all of this text of the user's. Long instructions can leave no room even for the latest words. */
+export function recapHolds(record: string, text: string): boolean {
+  return record.includes(JSON.stringify(escapeMarks(text.trim().toWellFormed())).slice(1, -1));
+}
+
 /** The line is empty if none of the text fits. Characters differ in cost, so it can take several cuts. */
 function lineWithin(room: number, key: string, text: string, cut: typeof clip): { line: string; isCut: boolean } {
   let { length } = text;

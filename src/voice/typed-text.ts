@@ -1,4 +1,5 @@
 // Text that the user types. It is screened and stored whether or not a provider is connected.
+import { requestOf } from "../core/runs/read.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { MAX_HEARD } from "../protocol/live.ts";
@@ -34,11 +35,14 @@ export class TypedText {
 
   #store(text: string): void {
     const { state } = this.#ctx;
+    const run = state.head.active;
     // The conversation has ended while the text was being screened.
-    if (state.head.active?.seq !== this.#run.seq) return;
-    const round = nextRound(state);
+    if (run?.seq !== this.#run.seq) return;
+    // Text that interrupts a reply belongs to the round after it.
+    const interrupts = requestOf(run) !== undefined;
+    const round = nextRound(state) + (interrupts ? 1 : 0);
     if (this.#typed.round !== round) this.#typed = { round, count: 0 };
-    if (text.length >= roomInRound(state, round)) {
+    if (text.length >= (interrupts ? MAX_HEARD : roomInRound(state, round))) {
       throw new Refusal("too_large", `Fewer than ${MAX_HEARD} characters can be said before one reply.`);
     }
     if (++this.#typed.count > MAX_MESSAGES) {

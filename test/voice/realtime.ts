@@ -23,6 +23,8 @@ export abstract class Connection {
   cancels = 0;
   /** The turn detection that the setup asked for, in the provider's terms. */
   detection: unknown;
+  /** Whether the setup asked for transcripts of the user's speech. */
+  transcribes = false;
   /** The turns that the client has ended itself. */
   commits = 0;
   /** How often it was asked to reply, however the provider is asked. */
@@ -166,6 +168,7 @@ export class OpenAiConnection extends Connection {
       this.tools = session.tools?.map(({ name }) => name) ?? [];
       this.schema = session.tools?.[0]?.parameters;
       this.detection = session.audio.input.turn_detection;
+      this.transcribes = !!session.audio.input.transcription;
       this.send({ type: "session.updated" });
     } else if (type === "input_audio_buffer.commit" || type === "input_audio_buffer.clear") {
       const ms = (this.audioBytes - this.#committedBytes) / BYTES_PER_MS;
@@ -198,7 +201,7 @@ interface OpenAiEvent {
   session: {
     instructions: string;
     tools?: { name: string; parameters: unknown }[];
-    audio: { input: { turn_detection: unknown } };
+    audio: { input: { turn_detection: unknown; transcription?: object } };
   };
   item: { type: string; content: { text: string }[]; call_id: string; output: string };
   audio: string;
@@ -248,6 +251,7 @@ export class GoogleConnection extends Connection {
       this.tools = setup.tools?.[0]?.functionDeclarations.map(({ name }) => name) ?? [];
       this.schema = setup.tools?.[0]?.functionDeclarations[0]?.parametersJsonSchema;
       this.detection = setup.realtimeInputConfig?.automaticActivityDetection;
+      this.transcribes = !!setup.inputAudioTranscription;
       this.#isManual = !!setup.realtimeInputConfig?.automaticActivityDetection?.disabled;
       this.#isSetUp = true;
       this.send({ setupComplete: {} });
@@ -281,6 +285,7 @@ interface GoogleMessage {
   setup?: {
     systemInstruction: { parts: { text: string }[] };
     tools?: { functionDeclarations: { name: string; parametersJsonSchema: unknown }[] }[];
+    inputAudioTranscription?: object;
     realtimeInputConfig?: { automaticActivityDetection?: { disabled?: boolean } };
   };
   realtimeInput?: { audio?: { data: string }; text?: string; activityStart?: object; activityEnd?: object };

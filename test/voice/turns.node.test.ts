@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { until } from "../support/node.ts";
 import { useVoiceWorker } from "./client.ts";
-import type { GoogleConnection, OpenAiConnection } from "./realtime.ts";
+import { type GoogleConnection, type OpenAiConnection, PROVIDERS } from "./realtime.ts";
 import type { Setup } from "./worker.ts";
 
 const start = useVoiceWorker();
@@ -151,6 +151,21 @@ describe("what the user says", () => {
     await client.sees("error", ({ error }) => error.code === "rate_limited");
     await until(() => upstream.typed.length >= 21);
     expect(upstream.typed.join("")).toBe("a".repeat(10_000) + "d".repeat(20));
+  });
+
+  test("counts towards the next round's bound if it is typed over a reply", async () => {
+    const { client, upstream } = await openAi();
+    client.send({ type: "text", text: "a".repeat(10_000) });
+    await upstream.asked(1);
+    upstream.speak("Well");
+    await client.sees("delta");
+    client.send({ type: "text", text: "b".repeat(10_000) });
+    expect((await client.sees("run.heard", ({ round }) => round === 2)).text).toHaveLength(10_000);
+  });
+
+  test.each(PROVIDERS)("is transcribed by %s when inputAudioTranscription is undefined", async (provider) => {
+    const { upstream } = await (await start(provider)).connect();
+    expect(upstream.transcribes).toBe(true);
   });
 
   test("reaches the provider no faster than it could be spoken", async () => {

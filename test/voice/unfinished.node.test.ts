@@ -54,8 +54,8 @@ describe("onInput screens typed text", () => {
 });
 
 describe("text that is typed while the provider is not connected", () => {
-  async function typeWhileConnecting() {
-    const started = await start("openai");
+  async function typeWhileConnecting(instructions?: string) {
+    const started = await start("openai", instructions ? { agent: { instructions } } : {});
     const { mock, connect } = started;
     const { client, upstream } = await connect();
     const opened = Promise.withResolvers<number | void>();
@@ -92,6 +92,16 @@ describe("text that is typed while the provider is not connected", () => {
     await third.asked(1);
     expect(third.instructions).toContain('{"user":"Order 7."}');
     expect(third.typed).toEqual([expect.stringContaining("Carry on")]);
+  });
+
+  test("goes as a message to a later connection whose instructions have no room for it", async () => {
+    const { mock, client, open } = await typeWhileConnecting("Be kind. ".repeat(6000));
+    await client.sees("run.heard");
+    mock.opensAfter = undefined;
+    open(503);
+    const third = await mock.next();
+    await third.asked(1);
+    expect([third.typed, third.instructions.includes("Order 7.")]).toEqual([["Order 7."], false]);
   });
 });
 

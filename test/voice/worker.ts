@@ -84,7 +84,8 @@ const agent: AgentFactory<Env> = (_env, { context }) => {
     // It answers with its own prompt, so that a test can see what a text model would read.
     model: { ...scriptedModel(({ prompt }) => JSON.stringify(prompt)), ...(modelId && { modelId }) },
     instructions: "You are the shop's agent.",
-    live: setup.live === false ? undefined : live(realtime, setup.live),
+    // JSON cannot carry the `undefined` that an app's condition leaves in an option.
+    live: setup.live === false ? undefined : live(realtime, { inputAudioTranscription: undefined, ...setup.live }),
     tools: setup.noTools ? {} : tools,
     toolSources: setup.mcpUrl ? [mcpSource({ id: "shop", url: setup.mcpUrl, defaults: { needsApproval: false } })] : [],
     gate: (call, { cancelRun }) => {
