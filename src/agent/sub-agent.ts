@@ -66,6 +66,8 @@ export function subAgent(options: CallOptions & OwnOptions): SubAgent {
     outputSchema,
     ...agent
   } = options;
+  const unusable = Object.entries(agent).find(([name, value]) => value && Object.hasOwn(TOOL_OPTION_RULES, name));
+  if (unusable) throw new TypeError(`subAgent: ${unusable[0]}: A sub-agent has no such option.`);
   const inputSchema = agent.instructions === undefined ? TaskWithInstructions : Task;
   return {
     description,
@@ -105,7 +107,10 @@ export function inherit(parent: AgentOptions, own: OwnOptions, instructions: str
     model: own.model ?? parent.model,
     instructions: own.instructions ?? instructions,
     promptCaching: own.promptCaching ?? parent.promptCaching,
-    gate: own.gate ?? parent.gate,
+    // The `false` that `condition && gate` leaves must not waive the parent's gate.
+    gate: own.gate || parent.gate,
+    // A spread can bring this one along, but a sub-agent is erased only with its parent.
+    retention: undefined,
     timeouts: { ...parent.timeouts, ...own.timeouts },
     prices: { ...parent.prices, ...own.prices },
   };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { type AgentOptions, subAgent } from "../../src/index.ts";
-import { scriptedModel } from "../../src/testing/index.ts";
+import { scriptedModel, testSession } from "../../src/testing/index.ts";
 import { manualTool, start, type TestSession, until } from "../support/index.ts";
 
 const HOUR = 3_600_000;
@@ -83,6 +83,24 @@ test("a run that waits for a person is in use, here or in a sub-agent", async ()
   expect((await session.result(run)).text).toBe("Done");
   await session.passTime(10 * HOUR);
   await erased(session);
+});
+
+test("a retention that is spread into a sub-agent does not erase it while its session is kept", async () => {
+  const tools = { refund: manualTool({ execute: () => "refunded", undo: () => {} }) };
+  const helper = subAgent({
+    ...agent,
+    description: "Helps",
+    model: scriptedModel([[{ call: "refund" }], "Done"]),
+    tools,
+  });
+  const model = scriptedModel([[{ call: "helper", input: { task: "Refund" } }], "Done"]);
+  const session = await testSession({ model, tools: { helper } });
+  const { rounds } = await session.result(await session.send({ input: "Go" }));
+  await session.advance(20 * HOUR);
+  const callId = rounds[0]!.calls[0]!.children![0]!.id;
+  await session.undo({ callId });
+  await session.idle();
+  expect(await session.getCall({ callId })).toMatchObject({ output: "refunded", undo: { state: "done" } });
 });
 
 test("with no retention, a session is kept and has no alarm", async () => {

@@ -62,6 +62,15 @@ test("it has the parent's timeouts and gate unless it sets its own", async () =>
   expect((await child.next()).answers).toEqual([expect.stringContaining("Nobody decided in time")]);
 });
 
+test("a gate that a condition has left `false` does not waive the parent's", async () => {
+  const own: object = { gate: false, tools: { pay: manualTool({ execute: () => "paid" }) } };
+  const { child } = await delegate(own, {
+    gate: ({ tool }) => (tool === "pay" ? { verdict: "deny", reason: "Not today." } : { verdict: "allow" }),
+  });
+  (await child.next()).call("pay");
+  expect((await child.next()).answers).toEqual([expect.stringContaining("Not today.")]);
+});
+
 describe("its calls' ids work on the root's routes", () => {
   async function twoDown(tools: Parameters<typeof subAgent>[0]["tools"] & {}, via?: (typeof TRANSPORTS)[number]) {
     const grandchild = mockModel();
