@@ -3,7 +3,7 @@ import { snapshotOf } from "../calls/read.ts";
 import type { CallSnapshot } from "../calls/records.ts";
 import type { Change } from "../change.ts";
 import { deref, need } from "../read.ts";
-import { queuedEventOf } from "../runs/read.ts";
+import { queuedEventOf, queuedRunIds } from "../runs/read.ts";
 import type { ActiveRun, RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
@@ -20,7 +20,11 @@ export function addMissedUpdateNotes(change: Change, run: ActiveRun, previous: R
   run.updatesRead = previous?.updatesRead;
   // A run that asks no model leaves them to the next, unless only it can tell which its prior effects cover.
   if (!updates || (handoff && !run.priorEffects)) return;
-  const { trigger } = queuedEventOf(change, run);
+  // A follow-up that is still queued may come to this branch, which reads each update only now.
+  const queued = queuedRunIds(change.head).map((id) => need(change, `run/${id}`));
+  const triggers = [run, ...queued.filter((each) => each.isFollowUp)].map(
+    (each) => queuedEventOf(change, each).trigger,
+  );
   addUpdateNotes(change, run, (callId, number) => {
     const call = need(change, `call/${callId}`);
     const entry = findEntry(change, call.runId);
@@ -28,7 +32,7 @@ export function addMissedUpdateNotes(change: Change, run: ActiveRun, previous: R
     // This run's note of the effects on other branches has the call's outcome.
     if (run.priorEffects?.callIds.includes(callId)) return false;
     // Some branch must read each update, and a follow-up is pointless without its own.
-    if (number > updates.told || (trigger?.type === "call" && trigger.callId === callId)) return true;
+    if (number > updates.told || triggers.some((each) => each?.type === "call" && each.callId === callId)) return true;
     // Otherwise only an effect crosses branches. That note has dealt with those of the runs since `previous`.
     const isOlder = (entry.ended?.seq ?? 0) <= (previous?.ended?.seq ?? 0);
     return isOlder && call.starts > 0 && !call.traits.readOnly;
