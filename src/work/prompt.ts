@@ -135,6 +135,6 @@ export function textOf(part: AssistantPart): string {
   if (part.type === "tool-call") return `[Called ${part.toolName} with ${clip(JSON.stringify(part.input), 2000)}]`;
   if (part.type !== "tool-result") return "";
   const { output } = part;
-  const value = output.type === "execution-denied" ? output.reason : output.value;
-  return `[${part.toolName} answered: ${clip(JSON.stringify(value ?? null), 4000)}]`;
+  const [what, value] = output.type === "execution-denied" ? ["was denied", output.reason] : ["answered", output.value];
+  return `[${part.toolName} ${what}: ${clip(JSON.stringify(value ?? null), 4000)}]`;
 }

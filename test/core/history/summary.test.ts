@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { startUnowned } from "../../directory/tenant.ts";
-import { manualTool, mockModel, until } from "../../support/index.ts";
+import { manualTool, mockModel, start, until } from "../../support/index.ts";
+import { answering, calling, user } from "./conversation.ts";
 import { startLongSession, turnsIn } from "./long-session.ts";
 
 /** A session whose seventh turn has overflowed its window, and has asked `writer` for a summary. */
@@ -82,6 +83,16 @@ describe("a summary", () => {
     await session.call(first, "pay", "settled completed");
     session.reports.fate = "pass";
     expect((await writer.next()).json).toContain("Receipt 1042");
+  });
+
+  test("reads that an imported call was denied", async () => {
+    const writer = mockModel({ modelId: "writer" });
+    const { session } = start({ contextWindow: 900, summarize: writer });
+    const denial = answering("a", { type: "execution-denied" });
+    const messages = [user("Pay."), calling("a"), denial, user("Pay. ".repeat(450))];
+    await session.request("POST", "/messages", { messages });
+    await session.send("Words. ".repeat(300));
+    expect((await writer.next()).json).toContain("was denied");
   });
 
   test("outlives a restart, is folded into the next, and is erased with the session", async () => {
