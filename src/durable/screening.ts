@@ -77,6 +77,11 @@ export class Screener {
     return answer;
   }
 
+  /** Resolves once no request is being screened. */
+  async idle(): Promise<void> {
+    while (this.#pending.size) await this.#last;
+  }
+
   /** A stop that names no run also reaches the sends that are not stored yet. */
   stop(cancel: Cancel): void {
     for (const screening of this.#pending.keys()) screening.stoppedBy ??= cancel;

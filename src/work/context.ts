@@ -52,6 +52,7 @@ interface InputScreener {
       screen: (input: RunInput, sender: { caller: Caller }) => Promise<RunInput>;
     }) => Promise<() => void>,
   ) => Promise<void>;
+  idle: () => Promise<void>;
 }
 
 /** An agent with the context that it was made from. Its code always gets that context, and never a later one. */

@@ -31,6 +31,8 @@ export async function runJob(ctx: WorkContext, { kind, id, undo }: Job, signal: 
     case "load":
       // A factory that fails is tried again by the next run, whose result can also say why.
       await ctx.loadAgent().catch((error: unknown) => ctx.warn("agent.failed", {}, error));
+      // Retention erases an idle session when this job ends, and an input that is being screened may yet keep it.
+      await ctx.screener?.idle();
       return DONE;
   }
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { type AgentOptions, subAgent } from "../../src/index.ts";
 import { scriptedModel, testSession } from "../../src/testing/index.ts";
-import { manualTool, start, type TestSession, until } from "../support/index.ts";
+import { manualHandler, manualTool, start, type TestSession, until } from "../support/index.ts";
 
 const HOUR = 3_600_000;
 const agent: Partial<AgentOptions> = { model: scriptedModel(["secret answer"]), retention: { idleMs: 10 * HOUR } };
@@ -61,6 +61,25 @@ test("a factory that has begun to fail does not keep the session", async () => {
   await session.restart();
   await session.passTime(10 * HOUR);
   await erased(session);
+});
+
+test.for([
+  ["accepted", undefined, 2],
+  ["refused", { refuse: "No." }, 0],
+] as const)("it waits for an input that is being screened, and is then %s", async ([, verdict, kept]) => {
+  const onInput = manualHandler("onInput");
+  const { session } = start(agent, { onInput });
+  const first = session.send();
+  (await onInput.next()).resolve(undefined);
+  await session.result(await first);
+  const second = session.send().catch(() => undefined);
+  const hook = await onInput.next();
+  await session.passTime(10 * HOUR);
+  expect(await session.listRuns()).toHaveLength(1);
+  hook.resolve(verdict);
+  await second;
+  await until(async () => (await session.listRuns()).length === kept);
+  await session.destroy();
 });
 
 test("a session that only has a context is erased too", async () => {
