@@ -18,6 +18,7 @@ import type { OwnerBody, Summary, TitleBody } from "../protocol/directory/sessio
 import type { HistoryPage, MessagesPage } from "../protocol/history.ts";
 import type { Schedule, ScheduleBody } from "../protocol/schedules.ts";
 import type { MessagesBody } from "../protocol/sent-messages.ts";
+import { sendDecision } from "../protocol/shown-input.ts";
 import type { Call } from "../protocol/shapes/call.ts";
 import type { Run } from "../protocol/shapes/run.ts";
 import type { Handoff, SessionInfo } from "../protocol/shapes/session.ts";
@@ -106,12 +107,18 @@ export interface Operations {
 }
 
 export function createOperations(api: Api): Operations {
+  const getCall: Operations["getCall"] = (id) => api.json("GET", callPath(id));
   return {
     send: async ({ runId = newRunId(), outputSchema, ...body }) =>
       api.json("POST", "/runs", { body: { ...body, runId, outputSchema: toJsonSchema(outputSchema) } }),
     abort: (body = {}) => api.json("POST", "/abort", { body, retries: body.runId === undefined ? 0 : undefined }),
     cancelToolCall: (id) => api.json("POST", `${callPath(id)}/cancel`),
-    decide: (id, body) => api.json("POST", `${callPath(id)}/approval`, { body }),
+    decide: (id, decision) =>
+      sendDecision(
+        decision,
+        (body) => api.json("POST", `${callPath(id)}/approval`, { body }),
+        () => getCall(id),
+      ),
     submitResult: (id, body) => api.json("POST", `${callPath(id)}/result`, { body }),
     answer: (id, body) => api.json("POST", `${callPath(id)}/answer`, { body, retries: 0 }),
     undo: (id) => api.json("POST", `${callPath(id)}/undo`),
@@ -122,7 +129,7 @@ export function createOperations(api: Api): Operations {
     getRun: (id, { wait, signal } = {}) =>
       api.json("GET", `/runs/${encodeURIComponent(id)}${search({ wait })}`, { signal }),
     listRuns: (query = {}) => api.json("GET", `/runs${search(query)}`),
-    getCall: (id) => api.json("GET", callPath(id)),
+    getCall,
     // Only the last segment is used, so no link can lead the token to another address.
     getFile: (file) =>
       api.read("GET", `/files/${encodeURIComponent(file.split("/").pop()!)}`, {}, (response) => response.blob()),

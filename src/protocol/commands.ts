@@ -119,6 +119,8 @@ export type DecideBody = {
   decision: boolean | string;
   /** With an approval, replaces the model's input. It must fit the tool's schema, and goes through the gate again. */
   input?: Json;
+  /** The input that the approver saw. If the call now waits with another, an approval fails with `input_changed`. */
+  shownInput?: Json;
   /**
    * Who decided, for the call's record. Only the API key and RPC may name someone.
    * @default The caller's id
@@ -129,6 +131,7 @@ export const DecideBody = schemaFor<DecideBody>()(
   z.strictObject({
     decision: z.union([z.boolean(), z.string().max(10_000)], "Expected true, false or a string"),
     input: AnyJson.optional(),
+    shownInput: AnyJson.optional(),
     by: Id.optional(),
   }),
 );

@@ -6,6 +6,7 @@ export const STATUS = {
   busy: 409,
   run_conflict: 409,
   call_closed: 409,
+  input_changed: 409,
   thread_conflict: 409,
   owner_conflict: 409,
   halt_conflict: 409,

@@ -101,3 +101,14 @@ test("authorize may return fields of the app's own", async () => {
   );
   expect((await session.as("login").getSession()).seq).toBe(0);
 });
+
+test("shownInput is compared only for a caller who may see the input, so that it cannot be used to guess one", async () => {
+  const { session, model } = start({ tools: { refund: manualTool({ needsApproval: true, private: true }) } });
+  const run = await session.send("Refund");
+  (await model.next()).call(["refund", { cents: 5 }]);
+  const call = await session.call(run, "refund", "awaiting_approval");
+  const guess = { decision: true, shownInput: { cents: 6 } };
+  await expect(session.decide(call, guess)).rejects.toMatchObject({ status: 409, code: "input_changed" });
+  const approver = await session.withToken({ scopes: ["read", "approve"] });
+  expect((await approver.decide(call, guess)).status).not.toBe("awaiting_approval");
+});

@@ -116,7 +116,7 @@ test("a manager whose view is behind does not approve an input that the user has
   const call = async () => (await admin.getRun(runId)).calls[0];
   site.logins.set("/manager", async () => ({ sessionId, token: await token({ scopes: ["read", "approve"] }) }));
   const { chat } = await site.open(
-    `<script src="${url}/widget.js"></script><belay-chat token-url="/manager" can-approve></belay-chat>`,
+    `<script src="${url}/widget.js"></script><belay-chat token-url="/manager"></belay-chat>`,
   );
   let network: Promise<void> | undefined;
   await chat.page.routeWebSocket(/\/ws/, (socket) => {
@@ -134,6 +134,7 @@ test("a manager whose view is behind does not approve an input that the user has
   await chat.page.getByText("so nothing was approved").waitFor();
   expect((await call())?.status).toBe("awaiting_approval");
   outage.resolve();
+  await chat.page.locator("belay-chat").evaluate((element) => element.toggleAttribute("can-approve"));
   await chat.card("Refund").getByText("9000").last().waitFor();
   await chat.button("Approve").click();
   expect((await handlers.next()).asked.input).toEqual(input);

@@ -1,6 +1,6 @@
 // A deploy runs neighbouring releases side by side for some minutes, and so does a rollback.
 import { HttpAgent, type Message } from "@ag-ui/client";
-import { createDirectoryClient, createToken } from "belay-agents/client";
+import { createClient, createDirectoryClient, createToken } from "belay-agents/client";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { API_KEY, until } from "../support/node.ts";
 import { VoiceClient } from "../voice/client.ts";
@@ -27,6 +27,23 @@ const formatOf = async (name: string) => JSON.parse((await deployment.stored(nam
 
 describe.each(MIXES)("Worker: %s, object: %s", (worker, sessions) => {
   beforeAll(() => deployment.set({ worker, sessions, subAgents: sessions }));
+
+  test("approves only the input that was shown, from the client and from a chat", async () => {
+    const session = newSession();
+    const client = createClient({ url: deployment.worker.origin, sessionId: session.id, token: session.credential });
+    const run = await session.send("Call refund");
+    const { id, input } = await session.call(run, "refund", "awaiting_approval");
+    const status = sessions === "first" ? 400 : 409;
+    await expect(client.decide(id, { decision: true, shownInput: { order: "B" } })).rejects.toMatchObject({ status });
+    expect((await client.decide(id, { decision: true, shownInput: input })).approval?.approved).toBe(true);
+    await session.result(run);
+
+    const next = await session.send("Call refund");
+    const toolCallId = (await session.call(next, "refund", "awaiting_approval")).id;
+    const part = { type: "tool-refund", toolCallId, input, state: "approval-responded", approval: { approved: true } };
+    const messages = [{ id: `${next.id}/reply`, role: "assistant", parts: [part] }];
+    expect(await (await session.request("POST", "/chat", { messages })).text()).toContain("refunded A-1");
+  });
 
   test.each([undefined, "socket"] as const)("does every operation, with readers attached (%s)", async (via) => {
     const session = newSession(via);

@@ -144,7 +144,7 @@ test("an input that the user has replaced since it was shown is approved only on
   await (await session.withToken()).decide(id, { decision: true, input: { cents: 9000 } });
   await session.call("Q1", "refund", "awaiting_approval");
   const stale = { threadId: "t", runId: "r", messages: manager.agent.messages, ...approve(id) };
-  expect((await session.request("POST", "/ag-ui", stale)).status).toBe(400);
+  expect((await session.request("POST", "/ag-ui", stale)).status).toBe(409);
 
   const reloaded = connect(session);
   await reloaded.run();

@@ -224,7 +224,7 @@ describe("approvals", () => {
       const messages = [{ id: `${runId}/reply`, role: "assistant", parts: [{ ...part, input }] }];
       return session.request("POST", "/chat", { messages });
     };
-    expect((await approve(manager.tool("refund")!.input as object)).status).toBe(400);
+    expect((await approve(manager.tool("refund")!.input as object)).status).toBe(409);
     const approved = await approve({ cents: 9000 });
     (await model.next()).say("Done");
     expect(await approved.text()).toContain("refunded");

@@ -14,6 +14,7 @@ import { usageOf } from "../../core/usage/ledger.ts";
 import { type Answer, type Args, isRead, type OperationName, OPERATIONS } from "../../protocol/operations.ts";
 import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
+import { hasOtherInput } from "../../protocol/shown-input.ts";
 import type { Awaitable } from "../../tools/tool.ts";
 import { checkEditedInput, convertPostedOutput } from "../../work/posted.ts";
 import { setSchedule } from "../../work/schedules.ts";
@@ -100,13 +101,17 @@ const HANDLERS: { [Name in OperationName]: Handler<Name> } = {
     return { cancelled: call !== undefined && isOpenCall(call) };
   },
 
-  async decide(runtime, { callId, decision, input, by }, grant) {
+  async decide(runtime, { callId, decision, input, shownInput, by }, grant) {
     const call = namedCall(runtime.state, callId);
     permitOnCall(grant, "decide", call);
-    if (input !== undefined && readDecision(decision).approved && call.state.status === "awaiting_approval") {
+    const { approved } = readDecision(decision);
+    if (input !== undefined && approved && call.state.status === "awaiting_approval") {
       await checkEditedInput(runtime, call, input);
       // Meanwhile the call may have been passed on to another approver.
       permitOnCall(grant, "decide", namedCall(runtime.state, callId));
+    }
+    if (approved && hasOtherInput(showCall(runtime, grant, callId), shownInput)) {
+      throw new Refusal("input_changed", "The input has changed since it was shown, so the call was not approved.");
     }
     const vouched = hasScope(grant, "approve");
     runtime.dispatch({ type: "approval", callId, decision, input, by: by ?? grant.caller.id, vouched });

@@ -2,24 +2,23 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Call } from "../../client/index.ts";
 import { decisionOf } from "../../protocol/calls.ts";
-import { approveAsShown } from "./approve.ts";
+import type { DecideBody } from "../../protocol/commands.ts";
 import { isComposing } from "./keys.ts";
 import { useSetup, useSubmit } from "./context.ts";
 import { Value } from "./value.tsx";
 
 export function Approval({ call, showsInput }: { call: Call; showsInput: boolean }): VNode {
-  const { texts, canApprove } = useSetup();
+  const { texts } = useSetup();
   const [denying, setDenying] = useState(false);
   const [sent, submit] = useSubmit();
   const reason = useRef<HTMLInputElement>(null);
   const denyButton = useRef<HTMLButtonElement>(null);
-  const decide = (decision: boolean | string): void => submit((client) => client.decide(call.id, { decision }));
-  const approve = (): void => (canApprove ? submit((client) => approveAsShown(client, call)) : decide(true));
+  const decide = (body: DecideBody): void => submit((client) => client.decide(call.id, body));
   useLayoutEffect(() => reason.current?.focus(), [denying]);
 
   function deny(event: Event): void {
     event.preventDefault();
-    if (denying) decide(decisionOf(false, reason.current?.value.trim()));
+    if (denying) decide({ decision: decisionOf(false, reason.current?.value.trim()) });
     else setDenying(true);
   }
 
@@ -45,7 +44,7 @@ export function Approval({ call, showsInput }: { call: Call; showsInput: boolean
         <button
           type="button"
           class={denying ? "" : "primary"}
-          onClick={() => (denying ? setDenying(false) : approve())}
+          onClick={() => (denying ? setDenying(false) : decide({ decision: true, shownInput: call.input }))}
         >
           {denying ? texts.back : texts.approve}
         </button>

@@ -1,4 +1,3 @@
-import { InputChanged } from "./approve.ts";
 import type { Failure } from "./outgoing.ts";
 import type { Texts } from "./texts.ts";
 import { relativeTime } from "./time.ts";
@@ -6,11 +5,12 @@ import { relativeTime } from "./time.ts";
 /** A message for the errors that a visitor can do something about. */
 export function explain(error: unknown, texts: Texts): string | undefined {
   if (error instanceof DOMException && /^Not(Allowed|Found|Readable)Error$/.test(error.name)) return texts.noMicrophone;
-  if (error instanceof InputChanged) return texts.inputChanged;
   const { code, message, retryAfter = 0 } = (error ?? {}) as Failure;
   switch (code) {
     case "too_large":
       return texts.tooLarge;
+    case "input_changed":
+      return texts.inputChanged;
     case "files_lost":
       return texts.filesLost;
     // These are the app's own words, written for its users.

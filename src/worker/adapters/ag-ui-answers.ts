@@ -73,7 +73,7 @@ function responseToResume(call: Call, { status, payload }: Resume, messages: AgU
   const { approved, reason, editedArgs } = validate(z.object({ payload: Approval }), sent).payload;
   const shown = messages.flatMap(({ toolCalls }) => toolCalls ?? []).findLast(({ id }) => id === call.id);
   const shownInput = shown && approved && editedArgs === undefined ? inputShownIn(shown) : undefined;
-  return { operation: "decide", args: { decision: decisionOf(approved, reason), input: editedArgs }, shownInput };
+  return { operation: "decide", args: { decision: decisionOf(approved, reason), input: editedArgs, shownInput } };
 }
 
 function responseInToolMessage(message: AgUiMessage | undefined): CallResponse | undefined {

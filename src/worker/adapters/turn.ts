@@ -14,7 +14,7 @@ import { SendBody } from "../../protocol/commands.ts";
 import { type Args, OPERATIONS } from "../../protocol/operations.ts";
 import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import { sameJson } from "../../protocol/json.ts";
+import { sendDecision } from "../../protocol/shown-input.ts";
 import { Id } from "../../protocol/shapes/basics.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { RunInput } from "../../protocol/shapes/input.ts";
@@ -26,8 +26,6 @@ import { ignoring } from "./branch.ts";
 export interface CallResponse {
   operation: AwaitedOperation | "cancelToolCall";
   args?: object;
-  /** For an approval, the call's input as the client shows it. */
-  shownInput?: unknown;
 }
 
 /** A user's message, as a chat client has sent it. */
@@ -94,23 +92,18 @@ export async function forwardResponses(
     const { operation } = response;
     if (operation === "cancelToolCall" || operation === awaitedOperation(request.grant.scopes, call)) {
       permit(request.grant, operation);
-      refuseIfChanged(call, response);
       return { operation, args: validate(OPERATIONS[operation].args, { ...response.args, callId: call.id }) };
     }
     if (!(operation === "decide" ? call.status === "awaiting_approval" : call.client)) return [];
     throw new Refusal("forbidden", `This call needs the ${operation === "decide" ? "approve" : "respond"} scope.`);
   });
   for (const { operation, args } of responses) {
+    const read = (): Promise<Call> => request.call("getCall", { callId: args.callId });
+    const sent =
+      "decision" in args
+        ? sendDecision(args, (body) => request.call("decide", body), read)
+        : request.call(operation, args);
     // If someone else has closed the call first, the stream will show how.
-    await request.call(operation, args).catch(ignoring("call_closed"));
+    await sent.catch(ignoring("call_closed"));
   }
-}
-
-/** A user may replace a call's input, and the call can then wait for a manager under the same id. */
-function refuseIfChanged({ input }: Call, { shownInput }: CallResponse): void {
-  if (input === undefined || shownInput === undefined || sameJson(input ?? {}, shownInput)) return;
-  throw new Refusal(
-    "invalid_request",
-    "messages: A call's input has changed since it was shown, so nothing was approved. Load the conversation again.",
-  );
 }

@@ -91,7 +91,6 @@ function responseIn(part: Partial<Part> = {}): CallResponse | undefined {
   const { approved, reason } = approval;
   return {
     operation: "decide",
-    args: { decision: decisionOf(approved, reason) },
-    shownInput: approved ? input : undefined,
+    args: { decision: decisionOf(approved, reason), shownInput: approved ? input : undefined },
   };
 }

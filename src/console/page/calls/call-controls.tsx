@@ -3,7 +3,6 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { BelayError, type Call, type Client } from "../../../client/index.ts";
 import { awaitedOperation, decisionOf, isOpen } from "../../../protocol/calls.ts";
-import { approveAsShown, InputChanged } from "../../../widget/element/approve.ts";
 import { visible } from "../../../widget/element/visible.ts";
 import { statusOf } from "../../timeline/words.ts";
 import { useAccount } from "../account.ts";
@@ -38,9 +37,10 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
   async function record(request: Promise<Call>, authorOf: (call: Call) => string | undefined): Promise<void> {
     let wasRefused = false;
     setOvertaken(undefined);
-    const latest = await request.catch((error: unknown) => {
-      if (error instanceof InputChanged) onChange?.(error.call);
-      if (!(error instanceof BelayError && error.code === "call_closed")) throw error;
+    const latest = await request.catch(async (error: unknown) => {
+      const code = error instanceof BelayError && error.code;
+      if (code === "input_changed") onChange?.(await client.getCall(id));
+      if (code !== "call_closed") throw error;
       wasRefused = true;
       return client.getCall(id);
     });
@@ -51,11 +51,10 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
       setOvertaken(`That came too late, and changed nothing. The call's state is “${statusOf(latest)[0]}”.`);
     onChange?.(latest);
   }
-  const decide = (body: Parameters<Client["decide"]>[1]): Promise<void> => record(client.decide(id, body), approverOf);
+  const decide = (body: Parameters<Client["decide"]>[1]): Promise<void> =>
+    record(client.decide(id, body), ({ approval }) => approval?.by);
   const settle = (body: Parameters<Client["settle"]>[1]): Promise<void> =>
     record(client.settle(id, body), (latest) => latest.settlement?.by);
-
-  const approve = (): Promise<void> => record(approveAsShown(client, call), approverOf);
 
   async function cancel(): Promise<void> {
     await client.cancelToolCall(id);
@@ -67,7 +66,7 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
       <div class="buttons">
         {mayDecide && (
           <>
-            <ActionButton class="primary" action={action} request={approve}>
+            <ActionButton class="primary" action={action} request={() => decide({ decision: true, shownInput: input })}>
               Approve
             </ActionButton>
             {input !== undefined && (
@@ -156,10 +155,6 @@ export function CallControls({ client, call, isExpanded, onChange }: Props): VNo
       <Problem error={action.error} />
     </>
   );
-}
-
-function approverOf({ approval }: Call): string | undefined {
-  return approval?.by;
 }
 
 /** Text that begins like JSON must be JSON, so that a slip in it is not stored as a string. */
