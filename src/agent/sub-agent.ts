@@ -44,6 +44,9 @@ const RULES: Rules<CallOptions & OwnOptions> = {
   outputSchema: TOOL_OPTION_RULES.inputSchema,
 };
 
+/** These belong on a sub-agent's own tools. A tool's other options stay ignored, since released programs may pass them. */
+const EFFECT_OPTIONS = ["verify", "undo", "userMayUndo"];
+
 const NotBlank = z.string().refine((text) => text.trim() !== "", "Must not be empty");
 const Task = z.object({ task: NotBlank.describe("The whole task. The sub-agent sees nothing else.") });
 const TaskWithInstructions = Task.extend({ instructions: z.string().describe("How it should work.").optional() });
@@ -66,8 +69,8 @@ export function subAgent(options: CallOptions & OwnOptions): SubAgent {
     outputSchema,
     ...agent
   } = options;
-  const unusable = Object.entries(agent).find(([name, value]) => value && Object.hasOwn(TOOL_OPTION_RULES, name));
-  if (unusable) throw new TypeError(`subAgent: ${unusable[0]}: A sub-agent has no such option.`);
+  const unusable = EFFECT_OPTIONS.find((name) => Reflect.get(agent, name));
+  if (unusable) throw new TypeError(`subAgent: ${unusable}: A sub-agent has no such option.`);
   const inputSchema = agent.instructions === undefined ? TaskWithInstructions : Task;
   return {
     description,

@@ -104,11 +104,12 @@ test.each<[Place, object, name: string]>([
   expect(() => declare[place](options)).toThrow(`${name}: Expected`);
 });
 
-test.each(
-  Object.entries({ verify: fn, undo: fn, userMayUndo: true, finishOnStop: true, idempotent: true, inputSchema }),
-)("subAgent refuses a tool's %s, which would have no effect", (name, value) => {
-  expect(() => declare.subAgent({ [name]: value })).toThrow(`subAgent: ${name}: A sub-agent has no such option.`);
-});
+test.each(Object.entries({ verify: fn, undo: fn, userMayUndo: true }))(
+  "subAgent refuses a tool's %s, which would have no effect",
+  (name, value) => {
+    expect(() => declare.subAgent({ [name]: value })).toThrow(`subAgent: ${name}: A sub-agent has no such option.`);
+  },
+);
 
 describe("what is no mistake is accepted", () => {
   test.each<[Place, object]>([
@@ -116,7 +117,7 @@ describe("what is no mistake is accepted", () => {
     ["tool", { pollIntervalMs: 0, timeoutMs: Infinity, needsApproval: null, execute: undefined }],
     ["agent", { name: "Ada", mode: "fast", date: fn, rate: 5, line: 1, widget: {}, instructors: [], constructor: 1 }],
     ["agent", { gate: null, onEvent: false, live: "", maxRounds: Infinity, budget: { run: { cost: Infinity } } }],
-    ["subAgent", { name: "Ada", undo: undefined, idempotent: false }],
+    ["subAgent", { name: "Ada", undo: undefined, idempotent: true, finishOnStop: true }],
     ["defineAgent", { limits: { queuedRuns: 0, subAgentDepth: 0, readers: undefined } }],
   ])("%s with the app's own keys, or with options that are off (%#)", (place, options) => {
     expect(() => declare[place](options)).not.toThrow();
