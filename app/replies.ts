@@ -68,7 +68,8 @@ function describeResult({ tool, input, output }: Fact): string {
 
 function tableOf(orders: OrderWithRefund[]): string {
   const rows = orders.map(({ id, items, dollars, status, refund }) => {
-    return `| ${id} | ${items.join("<br>")} | $${dollars} | ${refund === "none" ? status : "refunded"} |`;
+    const state = { none: status, paid: "refunded", "on its way": "refund on its way" }[refund];
+    return `| ${id} | ${items.join("<br>")} | $${dollars} | ${state} |`;
   });
   return ["| Order | Items | Total | Status |", "|-|-|-:|-|", ...rows].join("\n");
 }

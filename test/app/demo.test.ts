@@ -3,6 +3,8 @@ import { describe, expect, test } from "vitest";
 import { supportAgent } from "../../app/agent.ts";
 import type { Env } from "../../app/env.ts";
 import { chooseModel } from "../../app/model.ts";
+import { describe as inWords } from "../../app/replies.ts";
+import { ORDERS } from "../../app/shop.ts";
 import { start } from "../support/index.ts";
 
 const demo = () => start(supportAgent).session;
@@ -188,4 +190,10 @@ describe("the demo's settings", () => {
   test("say what is missing", () => {
     expect(() => chooseModel({ MODEL_BASE_URL: "http://127.0.0.1:1/v1" } as Env)).toThrow("Set MODEL");
   });
+});
+
+test("the order history does not call an order refunded while its refund is on its way", () => {
+  const output = [{ ...ORDERS[0], refund: "on its way" }];
+  const table = inWords({ tool: "listOrders", input: {}, outcome: "done", output, reason: "", isNew: true });
+  expect(table).toContain("| refund on its way |");
 });
