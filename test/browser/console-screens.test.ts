@@ -50,6 +50,39 @@ describe("conversations", () => {
     await desk.shows("No conversation matches");
   });
 
+  test("a search of more conversations than one page reads finds a pasted id, and does not deny what it found", async () => {
+    const { open, conversation } = newTenant();
+    const { sessionId } = await conversation("Where is my rope?");
+    const desk = await open();
+    await desk.shows("Where is my rope?");
+    // Each page of a search has more behind it, until the tenth.
+    await desk.page.route(/\/sessions\?.*q=/, async (route) => {
+      const page = Number(new URL(route.request().url()).searchParams.get("cursor"));
+      const found = page ? { sessions: [] } : await (await route.fetch()).json();
+      await route.fulfill({ json: { ...found, cursor: page < 10 ? `${page + 1}` : undefined } });
+    });
+    await desk.page.route(
+      /\/sessions\?.*id=/,
+      async (route) => {
+        await desk.page
+          .getByText(/Loading older|No conversation/)
+          .or(desk.link("Next page"))
+          .waitFor();
+        await route.continue();
+      },
+      { times: 1 },
+    );
+    await desk.page.getByLabel("Search").fill(sessionId);
+    await desk.page.waitForURL(/q=/);
+    await desk.link("Next page").waitFor();
+    expect(await desk.titles()).toEqual(["Where is my rope?"]);
+    await desk.link("Next page").click();
+    await desk.shows("No more conversations");
+    await desk.link("Previous page").click();
+    await desk.shows("Where is my rope?");
+    await desk.page.unrouteAll({ behavior: "ignoreErrors" });
+  });
+
   test("what users, models and tools wrote stays text, and fits a phone", async () => {
     const { open, conversation, directory } = newTenant();
     const { reply, path, admin, run } = await conversation(MARKUP + "x".repeat(300), `<b>${"owner".repeat(30)}`);

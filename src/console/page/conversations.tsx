@@ -9,7 +9,7 @@ import { capitalized, exactTime, plural, STATES, usageInBrief } from "./format.t
 import { Icon } from "./icons.tsx";
 import { Badge, Heading, Time } from "./parts.tsx";
 import { useSnapshot } from "./requests.ts";
-import { hrefOf, Link, navigate, Pages, type Params } from "./router.tsx";
+import { earlierCursors, hrefOf, Link, navigate, Pages, type Params } from "./router.tsx";
 import { Empty, Failed, Loading, Stale, UNREACHABLE } from "./states.tsx";
 import { useSummary } from "./summary.ts";
 
@@ -43,8 +43,11 @@ export function Conversations({ params }: { params: Params }): VNode {
   const isFiltered = !!(q ?? state ?? stopReason ?? owner ?? since);
   const sessions = named && !cursor ? [named, ...view.sessions.filter(({ id }) => id !== named.id)] : view.sessions;
 
-  // One page of a search reads only so many conversations. If it finds none, the search goes on by itself.
-  const goesOn = view.connection === "open" && !sessions.length && view.cursor;
+  // A search that has gone on by itself has a cursor too, but nothing was found before it.
+  const isLaterPage = isFiltered ? earlierCursors().length > 0 : !!cursor;
+
+  // One page of a search reads only so many conversations. If it finds none, and the words are no id, it goes on by itself.
+  const goesOn = view.connection === "open" && named !== undefined && !sessions.length && view.cursor;
   useEffect(() => {
     if (goesOn) navigate(hrefOf("", { ...params, cursor: goesOn }), { replace: true, state: history.state });
   }, [goesOn]);
@@ -55,7 +58,8 @@ export function Conversations({ params }: { params: Params }): VNode {
     if (connection === "connecting") return <Loading what="conversations" />;
     if (connection !== "open") return <Failed what="conversations" error={error} retry={watch.refresh} />;
     if (view.cursor) return <Loading what="older conversations" />;
-    if (isFiltered || cursor)
+    if (isLaterPage) return <Empty icon="chats" title="No more conversations" />;
+    if (isFiltered)
       return (
         <Empty icon="search" title="No conversation matches">
           Try other words, or fewer filters.
@@ -77,7 +81,7 @@ export function Conversations({ params }: { params: Params }): VNode {
         {isFiltered && view.connection === "open" && `${plural(sessions.length, "conversation")} shown`}
       </p>
       <div class="card">{list()}</div>
-      {(sessions.length > 0 || !isFiltered) && <Pages screen="" params={params} next={view.cursor} />}
+      {(sessions.length > 0 || isLaterPage) && <Pages screen="" params={params} next={view.cursor} />}
     </>
   );
 }

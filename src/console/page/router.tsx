@@ -46,9 +46,13 @@ export function Link({ state, ...props }: LinkProps): VNode {
 }
 
 /** A cursor leads only forwards, so the cursors of the pages before are kept in the history's state. */
+export function earlierCursors(): string[] {
+  return Array.isArray(history.state) ? (history.state as string[]) : [];
+}
+
 export function Pages({ screen, params, next }: { screen: Screen; params: Params; next?: string }): VNode | null {
   const { cursor = "" } = params;
-  const earlier = Array.isArray(history.state) ? (history.state as string[]) : [];
+  const earlier = earlierCursors();
   if (!cursor && !next) return null;
   return (
     <nav class="pages" aria-label="Pages">
