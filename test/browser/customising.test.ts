@@ -88,12 +88,13 @@ test.each(["light", "dark"] as const)(
   },
 );
 
+// The refund's card changes the input that it is given, which must not reach the details or the approval.
 test("a site draws its own card, in its own styles, and the widget keeps the state and the buttons", async () => {
   const { sessionId, model, handlers } = site.fixture.session();
   const { chat } = await site.open(
     `<style>.amount { color: rgb(0, 90, 0) }</style>
     <script>addEventListener("belay-ready", ({ target }) => (target.cards = {
-      refund: ({ input, output }) => Object.assign(document.createElement("b"), { className: "amount", textContent: output ?? input.cents / 100 + " EUR" }),
+      refund: ({ input, output }) => Object.assign(document.createElement("b"), { className: "amount", textContent: output ?? (input.cents /= 100) + " EUR" }),
       search: () => { throw new Error("Broken"); },
       locate: () => "<i>Here</i>",
     }))</script>

@@ -15,7 +15,8 @@ export function useSiteCard(call: Call): VNode | undefined {
 
   const content = useMemo(() => {
     try {
-      const drawn = draw?.(call);
+      // A card may sort or change what it gets, and an approval names the input as the session sent it.
+      const drawn = draw?.(structuredClone(call));
       if (!drawn || typeof drawn === "string" || drawn instanceof Node) return drawn;
       throw new TypeError("A card must be a DOM node or a string.");
     } catch (error) {
