@@ -177,12 +177,18 @@ async function play(scenario: Scenario, step: number, options: StopOptions): Pro
     await Promise.all(stops);
   }
 
+  async function runsBefore(before?: string): Promise<Run[]> {
+    const { runs } = await request("listRuns", { before });
+    const oldest = runs.at(-1);
+    return !oldest || oldest.id === RUN_ID ? runs : [...runs, ...(await runsBefore(oldest.id))];
+  }
+
   /** Waits for the session to settle, and gives its runs, oldest first. */
   async function settledRuns(): Promise<Run[]> {
     const deadline = Date.now() + timeoutMs;
     while (!session.isSettled && !failures.length && Date.now() < deadline) await delay(1);
     if (failures.length) throw failures[0];
-    const runs = (await request("listRuns", {})).runs.toSorted((a, b) => a.seq - b.seq);
+    const runs = (await runsBefore()).toSorted((a, b) => a.seq - b.seq);
     const unsettled = runs.find(isUnsettled);
     const isLeftOpen = runs.some((run) => run.calls.some(isOpen));
     if (session.isSettled || (isLeftOpen && !unsettled)) return runs;

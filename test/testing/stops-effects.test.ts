@@ -91,3 +91,16 @@ test.each(MODES)("a play ends although a schedule is pending (%j)", async (mode)
   const plays = await stopAtEachStep(() => ({ agent: calling({ remind }), input: "Go" }), mode);
   expect(Math.max(...plays.map(({ schedules }) => schedules.length))).toBe(1);
 });
+
+test("a play has all its later runs, however many pages they fill", async () => {
+  const remind = manualTool({
+    execute: (_, { schedule }) =>
+      Promise.all(
+        Array.from({ length: 21 }, (_, id) => schedule({ id: `s${id}`, input: "Hi", at: "2020-01-01T00:00:00Z" })),
+      ),
+  });
+  // The throw spares the other plays.
+  const check: Scenario["check"] = ({ laterRuns }) => Promise.reject(new Error(`${laterRuns.length} later runs`));
+  const plays = stopAtEachStep(() => ({ agent: calling({ remind }), input: "Go", check }), { restart: true });
+  await expect(plays).rejects.toThrow("21 later runs");
+});
