@@ -2,7 +2,7 @@ import type { JSONSchema7 } from "@ai-sdk/provider";
 import { asSchema, type FlexibleSchema } from "@ai-sdk/provider-utils";
 import * as z from "zod";
 import { checkOptions, type Rules } from "../protocol/options.ts";
-import { type Json, toJson } from "../protocol/json.ts";
+import { type Json, toJson, withoutUndefined } from "../protocol/json.ts";
 import { OutputSchema } from "../protocol/output-schema.ts";
 import { TOOL_OPTION_RULES } from "../tools/check.ts";
 import { type Definition, isBareSchema } from "../tools/definition.ts";
@@ -106,7 +106,9 @@ export function inherit(parent: AgentOptions, own: OwnOptions, instructions: str
   const { fallbackModels, contextWindow, modelSettings, describeImages, settleUsage } = parent;
   return {
     ...(!own.model && { fallbackModels, contextWindow, modelSettings, describeImages, settleUsage }),
-    ...own,
+    ...withoutUndefined(own),
+    // Released programs may use `undefined` to shed a setting such as the parent's `toolChoice`.
+    ...("modelSettings" in own && { modelSettings: own.modelSettings }),
     model: own.model ?? parent.model,
     instructions: own.instructions ?? instructions,
     promptCaching: own.promptCaching ?? parent.promptCaching,
@@ -114,7 +116,7 @@ export function inherit(parent: AgentOptions, own: OwnOptions, instructions: str
     gate: own.gate || parent.gate,
     // A spread can bring this one along, but a sub-agent is erased only with its parent.
     retention: undefined,
-    timeouts: { ...parent.timeouts, ...own.timeouts },
+    timeouts: { ...parent.timeouts, ...withoutUndefined(own.timeouts) },
     prices: { ...parent.prices, ...own.prices },
   };
 }

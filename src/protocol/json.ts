@@ -100,3 +100,8 @@ export function wellFormed<Value>(value: Value): Value {
   if (!isRecord(value)) return value;
   return Object.fromEntries(Object.entries(value).map(wellFormed)) as Value;
 }
+
+/** The fields that have a value, so that a spread of them overrides nothing with `undefined`. */
+export function withoutUndefined<Fields extends object>(fields: Fields | undefined): Partial<Fields> {
+  return Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<Fields>;
+}

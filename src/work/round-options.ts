@@ -3,6 +3,7 @@ import { checkRoundOptions } from "../agent/check.ts";
 import type { RoundOptions } from "../agent/options.ts";
 import { tokensIn } from "../core/window/size.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
+import { withoutUndefined } from "../protocol/json.ts";
 import { AgentFailure } from "./agents.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 import { hookContext, principalOf } from "./hooks.ts";
@@ -58,6 +59,5 @@ export function mergeSettings(agent: Settings, round: Settings): Settings {
   for (const [provider, options] of Object.entries(round.providerOptions ?? {})) {
     providerOptions[provider] = { ...providerOptions[provider], ...options };
   }
-  const given = Object.fromEntries(Object.entries(round).filter(([, value]) => value !== undefined));
-  return { ...agent, ...given, providerOptions, headers: { ...agent.headers, ...round.headers } };
+  return { ...agent, ...withoutUndefined(round), providerOptions, headers: { ...agent.headers, ...round.headers } };
 }

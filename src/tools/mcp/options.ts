@@ -1,4 +1,5 @@
 import type { Tool } from "@modelcontextprotocol/client";
+import { withoutUndefined } from "../../protocol/json.ts";
 import type { Awaitable, ToolOptions } from "../tool.ts";
 import type { McpOutput } from "./output.ts";
 
@@ -111,9 +112,7 @@ export function optionsFor(tool: McpToolInfo, source: McpSourceOptions): McpTool
   const hints = source.trustAnnotations ? tool.annotations : undefined;
   const readOnly = hints?.readOnlyHint === true;
   // An option set to `undefined` must not waive an approval.
-  const given = (options: McpToolOptions = {}): McpToolOptions =>
-    Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
-  const chosen = { ...given(source.defaults), ...given(source.overrides?.[tool.name]) };
+  const chosen = { ...withoutUndefined(source.defaults), ...withoutUndefined(source.overrides?.[tool.name]) };
   return {
     needsApproval: !readOnly,
     // A read-only tool is always repeated, so a hint must not make one of a tool that the user says is not idempotent.
