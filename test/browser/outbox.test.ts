@@ -42,6 +42,7 @@ test("a closed launcher delivers what an earlier page left", async () => {
   const { chat, profile, admin, model } = await site.openChat();
   await chat.say("Go on");
   const reply = await model.next();
+  await chat.button("Stop").waitFor();
   await profile.setOffline(true);
   await chat.button("Stop").click();
   const url = chat.page.url().replace(encodeURIComponent("<belay-chat"), encodeURIComponent("<belay-chat launcher"));
