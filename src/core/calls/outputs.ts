@@ -76,7 +76,8 @@ function fitForModel(change: Change, call: CallRecord, output: ToolOutput, room:
   if (output.type === "execution-denied") return { ...output, reason: output.reason && fit(output.reason) };
   if (output.type !== "content") {
     const text = typeof output.value === "string" ? output.value : JSON.stringify(output.value);
-    return text.length > room ? { type: "text", value: fit(text) } : output;
+    if (text.length <= room) return output;
+    return { type: output.type.startsWith("error") ? "error-text" : "text", value: fit(text) };
   }
   const value = output.value.map((part, index): ContentPart => {
     if (part.type === "text") return { ...part, text: fit(part.text) };

@@ -42,6 +42,22 @@ describe("a malformed toModelOutput", () => {
   });
 });
 
+test.for(["error-text", "error-json"] as const)(
+  "a toModelOutput's %s is still an error once truncated",
+  async (type) => {
+    const book = tool({
+      ...shape,
+      execute: () => "no",
+      toModelOutput: () => ({ type, value: "Refused. ".repeat(500) }),
+    });
+    const { session, model } = start({ tools: { book } }, { limits: { shownChars: 1000 } });
+    await session.send();
+    (await model.next()).call("book");
+    const output = { type: "error-text", value: expect.stringContaining("truncated") };
+    expect((await model.next()).prompt.at(-1)).toMatchObject({ content: [{ output }] });
+  },
+);
+
 describe("an output that JSON cannot hold", () => {
   class Account {
     readonly #owner = "secret";
