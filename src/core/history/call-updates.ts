@@ -8,7 +8,7 @@ import type { ActiveRun, RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
 import { laterOutcomeOf, outcomeOf, startedCalls, contentOfAnswer } from "./answers.ts";
-import { MAX_TOLD } from "./effects.ts";
+import { describeOutcome, MAX_TOLD } from "./effects.ts";
 import { isOnBranch } from "./forks.ts";
 import type { HistoryMessage } from "./messages.ts";
 import { ABOUT_DATA, asData, MAX_QUOTED_CHARS, note } from "./notes.ts";
@@ -75,14 +75,22 @@ export function updateNote(state: State, call: CallSnapshot): HistoryMessage {
   return note([`${which} ${whatHappened(call, data)}`, ...updatesFromBelow(state, call), ABOUT_DATA].join("\n"), files);
 }
 
-function whatHappened({ undo, effect, output, error, settlement, background }: CallSnapshot, data: string): string {
+function whatHappened(call: CallSnapshot, data: string): string {
+  const { undo, effect, output, error, settlement, background } = call;
   if (undo?.state === "done") return `was undone, so its effect no longer stands. It had returned: ${data}`;
   if (effect) return "had no effect.";
   // A note stays as it was written, and only a background call gets another just because it has settled.
   if (settlement === "pending" && !background) {
     return `${error ? "gave an error, and " : ""}may have taken effect. Its answer says more.`;
   }
-  return output ? `has finished, and returned: ${data}` : `has no output: ${data}`;
+  return output ? `has finished, and returned: ${data}` : `has no output. It ${howItEnded(call)}: ${data}`;
+}
+
+/** The data says this too, but a repair may leave the data out. */
+function howItEnded({ status, started, settlement }: CallSnapshot): string {
+  if (status === "denied") return "was denied";
+  if (!started) return "never started";
+  return describeOutcome(settlement === "completed" ? "completed" : status);
 }
 
 function updatesFromBelow(state: State, { children, settlement }: CallSnapshot): string[] {

@@ -73,11 +73,7 @@ function childLine({ tool, input, status, output, error, settlement, undo }: Cal
   return detail === undefined ? line : `${line}: ${asData(detail, MAX_QUOTED_CHARS)}`;
 }
 
-function describeOutcome(
-  status: Call["status"],
-  effect: "none" | undefined,
-  undo: { state: string } | undefined,
-): string {
+export function describeOutcome(status: Call["status"], effect?: "none", undo?: { state: string }): string {
   if (effect) return "had no effect";
   if (status === "completed") return undo?.state === "done" ? "completed, and was undone" : "completed";
   if (isOpen({ status })) return "is still running, and may have taken effect";

@@ -161,3 +161,15 @@ test("the files of toModelOutput come with the note, also in a copy of the sessi
   const link = /\/files\/[\w-]+/.exec(history)![0];
   expect((await (await copy.session.withToken()).request("GET", link)).status).toBe(404);
 });
+
+test.for([
+  ["was denied", false],
+  ["began and failed, and may have taken effect", true],
+] as const)("a note that has lost its data to a repair still says that the call %s", async ([outcome, decision]) => {
+  const execute = () => Promise.reject(new Error("FLAGGED"));
+  const { session, model, run } = await leftOpen(manualTool({ ...AT_ONCE, needsApproval: true, execute }));
+  await session.decide(await session.call(run, "job", "awaiting_approval"), { decision: decision || "It is FLAGGED" });
+  let request = await model.next();
+  for (; request.json.includes("FLAGGED"); request = await model.next()) request.refuse(400);
+  expect(request.say("OK").json).toContain(`${outcome}: (left out)`);
+});
