@@ -28,6 +28,7 @@ const CALL = [
   "output",
   "truncated",
   "error",
+  "unstarted",
   "progress",
   "question",
   "client",

@@ -5,6 +5,11 @@ export function isOpen({ status }: Pick<Call, "status">): boolean {
   return status === "checking" || status === "awaiting_approval" || status === "running" || status === "waiting";
 }
 
+/** Whether the call has closed without ever starting. */
+export function neverStarted({ status, unstarted }: Call): boolean {
+  return status === "denied" || status === "not_started" || !!unstarted;
+}
+
 /** The calls, each followed by its sub-agent's. */
 export function flattenCalls(calls: Call[] = []): Call[] {
   return calls.flatMap((call) => [call, ...flattenCalls(call.children)]);

@@ -189,18 +189,24 @@ test("stops a session that went on out of reach when it next reports, and adds i
 test("does not say that a call finished if it failed before it could start", async () => {
   const tenant = new TestTenant();
   const broken = manualTool({ execute: () => Promise.reject(new Error("Broken")) });
-  const { session, model } = await tenant.start("ada", { tools: { broken } });
+  const { session, model } = await tenant.start("ada", {
+    tools: { broken, helper: subAgent({ description: "Helps" }) },
+  });
   await session.quiet();
   await halt(tenant);
   session.reports.fate = "fail";
   await session.send();
-  (await model.next()).call("broken", "missing");
+  (await model.next()).call("broken", "missing", ["helper", { task: "Go" }]);
+  (await model.next()).call("missingBelow");
+  (await model.next()).say("Done");
   await model.next();
   session.reports.fate = "pass";
   await session.passTime(5000);
   await eventually(async () => outcomes(await tenant.key.getReceipt())).toEqual({
     broken: "finished",
     missing: "never_started",
+    helper: "finished",
+    missingBelow: "never_started",
   });
 });
 

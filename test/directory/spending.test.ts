@@ -3,7 +3,7 @@ import { subAgent } from "../../src/index.ts";
 import { scriptedModel } from "../../src/testing/index.ts";
 import { skipClock } from "../support/clock.ts";
 import { manualHandler, manualTool, mockModel, until } from "../support/index.ts";
-import { allPages, type Chat, eventually, outcomeOf, talk, TestTenant } from "./tenant.ts";
+import { allPages, type Chat, eventually, outcomeOf, startUnowned, talk, TestTenant } from "./tenant.ts";
 
 const DAY = 86_400_000;
 /** $1 for 1,000 tokens. */
@@ -68,6 +68,20 @@ describe("a tenant's usage", () => {
     (await settleUsage.next()).resolve({ inputTokens: 70, outputTokens: 7 });
     await eventually(leftIn(tenant)).toEqual({ tokens: 10_000 - 77 });
     expect((await tenant.key.getUsage()).total).toMatchObject({ inputTokens: 70, outputTokens: 7, complete: true });
+  });
+
+  test("has nothing of a reply that was stopped before its session came, even once that is settled", async () => {
+    const [tenant, settleUsage] = [new TestTenant(), manualHandler()];
+    const chat = startUnowned({ settleUsage });
+    const { reader } = await startReply(chat);
+    await chat.session.abort();
+    await tenant.key.session(chat.session.id).setOwner({ tenant: tenant.id, owner: "ada" });
+    (await settleUsage.next()).resolve({ inputTokens: 70, outputTokens: 7 });
+    await reader.sees("usage.recorded", ({ usage }) => usage.complete);
+    await eventually(async () => (await tenant.key.listSessions()).sessions).toMatchObject([
+      { usage: { inputTokens: 70 } },
+    ]);
+    expect((await tenant.key.getUsage()).total).toMatchObject({ inputTokens: 0, complete: true });
   });
 });
 

@@ -154,6 +154,7 @@ export function snapshotOf(call: CallRecord): CallSnapshot {
     input,
     status: state.status,
     started: call.starts > 0 || undefined,
+    unstarted: call.unstarted,
     client: (state.status === "waiting" && call.traits.kind === "posted") || undefined,
     private: call.private,
     readOnly: call.traits.readOnly || undefined,

@@ -23,6 +23,8 @@ export interface CallRecord<State extends CallState = CallState> {
   state: State;
   /** How often its handler or `start` has been started. At 0 it cannot have had an effect. */
   starts: number;
+  /** It failed before it could start. This is stored and not derived, so that earlier results read as they did. */
+  unstarted?: true;
   /** How often a `start` has been turned away for want of a login. Those are not among its `starts`. */
   logins?: number;
   review?: Review;
@@ -190,7 +192,7 @@ export interface UndoAction {
 /** A call as it stood at one moment, for an event or a result. All that it points to is in the journal. */
 export interface CallSnapshot
   extends
-    Pick<CallRecord, "id" | "tool" | "input" | "private" | "progress">,
+    Pick<CallRecord, "id" | "tool" | "input" | "private" | "progress" | "unstarted">,
     Omit<Review, "edited" | "vouched" | "outdated"> {
   status: Call["status"];
   /** Its handler or `start` has been started. */

@@ -17,7 +17,8 @@ export function saveCall<State extends CallState>(change: Change, given: CallRec
   const { head } = change;
   const before = change.get(`call/${given.id}`);
   const { trace, ended = [] } = change.tracing?.traceCall(change, before, given) ?? {};
-  const call = trace ? { ...given, trace } : given;
+  const call = { ...given, ...(trace && { trace }) };
+  if (call.state.status === "failed" && !call.starts) call.unstarted = true;
   const unfinished = isUnfinished(call);
   if (!unfinished) head.calls = head.calls.filter((id) => id !== call.id);
   else if (!head.calls.includes(call.id)) head.calls.push(call.id);

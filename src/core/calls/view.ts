@@ -21,6 +21,7 @@ export function callView(state: State, call: CallSnapshot, children: "all" | "ch
     output: settlement ? undefined : output,
     truncated: call.output?.truncated && true,
     error: deref(state, call.error),
+    unstarted: call.unstarted,
     progress,
     question: deref(state, call.question),
     verdict,

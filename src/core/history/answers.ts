@@ -1,4 +1,5 @@
 // What the model reads as a call's result: the best truth that is known when the prompt is built.
+import { neverStarted } from "../../protocol/calls.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { CallSnapshot, StoredOutput } from "../calls/records.ts";
@@ -113,6 +114,7 @@ export function laterOutcomeOf({ status, settlement, error, undo }: Call, isCutA
 
 /** A sub-agent's calls that have begun, at every depth. */
 export function startedCalls({ children = [] }: Pick<Call, "children">): Call[] {
-  const unstarted = ["checking", "awaiting_approval", "denied", "not_started"];
-  return children.filter((call) => !unstarted.includes(call.status)).flatMap((call) => [call, ...startedCalls(call)]);
+  return children
+    .filter((call) => call.status !== "checking" && call.status !== "awaiting_approval" && !neverStarted(call))
+    .flatMap((call) => [call, ...startedCalls(call)]);
 }

@@ -7,7 +7,7 @@ import { allEventsAfter, eventAt, need } from "../../core/read.ts";
 import { findRun, queuedRunIds, requestOf, roundsOf } from "../../core/runs/read.ts";
 import type { RunRecord } from "../../core/runs/records.ts";
 import type { State } from "../../core/state.ts";
-import { isOpen } from "../../protocol/calls.ts";
+import { isOpen, neverStarted } from "../../protocol/calls.ts";
 import type { Call } from "../../protocol/shapes/call.ts";
 import type { SessionReceipt } from "../messages.ts";
 import { sumOf } from "../spending.ts";
@@ -74,12 +74,7 @@ export function findUnderWay(
 
 export function receiptOf(state: State, { id, runIds, callIds, closedBelow }: HaltRecord): SessionReceipt {
   const leftOut = new Set(closedBelow);
-  const calls = callIds.flatMap((callId): SessionReceipt["calls"] => {
-    const call = need(state, `call/${callId}`);
-    // A call's view does not tell a handler's failure from one before the start, such as that of a bad input.
-    if (call.state.status === "failed" && !call.starts) return [{ callId, tool: call.tool, outcome: "never_started" }];
-    return outcomesOf(currentView(state, call));
-  });
+  const calls = callIds.flatMap((callId) => outcomesOf(currentView(state, need(state, `call/${callId}`))));
   return {
     haltId: id,
     runIds,
@@ -164,5 +159,5 @@ const OUTCOMES = { pending: "stopping", stopped: "stopped", completed: "finished
 function outcomeOf(call: Call): SessionReceipt["calls"][number]["outcome"] {
   if (call.settlement) return OUTCOMES[call.settlement.state];
   if (isOpen(call)) return "stopping";
-  return call.status === "not_started" || call.status === "denied" ? "never_started" : "finished";
+  return neverStarted(call) ? "never_started" : "finished";
 }

@@ -59,6 +59,8 @@ export type Call = {
   truncated?: true;
   /** Why the call did not complete. */
   error?: string;
+  /** With `failed`: the call failed before it could start, such as for a bad input, and so has had no effect. */
+  unstarted?: true;
   /** The latest progress that the tool reported. */
   progress?: Json;
   /** What a waiting task needs to know before it can go on. Reply with `answer`. */
@@ -132,6 +134,7 @@ export const Call: z.ZodType<Call, Call> = schemaFor<Call>()(
     output: AnyJson.optional(),
     truncated: z.literal(true).optional(),
     error: z.string().optional(),
+    unstarted: z.literal(true).optional(),
     progress: AnyJson.optional(),
     question: AnyJson.optional(),
     verdict: z.enum(["allow", "deny", "ask"]).optional(),

@@ -58,6 +58,24 @@ describe("with no answer, the call fails and lists what it had started", () => {
     ]);
   });
 
+  test("but for a call that failed before it could start, which is no effect after an edit either", async () => {
+    const { session, model, child, run } = await delegate({ tools: { track }, maxRounds: 1 });
+    (await child.next()).call("missing", ["track", "a bad input"], "track");
+    expect((await model.next()).say("Sorry").answers[0]?.split("\n").slice(1)).toEqual([
+      STARTED,
+      "- track({}): completed",
+    ]);
+    await session.result(run);
+    const { calls } = await (await session.withToken({ scopes: ["read"] })).getRun(run);
+    // A call to an unknown tool is private.
+    expect(calls[0]?.children?.map((call) => call.unstarted)).toEqual([undefined, true, undefined]);
+
+    await session.send("Again", { replaces: run.id });
+    const { json } = await model.next();
+    expect(json).toContain("track");
+    expect(json).not.toMatch(/missing|a bad input/);
+  });
+
   test("a failed model request, whose text only its own hook gets", async () => {
     const events: unknown[] = [];
     const { session, model, child, run } = await delegate({ onEvent: (event) => events.push(event) });

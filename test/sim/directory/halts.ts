@@ -136,10 +136,9 @@ function checkOutcome({ view, run }: SeenCall, outcome: Outcome, isFrozen: boole
   must(outcome !== "stopping", `${view.id} is no longer stopping`);
   must(outcome !== "never_started" || !hasStarted, `${view.id} reads never_started only if it never did`);
   if (isFrozen) return outcome === "unknown" && world.reached("a receipt outlived its session");
-  // The world does not see a start that failed before it reached it, so either outcome may be true of such a call.
-  if (view.status === "failed" && outcome === "never_started") return;
   const state =
-    view.settlement?.state ?? (["not_started", "denied"].includes(view.status) ? "never_started" : "completed");
+    view.settlement?.state ??
+    (view.unstarted || ["not_started", "denied"].includes(view.status) ? "never_started" : "completed");
   const due = state === "completed" ? "finished" : state;
   must(outcome === due, `The receipt has ${view.id} as ${due}, and not ${outcome}`);
   world.reached(`on a receipt: ${outcome}`);
