@@ -46,12 +46,16 @@ export function expiresAt(state: State): number | undefined {
   return usedAt + traits.retentionMs;
 }
 
+export function hasExpired(state: State, now: number): boolean {
+  return (expiresAt(state) ?? Infinity) <= now;
+}
+
 /**
  * Erases a session that has been idle for too long. A deploy may have lengthened or removed its retention, so its agent
  * is loaded first. A factory that fails, or that restarts keep cutting, does not keep the session.
  */
 export function eraseIfExpired(change: Change, hasLoaded = false): void {
-  if ((expiresAt(change) ?? Infinity) > change.now) return;
+  if (!hasExpired(change, change.now)) return;
   const load = change.head.jobs.find(({ kind }) => kind === "load");
   if (hasLoaded || (load && load.retry.count >= MAX_RESTARTS)) erase(change);
   else if (!load) loadAgent(change);

@@ -1,4 +1,5 @@
 // One attempt at a job.
+import { hasExpired } from "../core/erase.ts";
 import type { WorkResult } from "../core/outcomes.ts";
 import { findRun } from "../core/runs/read.ts";
 import type { Job } from "../core/state.ts";
@@ -31,8 +32,8 @@ export async function runJob(ctx: WorkContext, { kind, id, undo }: Job, signal: 
     case "load":
       // A factory that fails is tried again by the next run, whose result can also say why.
       await ctx.loadAgent().catch((error: unknown) => ctx.warn("agent.failed", {}, error));
-      // Retention erases an idle session when this job ends, and an input that is being screened may yet keep it.
-      await ctx.screener?.idle();
+      // Retention erases an expired session when this job ends, and an input that is being screened may yet keep it.
+      if (hasExpired(ctx.state, ctx.clock.now())) await ctx.screener?.idle();
       return DONE;
   }
 }
