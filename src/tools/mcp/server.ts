@@ -43,7 +43,11 @@ export interface Handshake {
 /** What ending a session needs. */
 type SessionHandle = { url: string; sessionId: string; version: string };
 
-/** One MCP server, and the only holder of its credentials. No connection outlives a step, so the object can hibernate. */
+/** Anything shorter would also match ordinary words. */
+const MIN_SECRET_CHARS = 8;
+const MAX_RECENT_SECRETS = 32;
+
+/** One step's use of an MCP server. No connection outlives a step, so the object can hibernate. */
 export class Server {
   /** What is stored in place of the URL, which can hold a key. */
   readonly urlHash: string;
@@ -51,9 +55,13 @@ export class Server {
   readonly login: Login | undefined;
   readonly #options: McpSourceOptions;
   readonly #url: URL;
-  #secrets: string[] = [];
+  /** The header and query values that this step has sent. */
+  readonly #secrets = new Set<string>();
+  /** The latest that any step of the source has sent, since a task's error can quote the token that started it. */
+  readonly #recent: string[];
 
-  constructor(options: McpSourceOptions, url: URL, login?: Login) {
+  constructor(options: McpSourceOptions, url: URL, recent: string[], login?: Login) {
+    this.#recent = recent;
     this.login = login;
     this.#options = options;
     this.#url = url;
@@ -130,8 +138,11 @@ export class Server {
 
   /** Removes credentials from a text, since servers often quote the token that they refuse. */
   redact(text: string): string {
-    // The longest goes first, since one may hold another, as a key may hold an account's id.
-    const secrets = this.#secrets.toSorted((a, b) => b.length - a.length);
+    const secrets = [...this.#secrets, ...this.#recent]
+      .flatMap((value) => [value, ...value.split(" ")])
+      .filter((secret) => secret.length >= MIN_SECRET_CHARS)
+      // The longest goes first, since one may hold another, as a key may hold an account's id.
+      .toSorted((a, b) => b.length - a.length);
     return secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), this.login?.redact(text) ?? text);
   }
 
@@ -139,9 +150,11 @@ export class Server {
     const headers = await this.#headers();
     // A server may quote a value of the query as it was sent, or decoded.
     const sent = this.#url.search.split("&").map((pair) => pair.slice(pair.indexOf("=") + 1));
-    const values = [...headers.values(), ...sent, ...this.#url.searchParams.values()];
-    const words = values.flatMap((value) => value.split(" ")).filter((word) => word.length >= 8);
-    this.#secrets = [...new Set([...words, ...this.#secrets])].slice(0, 32);
+    for (const value of [...headers.values(), ...sent, ...this.#url.searchParams.values()]) {
+      if (value.length >= MIN_SECRET_CHARS) this.#secrets.add(value);
+    }
+    const latest = [...new Set([...this.#secrets, ...this.#recent])].slice(0, MAX_RECENT_SECRETS);
+    this.#recent.splice(0, Infinity, ...latest);
     const plain: Fetch = this.#options.fetch ?? fetch;
     const send = (await this.login?.authorized(plain)) ?? plain;
     return {

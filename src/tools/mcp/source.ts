@@ -21,10 +21,10 @@ export function mcpSource(options: McpSourceOptions): ToolSource {
   checkSourceOptions(options);
   checkNames(options);
   const url = endpointOf(options);
-  const shared = new Server(options, url);
+  const recentSecrets: string[] = [];
   // A source may be shared by every session in the isolate, so nothing of a login outlives the step that uses it.
   const serverFor = (logins: OwnerLogins | undefined): Server =>
-    options.oauth ? new Server(options, url, new Login(options, logins)) : shared;
+    new Server(options, url, recentSecrets, options.oauth ? new Login(options, logins) : undefined);
   const graceMs = options.taskGraceMs ?? TASK_GRACE_MS;
   const mayResend = new Set<string>();
 
@@ -64,7 +64,7 @@ export function mcpSource(options: McpSourceOptions): ToolSource {
     [END_SESSION]: (handle, signal, logins) => serverFor(logins).endSession(handle, signal),
     [AUTHORIZE]: (handle, request, signal) =>
       authorize(options, dig(handle, "challenge") as Challenge, request, signal).catch((error: unknown) =>
-        Promise.reject(shared.explain(error)),
+        Promise.reject(new Server(options, url, recentSecrets).explain(error)),
       ),
   };
   if (!options.oauth) delete internals[AUTHORIZE];

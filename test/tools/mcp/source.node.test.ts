@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { scriptedModel, type ScriptReply, testSession } from "../../../src/testing/index.ts";
 import { mcpSource } from "../../../src/tools/mcp/index.ts";
 import { exposedName } from "../../../src/tools/mcp/names.ts";
 import { bundle, until } from "../../support/node.ts";
@@ -159,6 +160,35 @@ test("a key that holds another credential is blanked out of an error whole", asy
   const session = await sessionWith([{ url: `${wire.url}?account=acme-corp&key=acme-corp.s3cr3t-p4rt` }]);
   wire.meddle("tools/call", rpcError(-32000, "acme-corp.s3cr3t-p4rt has expired"));
   expect((await outcome(session, calling(session, hello))).call.error).toMatch(/: \[redacted] has expired$/);
+});
+
+test("a password of short words is blanked out of an error", async () => {
+  const password = "abcd efgh ijkl mnop";
+  const wire = await wireTo(shopServer());
+  const session = await sessionWith([{ url: wire.url, headers: { "x-password": password } }]);
+  wire.meddle("tools/call", rpcError(-32000, `${password} has expired`));
+  expect((await outcome(session, calling(session, hello))).call.error).toMatch(/: \[redacted] has expired$/);
+});
+
+test("a long call's token is blanked out of its error, however many have been issued since", async () => {
+  const wire = await wireTo(shopServer());
+  let issued = 0;
+  const headers = () => ({ authorization: `Bearer secret-${++issued}-token` });
+  const toolSources = [mcpSource({ id: "shop", url: wire.url, headers, defaults: { needsApproval: false } })];
+  const ask = async (reply: ScriptReply) => {
+    const session = await testSession({ model: scriptedModel([reply, "Done"]), toolSources });
+    return session.result(await session.send({ input: "Go" }));
+  };
+  const others = Promise.withResolvers<void>();
+  wire.meddle("tools/call", async (forward, sent) => {
+    await others.promise;
+    return rpcError(-32000, `${sent.headers.get("authorization")} has expired`)(forward, sent);
+  });
+  const long = ask([{ call: hello[0], input: hello[1] }]);
+  await wire.sees("tools/call");
+  await Promise.all(Array.from({ length: 20 }, () => ask("Hi")));
+  others.resolve();
+  expect(JSON.stringify(await long)).toContain("error: [redacted] has expired");
 });
 
 test("headers can be renewed for each step, and go through the user's fetch", async () => {
