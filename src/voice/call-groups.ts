@@ -1,5 +1,5 @@
 import { awaitedCalls, snapshotOf } from "../core/calls/read.ts";
-import { answerOf } from "../core/history/answers.ts";
+import { answerOf, DENIED } from "../core/history/answers.ts";
 import { ABOUT_DATA, asData, escapeMarks, withNoteMarks } from "../core/history/notes.ts";
 import { allEventsAfter, deref, need } from "../core/read.ts";
 import { roundOf } from "../core/runs/read.ts";
@@ -98,7 +98,7 @@ function roundsWithUnsentResults(state: State, run: ActiveRun): Set<number> {
 function resultEvent(state: State, callId: string, providerId: string | undefined, notes: string[]): ClientEvent {
   const call = snapshotOf(need(state, `call/${callId}`));
   const answer = wellFormed(answerOf(state, call));
-  const value = answer.type === "execution-denied" ? answer.reason : answer.value;
+  const value = answer.type === "execution-denied" ? answer.reason || DENIED : answer.value;
   const output =
     answer.type === "content"
       ? answer.value.map(textOf).join("\n")

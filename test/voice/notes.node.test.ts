@@ -27,6 +27,15 @@ describe.each(PROVIDERS)("with %s", (provider) => {
     expect((await client.sees("run.heard")).text).toBe(FORGERY);
   });
 
+  test("a tool's own denial reaches the model, even with no reason", async () => {
+    const { mock, connect } = await start(provider, { forModel: { type: "execution-denied" } });
+    const { upstream } = await connect();
+    upstream.call("lookup");
+    (await mock.tool("lookup").next()).reply("Not for the model");
+    await upstream.asked(1);
+    expect(upstream.outputs.map(({ output }) => output)).toEqual([expect.stringContaining("denied")]);
+  });
+
   test("the result of an earlier connection's call is data in a note, and not the user's words", async () => {
     const { mock, connect } = await start(provider);
     const { upstream } = await connect();

@@ -1,6 +1,7 @@
 // An agent that can talk. Its settings come in the session's context, and its tools call out to the test.
 import { createGoogle } from "@ai-sdk/google";
 import { createOpenAI } from "@ai-sdk/openai";
+import type { ToolResultOutput } from "@ai-sdk/provider-utils";
 import { createWorker, defineAgent, task, tool, type AgentOptions } from "belay-agents";
 import { live, type LiveOptions } from "belay-agents/live";
 import { mcpSource } from "belay-agents/mcp";
@@ -31,12 +32,14 @@ export interface Setup {
   screens?: boolean;
   /** Of every tool. */
   inputSchema?: object;
+  /** What `toModelOutput` gives for every output of the tools that call out. */
+  forModel?: ToolResultOutput;
 }
 
 const tracing = otlp(({ OTLP_URL: url }: Env) => (url ? { url } : undefined));
 
 const agent: AgentFactory<Env> = (_env, { context }) => {
-  const { origin, provider, modelId, background, ...setup } = context as unknown as Setup;
+  const { origin, provider, modelId, background, forModel, ...setup } = context as unknown as Setup;
   const settings = { apiKey: "provider-secret", baseURL: `${origin}/v1` };
   const realtime =
     provider === "openai"
@@ -54,6 +57,7 @@ const agent: AgentFactory<Env> = (_env, { context }) => {
       ...shape,
       needsApproval,
       finishOnStop: setup.finishOnStop,
+      toModelOutput: forModel && (() => forModel),
       execute: async (input, { signal, cancelRun }) => {
         const output: string = await ask(name, input, signal);
         if (output === "hang up") cancelRun();

@@ -8,7 +8,7 @@ import type { State } from "../state.ts";
 import { allChildren } from "../sub-agents/children.ts";
 import { type FilePart, type ToolOutput, TRUNCATED } from "./messages.ts";
 
-const DENIED = "The tool call was denied.";
+export const DENIED = "The tool call was denied.";
 const CUT_SHORT = { cancelled: "was stopped", timed_out: "timed out", interrupted: "was interrupted" };
 const IN_BACKGROUND = {
   checking: "still running or waiting for approval",
