@@ -11,7 +11,10 @@ export function hasOtherInput({ status, input }: Call, shownInput: unknown): boo
   return !sameJson(input ?? {}, shownInput ?? {});
 }
 
-/** Sends a decision. A session of the first release refuses `shownInput`, so for one the input is compared here. */
+/**
+ * Sends a decision. A session of the first release refuses `shownInput`, and a model may write an input that is larger
+ * than a request may be. In both cases the input is compared here.
+ */
 export function sendDecision<Body extends DecideBody>(
   body: Body,
   send: (body: Body) => Promise<Call>,
@@ -19,7 +22,8 @@ export function sendDecision<Body extends DecideBody>(
 ): Promise<Call> {
   return send(body).catch(async (error: ErrorBody) => {
     const isUnknown = error.code === "invalid_request" && error.message.includes('key: "shownInput"');
-    if (!isUnknown || hasOtherInput(await read(), body.shownInput)) throw error;
+    const isTooLarge = error.code === "too_large" && body.shownInput !== undefined;
+    if (!(isUnknown || isTooLarge) || hasOtherInput(await read(), body.shownInput)) throw error;
     return send({ ...body, shownInput: undefined });
   });
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { createClient } from "../../src/client/index.ts";
 import { subAgent } from "../../src/index.ts";
 import { CLOSE } from "../../src/protocol/frames.ts";
 import { API_KEY, manualTool, start, TRANSPORTS } from "../support/index.ts";
@@ -39,6 +40,23 @@ test("a body is taken at exactly requestBytes", async () => {
   const { session } = start({}, { limits: { requestBytes: 100 } });
   expect((await session.request("POST", "/runs", '{"input":"Hi"}'.padEnd(101))).status).toBe(413);
   expect((await session.request("POST", "/runs", '{"input":"Hi"}'.padEnd(100))).status).toBe(202);
+});
+
+test("the client approves a shown input that is over requestBytes, and no other", async () => {
+  const input = { text: "x".repeat(2000) };
+  const tools = { publish: manualTool({ needsApproval: true }) };
+  const { session, model } = start({ tools }, { limits: { requestBytes: 1000 } });
+  const run = await session.send("Publish");
+  (await model.next()).call(["publish", input]);
+  const { id } = await session.call(run, "publish", "awaiting_approval");
+  const client = createClient({
+    url: "https://agent.test",
+    sessionId: session.id,
+    token: API_KEY,
+    fetch: (url, init) => session.connection.fetch(new URL(url).pathname, init),
+  });
+  await expect(client.decide(id, { decision: true, shownInput: { ...input, draft: true } })).rejects.toThrow(/limits/);
+  expect((await client.decide(id, { decision: true, shownInput: input })).approval?.approved).toBe(true);
 });
 
 test("a body that never ends is refused", async () => {
