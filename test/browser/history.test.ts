@@ -77,3 +77,12 @@ test("steering shows where it joined, a person's reply has its author, and a not
   await chat.page.reload();
   await expectMessages([chat], ...conversation);
 });
+
+test("a user whose id is not ASCII can edit their own message", async () => {
+  const { sessionId, token, model } = site.fixture.session();
+  const element = `<belay-chat session-id="${sessionId}" token="${await token({ subject: "zoë" })}"></belay-chat>`;
+  const { chat } = await site.open(`<script src="${site.fixture.url}/widget.js"></script>${element}`);
+  await chat.say("Red?");
+  (await model.next()).end("Red.");
+  await eventually(() => chat.log.getByRole("button", { name: /^(Edit|Regenerate)/ }).count()).toBe(2);
+});

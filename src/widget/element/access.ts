@@ -97,7 +97,9 @@ function userOf({ sessionId, token, userId }: Credentials): string {
 /** A token that the app's own `authorize` reads may be no JWT. */
 function claimsOf(token: string): { iss?: string; sub?: string; tenant?: string; owner?: string; scopes?: string[] } {
   try {
-    return { ...(JSON.parse(atob(token.split(".")[1]?.replace(/-/g, "+").replace(/_/g, "/") ?? "")) as object) };
+    const bytes = atob(token.split(".")[1]?.replace(/-/g, "+").replace(/_/g, "/") ?? "");
+    const json = new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
+    return { ...(JSON.parse(json) as object) };
   } catch {
     return {};
   }
