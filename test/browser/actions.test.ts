@@ -50,7 +50,7 @@ test("going back past a call says what has happened, and offers Undo", async () 
   (await model.next()).end("Hi.");
   await chat.button("Regenerate").waitFor();
   await chat.say("Book it");
-  (await model.next()).end({ call: "book", input: { room: 12 } }, { call: "refund" });
+  (await model.next()).end({ call: "book", input: { room: 12 } }, { call: "refund" }, { call: "pay", input: [] });
   (await handlers.next()).end({ output: "Booked" });
   await chat.button("Deny").click();
   await chat.page.keyboard.press("Enter");

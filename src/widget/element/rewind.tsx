@@ -2,6 +2,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Call, RunInput, ViewItem } from "../../client/index.ts";
+import { neverStarted } from "../../protocol/calls.ts";
 import { Calls } from "./call-card.tsx";
 import { callsOf } from "./calls.ts";
 import { useSetup } from "./context.ts";
@@ -14,8 +15,7 @@ export function effectsFrom(items: ViewItem[], id: string): Call[] {
   return items
     .slice(items.findIndex((item) => item.id === id))
     .flatMap(({ run }) => (run ? callsOf(run) : []))
-    .filter(({ readOnly, settlement }) => !readOnly && !settlement?.effect)
-    .filter(({ status }) => status !== "denied" && status !== "not_started");
+    .filter((call) => !call.readOnly && !call.settlement?.effect && !neverStarted(call));
 }
 
 export function stillStands({ undo }: Call): boolean {
