@@ -43,7 +43,7 @@ export class Replies {
   #cancelling?: string;
   #lateText = "";
   /** The last charge. Google gives a reply's usage after the fact. */
-  #last?: { responseId: string; chargeId: string; isComplete: boolean };
+  #last?: { responseId: string; chargeId: string; isComplete: boolean; hadOutput?: boolean };
   /** Usage that came ahead of the response that we have asked for. */
   #earlyUsage?: Usage;
   /** We have asked for a response that has not begun. */
@@ -165,8 +165,10 @@ export class Replies {
   /** Usage is the open response's, or else the last one's. */
   used(usage: Usage | undefined, chargeId?: string): void {
     if (!usage) return;
-    this.nextTokens = usage.inputTokens + usage.outputTokens;
     const last = this.#last;
+    // No request has an empty prompt, so zeros are true only of a response that ended before it produced anything.
+    if (usage.inputTokens) this.nextTokens = usage.inputTokens + usage.outputTokens;
+    else if (this.#open && !chargeId ? this.hasOutput : last?.hadOutput) return;
     if (this.#open && !chargeId) {
       this.#open.draft.usage = usage;
     } else if (last && !last.isComplete && (chargeId ?? last.chargeId) === last.chargeId) {
@@ -200,8 +202,8 @@ export class Replies {
   finish(cutBy?: Cut): [callId: string, providerId: string][] {
     if (!this.#open) return [];
     const { id, requestId, draft, began, firstChunk = began } = this.#open;
+    this.#last = { responseId: id, chargeId: requestId, isComplete: !!draft.usage, hadOutput: this.hasOutput };
     this.#open = undefined;
-    this.#last = { responseId: id, chargeId: requestId, isComplete: !!draft.usage };
     draft.close();
 
     const timing = { timeToFirstChunkMs: firstChunk - began, durationMs: Date.now() - began };

@@ -147,3 +147,37 @@ describe("a response that the provider has not announced has an incomplete charg
     ]);
   });
 });
+
+describe("a usage of zero", () => {
+  const zeros = (id: string, status: string) => ({
+    type: "response.done",
+    response: { id, status, usage: { input_tokens: 0, output_tokens: 0 } },
+  });
+
+  test("is true of a response that produced nothing, and the next one's estimate still has its prompt", async () => {
+    const { connect } = await start("openai");
+    const { client, upstream } = await connect();
+    const openai = upstream as OpenAiConnection;
+    openai.say("Hello.");
+    openai.send({ type: "response.created", response: { id: "empty" } }).send(zeros("empty", "cancelled"));
+    openai.speak("More");
+    await client.sees("delta", ({ text }) => text === "More");
+    client.send({ type: "end" });
+    await client.sees("run.ended");
+    expect(client.all("usage.recorded").map(({ usage, estimate }) => [usage.complete, estimate?.tokens])).toEqual([
+      [true, undefined],
+      [true, undefined],
+      [false, 111],
+    ]);
+  });
+
+  test.each([false, true])("leaves a reply that has spoken incomplete (spoken over: %s)", async (isSpokenOver) => {
+    const { connect } = await start("openai");
+    const { client, upstream } = await connect();
+    const openai = (upstream as OpenAiConnection).speak("Hello.");
+    if (isSpokenOver) openai.bargeIn();
+    openai.send(zeros("resp_1", "cancelled")).send({ type: "response.created", response: { id: "next" } });
+    await client.sees("round.started", ({ round }) => round === 2);
+    expect(client.all("usage.recorded").map(({ usage }) => usage.complete)).toEqual([false]);
+  });
+});
