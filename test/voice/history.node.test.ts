@@ -59,3 +59,21 @@ test("the next run gets a note when a call that only a voice model has read is s
   await session.result("live");
   expect((await session.result(await session.send("Thanks"))).text).toMatch(/<app_note>[^<]*save.*saved as 41/);
 });
+
+test("the next run gets a note when a call in the recap is settled before the conversation's first reply", async () => {
+  const { connect, session, mock } = await start("openai", { finishOnStop: true });
+  const first = await connect();
+  first.upstream.call("save");
+  const save = await mock.tool("save").next();
+  first.client.send({ type: "end" });
+  await session.result("live");
+
+  const { client, upstream } = await connect("again");
+  save.reply("saved as 41");
+  await session.call("live", "save", "settled completed");
+  upstream.say("It is still being saved.");
+  await client.sees("round.replied");
+  client.send({ type: "end" });
+  await session.result("again");
+  expect((await session.result(await session.send("Thanks"))).text).toMatch(/<app_note>[^<]*save.*saved as 41/);
+});

@@ -31,7 +31,7 @@ function isNewlySettled(state: State, before: CallRecord, after: CallRecord): bo
   return hasGained && wasRead(state, after);
 }
 
-/** Whether a model has been asked since the call opened. */
+/** Whether a model has been asked since the call opened. A voice model is given answers before it begins a reply. */
 export function wasRead({ head }: State, call: CallRecord): boolean {
-  return (head.askedAt ?? -1) >= (call.seq ?? 0);
+  return head.active?.kind === "voice" || (head.askedAt ?? -1) >= (call.seq ?? 0);
 }
