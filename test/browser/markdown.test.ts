@@ -24,6 +24,7 @@ test("maths in every delimiter becomes MathML, from one script and under a stric
   const cases = [
     [raw`So \(a*b*c\) holds.`, "a∗b∗c"],
     [raw`**\(x_1*y_1\)**`, "x1∗y1"],
+    [raw`\(20% + 5\% = 25 %\)`, "20%+5%=25%"],
     ["It costs $5, and $n^2$ is more.", "n2"],
     [raw`面積は$\pi r$です`, "πr"],
     ["\\[\na\n=\nb\n- c\n\\]", "a=b−c"],

@@ -21,7 +21,9 @@ const { __renderToMathMLTree: toTree } = temml as unknown as {
 
 /** Draws TeX as MathML elements inside `target`, which is in a shadow tree. It throws if the TeX is not valid. */
 export function draw(target: Element, tex: string, isBlock: boolean): void {
-  const tree = toTree(tex, { displayMode: isBlock, throwOnError: true, wrap: "tex", maxSize: [20, 300] });
+  // In a reply "%" is a percentage. TeX would take it for a comment, and drop the rest of the line.
+  const escaped = tex.replace(/\\[^]|%/g, (found) => (found === "%" ? "\\%" : found));
+  const tree = toTree(escaped, { displayMode: isBlock, throwOnError: true, wrap: "tex", maxSize: [20, 300] });
   confine(tree);
   const root = target.getRootNode() as ShadowRoot;
   if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets = [sheet, ...root.adoptedStyleSheets];
