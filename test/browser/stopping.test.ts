@@ -54,6 +54,16 @@ test("a second tab stops the run, and both show what became of each call", async
   expect(await chat.button("Stop").count()).toBe(0);
 });
 
+test("a call that was cut by an error, and is then found to have finished, shows its result", async () => {
+  const { chat, model, admin } = await site.openChat();
+  await chat.say("Ship it");
+  (await model.next()).end({ call: "ship", input: { error: "The line dropped." } });
+  await chat.card("Ship").getByText("Unknown").waitFor();
+  await admin.settle((await admin.getSession()).run!.calls[0]!.id, { output: "Parcel 7" });
+  await chat.card("Ship").getByText("Finished anyway").click();
+  expect(await chat.card("Ship").getByRole("figure", { name: "Result" }).innerText()).toContain("Parcel 7");
+});
+
 test("one call is cancelled, and its sibling goes on", async () => {
   const { chat, model, handlers } = await site.openChat();
   await chat.say("Search twice");

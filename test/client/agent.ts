@@ -84,7 +84,13 @@ function agent(env: Env, { sessionId }: { sessionId: string }) {
       book: tool({ ...undoable, userMayUndo: true, verify: () => ({ status: "absent" }) }),
       pay: tool(undoable),
       // It has no `cancel`, so a stop leaves its outcome unknown.
-      ship: task({ ...any, start: () => ({ status: "pending" }) }),
+      ship: task({
+        ...any,
+        start({ error }) {
+          if (typeof error === "string") throw new Error(error);
+          return { status: "pending" };
+        },
+      }),
       ask,
       delegate: subAgent({ description: "Directed by the test", instructions: "Help.", tools: { search } }),
     },

@@ -34,7 +34,8 @@ function CallCard({ call }: { call: Call }): VNode {
   const siteCard = useSiteCard(call);
   const detail = tone === "asks" || siteCard ? "" : summarize(call.input);
   const note = hint ?? (percent === undefined ? message : undefined);
-  const output = call.error ?? call.settlement?.output ?? call.output;
+  // A call that an error cut short keeps that error, even if it is then found to have finished.
+  const output = call.settlement?.output ?? call.error ?? call.output;
   const approvalShowsInput = deciding && !siteCard;
   const hasDetails = !approvalShowsInput && !(isEmpty(call.input) && isEmpty(output));
 
