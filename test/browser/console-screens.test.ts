@@ -399,7 +399,11 @@ describe("the inbox", () => {
     expect(await call()).toMatchObject({ status: "denied", approval: { reason: '"ok"' } });
   });
 
-  test("a call whose outcome is unknown is settled by hand", async () => {
+  test.for([
+    ["parcel 7", "parcel 7"],
+    ["7", 7],
+    ["9400111899223197428491", "9400111899223197428491"],
+  ] as const)("a call whose outcome is unknown is settled by hand, with %s", async ([typed, output]) => {
     const { open, conversation } = newTenant();
     const { reply, admin, run } = await conversation("Ship it");
     const call = async () => (await admin.getRun(run.id)).calls[0];
@@ -409,10 +413,10 @@ describe("the inbox", () => {
     const desk = await open("/inbox?state=unknown");
     await desk.button("Settle").click();
     await desk.page.getByRole("radio", { name: "It took effect" }).check();
-    await desk.page.getByLabel("Its output").fill("parcel 7");
+    await desk.page.getByLabel("Its output").fill(typed);
     await desk.button("Settle the call").click();
     await desk.shows("Settled by first (you)");
-    expect((await call())!.settlement).toEqual({ state: "completed", output: "parcel 7", by: "first" });
+    expect((await call())!.settlement).toEqual({ state: "completed", output, by: "first" });
   });
 });
 

@@ -162,7 +162,9 @@ function outputIn(typed = ""): ReturnType<typeof parseJson> {
   const text = typed.trim();
   if (!text) throw new Error("Give the call's output, such as a receipt number.");
   try {
-    return parseJson(text);
+    const value = parseJson(text);
+    // As a number, a receipt such as 12E3 or a tracking number of 22 digits would become another.
+    return typeof value === "number" && String(value) !== text ? text : value;
   } catch (error) {
     if (/^[[{"]/.test(text)) throw error;
     return text;
