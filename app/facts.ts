@@ -61,7 +61,7 @@ export function readPrompt({ prompt, notes, answers }: ScriptRequest): Knowledge
     const [, tool, input = "", news = ""] = NEWS.exec(note) ?? [];
     if (!tool) return;
     const outdated = known.facts.findLast((fact) => fact.tool === tool && JSON.stringify(fact.input) === input);
-    const data = /^has (?:finished, and returned|no output): <data>(.*)<\/data>/.exec(news)?.[1];
+    const data = /^has (?:finished, and returned|no output\. [^<]*): <data>(.*)<\/data>/.exec(news)?.[1];
     const outcome = readOutcome(data === undefined ? news : news.startsWith("has no") ? String(parse(data)) : data);
     const fact = { tool, input: parse(input) as Fact["input"], ...outcome, isNew: true };
     known.facts = [...known.facts.filter((other) => other !== outdated), fact];
