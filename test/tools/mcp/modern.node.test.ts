@@ -206,6 +206,19 @@ describe.concurrent("tasks in 2026-07-28", () => {
     expect(wire.sent("tools/call")).toMatchObject([{ dropped: false }]);
   });
 
+  test("a task whose id misses the grace runs on, and its call settles as a plain one does", async () => {
+    const { session, shop, wire } = await shopWith({ taskGraceMs: 0 });
+    const release = wire.holdAnswer("tools/call");
+    const run = await calling(session, "shop__export");
+    const job = await shop.jobs.next();
+    await session.abort();
+
+    await session.call(run, "shop__export", "settled stopped");
+    release();
+    expect(job.signal.aborted).toBe(false);
+    expect(wire.sent("tasks/cancel")).toEqual([]);
+  });
+
   test("a task that had finished before the stop settles as completed", async () => {
     const { session, run, job } = await exporting({}, { pollIntervalMs: 60_000 });
     await job.complete(says("orders.csv"));
