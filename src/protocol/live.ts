@@ -64,4 +64,6 @@ export type LiveSignal =
       type: "error";
       /** Why. */
       error: ErrorBody;
+      /** The typed text that was refused, so that a client can give it back to its user. */
+      text?: string;
     };

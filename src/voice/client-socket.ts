@@ -24,16 +24,17 @@ export function serveClient(
     // Audio that a slow client would play late is not worth keeping.
     else if (socket.bufferedAmount < ctx.limits.unsentBytes) socket.send(message);
   };
-  const refuse = (error: unknown): void => {
+  const refuse = (error: unknown, text?: string): void => {
     if (!(error instanceof Refusal)) throw error;
-    send({ type: "error", error: error.toJSON() });
+    send({ type: "error", error: error.toJSON(), text });
   };
   const receive = (data: string | ArrayBuffer): void => {
     const size = typeof data === "string" ? data.length : data.byteLength;
     if (size > MAX_MESSAGE_BYTES) throw tooLarge(MAX_MESSAGE_BYTES);
     const message = typeof data === "string" ? validate(LiveCommand, parseJson(data)) : data;
     if ("type" in message && message.type === "end") return ctx.dispatch({ type: "hangUp", runId });
-    if ("type" in message && message.type === "text") typedText.receive(message.text).catch(refuse);
+    if ("type" in message && message.type === "text")
+      typedText.receive(message.text).catch((error: unknown) => refuse(error, message.text));
     else channel.receive(message);
   };
   const replaced = (): void => client.close(CLOSE.dropped, "Another socket has taken over this conversation.");

@@ -84,7 +84,7 @@ test("what is typed while the page checks who is there stays out of the voice co
   expect(upstream.typed).toEqual([]);
 });
 
-test("typed text that the server refuses is reported", async () => {
+test("typed text that the server refuses is reported, and goes back into the field", async () => {
   const { chat } = await site.openChat({ attributes: "voice", permissions: ["microphone"] });
   await chat.button("Start a voice conversation").click();
   const upstream = (await provider.next()) as OpenAiConnection;
@@ -93,6 +93,7 @@ test("typed text that the server refuses is reported", async () => {
   await chat.log.getByText("word word").waitFor();
   await chat.say("One too many");
   await chat.page.getByRole("alert").getByText("The message is too long").waitFor();
+  expect(await chat.page.getByRole("textbox", { name: "Message" }).inputValue()).toBe("One too many");
   expect(upstream.typed).toEqual([]);
 });
 

@@ -116,7 +116,12 @@ export class Conversation {
     if (!options || this.state.voice) return;
     const voice = new Voice();
     this.#update({ voice });
-    const onRefusal = (problem: unknown): void => (this.state.voice === voice ? this.#update({ problem }) : undefined);
+    const onRefusal = (problem: unknown, text?: string): void => {
+      if (this.state.voice !== voice) return;
+      const { draft } = this.visitor;
+      if (text) draft.update({ text: draft.text ? `${text}\n${draft.text}` : text });
+      this.#update({ problem });
+    };
     await this.attempt(() => (this.state.voice === voice ? voice.run(options, onRefusal) : undefined));
     if (this.state.voice === voice) this.#update({ voice: undefined });
   }

@@ -12,7 +12,7 @@ export class Voice {
   connection: VoiceConnection | undefined;
   #hungUp = false;
 
-  async run(options: ClientOptions, onRefusal: (error: unknown) => void): Promise<void> {
+  async run(options: ClientOptions, onRefusal: (error: unknown, text?: string) => void): Promise<void> {
     const { VoiceConnection } = (await import(`${BASE_URL}widget-voice.js`)) as typeof import("../voice/index.ts");
     if (this.#hungUp) return;
     const openSocket = async (): Promise<WebSocket> => {

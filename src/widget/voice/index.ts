@@ -27,7 +27,7 @@ interface VoiceOptions {
   openSocket: () => Promise<WebSocket>;
   onState: (state: VoiceState) => void;
   /** The server has refused something in mid-conversation, such as typed text. */
-  onRefusal: (error: ErrorBody) => void;
+  onRefusal: (error: ErrorBody, text?: string) => void;
 }
 
 /** Carries one conversation's audio. Its captions reach the widget like any other run's frames. */
@@ -120,7 +120,7 @@ export class VoiceConnection {
 
   #onMessage(message: Frame | LiveSignal): void {
     if (message.type === "live.ready") this.#ready = true;
-    if (message.type === "error" && this.#ready) this.#options.onRefusal(message.error);
+    if (message.type === "error" && this.#ready) this.#options.onRefusal(message.error, message.text);
     if (message.type === "live.speech") this.#speaker?.beginSpeech(message.speech);
     if (message.type === "live.halt")
       this.#send({ type: "played", speech: message.speech, ms: 0, ...this.#speaker?.halt() });
