@@ -181,6 +181,21 @@ describe("one conversation", () => {
     expect((await admin.getMessages()).messages.filter(({ author }) => author === "first")).toHaveLength(1);
   });
 
+  test("a reply that is still on its way when its writer comes back leaves the field once it is sent", async () => {
+    const { open, conversation } = newTenant();
+    const desk = await open((await conversation("Help")).path);
+    const field = desk.page.getByRole("textbox", { name: "Reply" });
+    const back = Promise.withResolvers<void>();
+    await desk.button("Take over").click();
+    await desk.page.route("**/messages", (route) => back.promise.then(() => route.continue()));
+    await desk.reply("I am here.");
+    await desk.link("Usage").click();
+    await desk.page.goBack();
+    expect(await field.inputValue()).toBe("I am here.");
+    back.resolve();
+    await eventually(() => field.inputValue()).toBe("");
+  });
+
   test("an unsent reply outlasts a visit to another screen, and the transcript catches up after an outage", async () => {
     const { open, conversation } = newTenant();
     const { path, admin } = await conversation("Help");
@@ -312,6 +327,9 @@ describe("the inbox", () => {
     await desk.button("Approve with this input").press("Enter");
     await desk.shows("That is not valid JSON");
     expect(await accessibilityFaults(desk.page)).toEqual([]);
+    await field.fill('{ "id": 9007199254740993 }');
+    await desk.button("Approve with this input").press("Enter");
+    await desk.shows("The number 9007199254740993 cannot be kept exactly");
     await field.fill('{ "id": 2 }');
     await desk.button("Approve with this input").press("Enter");
     const handler = await handlers.next();
@@ -403,6 +421,7 @@ describe("the inbox", () => {
     ["parcel 7", "parcel 7"],
     ["7", 7],
     ["9400111899223197428491", "9400111899223197428491"],
+    ['["\\"9400111899223197428491", 1.50, -1E3, 0.0]', ['"9400111899223197428491', 1.5, -1000, 0]],
   ] as const)("a call whose outcome is unknown is settled by hand, with %s", async ([typed, output]) => {
     const { open, conversation } = newTenant();
     const { reply, admin, run } = await conversation("Ship it");
@@ -413,6 +432,9 @@ describe("the inbox", () => {
     const desk = await open("/inbox?state=unknown");
     await desk.button("Settle").click();
     await desk.page.getByRole("radio", { name: "It took effect" }).check();
+    await desk.page.getByLabel("Its output").fill('{ "parcel": 9400111899223197428491 }');
+    await desk.button("Settle the call").click();
+    await desk.shows("The number 9400111899223197428491 cannot be kept exactly");
     await desk.page.getByLabel("Its output").fill(typed);
     await desk.button("Settle the call").click();
     await desk.shows("Settled by first (you)");

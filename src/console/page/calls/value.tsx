@@ -19,10 +19,21 @@ export function Value({ name, value }: { name: string; value: Json | undefined }
   );
 }
 
-export function parseJson(text: string | undefined): Json {
+/** Reads what a person has typed. A number that would become another is refused. */
+export function parseJson(text = ""): Json {
+  let value: Json;
   try {
-    return JSON.parse(text ?? "") as Json;
+    value = JSON.parse(text) as Json;
   } catch (error) {
     throw new Error(`That is not valid JSON: ${(error as Error).message}`, { cause: error });
   }
+  const numbers = text.replace(/"(?:[^"\\]|\\.)*"/g, "").match(/-?\d[\d.e+-]*/gi);
+  const rounded = numbers?.find((typed) => digitsOf(typed) !== digitsOf(String(Number(typed))));
+  if (rounded) throw new Error(`The number ${rounded} cannot be kept exactly. Put it in quotes, or shorten it.`);
+  return value;
+}
+
+/** A number's significant digits, which are the same in 1.50 and 15e-1. */
+function digitsOf(number: string): string {
+  return number.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
 }

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Client } from "../../../client/index.ts";
 import { newRunId } from "../../../client/operations.ts";
 import { useAccount } from "../account.ts";
@@ -10,15 +10,19 @@ import { Problem } from "../states.tsx";
 const drafts = new Map<string, string>();
 /** The same draft goes under the same id, so sending again after a lost answer adds no second message. */
 const unconfirmed = new Map<string, { id: string; content: string }>();
+/** Redraws the field on show, which need not be the one that a reply was sent from. */
+let redrawField: (() => void) | undefined;
 
 /** A person's reply. What they have typed stays if a colleague hands the chat back meanwhile. */
 export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: boolean }): VNode | null {
   const { tenant, subject } = useAccount();
   const draftKey = `${tenant}/${subject}/${client.sessionId}`;
-  const [text, showText] = useState(drafts.get(draftKey) ?? "");
+  const text = drafts.get(draftKey) ?? "";
+  const [, redraw] = useState({});
+  useLayoutEffect(() => void (redrawField = () => redraw({})), []);
   function setText(latest: string): void {
     drafts.set(draftKey, latest);
-    showText(latest);
+    redrawField?.();
   }
   const action = useAction();
   if (!isHandedOff && !text) return null;
