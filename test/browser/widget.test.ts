@@ -135,6 +135,10 @@ test("a task's question is answered in words, or by its form", async () => {
   await chat.page.keyboard.press("Enter");
   await chat.page.getByLabel("Size").selectOption("M");
   await chat.page.getByLabel("Gift").check();
+  // The form does not send a number that would be rounded to another.
+  await chat.page.getByLabel("Count").fill("9007199254740993");
+  await chat.page.keyboard.press("Enter");
+  expect(await chat.log.locator("input:invalid[type=number]").count()).toBe(1);
   await chat.page.getByLabel("Count").fill("2");
   await chat.page.keyboard.press("Enter");
   const filled = { action: "accept", content: { size: "M", count: 2, gift: true } };

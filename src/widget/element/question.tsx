@@ -125,11 +125,9 @@ function Control({ schema, ...field }: ControlProps): VNode {
     );
   }
   const text = { ...field, defaultValue: preset as string | undefined };
-  return isNumeric(type) ? (
-    <input {...text} type="number" step={type === "integer" ? 1 : "any"} />
-  ) : (
-    <input {...text} dir="auto" />
-  );
+  // A larger integer, such as a long id, would be rounded to another.
+  if (type === "integer") return <input {...text} type="number" step={1} max={Number.MAX_SAFE_INTEGER} />;
+  return type === "number" ? <input {...text} type="number" step="any" /> : <input {...text} dir="auto" />;
 }
 
 type Content = Record<string, string | number | boolean | string[] | undefined>;
