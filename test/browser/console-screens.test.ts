@@ -181,6 +181,23 @@ describe("one conversation", () => {
     expect((await admin.getMessages()).messages.filter(({ author }) => author === "first")).toHaveLength(1);
   });
 
+  test("a reply whose answer is lost, once it is cleared, does not swallow a later one with the same words", async () => {
+    const { open, conversation } = newTenant();
+    const { path, admin } = await conversation("Help");
+    const desk = await open(path);
+    const field = desk.page.getByRole("textbox", { name: "Reply" });
+    await desk.button("Take over").click();
+    await desk.page.route("**/messages", (route) => route.fetch().then(() => route.abort()));
+    await desk.reply("Yes.");
+    await desk.shows("The server cannot be reached.");
+    await desk.page.unrouteAll();
+    await field.clear();
+    await admin.send({ input: "And the other order?" });
+    await desk.reply("Yes.");
+    await eventually(() => field.inputValue()).toBe("");
+    expect((await admin.getMessages()).messages.filter(({ author }) => author === "first")).toHaveLength(2);
+  });
+
   test("a reply that is still on its way when its writer comes back leaves the field once it is sent", async () => {
     const { open, conversation } = newTenant();
     const desk = await open((await conversation("Help")).path);

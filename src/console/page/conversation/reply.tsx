@@ -22,6 +22,8 @@ export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: bo
   useLayoutEffect(() => void (redrawField = () => redraw({})), []);
   function setText(latest: string): void {
     drafts.set(draftKey, latest);
+    // What is written into an empty field is a new reply, even with the same words.
+    if (!latest) unconfirmed.delete(draftKey);
     redrawField?.();
   }
   const action = useAction();
