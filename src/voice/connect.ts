@@ -5,6 +5,7 @@ import type { VoiceEvent } from "../core/outcomes.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import { portableSchema } from "../model/schema/portable.ts";
 import { SAMPLE_RATE } from "../protocol/live.ts";
+import { AgentFailure } from "../work/agents.ts";
 import type { WorkContext } from "../work/context.ts";
 import { instructionsAndTools } from "../work/prepare.ts";
 import { hasRoomForReply } from "./budget.ts";
@@ -60,7 +61,11 @@ export async function connect(
     ended.resolve(event);
     controller.abort();
   };
-  const fail = (error: unknown): void => end(dropped(model, error));
+  const fail = (error: unknown): void => {
+    // This is no failure of the provider's, and a new connection would only wait for the directory a second time.
+    if (error instanceof AgentFailure && error.code === "directory_unavailable") ended.reject(error);
+    end(dropped(model, error));
+  };
   workSignal.throwIfAborted();
   workSignal.addEventListener("abort", () => fail(workSignal.reason));
 

@@ -33,6 +33,6 @@ export interface ConnectionContext {
   report: (event: VoiceEvent) => void;
   /** Ends the connection with this outcome. */
   end: (event: VoiceEvent) => void;
-  /** Ends the connection as dropped. */
+  /** Ends the connection as dropped, or the whole run if the directory is out of reach. */
   fail: (error: unknown) => void;
 }

@@ -1,6 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { createOpenAI } from "@ai-sdk/openai";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { subAgent } from "../../src/index.ts";
 import { scriptedModel } from "../../src/testing/index.ts";
+import { live } from "../../src/voice/index.ts";
 import { skipClock } from "../support/clock.ts";
 import { manualHandler, manualTool, mockModel, until } from "../support/index.ts";
 import { allPages, type Chat, eventually, outcomeOf, startUnowned, talk, TestTenant } from "./tenant.ts";
@@ -212,6 +214,31 @@ describe("a tenant's budget", () => {
     expect(model.requests).toEqual([]);
     session.reports.fate = "pass";
     await talk(chat);
+  });
+
+  test("ends a voice conversation too after 10 seconds out of reach, and charges the reply that it cuts", async () => {
+    const realtime = createOpenAI({ apiKey: "none", baseURL: "http://127.0.0.1/v1" }).experimental_realtime("mock");
+    const { session } = await (await withBudget(10_000)).start("ada", { live: live(realtime) });
+    await session.quiet();
+    let ended = Infinity;
+    // The directory goes down just as the provider begins a reply.
+    const provider = vi.spyOn(globalThis, "fetch").mockImplementation(async () => {
+      const { 0: webSocket, 1: server } = new WebSocketPair();
+      ({ ended } = session.reports);
+      session.reports.fate = "fail";
+      server.accept();
+      server.send(JSON.stringify({ type: "session.updated", session: {} }));
+      server.send(JSON.stringify({ type: "response.created", response: { id: "reply" } }));
+      return new Response(null, { status: 101, webSocket });
+    });
+    onTestFinished(() => provider.mockRestore());
+    (await session.request("GET", "/live?runId=voice", undefined, { upgrade: "websocket" })).webSocket!.accept();
+    await until(() => session.reports.ended > ended + 3);
+    skipClock(10_000);
+    await expect
+      .poll(async () => (await session.getRun("voice")).result, { timeout: 8000 })
+      .toMatchObject({ stopReason: "error", error: { code: "directory_unavailable" }, usage: { complete: false } });
+    session.reports.fate = "pass";
   });
 
   test("reserves once when the answer is lost and the session asks again", async () => {
