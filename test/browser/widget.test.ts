@@ -127,7 +127,13 @@ test("a page replaces texts, sets colours, and runs a tool in one of its tabs", 
 
 test("a task's question is answered in words, or by its form", async () => {
   const { chat, model } = await site.openChat();
-  const properties = { size: { enum: ["S", "M"] }, count: { type: "integer" }, gift: { type: "boolean" }, note: {} };
+  const properties = {
+    size: { enum: ["S", "M"] },
+    count: { type: "integer" },
+    kilos: { type: "number" },
+    gift: { type: "boolean" },
+    note: {},
+  };
   const form = { message: "Order details", requestedSchema: { properties, required: ["size"] } };
   await chat.say("Order");
   (await model.next()).end({ call: "ask", input: { question: "Colour?" } }, { call: "ask", input: { question: form } });
@@ -136,12 +142,19 @@ test("a task's question is answered in words, or by its form", async () => {
   await chat.page.getByLabel("Size").selectOption("M");
   await chat.page.getByLabel("Gift").check();
   // The form does not send a number that would be rounded to another.
-  await chat.page.getByLabel("Count").fill("9007199254740993");
+  for (const [label, typed] of [
+    ["Count", "9007199254740993"],
+    ["Count", "-9007199254740993"],
+    ["Kilos", "0.12345678901234567891"],
+  ] as const) {
+    await chat.page.getByLabel(label).fill(typed);
+    expect(await chat.log.locator("input:invalid[type=number]").count()).toBe(1);
+    await chat.page.keyboard.press("Enter");
+    await chat.page.getByLabel(label).fill("2");
+  }
+  await chat.page.getByLabel("Kilos").fill("1.50e20");
   await chat.page.keyboard.press("Enter");
-  expect(await chat.log.locator("input:invalid[type=number]").count()).toBe(1);
-  await chat.page.getByLabel("Count").fill("2");
-  await chat.page.keyboard.press("Enter");
-  const filled = { action: "accept", content: { size: "M", count: 2, gift: true } };
+  const filled = { action: "accept", content: { size: "M", count: 2, kilos: 1.5e20, gift: true } };
   expect((await model.next()).asked.answers).toEqual(["Red", JSON.stringify(filled)]);
 });
 

@@ -3,6 +3,7 @@ import { useId } from "preact/hooks";
 import type { Call } from "../../client/index.ts";
 import { useSetup, useSubmit } from "./context.ts";
 import { Link } from "./markdown.tsx";
+import { wouldRound } from "./numbers.ts";
 import { fieldLabel } from "./texts.ts";
 import { Value } from "./value.tsx";
 
@@ -107,6 +108,7 @@ function Field({ title, ...control }: ControlProps & { title: string }): VNode {
 }
 
 function Control({ schema, ...field }: ControlProps): VNode {
+  const { texts } = useSetup();
   const { type, items, default: preset } = schema;
   // A required checkbox would refuse "no" for an answer.
   if (type === "boolean") return <input {...field} type="checkbox" required={false} defaultChecked={preset === true} />;
@@ -125,9 +127,10 @@ function Control({ schema, ...field }: ControlProps): VNode {
     );
   }
   const text = { ...field, defaultValue: preset as string | undefined };
-  // A larger integer, such as a long id, would be rounded to another.
-  if (type === "integer") return <input {...text} type="number" step={1} max={Number.MAX_SAFE_INTEGER} />;
-  return type === "number" ? <input {...text} type="number" step="any" /> : <input {...text} dir="auto" />;
+  if (!isNumeric(type)) return <input {...text} dir="auto" />;
+  const check = ({ currentTarget }: { currentTarget: HTMLInputElement }): void =>
+    currentTarget.setCustomValidity(wouldRound(currentTarget.value) ? texts.tooManyDigits : "");
+  return <input {...text} type="number" step={type === "integer" ? 1 : "any"} onInput={check} />;
 }
 
 type Content = Record<string, string | number | boolean | string[] | undefined>;

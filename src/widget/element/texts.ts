@@ -149,6 +149,7 @@ export const TEXTS = {
   reason: "Reason (optional)",
   back: "Back",
   answer: "Your answer",
+  tooManyDigits: "This number has too many digits to be sent exactly.",
   submit: "Continue",
   decline: "Decline",
   logInTo: "Log in to {server} to go on.",

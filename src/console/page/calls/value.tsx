@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { Json } from "../../../protocol/json.ts";
+import { wouldRound } from "../../../widget/element/numbers.ts";
 import { visible } from "../../../widget/element/visible.ts";
 import { exactText } from "../../timeline/words.ts";
 
@@ -28,12 +29,7 @@ export function parseJson(text = ""): Json {
     throw new Error(`That is not valid JSON: ${(error as Error).message}`, { cause: error });
   }
   const numbers = text.replace(/"(?:[^"\\]|\\.)*"/g, "").match(/-?\d[\d.e+-]*/gi);
-  const rounded = numbers?.find((typed) => digitsOf(typed) !== digitsOf(String(Number(typed))));
+  const rounded = numbers?.find(wouldRound);
   if (rounded) throw new Error(`The number ${rounded} cannot be kept exactly. Put it in quotes, or shorten it.`);
   return value;
-}
-
-/** A number's significant digits, which are the same in 1.50 and 15e-1. */
-function digitsOf(number: string): string {
-  return number.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
 }

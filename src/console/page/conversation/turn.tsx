@@ -89,7 +89,7 @@ function Round({ client, round, isReadOnly }: { client: Client; round: RoundView
   return (
     <>
       {heard && (
-        <Said kind="user" who="User, by voice">
+        <Said kind="user" who="User, spoken or typed">
           <p class="plain">{heard}</p>
         </Said>
       )}
