@@ -165,6 +165,19 @@ describe("one conversation", () => {
     expect(await leaf()).toBe(run.id);
   });
 
+  test("the Enter that ends a word in Safari's input method editor sends no reply", async () => {
+    const { open, conversation } = newTenant();
+    const { path, admin } = await conversation("Help");
+    const desk = await open(path);
+    const field = desk.page.getByRole("textbox", { name: "Reply" });
+    await desk.button("Take over").click();
+    await field.fill("少々");
+    await field.dispatchEvent("keydown", { key: "Enter", keyCode: 229 });
+    await desk.reply("少々お待ちください");
+    const replies = async () => (await admin.getMessages()).messages.filter(({ author }) => author === "first");
+    await eventually(replies).toMatchObject([{ content: "少々お待ちください" }]);
+  });
+
   test("a reply whose answer is lost is kept, and sending it again adds it once", async () => {
     const { open, conversation } = newTenant();
     const { path, admin } = await conversation("Help");

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Client } from "../../../client/index.ts";
 import { newRunId } from "../../../client/operations.ts";
+import { isComposing } from "../../../widget/element/keys.ts";
 import { useAccount } from "../account.ts";
 import { useAction } from "../requests.ts";
 import { Problem } from "../states.tsx";
@@ -54,7 +55,7 @@ export function Reply({ client, isHandedOff }: { client: Client; isHandedOff: bo
         dir="auto"
         value={text}
         onInput={({ currentTarget }) => setText(currentTarget.value)}
-        onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && send(event)}
+        onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !isComposing(event) && send(event)}
       />
       <button class="primary" aria-disabled={action.isBusy}>
         Send
