@@ -124,6 +124,25 @@ test("messages queue behind the run, can be taken back, and Stop reaches only th
   ]);
 });
 
+test("a message that is removed while its run prepares does not claim to be unseen, as the next prompt has it", async () => {
+  const { chat, profile, admin, model, handlers } = await site.openChat();
+  for (const text of ["First", "Second"]) await chat.say(text);
+  const first = await model.next();
+  await eventually(async () => (await admin.getSession()).queue.length).toBe(1);
+  await admin.setContext("slow");
+  await profile.setOffline(true);
+  await chat.is("Reconnecting");
+  first.end("Done.");
+  await eventually(async () => (await admin.getSession()).run?.input).toBe("Second");
+  await handlers.next();
+  await chat.button("Remove").click();
+  await profile.setOffline(false);
+  await eventually(async () => (await admin.getSession()).run).toBeFalsy();
+  expect(JSON.stringify(await admin.getMessages())).toContain("Second");
+  await chat.log.getByText(NO_TEXT).or(chat.log.getByText(REMOVED)).waitFor();
+  expect(await chat.log.getByText(REMOVED).count()).toBe(0);
+});
+
 test("a message that is removed too late does not claim to be unseen", async () => {
   const { chat, profile, admin, model } = await site.openChat();
   for (const text of ["First", "Second"]) await chat.say(text);

@@ -30,7 +30,9 @@ async function* fetchSteps(url: string, body: object, signal?: AbortSignal) {
   }
 }
 
-function agent(env: Env, { sessionId }: { sessionId: string }) {
+async function agent(env: Env, { sessionId, context }: { sessionId: string; context?: unknown }) {
+  // With this context, a run waits for its agent until the test ends that wait like a handler.
+  if (context === "slow") await Array.fromAsync(fetchSteps(`${env.CONTROL_URL}/handler`, { sessionId }));
   const handler = (heedsSignal: boolean) => async (input: unknown, call: ToolInvocation) => {
     const signal = heedsSignal ? call.signal : undefined;
     for await (const step of fetchSteps(`${env.CONTROL_URL}/handler`, { sessionId, input }, signal)) {

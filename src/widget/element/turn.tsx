@@ -69,10 +69,9 @@ function Cause({ trigger }: { trigger: NonNullable<RunView["trigger"]> }): VNode
   );
 }
 
-/** A removal can arrive after its run has begun. The run then has a request to account for, and counts as stopped. */
-export function wasRemoved({ result, rounds }: RunView): boolean {
-  if (result?.cancel?.reason !== REMOVED) return false;
-  return rounds.length === 0 && result.usage.complete && result.usage.inputTokens === 0;
+/** A removal can arrive after its run has begun. Later prompts then have the message, so it counts as stopped. */
+export function wasRemoved({ result, unstarted }: RunView): boolean {
+  return !!unstarted && result?.cancel?.reason === REMOVED;
 }
 
 /** Why a run ended, unless it simply finished. */
