@@ -4,11 +4,13 @@ import { Chat, type UIMessage } from "@ai-sdk/react";
 import { type ChatTransport, convertFileListToFileUIParts } from "ai";
 import { type ChatConnection, connectChat } from "../client/chat-transport.ts";
 import { type Client, createClient } from "../client/client.ts";
-import { isTransient } from "../client/errors.ts";
+import { BelayError, isTransient } from "../client/errors.ts";
 import { backoff, pause } from "../client/pause.ts";
+import { decisionOf } from "../protocol/calls.ts";
 import { REPLY_SUFFIX } from "../protocol/chat-ids.ts";
 import type { Frame } from "../protocol/frames.ts";
-import { stillWaits, withLatest } from "./messages.ts";
+import type { Json } from "../protocol/json.ts";
+import { approvalPart, isBesideBackgroundCall, stillWaits, withLatest } from "./messages.ts";
 import type { BelayChatOptions, SessionState } from "./options.ts";
 import { Store } from "./store.ts";
 
@@ -126,6 +128,43 @@ export class LiveChat<Message extends UIMessage> {
     if (message && failed.includes(message)) await Promise.all(failed.map((each) => this.sendMessage(each, options)));
     else if (await this.#makeWay()) await this.chat.regenerate(options);
   };
+
+  readonly addToolApprovalResponse: Chat<Message>["addToolApprovalResponse"] = async (answer) => {
+    const { id, approved, reason } = answer;
+    const part = approvalPart(this.chat.messages, id);
+    if (!part) return this.chat.addToolApprovalResponse(answer);
+    const body = { decision: decisionOf(approved, reason), shownInput: approved ? (part.input as Json) : undefined };
+    await this.#answer(
+      () => this.chat.addToolApprovalResponse(answer),
+      () => this.client.decide(part.toolCallId, body),
+    );
+  };
+
+  readonly addToolOutput: Chat<Message>["addToolOutput"] = async (answer) => {
+    const { toolCallId, state, output = null, errorText = "" } = answer;
+    // Any other call is handed over at a pause, where the chat sends its output.
+    if (!isBesideBackgroundCall(this.chat.messages, toolCallId)) return this.chat.addToolOutput(answer);
+    const body = state === "output-error" ? { error: errorText } : { output: output as Json };
+    await this.#answer(
+      () => this.chat.addToolOutput(answer),
+      () => this.client.submitResult(toolCallId, body),
+    );
+  };
+
+  /** The chat sends no answer while a reply streams, or after one that was stopped or failed. The client then does. */
+  async #answer(addToChat: () => void | PromiseLike<void>, send: () => Promise<unknown>): Promise<void> {
+    const wasStreaming = this.#isStreaming;
+    await addToChat();
+    if (!wasStreaming && this.#isStreaming) return;
+    this.clearError();
+    const sent = this.#requests.then(send);
+    this.#requests = sent.catch(() => {});
+    await sent.catch((error: unknown) => {
+      // If someone else has closed the call first, the list will show how.
+      if (!(error instanceof BelayError && error.code === "call_closed")) this.#fail(error);
+    });
+    this.#markStale();
+  }
 
   readonly stop = async (): Promise<void> => {
     await this.#stop();

@@ -43,3 +43,18 @@ export function stillWaits({ parts }: UIMessage, calls: Call[]): boolean {
   });
   return stillAsked.length > 0 && stillAsked.every(Boolean);
 }
+
+/** The call that asks for this approval. */
+export function approvalPart(messages: UIMessage[], id: string): { toolCallId: string; input: unknown } | undefined {
+  return messages
+    .flatMap(({ parts }) =>
+      parts.flatMap((part) => ("toolCallId" in part && part.state === "approval-requested" ? part : [])),
+    )
+    .find(({ approval }) => approval.id === id);
+}
+
+/** Whether the call's reply has a background call. That may be the call itself, or the sub-agent that made it. */
+export function isBesideBackgroundCall(messages: UIMessage[], callId: string): boolean {
+  const reply = messages.find(({ parts }) => parts.some((part) => "toolCallId" in part && part.toolCallId === callId));
+  return !!reply?.parts.some((part) => part.type === "data-call" && (part.data as Pick<Call, "background">).background);
+}

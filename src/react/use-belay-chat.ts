@@ -37,9 +37,9 @@ export function useBelayChat<Message extends UIMessage = ChatMessage>(
   useEffect(() => void (live.options = options));
   useEffect(() => live.connect(), [live]);
 
-  const { messages, status, error, addToolApprovalResponse, addToolOutput } = useChat({ chat: live.chat, throttle });
+  const { messages, status, error } = useChat({ chat: live.chat, throttle });
   const state = useSyncExternalStore(live.state.subscribe, live.state.get, live.state.get);
-  const { sendMessage, regenerate, stop, loadOlder, clearError, client } = live;
+  const { sendMessage, regenerate, addToolApprovalResponse, addToolOutput, stop, loadOlder, clearError, client } = live;
   return {
     ...state,
     messages: useMemo(() => withoutJoined(messages), [messages]),

@@ -221,6 +221,34 @@ test("a background call's follow-up, a handoff, a person's reply and an erasure 
   await shows("idle");
 });
 
+test.each(["streams", "has been stopped"])("a background call is answered when a later reply %s", async (when) => {
+  const { say, shows, decide, stop, page, model, admin } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "report" }, { call: "locateLater" });
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: [approval-requested] [input-available] A1", "idle");
+  const calls = async () => (await admin.listRuns()).runs.at(-1)!.calls;
+  const toolCallId = (await calls())[1]!.id;
+  await admin.decide(toolCallId, { decision: true });
+  await eventually(async () => (await calls())[1]?.status).toBe("waiting");
+
+  await say("Q2");
+  (await model.next()).write("A2");
+  await eventually(() => page.locator("pre").textContent()).toMatch(/A2\nrunning$/);
+  if (when !== "streams") {
+    await stop();
+    await eventually(() => page.locator("pre").textContent()).toMatch(/A2\nidle$/);
+  }
+  await page.evaluate(
+    async (toolCallId) => chat.addToolOutput({ tool: "locateLater", toolCallId, output: "Oslo" }),
+    toolCallId,
+  );
+  await eventually(async () => (await calls())[1]?.output).toBe("Oslo");
+  await decide(false);
+  await eventually(async () => (await calls())[0]?.status).toBe("denied");
+  expect(await page.evaluate(() => chat.error)).toBeUndefined();
+});
+
 test("a run that fails shows its error, until it is regenerated", async () => {
   const { say, shows, page, error, model } = await begin();
   await say("Q1");
