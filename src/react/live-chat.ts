@@ -1,16 +1,13 @@
-// Keeps the AI SDK's `Chat` in step with a session. A chat draws one stream at a time, so the session's events only mark
-// the list as stale. Whenever no stream is open, a stale list is loaded again, and the active run's reply is resumed.
+// What the user does in a chat: sends, edits, answers and stops. Its follower brings in what the session does.
 import { Chat, type UIMessage } from "@ai-sdk/react";
 import { type ChatTransport, convertFileListToFileUIParts } from "ai";
 import { type ChatConnection, connectChat } from "../client/chat-transport.ts";
 import { type Client, createClient } from "../client/client.ts";
-import { BelayError, isTransient } from "../client/errors.ts";
-import { backoff, pause } from "../client/pause.ts";
+import { BelayError } from "../client/errors.ts";
 import { decisionOf } from "../protocol/calls.ts";
-import { REPLY_SUFFIX } from "../protocol/chat-ids.ts";
-import type { Frame } from "../protocol/frames.ts";
 import type { Json } from "../protocol/json.ts";
-import { approvalPart, isBesideBackgroundCall, stillWaits, withLatest } from "./messages.ts";
+import { Follower, isStreaming } from "./follower.ts";
+import { approvalPart, isBesideBackgroundCall } from "./messages.ts";
 import type { BelayChatOptions, SessionState } from "./options.ts";
 import { Store } from "./store.ts";
 
@@ -21,6 +18,7 @@ export class LiveChat<Message extends UIMessage> {
   options: BelayChatOptions<Message>;
   readonly chat: Chat<Message>;
   readonly client: Client;
+  readonly follower: Follower<Message>;
   readonly state: Store<SessionState> = new Store<SessionState>({
     connection: "connecting",
     isLoading: true,
@@ -33,16 +31,8 @@ export class LiveChat<Message extends UIMessage> {
   readonly #connection: ChatConnection;
   /** The user's new messages that the session has not taken. One that failed stays until the next is sent. */
   readonly #unsent = new Map<string, "sending" | "failed">();
-  /** Aborted when the component unmounts, or the server refuses it. */
-  #following: AbortController | undefined;
   /** The token that is in use, unless a function gave it. */
   #fixedToken: string | undefined;
-  #isStale = false;
-  #isRefreshing = false;
-  /** The run whose reply the next resume reads. */
-  #resumedId = "";
-  /** The last stream ended because its run waits for this user. */
-  #isPaused = false;
   /** The sends and stops so far, which reach the session in order. */
   #requests: Promise<unknown> = Promise.resolve();
 
@@ -64,29 +54,27 @@ export class LiveChat<Message extends UIMessage> {
       transport: {
         resumeStreamIsReplay: true,
         sendMessages: (request) => this.#submit(request),
-        reconnectToStream: async ({ abortSignal }) => this.#connection.replay(this.#resumedId, abortSignal),
+        reconnectToStream: async ({ abortSignal }) => this.#connection.replay(this.follower.resumedId, abortSignal),
       },
       sendAutomaticallyWhen: this.#connection.transport.hasAnswers,
       onToolCall: (event) => this.options.onToolCall?.(event),
       onData: (part) => this.options.onData?.(part),
       onError: (error) => this.options.onError?.(error),
       onFinish: (event) => {
-        this.#isPaused = event.finishReason === "tool-calls";
-        void this.#refreshWhileStale();
+        this.follower.isPaused = event.finishReason === "tool-calls";
+        void this.follower.refreshWhileStale();
         this.options.onFinish?.(event);
       },
     });
-  }
-
-  /** Follows the session, until the returned function is called. That only hangs up, and stops nothing. */
-  connect(): () => void {
-    const connection = (this.#following = new AbortController());
-    this.state.update({ connection: "connecting", error: undefined });
-    void this.#follow(connection.signal);
-    return () => {
-      connection.abort();
-      void this.chat.stop();
-    };
+    this.follower = new Follower({
+      chat: this.chat,
+      client: this.client,
+      connection: this.#connection,
+      state: this.state,
+      unsent: this.#unsent,
+      pageSize: () => this.options.pageSize,
+      fail: (error) => this.#fail(error),
+    });
   }
 
   /** Whether the server has refused this chat for good, though there is now another token to try. */
@@ -108,7 +96,7 @@ export class LiveChat<Message extends UIMessage> {
     const shown = this.chat.messages.filter((each) => this.#unsent.get(each.id) !== "failed");
     const request = { ...options, body: { ifBusy: this.options.ifBusy ?? "steer", ...options?.body } };
     const { isLoading, isRunning } = this.state.get();
-    if (!isLoading && !isRunning && !this.#isStreaming) {
+    if (!isLoading && !isRunning && !isStreaming(this.chat)) {
       this.chat.messages = shown;
       return this.chat.sendMessage(sent, request);
     }
@@ -153,9 +141,9 @@ export class LiveChat<Message extends UIMessage> {
 
   /** The chat sends no answer while a reply streams, or after one that was stopped or failed. The client then does. */
   async #answer(addToChat: () => void | PromiseLike<void>, send: () => Promise<unknown>): Promise<void> {
-    const wasStreaming = this.#isStreaming;
+    const wasStreaming = isStreaming(this.chat);
     await addToChat();
-    if (!wasStreaming && this.#isStreaming) return;
+    if (!wasStreaming && isStreaming(this.chat)) return;
     this.clearError();
     const sent = this.#requests.then(send);
     this.#requests = sent.catch(() => {});
@@ -163,7 +151,7 @@ export class LiveChat<Message extends UIMessage> {
       // If someone else has closed the call first, the list will show how.
       if (!(error instanceof BelayError && error.code === "call_closed")) this.#fail(error);
     });
-    this.#markStale();
+    this.follower.markStale();
   }
 
   readonly stop = async (): Promise<void> => {
@@ -182,35 +170,14 @@ export class LiveChat<Message extends UIMessage> {
     return stopped;
   }
 
-  readonly loadOlder = async (): Promise<void> => {
-    const before = this.chat.messages[0]?.id;
-    if (!this.state.get().hasOlder) return;
-    try {
-      const { messages, more = false } = await this.#connection.page<Message>({ before, limit: this.options.pageSize });
-      if (this.chat.messages[0]?.id !== before) return;
-      this.chat.messages = [...messages, ...this.chat.messages];
-      this.state.update({ hasOlder: more });
-    } catch (error) {
-      this.#fail(error);
-    }
-  };
-
   readonly clearError = (): void => {
     this.chat.clearError();
     if (this.state.get().connection !== "failed") this.state.update({ error: undefined });
   };
 
-  get #isStreaming(): boolean {
-    return this.chat.status === "submitted" || this.chat.status === "streaming";
-  }
-
-  get #mayRefresh(): boolean {
-    return this.#following?.signal.aborted === false && !this.#isStreaming;
-  }
-
   /** An edit or a regeneration takes the place of all that is below it, so whatever runs there is stopped first. */
   async #makeWay(): Promise<boolean> {
-    if (!this.state.get().isRunning && !this.#isStreaming) return true;
+    if (!this.state.get().isRunning && !isStreaming(this.chat)) return true;
     if (!(await this.#stop())) return false;
     await this.chat.stop();
     return true;
@@ -220,7 +187,7 @@ export class LiveChat<Message extends UIMessage> {
     const last = request.messages.at(-1);
     const isNew = request.trigger === "submit-message" && request.messageId === undefined && last?.role === "user";
     if (isNew) this.#unsent.set(last.id, "sending");
-    this.#isPaused = false;
+    this.follower.isPaused = false;
     this.clearError();
     const reading = new AbortController();
     try {
@@ -239,93 +206,8 @@ export class LiveChat<Message extends UIMessage> {
       throw error;
     } finally {
       // After a refusal, this brings back what an edit has cut and what an answer has changed.
-      this.#markStale();
+      this.follower.markStale();
     }
-  }
-
-  async #follow(signal: AbortSignal): Promise<void> {
-    for (let failures = 0; !signal.aborted; failures++) {
-      try {
-        const { seq: after } = await this.client.getSession();
-        this.#markStale();
-        return await this.client.events({
-          after,
-          signal,
-          onFrame: (frame) => this.#onFrame(frame),
-          onConnection: (connection) => this.state.update({ connection }),
-        });
-      } catch (error) {
-        if (signal.aborted) return;
-        if (!isTransient(error)) return this.#refused(error);
-        this.state.update({ connection: "reconnecting" });
-        await pause(backoff(failures), signal);
-      }
-    }
-  }
-
-  #onFrame(frame: Frame): void {
-    if (frame.type === "run.started") this.state.update({ isRunning: true });
-    if (frame.type === "reset") this.#clear();
-    if (frame.type === "reset" || ("seq" in frame && frame.type !== "usage.recorded")) this.#markStale();
-  }
-
-  #markStale(): void {
-    this.#isStale = true;
-    void this.#refreshWhileStale();
-  }
-
-  async #refreshWhileStale(): Promise<void> {
-    if (this.#isRefreshing) return;
-    this.#isRefreshing = true;
-    for (let failures = 0; this.#isStale && this.#mayRefresh;) {
-      this.#isStale = false;
-      try {
-        await this.#refresh();
-      } catch (error) {
-        this.#isStale ||= isTransient(error);
-        if (isTransient(error)) await pause(backoff(failures++), this.#following?.signal);
-        else this.#refused(error);
-      }
-    }
-    this.#isRefreshing = false;
-  }
-
-  async #refresh(): Promise<void> {
-    const shown = this.chat.messages;
-    const unsent = shown.filter(({ id }) => this.#unsent.has(id));
-    const [page, session] = await Promise.all([
-      this.#connection.page<Message>({ limit: this.options.pageSize }),
-      this.client.getSession(),
-    ]);
-    // The user has done something meanwhile, which the page may be too early to have.
-    if (this.chat.messages !== shown || !this.#mayRefresh) return this.#markStale();
-    for (const { id } of page.messages) this.#unsent.delete(id);
-
-    const active = page.messages.find(({ id }) => id === `${page.unfinished?.[0]}${REPLY_SUFFIX}`);
-    const { messages, keepsOlder } = withLatest(shown, page.messages, active?.id);
-    this.chat.messages = [...messages, ...unsent.filter(({ id }) => !messages.some((each) => each.id === id))];
-    this.#connection.forgetAllBut([...(page.unfinished ?? []), ...unsent.map(({ id }) => id)]);
-    const hasOlder = keepsOlder ? this.state.get().hasOlder : !!page.more;
-    this.state.update({ isLoading: false, isRunning: !!(active ?? session.run), handoff: session.handoff, hasOlder });
-
-    const reply = messages.find(({ id }) => id === active?.id);
-    if (!reply || (this.#isPaused && stillWaits(reply, session.run?.calls ?? []))) return;
-    this.#resumedId = reply.id.slice(0, -REPLY_SUFFIX.length);
-    void this.chat.resumeStream();
-  }
-
-  #clear(): void {
-    void this.chat.stop();
-    this.chat.messages = [];
-    this.state.update({ isLoading: false, isRunning: false, hasOlder: false, handoff: undefined });
-  }
-
-  /** The user may have signed out, so the conversation must not stay on the page. */
-  #refused(error: unknown): void {
-    this.#following?.abort();
-    this.#clear();
-    this.state.update({ connection: "failed" });
-    this.#fail(error);
   }
 
   #fail(thrown: unknown): void {

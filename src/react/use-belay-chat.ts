@@ -35,11 +35,11 @@ export function useBelayChat<Message extends UIMessage = ChatMessage>(
   const isSame = live.options.url === url && live.options.sessionId === sessionId;
   if (!isSame || live.isOutdatedBy(token)) setLive((live = new LiveChat(options)));
   useEffect(() => void (live.options = options));
-  useEffect(() => live.connect(), [live]);
+  useEffect(() => live.follower.connect(), [live]);
 
   const { messages, status, error } = useChat({ chat: live.chat, throttle });
   const state = useSyncExternalStore(live.state.subscribe, live.state.get, live.state.get);
-  const { sendMessage, regenerate, addToolApprovalResponse, addToolOutput, stop, loadOlder, clearError, client } = live;
+  const { sendMessage, regenerate, addToolApprovalResponse, addToolOutput, stop, clearError, client } = live;
   return {
     ...state,
     messages: useMemo(() => withoutJoined(messages), [messages]),
@@ -51,7 +51,7 @@ export function useBelayChat<Message extends UIMessage = ChatMessage>(
     addToolApprovalResponse,
     addToolOutput,
     stop,
-    loadOlder,
+    loadOlder: live.follower.loadOlder,
     clearError,
     client,
   };
