@@ -286,3 +286,38 @@ test("a visitor who is signed out is promised no delivery, and keeps what they t
   await chat.say("Hello?");
   expect([await chat.field.inputValue(), await chat.button("Send").isDisabled()]).toEqual(["Hello?", true]);
 });
+
+const BLOCK_STORAGE = `Object.defineProperty(window, "localStorage", { get() { throw new DOMException("", "SecurityError"); } })`;
+
+test("with storage blocked, a draft and an unsent message outlast a reconnect, and stay with their user", async () => {
+  const { chat, alice, bob } = await withAlice();
+  const become = async ({ sessionId, token }: User) =>
+    onElement(chat, `chat.credentials = () => (${JSON.stringify({ sessionId, token: await token() })})`);
+  await chat.page.evaluate(`void ${BLOCK_STORAGE}`);
+  await chat.page.route("**/runs", (route) => route.abort());
+  await chat.say("Alice's unsent");
+  await chat.shows("Sends when the connection is back");
+  await chat.field.fill("Alice's next draft");
+  await become(bob);
+  await chat.shows("How can we help?");
+  await expectCleared(chat);
+  await chat.page.unroute("**/runs");
+  await become(alice);
+  await chat.shows("Noted.");
+  expect(await chat.field.inputValue()).toBe("Alice's next draft");
+  await eventually(() => inputsOf(alice)).toEqual(["Alice's unsent", "Alice's secret"]);
+});
+
+test("with storage blocked, signOut in one tab ends the guest session of another", async () => {
+  const { chat: other, profile, tab } = await site.open(`${SCRIPT}<belay-chat></belay-chat>`);
+  await profile.addInitScript(BLOCK_STORAGE);
+  const chat = await tab();
+  const sessionId = () => chat.page.evaluate<string>("document.querySelector('belay-chat').client?.sessionId ?? ''");
+  await chat.is("Online");
+  const first = await sessionId();
+  await chat.field.fill("Alice's draft");
+  await onElement(other, "chat.signOut()");
+  await expectCleared(chat);
+  await eventually(sessionId).not.toBe("");
+  expect(await sessionId()).not.toBe(first);
+});

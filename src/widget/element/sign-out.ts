@@ -1,8 +1,10 @@
 import { forgetGuest } from "./guest.ts";
-import { forgetAllButStops } from "./outgoing.ts";
-import { storeFor } from "./store.ts";
+import { forgetAllButStops, STOP } from "./outgoing.ts";
+import { forgetUnsaved, storeFor } from "./store.ts";
 
 const channel = new BroadcastChannel("belay-sign-out");
+// The tab that signs out cannot erase what another holds in memory.
+channel.addEventListener("message", ({ data }) => forgetUnsaved(data as string, STOP));
 
 /** Erases what the browser keeps for the Worker at this address, and tells every chat of this site, in every tab. */
 export function signOutEverywhere(url: string): void {

@@ -1,17 +1,21 @@
+/** What `localStorage` would not take, under the same keys. It outlasts a store, since each reconnect makes a new one. */
+const unsaved = new Map<string, unknown>();
+
 /**
  * JSON values under one prefix of `localStorage`. What the browser will not take, because storage is full or blocked,
  * lasts as long as the page. So does everything in a store that has no prefix.
  */
 export class Store {
-  readonly #prefix: string | undefined;
-  readonly #memory = new Map<string, unknown>();
+  readonly #prefix: string;
+  readonly #memory: Map<string, unknown>;
 
-  constructor(prefix?: string) {
+  constructor(prefix = "") {
     this.#prefix = prefix;
+    this.#memory = prefix ? unsaved : new Map();
   }
 
   get<Value>(key: string): Value | undefined {
-    if (this.#memory.has(key)) return this.#memory.get(key) as Value;
+    if (this.#memory.has(this.#prefix + key)) return this.#memory.get(this.#prefix + key) as Value;
     return this.#use((prefix) => (JSON.parse(localStorage.getItem(prefix + key) ?? "null") as Value) ?? undefined);
   }
 
@@ -19,27 +23,26 @@ export class Store {
   set<Value>(key: string, value: Value, smaller?: Value): void {
     const write = (what: Value): true | undefined =>
       this.#use((prefix) => (localStorage.setItem(prefix + key, JSON.stringify(what)), true));
-    this.#memory.delete(key);
+    this.#memory.delete(this.#prefix + key);
     if (write(value)) return;
-    this.#memory.set(key, value);
+    this.#memory.set(this.#prefix + key, value);
     if (smaller) write(smaller);
   }
 
   delete(key: string): void {
-    this.#memory.delete(key);
+    this.#memory.delete(this.#prefix + key);
     this.#use((prefix) => localStorage.removeItem(prefix + key));
   }
 
   keys(start = ""): string[] {
-    const stored = this.#use((prefix) =>
-      Object.keys(localStorage).flatMap((key) => (key.startsWith(prefix) ? key.slice(prefix.length) : [])),
-    );
-    return [...new Set([...this.#memory.keys(), ...(stored ?? [])])].filter((key) => key.startsWith(start));
+    const stored = this.#use(() => Object.keys(localStorage)) ?? [];
+    const all = [...new Set([...this.#memory.keys(), ...stored])];
+    return all.filter((key) => key.startsWith(this.#prefix + start)).map((key) => key.slice(this.#prefix.length));
   }
 
   /** Whether a page load would lose a value whose key starts with `start`. */
   wouldLose(start: string): boolean {
-    return [...this.#memory.keys()].some((key) => key.startsWith(start));
+    return [...this.#memory.keys()].some((key) => key.startsWith(this.#prefix + start));
   }
 
   values<Value>(start: string): Value[] {
@@ -53,11 +56,17 @@ export class Store {
 
   #use<Result>(access: (prefix: string) => Result): Result | undefined {
     try {
-      return this.#prefix === undefined ? undefined : access(this.#prefix);
+      return this.#prefix ? access(this.#prefix) : undefined;
     } catch {
       return undefined;
     }
   }
+}
+
+/** Drops what only this page holds for the Worker at this address, apart from the keys that contain `kept`. */
+export function forgetUnsaved(url: string, kept: string): void {
+  for (const key of unsaved.keys())
+    if (`${key} `.startsWith(`belay:${url} `) && !key.includes(kept)) unsaved.delete(key);
 }
 
 /** All that is kept for the Worker at this address, or with `user`, that user's part of it. */
