@@ -88,6 +88,74 @@ test.each([
   expect([first.sessionId, second.sessionId]).not.toContain(third.sessionId);
 });
 
+/** A guest who has one conversation, called "Old", and has just started another. */
+async function openSecondAsGuest() {
+  const { chat, profile } = await openAsGuest();
+  (await (await ask(chat, "Old")).model.next()).end("Hi.");
+  await chat.button("Regenerate").waitFor();
+  await chat.button("New conversation").click();
+  await chat.shows("How can we help?");
+  return { chat, profile };
+}
+
+async function openListed(chat: Chat, title: string) {
+  await chat.button("Conversations").click();
+  await rowsIn(chat).getByText(title, { exact: true }).click();
+}
+
+async function deleteSecond(chat: Chat) {
+  await ask(chat, "Second");
+  await chat.button("Conversations").click();
+  await chat.button("Delete Second").click();
+  await chat.button("Delete").click();
+  await titlesIn(chat).toEqual(["Old"]);
+  await chat.page.keyboard.press("Escape");
+  await chat.shows("How can we help?");
+}
+
+test("a guest gets back to a new conversation that holds only a draft", async () => {
+  const { chat } = await openSecondAsGuest();
+  await chat.field.fill("A long question");
+  await openListed(chat, "Old");
+  await chat.shows("Hi.");
+  await openListed(chat, "Untitled");
+  await eventually(() => chat.field.inputValue()).toBe("A long question");
+  await chat.field.press("Enter");
+  await chat.button("Conversations").click();
+  await titlesIn(chat).toEqual(["A long question", "Old"]);
+});
+
+test.each([
+  ["has a session", async () => {}],
+  ["follows a deletion", deleteSecond],
+])("a guest gets back to a conversation that %s, and was left with its first message unsent", async (_, prepare) => {
+  const { chat, profile } = await openSecondAsGuest();
+  await prepare(chat);
+  await profile.setOffline(true);
+  await chat.say("Written offline");
+  await chat.shows("Sends when the connection is back");
+  await openListed(chat, "Old");
+  await profile.setOffline(false);
+  await eventually(() => chat.page.evaluate("JSON.stringify(localStorage)")).not.toContain("outbox message");
+  await chat.button("Conversations").click();
+  await rowsIn(chat).filter({ hasText: "Working…" }).getByText("Untitled").click();
+  await chat.shows("Written offline");
+});
+
+test("what a guest types after deleting the conversation on show outlasts a reload and a switch", async () => {
+  const { chat } = await openSecondAsGuest();
+  await deleteSecond(chat);
+  await chat.field.fill("A long question");
+  await chat.page.reload();
+  await eventually(() => chat.field.inputValue()).toBe("A long question");
+  await openListed(chat, "Old");
+  await chat.button("New conversation").click();
+  await eventually(() => chat.field.inputValue()).toBe("A long question");
+  await chat.field.press("Enter");
+  await chat.button("Conversations").click();
+  await titlesIn(chat).toEqual(["A long question", "Old"]);
+});
+
 test("a guest who may start no new conversation keeps the old one running, and is told how long to wait", async () => {
   const { chat } = await openAsGuest();
   const { model } = await ask(chat, "Export my orders");

@@ -3,7 +3,7 @@ import { SignedOut } from "./access.ts";
 import { type Conversations, NEW } from "./account.ts";
 import { activeIdOf, type ChatState } from "./chat-state.ts";
 import { Connection } from "./connection.ts";
-import { Draft, forgetDraft } from "./draft.ts";
+import { Draft, forgetDraft, hasUnsent } from "./draft.ts";
 import { type Outgoing, REMOVED } from "./outgoing.ts";
 import { type Access, Visitor } from "./visitor.ts";
 import { Voice } from "./voice.ts";
@@ -63,7 +63,9 @@ export class Conversation {
   startNew(): Promise<void> {
     const { conversations } = this;
     return this.try(async () => {
-      const sessionId = this.visitor.account?.isGuest ? await conversations?.create() : NEW;
+      const { account } = this.visitor;
+      // After a deletion a guest writes in a conversation that has no session yet, and this is the way back to it.
+      const sessionId = account?.isGuest && !hasUnsent(account.store, NEW) ? await conversations?.create() : NEW;
       if (sessionId !== undefined && conversations === this.conversations) this.switchTo(sessionId);
     });
   }

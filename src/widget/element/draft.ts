@@ -1,4 +1,5 @@
 import type { FilePart } from "./files.ts";
+import { MESSAGE, type Outgoing } from "./outgoing.ts";
 import { Store } from "./store.ts";
 
 interface Kept {
@@ -35,6 +36,11 @@ export class Draft {
     const { text = "", filenames = this.lostFiles } = store.get<Kept>(this.#key) ?? {};
     this.update({ text: this.text || text, lostFiles: filenames });
   }
+}
+
+/** Whether the conversation has a draft, or a message that has not been delivered. */
+export function hasUnsent(store: Store, sessionId: string): boolean {
+  return !!store.get(keyOf(sessionId)) || store.values<Outgoing>(MESSAGE).some((each) => each.sessionId === sessionId);
 }
 
 export function forgetDraft(store: Store, sessionId: string): void {

@@ -4,9 +4,10 @@ import { isTransient } from "../../client/errors.ts";
 import { BelayError, type Call, type Client, createClient, type View } from "../../client/index.ts";
 import type { SessionInfo } from "../../protocol/shapes/session.ts";
 import { isOpen } from "../../protocol/calls.ts";
-import { type Account, type Listed, tokenSource } from "./account.ts";
+import { type Account, type Listed, NEW, tokenSource } from "./account.ts";
 import { callsOf } from "./calls.ts";
 import { textOf } from "./content.ts";
+import { hasUnsent } from "./draft.ts";
 import { Store, storeFor } from "./store.ts";
 import { NETWORK } from "./timeout.ts";
 
@@ -69,6 +70,13 @@ export async function joinAsGuest(url: string): Promise<Account> {
     const guest = guestOf(id);
     if (guest) current.set(url, guest);
     else forgetGuest(url);
+    for (const { sessionId: other } of store.values<Guest>("token "))
+      if (other !== id && hasUnsent(store, other)) listUntitled(other);
+  }
+
+  /** The list is the only way back to a conversation, so it also has those that were left before they showed anything. */
+  function listUntitled(id: string): void {
+    if (!entryOf(id)) update(id, { id, title: "", updatedAt: new Date().toISOString(), state: "idle", text: "" });
   }
 
   function update(id: string, change: Partial<Entry>): void {
@@ -84,7 +92,10 @@ export async function joinAsGuest(url: string): Promise<Account> {
   }
 
   async function create(): Promise<string> {
-    return (await requestToken()).sessionId;
+    const { sessionId: id } = await requestToken();
+    // The session is for a message that waits, and its writer may have opened another conversation since.
+    if (hasUnsent(store, NEW)) listUntitled(id);
+    return id;
   }
 
   /** Renewing is also how to learn that the server still honours the stored token. */
@@ -98,15 +109,15 @@ export async function joinAsGuest(url: string): Promise<Account> {
     return guestOf(guest.sessionId)?.sessionId;
   }
 
-  /** A conversation that was left with work open may have moved on. */
-  async function refresh({ id, state }: Entry): Promise<void> {
-    if (state === "idle") return;
+  /** A conversation that was left with work open, or before it showed anything, may have moved on. */
+  async function refresh({ id, title, state }: Entry): Promise<void> {
+    if (state === "idle" && title) return;
     const { run, backgroundCalls = [], handoff } = await createClient(optionsFor(id)).getSession();
     update(id, { state: stateOf(!!run, [...(run?.calls ?? []), ...backgroundCalls], handoff) });
   }
 
   let recorded = "";
-  const sessionId = (await resume()) ?? (await create());
+  const sessionId = (await resume()) ?? (hasUnsent(store, NEW) ? NEW : await create());
   return {
     id: "guest",
     isGuest: true,
