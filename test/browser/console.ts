@@ -6,6 +6,8 @@ import { startFixture } from "../client/fixture.ts";
 import { API_KEY } from "../support/node.ts";
 import { launch, newProfile } from "./chromium.ts";
 
+export const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true, colorScheme: "dark" } as const;
+
 /** What staff can do with the console, and see of it, by roles and words alone. */
 export function consoleOn(page: Page) {
   const button = (name: string) => page.getByRole("button", { name, exact: true });
