@@ -6,6 +6,8 @@ import { createRoot } from "react-dom/client";
 declare global {
   var chat: BelayChat;
   var toolCalls: string[];
+  /** If set, `onToolCall` answers with this at once. */
+  var toolOutput: string | undefined;
   /** Renders the hook with these options, or unmounts it. */
   var render: (options?: BelayChatOptions) => void;
 }
@@ -17,7 +19,13 @@ function describe(part: ChatMessage["parts"][number]): string[] {
 }
 
 function Lines(options: BelayChatOptions) {
-  const chat = useBelayChat({ ...options, onToolCall: ({ toolCall }) => void toolCalls.push(toolCall.toolCallId) });
+  const chat: BelayChat = useBelayChat({
+    ...options,
+    onToolCall({ toolCall: { toolName: tool, toolCallId } }) {
+      toolCalls.push(toolCallId);
+      if (globalThis.toolOutput) void chat.addToolOutput({ tool, toolCallId, output: toolOutput });
+    },
+  });
   globalThis.chat = chat;
   const lines = chat.messages.map(({ metadata, role, parts }) =>
     [`${metadata?.author ?? role}:`, ...parts.flatMap(describe)].join(" "),

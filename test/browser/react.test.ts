@@ -174,6 +174,72 @@ test("a client tool is called once, whatever else happens while it works", async
   expect(await page.evaluate(() => toolCalls.length)).toBe(1);
 });
 
+test.each(["waits", "has joined the run"])("a client tool's output is sent while a later message %s", async (when) => {
+  const { say, shows, page, model, handlers, admin, results } = await begin();
+  await page.evaluate(() => (globalThis.toolOutput = "Oslo"));
+  await say("Q1");
+  let reply = (await model.next()).write("A1");
+  await shows("user: Q1", "assistant: A1", "running");
+  await say("Q2");
+  await eventually(async () => (await admin.getSession()).queue).toHaveLength(1);
+  if (when !== "waits") {
+    reply.end({ call: "search" });
+    (await handlers.next()).end({ output: "found" });
+    reply = await model.next();
+  }
+  reply.end({ call: "locate" });
+  await eventually(async () => (await admin.listRuns()).runs.at(-1)!.calls.at(-1)).toMatchObject({ output: "Oslo" });
+  (await model.next()).end("A2");
+  const middle = when === "waits" ? "[output-available] <Q2>" : "[output-available] <Q2> [output-available]";
+  await shows("user: Q1", `assistant: A1 ${middle} A2`, "idle");
+  expect(await results()).toHaveLength(2);
+  expect(await page.evaluate(() => [toolCalls.length, chat.error])).toEqual([1, undefined]);
+});
+
+test("two client tools are each called once while a later message waits", async () => {
+  const { say, shows, page, model, admin } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "locate" }, { call: "locate" });
+  await eventually(() => page.evaluate(() => toolCalls.length)).toBe(2);
+  await admin.send({ input: "Q2" });
+  await shows("user: Q1", "assistant: [input-available] [input-available]", "user: Q2", "running");
+  for (const index of [0, 1]) {
+    await page.evaluate(
+      async (at) => chat.addToolOutput({ tool: "locate", toolCallId: toolCalls[at]!, output: 1 }),
+      index,
+    );
+    if (!index) await eventually(() => page.evaluate(() => chat.status)).toBe("ready");
+  }
+  for (const text of ["A1", "A2"]) (await model.next()).end(text);
+  await shows("user: Q1", "assistant: [output-available] [output-available] A1", "user: Q2", "assistant: A2", "idle");
+  expect(await page.evaluate(() => toolCalls.length)).toBe(2);
+});
+
+test("an edit that was begun before its message got a new id is sent, and one whose message is gone says so", async () => {
+  const { say, shows, page, error, model, admin } = await begin();
+  const edit = (text: string, messageId: string) =>
+    page.evaluate((message) => void chat.sendMessage(message), { text, messageId });
+  const firstId = () => page.evaluate(() => chat.messages[0]!.id);
+  await say("Q1");
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: A1", "idle");
+  const id = await firstId();
+  await edit("Q2", id);
+  (await model.next()).end("A2");
+  await eventually(firstId).not.toBe(id);
+  await edit("Q3", id);
+  (await model.next()).end("A3");
+  await shows("user: Q3", "assistant: A3", "idle");
+  await page.evaluate((messageId) => void chat.regenerate({ messageId }), id);
+  (await model.next()).end("A4");
+  await shows("user: Q3", "assistant: A4", "idle");
+
+  await admin.destroy();
+  await shows("idle");
+  await edit("Q4", id);
+  await eventually(error).toContain("not found");
+});
+
 test("an edit stops the run below it, a reply is regenerated, and another tab follows both", async () => {
   const { say, shows, page, model, openTab } = await begin();
   const other = await openTab();
