@@ -137,6 +137,16 @@ test("a draft outlasts a reload, and stays with its user when `credentials` chan
   await eventually(() => chat.field.inputValue()).toBe("Alice's draft");
 });
 
+test("what is typed before the page knows the user is added to their draft", async () => {
+  const { chat, alice, logIn } = await withAlice();
+  const known = Promise.withResolvers();
+  logIn(alice, known.promise);
+  await chat.page.reload();
+  await chat.field.fill("And more");
+  known.resolve(undefined);
+  await eventually(() => chat.field.inputValue()).toBe("Alice's draft\nAnd more");
+});
+
 test("a `token-url` that hangs is reported, and asked again", async () => {
   const { chat, alice, logIn } = await withAlice();
   logIn(alice, new Promise(() => {}));

@@ -28,13 +28,14 @@ export class Draft {
     else this.#store.delete(this.#key);
   }
 
-  /** Keeps the draft with this conversation from now on. An empty draft takes up what was left there. */
+  /** Keeps the draft with this conversation from now on. What was left there comes before what has been typed since. */
   keepIn(store: Store, sessionId: string): void {
     this.#store.delete(this.#key);
     this.#store = store;
     this.#key = keyOf(sessionId);
     const { text = "", filenames = this.lostFiles } = store.get<Kept>(this.#key) ?? {};
-    this.update({ text: this.text || text, lostFiles: filenames });
+    const texts = new Set([text, this.text].filter(Boolean));
+    this.update({ text: [...texts].join("\n"), lostFiles: filenames });
   }
 }
 
