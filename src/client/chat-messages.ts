@@ -32,9 +32,13 @@ function outlineOf({ id, role, parts }: Message): Message {
   return { id, role, parts: parts.filter(isFollowUp) };
 }
 
+export function lastReplyIn(messages: Message[]): Message | undefined {
+  return messages.findLast(({ id }) => id.endsWith(REPLY_SUFFIX));
+}
+
 /** The last reply tells the session which branch this chat shows. */
 export function withReplyAbove(message: Message, messages: Message[]): Message[] {
-  const reply = messages.findLast(({ id }) => id.endsWith(REPLY_SUFFIX));
+  const reply = lastReplyIn(messages);
   return reply ? [outlineOf(reply), message] : [message];
 }
 

@@ -2,7 +2,7 @@ import { entryIdOf, FOLLOW_UP_PART, versionIdOf } from "../protocol/chat-ids.ts"
 import type { AbortBody, ListQuery } from "../protocol/commands.ts";
 import { sessionApi, type ApiOptions } from "./api.ts";
 import { type Chunks, chunksOf, streamOf, type UiChunk } from "./chat-chunks.ts";
-import { isAnswer, isFollowUp, type Message, withOutlines, withReplyAbove } from "./chat-messages.ts";
+import { isAnswer, isFollowUp, lastReplyIn, type Message, withOutlines, withReplyAbove } from "./chat-messages.ts";
 import { BelayError } from "./errors.ts";
 import { backoff, pause } from "./pause.ts";
 import { createOperations } from "./operations.ts";
@@ -65,6 +65,8 @@ export function connectChat(options: ApiOptions): ChatConnection {
   let lastSeq: number | undefined;
   /** The answers that the session has taken. A background call's part may show its answer for long after that. */
   const delivered = new Set<string>();
+  /** The chat's last message when it was told that it has answers to send. An edit would replace that object. */
+  let lastWhenAnswered: Message | undefined;
   const answersIn = (messages: Message[]): string[] =>
     messages.flatMap(({ parts }) => parts.filter(isAnswer).map(({ toolCallId, state }) => `${toolCallId} ${state}`));
   const hasNewAnswers = (message: Message): boolean => answersIn([message]).some((answer) => !delivered.has(answer));
@@ -143,7 +145,7 @@ export function connectChat(options: ApiOptions): ChatConnection {
     for (const runId of unfinished) if (!shown.has(runId)) unfinished.delete(runId);
   }
 
-  const send: ChatConnection["send"] = async ({ messages, trigger, messageId, abortSignal: signal, body }, after) => {
+  const post: ChatConnection["send"] = async ({ messages, trigger, messageId, abortSignal: signal, body }, after) => {
     const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
     const id = message?.id ?? "";
     const regenerates = trigger === "regenerate-message";
@@ -174,6 +176,22 @@ export function connectChat(options: ApiOptions): ChatConnection {
     const shownParts = answering.length ? (message?.parts.slice(followUpAt + 1) ?? []) : [];
     const steps = shownParts.filter(({ type }) => type === "step-start").length;
     return streamOf(read({ response, runId, hostId: followUpId && entryIdOf(id) }, steps, signal));
+  };
+
+  /**
+   * When a stream ends, the chat sends its answers under the id of its last message. If that is a user's message which
+   * came during the run, the request looks like an edit of it, so it is made for the reply instead.
+   */
+  const send: ChatConnection["send"] = async (request, after) => {
+    const { messages, trigger, messageId, abortSignal: signal } = request;
+    const [last, reply] = [messages.at(-1), lastReplyIn(messages)];
+    const looksLikeEdit = trigger === "submit-message" && last?.role === "user" && last.id === messageId;
+    if (!looksLikeEdit || last !== lastWhenAnswered || !reply) return post(request, after);
+    const posting = new AbortController();
+    await post({ ...request, messageId: reply.id, abortSignal: posting.signal }, after);
+    posting.abort();
+    // The chat draws this response as a new message, so it needs the reply from its start.
+    return streamOf(replay(entryIdOf(reply.id), signal));
   };
 
   async function* replay(runId: string, signal?: AbortSignal): AsyncGenerator<UiChunk> {
@@ -211,11 +229,12 @@ export function connectChat(options: ApiOptions): ChatConnection {
     history: async (query = {}) => (await page<never>(query)).messages,
 
     hasAnswers({ messages }) {
-      const parts = messages.at(-1)?.parts ?? [];
+      const parts = lastReplyIn(messages)?.parts ?? [];
       // An open call of an earlier step is in the background, and holds nothing up.
       const lastStep = parts.slice(parts.findLastIndex(({ type }) => type === "step-start") + 1);
       if (lastStep.some((part) => part.providerExecuted === false && part.state === "input-available")) return false;
-      return messages.some(hasNewAnswers);
+      lastWhenAnswered = messages.some(hasNewAnswers) ? messages.at(-1) : undefined;
+      return lastWhenAnswered !== undefined;
     },
   };
   return { transport, send, replay: (runId, signal) => streamOf(replay(runId, signal)), page, forgetAllBut };

@@ -1,15 +1,13 @@
 // What the user does in a chat: sends, edits, answers and stops. Its follower brings in what the session does.
 import { Chat, type UIMessage } from "@ai-sdk/react";
 import { type ChatTransport, convertFileListToFileUIParts } from "ai";
-import type { Chunks } from "../client/chat-chunks.ts";
 import { type ChatConnection, connectChat } from "../client/chat-transport.ts";
 import { type Client, createClient } from "../client/client.ts";
 import { BelayError } from "../client/errors.ts";
 import { decisionOf } from "../protocol/calls.ts";
-import { entryIdOf } from "../protocol/chat-ids.ts";
 import type { Json } from "../protocol/json.ts";
 import { Follower, isStreaming } from "./follower.ts";
-import { approvalPart, isBesideBackgroundCall, shownIdOf, upToLastReply } from "./messages.ts";
+import { approvalPart, isBesideBackgroundCall, shownIdOf } from "./messages.ts";
 import type { BelayChatOptions, SessionState } from "./options.ts";
 import { Store } from "./store.ts";
 
@@ -37,8 +35,6 @@ export class LiveChat<Message extends UIMessage> {
   #fixedToken: string | undefined;
   /** The sends and stops so far, which reach the session in order. */
   #requests: Promise<unknown> = Promise.resolve();
-  /** The chat's next request is an edit. */
-  #isEditing = false;
 
   constructor(options: BelayChatOptions<Message>) {
     this.options = options;
@@ -57,10 +53,10 @@ export class LiveChat<Message extends UIMessage> {
       dataPartSchemas,
       transport: {
         resumeStreamIsReplay: true,
-        sendMessages: (request) => this.#sendForChat(request),
+        sendMessages: (request) => this.#submit(request),
         reconnectToStream: async ({ abortSignal }) => this.#connection.replay(this.follower.resumedId, abortSignal),
       },
-      sendAutomaticallyWhen: ({ messages }) => this.#hasAnswers(messages),
+      sendAutomaticallyWhen: this.#connection.transport.hasAnswers,
       onToolCall: (event) => this.options.onToolCall?.(event),
       onData: (part) => this.options.onData?.(part),
       onError: (error) => this.options.onError?.(error),
@@ -90,12 +86,8 @@ export class LiveChat<Message extends UIMessage> {
     if (!message) return this.chat.sendMessage(message, options);
     if (message.messageId !== undefined) {
       if (!(await this.#makeWay())) return;
-      this.#isEditing = true;
       const edit = { ...message, messageId: shownIdOf(this.chat.messages, message.messageId) };
-      return this.chat.sendMessage(edit, options).catch((error: unknown) => {
-        this.#isEditing = false;
-        this.#fail(error);
-      });
+      return this.chat.sendMessage(edit, options).catch((error: unknown) => this.#fail(error));
     }
 
     // Only a file is waited for, so that whatever is called next finds this message sent.
@@ -196,27 +188,6 @@ export class LiveChat<Message extends UIMessage> {
     if (!(await this.#stop())) return false;
     await this.chat.stop();
     return true;
-  }
-
-  #hasAnswers(messages: Message[]): boolean {
-    return this.#connection.transport.hasAnswers({ messages: upToLastReply(messages) });
-  }
-
-  /**
-   * When a stream ends, the chat sends its answers under the id of its last message. If that is a user's message which
-   * came during the run, the request looks like an edit of it, so it is made for the reply instead.
-   */
-  async #sendForChat(request: SendRequest<Message>): Promise<Chunks> {
-    const { trigger, messageId, messages, abortSignal } = request;
-    const last = messages.at(-1);
-    const looksLikeEdit = trigger === "submit-message" && last?.role === "user" && last.id === messageId;
-    const sendsAnswers = looksLikeEdit && !this.#isEditing && this.#hasAnswers(messages);
-    this.#isEditing = false;
-    if (!sendsAnswers) return this.#submit(request);
-    const replyId = upToLastReply(messages).at(-1)!.id;
-    await this.#submit({ ...request, messageId: replyId, abortSignal: AbortSignal.abort() });
-    // The chat draws this response as a new message, so it needs the reply from its start.
-    return this.#connection.replay(entryIdOf(replyId), abortSignal);
   }
 
   async #submit({ abortSignal, ...request }: SendRequest<Message>): Promise<ReadableStream<never>> {

@@ -1,7 +1,7 @@
 // Questions about a chat's list of messages.
 import type { UIMessage } from "@ai-sdk/react";
 import { flattenCalls, isOpen } from "../protocol/calls.ts";
-import { baseIdOf, REPLY_SUFFIX } from "../protocol/chat-ids.ts";
+import { baseIdOf } from "../protocol/chat-ids.ts";
 import { sameJson } from "../protocol/json.ts";
 import type { Call } from "../protocol/shapes/call.ts";
 
@@ -29,11 +29,6 @@ export function withoutJoined<Message extends UIMessage>(messages: Message[]): M
     messages.flatMap(({ parts }) => parts.flatMap((part) => (part.type === "steering-message" ? part.id : []))),
   );
   return messages.some(({ id }) => joined.has(id)) ? messages.filter(({ id }) => !joined.has(id)) : messages;
-}
-
-/** The list without the messages that came after its last run's reply. */
-export function upToLastReply<Message extends UIMessage>(messages: Message[]): Message[] {
-  return messages.slice(0, messages.findLastIndex(({ id }) => id.endsWith(REPLY_SUFFIX)) + 1);
 }
 
 /** The id that a user's message has in the list, which changes once a new version of it has been answered. */

@@ -1,13 +1,13 @@
-import type { UIMessage } from "ai";
+import type { ChatInit, UIMessage } from "ai";
 import { describe, expect, test } from "vitest";
 import { createChatTransport } from "../../src/client/index.ts";
 import { type SessionClient, manualTool, start, until } from "../support/index.ts";
 import { Chat, fetchOf } from "./chat.ts";
 
-function open(session: SessionClient, fetch = fetchOf(session)) {
+function open(session: SessionClient, fetch = fetchOf(session), init: ChatInit<UIMessage> = {}) {
   const { id: sessionId, credential: token } = session;
   const transport = createChatTransport({ url: "http://127.0.0.1", sessionId, token, fetch, retries: 0 });
-  const chat = new Chat({ transport, sendAutomaticallyWhen: transport.hasAnswers });
+  const chat = new Chat({ transport, sendAutomaticallyWhen: transport.hasAnswers, ...init });
   /** The Stop button of the manual. */
   async function stop() {
     const { status } = chat;
@@ -151,5 +151,40 @@ describe("resuming", () => {
     await transport.history();
     await session.destroy();
     expect(await transport.reconnectToStream({})).toBeNull();
+  });
+});
+
+describe("a message that was sent while the browser's tool was being asked for", () => {
+  async function withQueuedMessage(answerAtOnce: boolean) {
+    const { session, model } = start({ tools: { locate: manualTool({ execute: undefined }) } });
+    for (const input of ["One", "Two"]) await session.send(input);
+    const reply = await model.next();
+    const asked: string[] = [];
+    const opened = open(session, fetchOf(session), {
+      onToolCall({ toolCall: { toolCallId } }) {
+        asked.push(toolCallId);
+        if (answerAtOnce) void opened.chat.addToolOutput({ tool: "locate", toolCallId, output: "Oslo" });
+      },
+    });
+    opened.chat.messages = await opened.transport.history<UIMessage>();
+    const resumed = opened.chat.resumeStream();
+    reply.call("locate");
+    return { ...opened, session, model, asked, resumed };
+  }
+
+  test("is not edited by the request that brings the tool's output", async () => {
+    const { session, model, asked, resumed, lines } = await withQueuedMessage(true);
+    expect((await model.next()).say("In Oslo").answers).toEqual(["Oslo"]);
+    await resumed;
+    expect(lines()).toEqual(["One", "In Oslo", "Two"]);
+    expect(await outcomes(session)).toEqual(["completed", "running"]);
+    expect(asked).toHaveLength(1);
+  });
+
+  test("can still be edited", async () => {
+    const { chat, model, resumed } = await withQueuedMessage(false);
+    await resumed;
+    void chat.sendMessage({ text: "Three", messageId: chat.messages.at(-1)!.id });
+    expect((await model.next()).json).toContain("Three");
   });
 });
