@@ -7,7 +7,7 @@ import { BelayError } from "../client/errors.ts";
 import { decisionOf } from "../protocol/calls.ts";
 import type { Json } from "../protocol/json.ts";
 import { Follower, isStreaming } from "./follower.ts";
-import { approvalPart, isBesideBackgroundCall, shownIdOf } from "./messages.ts";
+import { approvalPart, shownIdOf } from "./messages.ts";
 import type { BelayChatOptions, SessionState } from "./options.ts";
 import { Store } from "./store.ts";
 
@@ -137,8 +137,6 @@ export class LiveChat<Message extends UIMessage> {
 
   readonly addToolOutput: Chat<Message>["addToolOutput"] = async (answer) => {
     const { toolCallId, state, output = null, errorText = "" } = answer;
-    // Any other call is handed over at a pause, where the chat sends its output.
-    if (!isBesideBackgroundCall(this.chat.messages, toolCallId)) return this.chat.addToolOutput(answer);
     const body = state === "output-error" ? { error: errorText } : { output: output as Json };
     await this.#answer(
       () => this.chat.addToolOutput(answer),
@@ -146,7 +144,10 @@ export class LiveChat<Message extends UIMessage> {
     );
   };
 
-  /** The chat sends no answer while a reply streams, or after one that was stopped or failed. The client then does. */
+  /**
+   * The chat sends no answer while a reply streams, after one that was stopped or failed, or while another of its tools
+   * has no output. The client then does.
+   */
   async #answer(addToChat: () => void | PromiseLike<void>, send: () => Promise<unknown>): Promise<void> {
     const wasStreaming = isStreaming(this.chat);
     await addToChat();

@@ -59,9 +59,3 @@ export function approvalPart(messages: UIMessage[], id: string): { toolCallId: s
     )
     .find(({ approval }) => approval.id === id);
 }
-
-/** Whether the call's reply has a background call. That may be the call itself, or the sub-agent that made it. */
-export function isBesideBackgroundCall(messages: UIMessage[], callId: string): boolean {
-  const reply = messages.find(({ parts }) => parts.some((part) => "toolCallId" in part && part.toolCallId === callId));
-  return !!reply?.parts.some((part) => part.type === "data-call" && (part.data as Pick<Call, "background">).background);
-}

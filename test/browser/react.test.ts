@@ -315,6 +315,20 @@ test.each(["streams", "has been stopped"])("a background call is answered when a
   expect(await page.evaluate(() => chat.error)).toBeUndefined();
 });
 
+test("the output of one of two client tools is sent at once", async () => {
+  const { say, shows, page, model, admin } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "locate" }, { call: "locate" });
+  await shows("user: Q1", "assistant: [input-available] [input-available]", "running");
+  await eventually(() => page.evaluate(() => chat.status)).toBe("ready");
+  await page.evaluate(async () => chat.addToolOutput({ tool: "locate", toolCallId: toolCalls[0]!, output: "Oslo" }));
+  await eventually(async () => (await admin.getSession()).run!.calls[0]!.output).toBe("Oslo");
+  await page.evaluate(async () => chat.addToolOutput({ tool: "locate", toolCallId: toolCalls[1]!, output: "Rome" }));
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: [output-available] [output-available] A1", "idle");
+  expect(await page.evaluate(() => [toolCalls.length, chat.error])).toEqual([2, undefined]);
+});
+
 test("a run that fails shows its error, until it is regenerated", async () => {
   const { say, shows, page, error, model } = await begin();
   await say("Q1");
