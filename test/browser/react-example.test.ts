@@ -53,7 +53,7 @@ async function check(page: Page, name: string) {
 
 test("conversations go on side by side, and are found, renamed and deleted in any tab", async () => {
   const profile = await newProfile(browser);
-  const { page, begin, button, link, shows, say } = await openTab(profile);
+  const { page, begin, button, field, link, shows, say } = await openTab(profile);
   await page.getByText("No conversations yet.").waitFor();
   await check(page, "empty");
   await begin("Export my orders");
@@ -73,8 +73,11 @@ test("conversations go on side by side, and are found, renamed and deleted in an
   await shows("$49 refunded");
   await page.reload();
   await shows("The refund is on its way to your card.");
+  await field.fill("Half a thought");
   await button("Edit").click();
   await say("Hello");
+  await button("Send").waitFor();
+  expect(await field.inputValue()).toBe("Half a thought");
   await other.shows("I can refund an order, or export your orders. Which would you like?");
 
   page.once("dialog", (dialog) => dialog.accept("Kettle"));

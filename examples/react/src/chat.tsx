@@ -5,17 +5,20 @@ import { Part, textOf } from "./part.tsx";
 
 export function Chat({ sessionId }: { sessionId: string }) {
   const chat = useBelayChat<Message>({ ...connection, sessionId });
-  const [text, setText] = useState("");
+  const [draft, setDraft] = useState("");
   const [editedId, setEditedId] = useState<string>();
+  const [editedText, setEditedText] = useState("");
+  const [text, setText] = editedId ? [editedText, setEditedText] : [draft, setDraft];
 
   function edit(message?: Message) {
     setEditedId(message?.id);
-    setText(message ? textOf(message.parts) : "");
+    setEditedText(message ? textOf(message.parts) : "");
   }
 
   function send() {
     if (!text.trim()) return;
     void chat.sendMessage({ text, messageId: editedId });
+    setText("");
     edit(undefined);
   }
 
