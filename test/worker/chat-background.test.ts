@@ -89,6 +89,20 @@ describe.each([
     expect([story(chat.messages), toolIn(chat.messages, "confirm").output]).toEqual(["Q1 A1 A2", "confirmed"]);
   });
 
+  test("a decision whose follow-up waits behind a later approval leaves the chat free to send that too", async () => {
+    const { chat, ask, model, user } = await open();
+    await ask(1, "refund");
+    const paused = chat.sendMessage({ text: "Q2" });
+    (await model.next()).call("confirm");
+    await paused;
+    await decide(chat, "refund", true);
+    expect([chat.status, toolIn(chat.messages, "refund").output]).toEqual(["ready", "paid"]);
+    const decided = decide(chat, "confirm", true);
+    expect((await model.next()).say("A2").json).toContain("paid");
+    await decided;
+    for (const messages of [chat.messages, await reload(user)]) expect(story(messages)).toBe("Q1 A1 Q2 A2");
+  });
+
   test("a client tool is handed over once, and its late output streams the follow-up", async () => {
     const calls: string[] = [];
     const { chat, ask, answer } = await open(0, { onToolCall: ({ toolCall }) => void calls.push(toolCall.toolCallId) });

@@ -96,6 +96,24 @@ describe("an approval that is shown", () => {
     expect(chat.messages[1]).toMatchObject(closed);
     expect(lines()).toEqual(["Refund", "Asking.", "Never mind", "Fine"]);
   });
+
+  test("needs sendMessage() once a user who may not stop it has sent a new message", async () => {
+    const refund = manualTool({ needsApproval: true, approver: "user", execute: () => "paid" });
+    const { session, model } = start({ tools: { refund } });
+    const { chat, lines } = open(await session.withToken({ scopes: ["read", "send", "respond"] }));
+    const first = chat.sendMessage({ text: "Refund" });
+    (await model.next()).call("refund");
+    await first;
+    const { id } = chat.tool("refund")!.approval!;
+    const second = chat.sendMessage({ text: "Well?" });
+    await until(() => chat.messages.length === 4);
+    await chat.addToolApprovalResponse({ id, approved: true });
+    expect((await session.getSession()).run?.calls[0]?.status).toBe("awaiting_approval");
+    const answered = chat.sendMessage();
+    for (const text of ["Paid.", "Done."]) (await model.next()).say(text);
+    await Promise.all([second, answered]);
+    expect(lines()).toEqual(["Refund", "Paid.", "Well?", "Done."]);
+  });
 });
 
 describe("resuming", () => {

@@ -57,16 +57,19 @@ export async function continueReply(request: SessionRequest, reply: Message, mes
   const encoder = uiMessageEncoder(grant, runId, { steps, messageId: reply.id });
 
   const hasEnded = answered.size && (await request.call("getRun", { runId })).result;
-  const followUp = hasEnded ? await awaitFollowUp(request, answered, messages.flatMap(entryIdsIn)) : undefined;
+  const shownIds = messages.flatMap(entryIdsIn);
+  const followUp = hasEnded ? await awaitFollowUp(request, answered, shownIds) : undefined;
   for (const id of runIds.slice(0, -1).filter((each) => answered.has(each))) {
     const calls = flattenCalls((await request.call("getRun", { runId: id })).calls);
     encoder.opening.push(
       ...calls.filter((call) => isOwnAnswer(partOf(call))).flatMap((call) => callUpdate(grant, call)),
     );
   }
-  const { seq } = await request.call("getSession", {});
+  const { seq, run: active } = await request.call("getSession", {});
   const run = await request.call("getRun", { runId });
-  if (!followUp) return follow(request, runId, encoder, { seq, run });
+  // A chat sends no answer while a stream is open, so this one must not wait for a run that may need its answers.
+  const waitsBehindShown = followUp?.status === "queued" && active && shownIds.includes(active.id);
+  if (!followUp || waitsBehindShown) return follow(request, runId, encoder, { seq, run });
 
   // The chat may lack the end of its own run, which went on without the call after its stream had paused.
   const rest = (await replay(request, run)).flatMap(encoder.encode).filter((chunk) => !endsStream(chunk));
