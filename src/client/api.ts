@@ -67,6 +67,12 @@ export async function readJson<T>(response: Response): Promise<T> {
   }
 }
 
+export function readBlob(response: Response): Promise<Blob> {
+  return response.blob().catch((cause: unknown) => {
+    throw unreachable(response.url, cause);
+  });
+}
+
 export function unreachable(url: string, cause: unknown): BelayError {
   return new BelayError(0, "unreachable", `Could not reach ${url}.`, { cause });
 }

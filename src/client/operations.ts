@@ -22,7 +22,7 @@ import { sendDecision } from "../protocol/shown-input.ts";
 import type { Call } from "../protocol/shapes/call.ts";
 import type { Run } from "../protocol/shapes/run.ts";
 import type { Handoff, SessionInfo } from "../protocol/shapes/session.ts";
-import type { Api } from "./api.ts";
+import { type Api, readBlob } from "./api.ts";
 import { type OutputSchema, toJsonSchema } from "./output-schema.ts";
 
 /** A send as the client takes it. */
@@ -131,8 +131,7 @@ export function createOperations(api: Api): Operations {
     listRuns: (query = {}) => api.json("GET", `/runs${search(query)}`),
     getCall,
     // Only the last segment is used, so no link can lead the token to another address.
-    getFile: (file) =>
-      api.read("GET", `/files/${encodeURIComponent(file.split("/").pop()!)}`, {}, (response) => response.blob()),
+    getFile: (file) => api.read("GET", `/files/${encodeURIComponent(file.split("/").pop()!)}`, {}, readBlob),
     getSession: () => api.json("GET", ""),
     setContext: (body) => api.json("PUT", "/context", { body }),
     getHistory: (query = {}) => api.json("GET", `/history${search(query)}`),

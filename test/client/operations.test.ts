@@ -3,7 +3,7 @@ import { type ClientOptions, createClient, type Frame } from "belay-agents/clien
 import { afterAll, describe, expect, test } from "vitest";
 import * as z from "zod";
 import * as mini from "zod/mini";
-import { API_KEY, until } from "../support/node.ts";
+import { API_KEY, serve, until } from "../support/node.ts";
 import { lossyFetch, startFixture } from "./fixture.ts";
 
 const fixture = await startFixture();
@@ -164,4 +164,21 @@ test.each(["..\\..\\bob\\messages", "%2e%2e"])("the file link %s leads to no oth
   const fetch = async (url: string) => new Response(url);
   const answer = await createClient({ url: fixture.url, sessionId: "ada", token: API_KEY, fetch }).getFile(link);
   expect(await answer.text()).toBe(`${fixture.url}/v1/sessions/ada/files/${encodeURIComponent(link)}`);
+});
+
+test("a download that breaks off is tried again, and fails as a BelayError", async () => {
+  let requests = 0;
+  const server = await serve((_, response) => {
+    response.writeHead(200, { "content-length": 5 });
+    if (++requests < 3) response.write("he", () => response.destroy());
+    else response.end("hello");
+  });
+  const getFile = (retries: number) =>
+    createClient({ url: server.origin, sessionId: "ada", token: API_KEY, retries }).getFile("file");
+  try {
+    await expect(getFile(0)).rejects.toMatchObject({ name: "BelayError", code: "unreachable" });
+    expect(await (await getFile(1)).text()).toBe("hello");
+  } finally {
+    server.close();
+  }
 });
