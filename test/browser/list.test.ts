@@ -6,7 +6,7 @@ import { API_KEY } from "../support/node.ts";
 import { accessibilityFaults, type chatOn, eventually } from "./chromium.ts";
 import { openSite } from "./site.ts";
 
-const site = await openSite([], { WITH_DIRECTORY: true });
+const site = await openSite([], { WITH_DIRECTORY: true, GUESTS: { perHour: 100 } });
 afterAll(site.close);
 
 type Chat = ReturnType<typeof chatOn>;
@@ -282,4 +282,59 @@ test.each([
     return writes;
   })()`);
   expect(writes).toBe(0);
+});
+
+test("a first message that is stopped before its conversation has a session is kept, and not sent", async () => {
+  const { chat } = await openAsOwner();
+  const stopped = Promise.withResolvers<void>();
+  await chat.page.route("**/v1/sessions", (route) => stopped.promise.then(() => route.continue()));
+  await chat.shows("How can we help?");
+  await chat.say("A long question");
+  await chat.button("Stop").click();
+  stopped.resolve();
+  const sessionId = () => chat.page.evaluate<string>("document.querySelector('belay-chat').client?.sessionId");
+  await eventually(sessionId).toBeDefined();
+  await Promise.all([chat.shows("A long question"), chat.shows("Not sent.")]);
+  const { admin, model } = site.fixture.session(await sessionId());
+  expect((await admin.listRuns()).runs).toEqual([]);
+  await chat.button("Try again").click();
+  expect((await model.next()).asked.said).toBe("A long question");
+});
+
+test("signOut as a page loads erases a guest's token that is being renewed, and starts a new guest", async () => {
+  const { chat } = await openAsGuest();
+  const { sessionId } = await ask(chat, "A secret");
+  // The test's own listener comes after the widget has read each answer.
+  await chat.page.addInitScript(`{
+    const { text } = Response.prototype;
+    Response.prototype.text = function () {
+      const read = text.call(this);
+      void read.then((body) => setTimeout(() => (window.read = (window.read ?? "") + body)));
+      return read;
+    };
+  }`);
+  const signedOut = Promise.withResolvers<void>();
+  await chat.page.route("**/guests", (route) => signedOut.promise.then(() => route.continue()));
+  await Promise.all([chat.page.waitForRequest("**/guests"), chat.page.reload()]);
+  await chat.page.evaluate("document.querySelector('belay-chat').signOut()");
+  signedOut.resolve();
+  await eventually(() => chat.page.evaluate("window.read")).toContain(sessionId);
+  expect(await chat.page.evaluate("JSON.stringify(localStorage)")).not.toContain(sessionId);
+  await chat.is("Online");
+});
+
+test("a guest's search covers the messages that were last loaded", async () => {
+  const { chat } = await openAsGuest();
+  const { admin, model } = await ask(chat, "Title");
+  (await model.next()).end("Carabiner.");
+  await chat.button("Regenerate").waitFor();
+  for (let count = 1; count <= 20; count++) await admin.run(`Message ${count}.`, { signal: AbortSignal.abort() });
+  await chat.shows("Message 20.");
+  await chat.page.reload();
+  await chat.shows("Message 20.");
+  await chat.button("Conversations").click();
+  await chat.page.getByRole("searchbox").fill("Carabiner");
+  await chat.page.getByText("No conversation matches.").waitFor();
+  await chat.page.getByRole("searchbox").fill("Message 1.");
+  await titlesIn(chat).toEqual(["Title"]);
 });

@@ -17,7 +17,7 @@ interface Env {
   REALTIME?: string;
   WITH_DIRECTORY?: true;
   WITH_GATE?: true;
-  GUESTS?: { storedBytes: number };
+  GUESTS?: { storedBytes?: number; perHour?: number };
 }
 
 async function* fetchSteps(url: string, body: object, signal?: AbortSignal) {

@@ -38,6 +38,8 @@ export async function joinAsGuest(url: string): Promise<Account> {
   /** Renews a token, or with none, starts a session. */
   async function requestToken(token?: string): Promise<Guest> {
     const guest = await readJson<Guest>(await attempt({ ...NETWORK, url }, "POST", "/guests", { token }));
+    // This throws if a sign-out or a deletion has erased the token meanwhile, which must not be stored again.
+    if (token) tokenOf(guest.sessionId);
     store.set(`token ${guest.sessionId}`, guest);
     if (current.get<Guest>(url)?.sessionId === guest.sessionId) current.set(url, guest);
     return guest;

@@ -104,8 +104,10 @@ export class Outbox {
 
   /** A message that seems not to have been sent may have arrived, so its removal is delivered in any case. */
   stop(stop: Stop): void {
-    if (stop.reason === REMOVED || stop.sessionId === NEW) this.#drop(stop.runId);
-    if (stop.sessionId !== NEW) this.#store.set(STOP + stop.runId, stop);
+    if (stop.reason === REMOVED) this.#drop(stop.runId);
+    // With no session to keep a stopped message, it stays here.
+    if (stop.sessionId === NEW) return this.mark(stop.runId, {});
+    this.#store.set(STOP + stop.runId, stop);
     this.#changed();
   }
 

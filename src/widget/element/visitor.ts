@@ -102,10 +102,11 @@ export class Visitor {
   }
 
   signOut(): void {
-    const [wasOpen, isGuest] = [this.#opened, this.account?.isGuest];
+    const wasOpen = this.#opened;
     this.clear();
-    if (isGuest) this.open();
-    else if (wasOpen) this.#fail(new SignedOut());
+    if (!wasOpen) return;
+    if (this.#access.isGuest()) this.open();
+    else this.#fail(new SignedOut());
   }
 
   #enter(account: Account, signal: AbortSignal): void {
