@@ -1,6 +1,6 @@
 import type { Message } from "@ag-ui/client";
 import { describe, expect, test } from "vitest";
-import { manualTask, manualTool, start } from "../support/index.ts";
+import { manualTask, manualTool, start, until } from "../support/index.ts";
 import { connect, refundTool, user } from "./ag-ui.ts";
 import { story } from "./chat.ts";
 
@@ -272,6 +272,26 @@ describe("the branch", () => {
     await agree(run(), "Q6 A9");
     const fresh = await reload();
     await agree(cut(1, undefined, fresh), "Q6 A0", fresh);
+  });
+
+  test("follows a whole list in which a message has lost its first paragraph", async () => {
+    const { agree, say, agent, run } = await begin();
+    await agree(say("Q3\n\nQ4"), "Q1 A1 Q2 A2 Q3 Q4 A3");
+    agent.setMessages(agent.messages.with(4, { ...agent.messages[4], content: "Q4" } as Message));
+    await agree(run(), "Q1 A1 Q2 A2 Q4 A4");
+  });
+
+  test("ignores new text in a whole list while a run is active", async () => {
+    const { say, agent, model, visitor, session, shows } = await begin();
+    const sent = say("Q3");
+    const reply = (await model.next()).text("A");
+    await shows("assistant: A");
+    const other = connect(visitor, agent.messages.with(0, { ...agent.messages[0], content: "Q4" } as Message));
+    const edited = other.run();
+    await until(() => other.events.length);
+    reply.say("3");
+    await Promise.all([sent, edited]);
+    expect((await session.listRuns()).map(({ input }) => input)).toEqual(["Q3", "Q2", "Q1"]);
   });
 
   test("stays as it is for a whole list, and for a request that is repeated", async () => {

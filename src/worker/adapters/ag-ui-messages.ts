@@ -25,8 +25,11 @@ export function textIn({ content }: AgUiMessage): string {
 }
 
 /** Whether this is the text of a stored input. An input may be several messages, of which it is then the last. */
-export function endsInput(message: AgUiMessage, storedText: string): boolean {
-  return `\n\n${storedText}`.endsWith(`\n\n${textIn(message)}`);
+export function endsInput(message: AgUiMessage, input: Parameters<typeof inputParts>[0]): boolean {
+  const parts = inputParts(input).filter((part) => part.type === "text");
+  const text = textIn(message);
+  // Only whole parts count, or an edit that takes out the first paragraph would look like no edit.
+  return parts.length ? parts.some((_, index) => textOf(parts.slice(index)) === text) : !text;
 }
 
 export function userMessage(id: string, input: Parameters<typeof inputParts>[0], metadata?: unknown): AgUiMessage {

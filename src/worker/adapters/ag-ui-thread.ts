@@ -8,7 +8,6 @@ import type { SessionRequest } from "../session-request.ts";
 import { agUiMessages, endsInput, runIdOf, textIn } from "./ag-ui-messages.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import { type ChatSession, findRun, readSession } from "./branch.ts";
-import { textOf } from "./parts.ts";
 
 /** Bounded, because each message costs a look-up in the session. It covers the most that may be new, and a few more. */
 const COMPARED_MESSAGES = 25;
@@ -53,7 +52,7 @@ async function hasOwnMessage(request: SessionRequest, messages: AgUiMessage[]): 
 
 /** An id is not enough, since two clients may both number their messages from 1. */
 function isCopyFrom(run: Run, message: AgUiMessage): boolean {
-  if (message.role === "user") return endsInput(message, textOf(run.input));
+  if (message.role === "user") return endsInput(message, run.input);
   if (message.toolCalls?.length) return run.calls.some(({ id }) => id === message.toolCalls?.[0]?.id);
   // A reply in progress has no stored text to compare.
   if (!run.result) return true;

@@ -4,7 +4,6 @@ import * as z from "zod";
 import { baseIdOf } from "../../protocol/chat-ids.ts";
 import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
-import type { Entry } from "../../protocol/history.ts";
 import { Id } from "../../protocol/shapes/basics.ts";
 import type { AgentResult } from "../../protocol/shapes/result.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
@@ -12,7 +11,6 @@ import type { SessionRequest } from "../session-request.ts";
 import { endsInput, runIdOf } from "./ag-ui-messages.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import { type ChatSession, findRun, isOnBranch, searchBranch } from "./branch.ts";
-import { textOf } from "./parts.ts";
 import { checkMessage, send, type UserMessage } from "./turn.ts";
 import { isRepeat, isUnchanged, latestVersion, onShownBranch, sendVersion } from "./versions.ts";
 
@@ -121,16 +119,12 @@ async function editInPlace(request: SessionRequest, asked: TurnRequest): Promise
     const copy = messages[index];
     // A client that shows another version has not changed this one.
     if (!copy || (entry.run && !messages.some((each) => runIdOf(each) === entry.id))) continue;
-    if (endsInput(copy, storedText(entry))) continue;
+    if (endsInput(copy, entry.run ? entry.run.input : entry.message.content)) continue;
     const message = await messageAt(request, asked, index, true);
     if (entry.run && (await isUnchanged(request, message, entry.run))) continue;
     return { start: () => sendVersion(request, message, asked.versionKey), kept: messages.slice(0, index + 1) };
   }
   return undefined;
-}
-
-function storedText({ run, message }: Entry): string {
-  return textOf(run ? run.input : message.content);
 }
 
 /** The user's message at `index`, joined to the new ones before it, since one request gets one reply. */
