@@ -25,9 +25,12 @@ export function stepKey(run: ActiveRun): string {
   return `${run.step.kind}/${run.seq}/${run.steps}`;
 }
 
-/** Whether a stop waits for the call's run, here or in a parent. It is then not retried, and waits for no approval. */
-export function isWindingDown({ active, lineage }: Head, { runId }: CallRecord): boolean {
-  return (active?.id === runId && !!active.stop) || !!lineage?.windingDown;
+/**
+ * Whether a stop waits for the call's round, here or in a parent. It is then not retried, and waits for no approval.
+ * A background call has left its round, and goes on if that round turns out to be the run's final answer.
+ */
+export function isWindingDown({ active, lineage }: Head, { runId, background }: CallRecord): boolean {
+  return (active?.id === runId && !!active.stop && !background) || !!lineage?.windingDown;
 }
 
 /** The model request that is in flight. */

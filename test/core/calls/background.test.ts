@@ -150,6 +150,24 @@ test("stopping, interrupting or handing off another run leaves the call alone", 
   expect([(await session.getCall(call)).status, handler.isSignalled]).toEqual(["running", false]);
 });
 
+test("a handoff that waits for the round lets a background call ask for approval", async () => {
+  const [job, refund, gate] = [manualTool(AT_ONCE), manualTool(AT_ONCE), manualHandler()];
+  const { session, model } = start({
+    tools: { job, refund },
+    gate: (call, invocation) => (call.tool === "refund" ? gate(call, invocation) : { verdict: "allow" }),
+  });
+  const run = await session.send();
+  (await model.next()).call("job", "refund");
+  const reply = await model.next();
+  await (await job.execute.next()).run((call) => call.handOff());
+  (await gate.next()).resolve({ verdict: "ask" });
+  await session.call(run, "refund", "awaiting_approval");
+  reply.say("Done");
+  expect((await session.result(run)).stopReason).toBe("completed");
+  await session.decide(await session.call(run, "refund", "awaiting_approval"), { decision: false });
+  expect(await session.call(run, "refund", "denied")).toMatchObject({ background: true });
+});
+
 test("a run that is interrupted takes its own call with it", async () => {
   const job = manualTool(AT_ONCE);
   const { session, model } = start({ tools: { job } });
