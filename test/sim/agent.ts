@@ -18,8 +18,10 @@ const TIMEOUTS = { firstChunkMs: 15_000, idleMs: IDLE_MS, stepMs: STEP_MS, appro
 export function loadAgent(object: SimObject, context: Json | undefined) {
   const { world } = object;
   const deadline = world.now + FACTORY_MS;
+  world.missedLoads++;
   return hook(object, "the factory", (): AgentOptions => {
     if (world.random.percent(2)) throw new Error("The factory failed.");
+    if (world.now < deadline) world.missedLoads--;
     if (object === world.root && world.now < deadline) object.record(() => (world.hasLoaded = true));
     // It could only erase a background call that outlasts it.
     const retention = world.setup.retention ? { idleMs: world.setup.background ? 15_000 : 60_000 } : undefined;

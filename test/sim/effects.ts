@@ -3,7 +3,7 @@ import type { Call } from "../../src/protocol/shapes/call.ts";
 import { outputOf } from "./calls.ts";
 import { command } from "./command.ts";
 import { must } from "./must.ts";
-import { MANY_TRIES, type SeenCall } from "./seen.ts";
+import { hadItsTries, type SeenCall } from "./seen.ts";
 import { tookEffect } from "./service.ts";
 import type { Job, World } from "./world.ts";
 
@@ -34,7 +34,7 @@ export function checkSettlement(world: World, call: SeenCall, before: Call | und
   if (!kind.verifies) return;
   must(state !== "stopped" || effect, "A call that can be verified is, before it settles as stopped");
   must(
-    state !== "unknown" || verifications >= MANY_TRIES,
+    state !== "unknown" || hadItsTries(world, verifications),
     "A call that can be verified is unknown only after its tries",
   );
   if (state === "unknown") world.reached("verify used up its tries");

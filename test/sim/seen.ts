@@ -10,6 +10,7 @@ import { textOf } from "./files.ts";
 import type { Monitor } from "./monitor.ts";
 import { SCHEMA } from "./typed-answers.ts";
 import type { ToolKind } from "./tool-kinds.ts";
+import type { World } from "./world.ts";
 
 type SendFields = Pick<SendBody, "ifBusy" | "replaces" | "metadata" | "outputSchema">;
 
@@ -102,8 +103,8 @@ export interface SeenCall {
   undo?: { isInOrder?: boolean; waitsFor: Set<SeenCall> };
 }
 
-/** Of 10 tries, a crash or a factory that throws can keep a few from reaching the service. */
-export const MANY_TRIES = 5;
+/** Of 10 tries, a crash can keep a few from reaching the service, and so does a factory that fails. */
+export const hadItsTries = (world: World, reached: number) => reached + world.missedLoads >= 5;
 
 export function callsOf(run: SeenRun) {
   return [...run.monitor.object.world.calls.values()].filter((call) => call.run === run);

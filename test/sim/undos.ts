@@ -6,7 +6,7 @@ import type { Call } from "../../src/protocol/shapes/call.ts";
 import { outputOf } from "./calls.ts";
 import { command } from "./command.ts";
 import { must } from "./must.ts";
-import { callsOf, MANY_TRIES, type SeenCall, type SeenRun } from "./seen.ts";
+import { callsOf, hadItsTries, type SeenCall, type SeenRun } from "./seen.ts";
 import type { World } from "./world.ts";
 
 /** A user who may undo only the calls of a tool with `userMayUndo`. */
@@ -96,7 +96,7 @@ export function checkUndoState(world: World, call: SeenCall) {
   world.reached(`undo ${state}${view.settlement ? ", after a stop" : ""}`);
   must(state === "available" || isAskedFor(call), "An undo is available until someone asks for it");
   must(state !== "done" || isDone, "A call that reads as undone was undone");
-  must(state !== "failed" || attempts >= MANY_TRIES, "An undo fails only after its tries");
+  must(state !== "failed" || hadItsTries(world, attempts), "An undo fails only after its tries");
 }
 
 /** Once calm. */
@@ -104,6 +104,9 @@ export function auditUndo(world: World, call: SeenCall) {
   const { view, run } = call;
   if (!view.undo || !isAskedFor(call)) return;
   const { isDone, attempts } = world.job(view.id).undo;
-  must(isDone || attempts >= MANY_TRIES, `The undo of ${view.id} is carried out, whatever came after it was asked for`);
+  must(
+    isDone || hadItsTries(world, attempts),
+    `The undo of ${view.id} is carried out, whatever came after it was asked for`,
+  );
   must(run.erased || ["done", "failed"].includes(view.undo.state), `The undo of ${view.id} ends`);
 }

@@ -117,6 +117,8 @@ export class World {
   readonly plans: Plan[] = [];
   followUpInput?: RunInput;
   hasLoaded = false;
+  /** How many times the factory was called and has not answered in time. Each can use up a try of a call's code. */
+  missedLoads = 0;
   /** For a while, no message reaches a sub-agent of this depth. */
   partition?: { depth: number; until: number };
 
