@@ -343,6 +343,50 @@ describe("the branch", () => {
     expect(await run()).toMatchObject({ result: { text: "A4" } });
   });
 
+  async function steered() {
+    const begun = await begin({ tools: { refund: refundTool() } });
+    const { say, model, visitor, agent, run } = begun;
+    const paused = say("Q3");
+    (await model.next()).text("A3").call("refund");
+    await paused;
+    await visitor.send("Q4", { ifBusy: "steer" });
+    const interruptId = agent.pendingInterrupts[0]!.id;
+    const finished = run({ resume: [{ interruptId, status: "resolved", payload: { approved: true } }] });
+    (await model.next()).say("A4");
+    await finished;
+    return { ...begun, count: agent.messages.findIndex(({ content }) => content === "Q4") + 1 };
+  }
+
+  test.each(["edited", "regenerated"])("gets a turn for a steering message that is %s", async (what) => {
+    const { agent, run, cut, count, model, session, reload } = await steered();
+    expect(await cut(count)).toMatchObject({ result: { text: "A4" } });
+    const text = what === "edited" ? "Q5" : "Q4";
+    agent.setMessages(agent.messages.slice(0, count));
+    const asked = what === "edited" ? cut(count, text) : run({ forwardedProps: { regenerate: true } });
+    expect(story((await model.next()).say("A5").prompt)).toBe(`Q1 A1 Q2 A2 Q3 A3 Q4 A4 ${text}`);
+    await asked;
+    for (const tab of [{ run }, await reload()]) expect(await tab.run()).toMatchObject({ result: { text: "A5" } });
+    expect(await session.listRuns()).toHaveLength(5);
+  });
+
+  test("ignores new text in a whole list, in a message with no reply of its own or beside a new message", async () => {
+    const { agent, run, say, agree, model, session } = await steered();
+    const edit = (from: string) =>
+      agent.setMessages(agent.messages.map((each) => (each.content === from ? user(each.id, "Edited") : each)));
+    const stopped = say("Q5");
+    await model.next();
+    await session.abort();
+    await stopped;
+    agent.addMessage(user("joined", "Q6"));
+    await agree(say("Q7"), "Q1 A1 Q2 A2 Q3 A3 Q4 A4 Q5 Q6 Q7 A7");
+    for (const text of ["Q4", "Q5", "Q6"]) edit(text);
+    expect(await run()).toMatchObject({ result: { text: "A7" } });
+    edit("Q1");
+    const finished = say("Q8");
+    expect((await model.next()).say("A8").json).not.toContain("Edited");
+    await finished;
+  });
+
   test("has a person's reply under their name, and no note", async () => {
     const { session, say, reload, lines } = await begin();
     await session.request("POST", "/handoff", {});

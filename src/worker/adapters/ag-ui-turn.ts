@@ -52,7 +52,9 @@ export async function planTurn(request: SessionRequest, session: ChatSession, as
 
   const ownReply = messages.findLast((each) => isReplyTo(last.id, each));
   const known = await findRun(request, last.id);
-  const runId = (ownReply && runIdOf(ownReply)) ?? known?.result?.joined?.runId;
+  // A steering message is answered by the run that it joined, unless the client asks for a new version of it.
+  const asksAnew = known && last === messages.at(-1) && (asked.regenerate || !endsInput(last, known.input));
+  const runId = (ownReply && runIdOf(ownReply)) ?? (asksAnew ? undefined : known?.result?.joined?.runId);
   const isAnswered = messages.slice(index).some((each) => each.role === "assistant" && runIdOf(each) === undefined);
   if (runId !== undefined || isAnswered) {
     const edit = session.hasBranches && !session.run ? await editInPlace(request, asked) : undefined;
@@ -115,7 +117,8 @@ async function editInPlace(request: SessionRequest, asked: TurnRequest): Promise
   const { messages } = asked;
   const { entries } = await request.call("getHistory", { limit: COMPARED_ENTRIES });
   for (const entry of entries.toReversed()) {
-    const index = messages.findIndex(({ id, role }) => role === "user" && baseIdOf(id) === baseIdOf(entry.id));
+    // A steering message stays in the list, above its new version.
+    const index = messages.findLastIndex(({ id, role }) => role === "user" && baseIdOf(id) === baseIdOf(entry.id));
     const copy = messages[index];
     // A client that shows another version has not changed this one.
     if (!copy || (entry.run && !messages.some((each) => runIdOf(each) === entry.id))) continue;
