@@ -3,7 +3,7 @@ import { Chat, type UIMessage } from "@ai-sdk/react";
 import { type ChatTransport, convertFileListToFileUIParts } from "ai";
 import { type ChatConnection, connectChat } from "../client/chat-transport.ts";
 import { type Client, createClient } from "../client/client.ts";
-import { BelayError } from "../client/errors.ts";
+import { BelayError, isTransient } from "../client/errors.ts";
 import { decisionOf } from "../protocol/calls.ts";
 import type { Json } from "../protocol/json.ts";
 import { Follower, isStreaming } from "./follower.ts";
@@ -31,6 +31,8 @@ export class LiveChat<Message extends UIMessage> {
   readonly #connection: ChatConnection;
   /** The user's new messages that the session has not taken. One that failed stays until the next is sent. */
   readonly #unsent = new Map<string, "sending" | "failed">();
+  /** The calls that this chat has given an output. One that was refused is handed over again by the next resume. */
+  readonly #answered = new Set<string>();
   /** The token that is in use, unless a function gave it. */
   #fixedToken: string | undefined;
   /** The sends and stops so far, which reach the session in order. */
@@ -57,7 +59,8 @@ export class LiveChat<Message extends UIMessage> {
         reconnectToStream: async ({ abortSignal }) => this.#connection.replay(this.follower.resumedId, abortSignal),
       },
       sendAutomaticallyWhen: this.#connection.transport.hasAnswers,
-      onToolCall: (event) => this.options.onToolCall?.(event),
+      onToolCall: (event) =>
+        this.#answered.has(event.toolCall.toolCallId) ? undefined : this.options.onToolCall?.(event),
       onData: (part) => this.options.onData?.(part),
       onError: (error) => this.options.onError?.(error),
       onFinish: (event) => {
@@ -138,6 +141,7 @@ export class LiveChat<Message extends UIMessage> {
   readonly addToolOutput: Chat<Message>["addToolOutput"] = async (answer) => {
     const { toolCallId, state, output = null, errorText = "" } = answer;
     const body = state === "output-error" ? { error: errorText } : { output: output as Json };
+    this.#answered.add(toolCallId);
     await this.#answer(
       () => this.chat.addToolOutput(answer),
       () => this.client.submitResult(toolCallId, body),
@@ -156,6 +160,7 @@ export class LiveChat<Message extends UIMessage> {
     const sent = this.#requests.then(send);
     this.#requests = sent.catch(() => {});
     await sent.catch((error: unknown) => {
+      this.#forgetOutputsIfLost(error);
       // If someone else has closed the call first, the list will show how.
       if (!(error instanceof BelayError && error.code === "call_closed")) this.#fail(error);
     });
@@ -209,6 +214,7 @@ export class LiveChat<Message extends UIMessage> {
       return stream;
     } catch (error) {
       if (isNew) this.#unsent.set(last.id, "failed");
+      this.#forgetOutputsIfLost(error);
       // The chat forgets its own error at the next resume.
       this.state.update({ error: asError(error) });
       throw error;
@@ -216,6 +222,11 @@ export class LiveChat<Message extends UIMessage> {
       // After a refusal, this brings back what an edit has cut and what an answer has changed.
       this.follower.markStale();
     }
+  }
+
+  /** A tool is run again for an output that never arrived, but not for one that would be refused again. */
+  #forgetOutputsIfLost(error: unknown): void {
+    if (isTransient(error)) this.#answered.clear();
   }
 
   #fail(thrown: unknown): void {

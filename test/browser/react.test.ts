@@ -196,6 +196,37 @@ test.each(["waits", "has joined the run"])("a client tool's output is sent while
   expect(await page.evaluate(() => [toolCalls.length, chat.error])).toEqual([1, undefined]);
 });
 
+test("a client tool whose output is refused is not called again, and can be given another", async () => {
+  const { say, shows, page, error, model, admin } = await begin();
+  await page.evaluate(() => (globalThis.toolOutput = "x".repeat(11_000_000)));
+  await say("Q1");
+  (await model.next()).end({ call: "locate" });
+  await eventually(error).toBeDefined();
+  await admin.send({ input: "Q2" });
+  await shows("user: Q1", "assistant: [input-available]", "user: Q2", "running");
+  expect(await page.evaluate(() => [toolCalls.length, !!chat.error])).toEqual([1, true]);
+  await page.evaluate(async () => chat.addToolOutput({ tool: "locate", toolCallId: toolCalls[0]!, output: "Oslo" }));
+  for (const text of ["A1", "A2"]) (await model.next()).end(text);
+  await shows("user: Q1", "assistant: [output-available] A1", "user: Q2", "assistant: A2", "idle");
+});
+
+test("a client tool whose output could not be sent is called again", async () => {
+  const { openTab, profile, model, page: unused } = await begin();
+  await unused.close();
+  const { say, shows, page, error } = await openTab({ retries: 0 });
+  await shows("idle");
+  await say("Q1");
+  (await model.next()).end({ call: "locate" });
+  await eventually(() => page.evaluate(() => [toolCalls.length, chat.status])).toEqual([1, "ready"]);
+  await profile.setOffline(true);
+  await page.evaluate(async () => chat.addToolOutput({ tool: "locate", toolCallId: toolCalls[0]!, output: "Oslo" }));
+  await eventually(error).toContain("Could not reach");
+  await page.evaluate(() => (globalThis.toolOutput = "Oslo"));
+  await profile.setOffline(false);
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: [output-available] A1", "idle");
+});
+
 test("two client tools are each called once while a later message waits", async () => {
   const { say, shows, page, model, admin } = await begin();
   await say("Q1");
