@@ -61,13 +61,18 @@ test("conversations go on side by side, and are found, renamed and deleted in an
   await begin("Refund my kettle");
   await link("Refund my kettle Needs approval").waitFor();
   await check(page, "approval");
+  await field.fill("For later");
   await link("Export my orders Working").click();
+  await shows("Working…");
+  expect(await field.inputValue()).toBe("");
   await button("Stop").click();
   await shows("Stopped");
   await link("Export my orders").waitFor();
   await check(page, "stopped");
 
   await link("Refund my kettle Needs approval").click();
+  await button("Approve").waitFor();
+  expect(await field.inputValue()).toBe("For later");
   const other = await openTab(profile, page.url());
   await other.button("Approve").click();
   await shows("$49 refunded");

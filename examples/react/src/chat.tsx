@@ -3,9 +3,14 @@ import { useState } from "react";
 import { connection, type Message } from "./belay.ts";
 import { Part, textOf } from "./part.tsx";
 
-export function Chat({ sessionId }: { sessionId: string }) {
+interface Props {
+  sessionId: string;
+  draft: string;
+  setDraft: (text: string) => void;
+}
+
+export function Chat({ sessionId, draft, setDraft }: Props) {
   const chat = useBelayChat<Message>({ ...connection, sessionId });
-  const [draft, setDraft] = useState("");
   const [editedId, setEditedId] = useState<string>();
   const [editedText, setEditedText] = useState("");
   const [text, setText] = editedId ? [editedText, setEditedText] : [draft, setDraft];
