@@ -1,9 +1,11 @@
 // Who is at the page, and what the chat says while it cannot tell.
+import { createDirectoryClient, createToken } from "belay-agents/client";
 import { afterAll, expect, test } from "vitest";
+import { API_KEY } from "../support/node.ts";
 import { accessibilityFaults, type chatOn, eventually, WITH_PAGE_CACHE } from "./chromium.ts";
 import { openSite } from "./site.ts";
 
-const site = await openSite([WITH_PAGE_CACHE]);
+const site = await openSite([WITH_PAGE_CACHE], { WITH_DIRECTORY: true });
 afterAll(site.close);
 
 type Chat = ReturnType<typeof chatOn>;
@@ -135,6 +137,31 @@ test("a draft outlasts a reload, and stays with its user when `credentials` chan
   await expectCleared(chat);
   await become(alice);
   await eventually(() => chat.field.inputValue()).toBe("Alice's draft");
+});
+
+test.each([
+  ["keeps the draft if it is the same owner's", "alice", "A draft"],
+  ["drops the draft if it is another owner's", "bob", ""],
+])("showing another conversation during a check %s", async (_, nextOwner, draft) => {
+  const { chat } = await site.openChat();
+  const [{ url }, tenant] = [site.fixture, crypto.randomUUID()];
+  const directory = createDirectoryClient({ url, tenant, token: API_KEY });
+  const first = await directory.createSession({ owner: "alice" });
+  const second = await directory.createSession({ owner: nextOwner });
+  async function show(sessionId: string, owner: string) {
+    const { token } = await createToken({ url, apiKey: API_KEY }, { tenant, owner });
+    const credentials = JSON.stringify({ sessionId, token });
+    // Only the first request is answered, so a check stays under way.
+    await onElement(chat, `let asked = 0; chat.credentials = () => (asked++ ? new Promise(() => {}) : ${credentials})`);
+    await eventually(() => onElement(chat, "chat.client?.sessionId")).toBe(sessionId);
+    await chat.is("Online");
+  }
+  await show(first.id, "alice");
+  await chat.field.fill("A draft");
+  await returnTo(chat);
+  await show(second.id, nextOwner);
+  await show(first.id, "alice");
+  await eventually(() => chat.field.inputValue()).toBe(draft);
 });
 
 test("what is typed before the page knows the user is added to their draft", async () => {

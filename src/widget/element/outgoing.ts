@@ -58,11 +58,11 @@ export function forgetAllButStops(store: Store, start?: string): void {
   for (const key of keys) store.delete(key);
 }
 
-/** Finishes the checks that earlier pages left unanswered, now that `user`, or nobody, is known to be signed in. */
-export function forgetUnconfirmed(url: string, user = ""): void {
+/** Finishes the checks that were left unanswered, now that it is known who, if anyone, is signed in. */
+export function forgetUnconfirmed(url: string, isSignedIn?: (user: string) => boolean): void {
   const store = storeFor(url);
   for (const key of store.keys()) {
     const owner = key.slice(0, key.indexOf(" ") + 1);
-    if (key === owner + UNCONFIRMED && owner !== `${encodeURIComponent(user)} `) forgetAllButStops(store, owner);
+    if (key === owner + UNCONFIRMED && !isSignedIn?.(decodeURIComponent(owner.trim()))) forgetAllButStops(store, owner);
   }
 }
