@@ -338,3 +338,17 @@ test("a guest's search covers the messages that were last loaded", async () => {
   await chat.page.getByRole("searchbox").fill("Message 1.");
   await titlesIn(chat).toEqual(["Title"]);
 });
+
+test("a guest gets back to a conversation that was left before it showed their first message", async () => {
+  const { chat } = await openSecondAsGuest();
+  await chat.page.route("**/events?*", (route) => route.abort());
+  await chat.page.routeWebSocket(/\/ws/, (socket) => socket.close());
+  await chat.page.reload();
+  await chat.is("Reconnecting");
+  await chat.say("Delivered, but not shown");
+  await eventually(() => chat.page.evaluate("JSON.stringify(localStorage)")).not.toContain("outbox message");
+  await openListed(chat, "Old");
+  await chat.shows("Hi.");
+  await chat.button("Conversations").click();
+  await titlesIn(chat).toEqual(["Untitled", "Old"]);
+});

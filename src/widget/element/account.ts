@@ -40,6 +40,8 @@ export interface Conversations {
   rename: (sessionId: string, title: string) => Promise<unknown>;
   /** Stops what runs in the conversation, and takes it off the list. Absent if the user may not. */
   delete?: (sessionId: string) => Promise<unknown>;
+  /** For a list that only the browser has: adds a conversation that has a message which its view does not show yet. */
+  keep?: (sessionId: string) => void;
   /** For a list that only the browser has: takes note of the conversation that is on show. */
   record?: (sessionId: string, view: View) => void;
 }

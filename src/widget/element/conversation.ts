@@ -229,6 +229,7 @@ export class Conversation {
       problem,
       voice,
     };
+    if (this.state.outbox.length > 0) this.conversations?.keep?.(sessionId);
     this.#onChange();
   }
 }

@@ -129,6 +129,7 @@ export async function joinAsGuest(url: string): Promise<Account> {
     conversations: {
       create,
       select,
+      keep: listUntitled,
       hasAny: () => store.keys("listed ").length > 0,
       rename: async (id, title) => update(id, { title }),
       async delete(id) {
