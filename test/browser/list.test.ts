@@ -352,3 +352,25 @@ test("a guest gets back to a conversation that was left before it showed their f
   await chat.button("Conversations").click();
   await titlesIn(chat).toEqual(["Untitled", "Old"]);
 });
+
+test.each([
+  ["a guest", openAsGuest],
+  ["an owner", () => openAsOwner(["read", "send", "stop", "respond", "delete"])],
+])("%s goes on in a new conversation once another tab has deleted theirs", async (_, open) => {
+  const { chat, tab } = await open();
+  (await (await ask(chat, "Old")).model.next()).end("Hi.");
+  await chat.button("Regenerate").waitFor();
+  await chat.field.fill("A draft");
+  const other = await tab();
+  await other.button("Conversations").click();
+  await other.button("Delete Old").click();
+  await other.button("Delete").click();
+  await titlesIn(other).toEqual([]);
+  await chat.page.bringToFront();
+  await chat.shows("How can we help?");
+  await chat.field.press("End");
+  await chat.page.keyboard.type(", finished\n");
+  await titlesIn(other).toEqual(["A draft, finished"]);
+  await chat.page.reload();
+  await chat.shows("A draft, finished");
+});

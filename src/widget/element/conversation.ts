@@ -3,6 +3,7 @@ import { SignedOut } from "./access.ts";
 import { type Conversations, NEW } from "./account.ts";
 import { activeIdOf, type ChatState } from "./chat-state.ts";
 import { Connection } from "./connection.ts";
+import { announceDeletion } from "./deletions.ts";
 import { Draft, forgetDraft, hasUnsent } from "./draft.ts";
 import { type Outgoing, REMOVED } from "./outgoing.ts";
 import { type Access, Visitor } from "./visitor.ts";
@@ -29,6 +30,7 @@ export class Conversation {
       showProblem: (problem) => this.#update({ problem }),
       hasConnected: () => this.#view.connection !== "connecting",
       onCreated: (sessionId) => this.#sessionId === NEW && this.#show(sessionId),
+      onDeleted: (sessionId) => this.#sessionId === sessionId && this.#show(NEW),
       onChange: () => this.#update(),
       onUnread: onChange,
     });
@@ -83,6 +85,7 @@ export class Conversation {
       forgetDraft(account.store, sessionId);
       if (sessionId === this.#sessionId) this.switchTo(NEW);
       this.visitor.unread?.forget(sessionId);
+      announceDeletion({ user: account.id, sessionId });
     });
   }
 

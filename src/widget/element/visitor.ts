@@ -1,5 +1,6 @@
 import { OtherUser, SignedOut } from "./access.ts";
 import { type Account, NEW } from "./account.ts";
+import { onDeletion } from "./deletions.ts";
 import { Draft } from "./draft.ts";
 import { Login, onReturn, type SignIn } from "./login.ts";
 import { Outbox } from "./outbox.ts";
@@ -23,6 +24,8 @@ interface Screen {
   /** Whether the server has taken the account's token. */
   hasConnected: () => boolean;
   onCreated: (sessionId: string) => void;
+  /** Another tab has deleted a conversation. */
+  onDeleted: (sessionId: string) => void;
   onChange: () => void;
   onUnread: () => void;
 }
@@ -115,6 +118,7 @@ export class Visitor {
     if (!isSameUser) this.draft = new Draft();
     [this.account, this.#lastUser, this.outbox] = [account, account.id, this.#newOutbox(account, signal)];
     this.unread = new Unread(account, this.#screen.onUnread, signal);
+    onDeletion(account.id, this.#screen.onDeleted, signal);
     this.#screen.show(account.sessionId);
     for (const message of written) this.outbox.send({ ...message, sessionId: account.sessionId });
   }

@@ -1,0 +1,17 @@
+// Tells a user's other tabs of a deleted conversation. Nothing else would, if its session was only forgotten.
+const channel = new BroadcastChannel("belay-deletions");
+
+interface Deletion {
+  user: string;
+  sessionId: string;
+}
+
+export function announceDeletion(deletion: Deletion): void {
+  // oxlint-disable-next-line unicorn/require-post-message-target-origin -- A channel takes no origin.
+  channel.postMessage(deletion);
+}
+
+export function onDeletion(user: string, listener: (sessionId: string) => void, signal: AbortSignal): void {
+  const onMessage = ({ data }: MessageEvent<Deletion>): unknown => data.user === user && listener(data.sessionId);
+  channel.addEventListener("message", onMessage, { signal });
+}
