@@ -145,3 +145,36 @@ test("files that are on their way outlast a reload, and the browser asks before 
   await model.next();
   expect((await admin.listRuns()).runs).toMatchObject([{ input: [{ filename: "small.txt" }] }]);
 });
+
+/** Attaches a file, and returns a function that lets the widget finish reading it. */
+async function attachSlowly(page: Page) {
+  await page.evaluate(`{
+    const { readAsDataURL } = FileReader.prototype;
+    FileReader.prototype.readAsDataURL = function (file) {
+      window.finishReading = () =>
+        new Promise((done) => {
+          this.addEventListener("loadend", () => setTimeout(done));
+          readAsDataURL.call(this, file);
+        });
+    };
+  }`);
+  await choose(page, textFile("secret.txt", 5));
+  await eventually(() => page.evaluate("typeof finishReading")).toBe("function");
+  return () => page.evaluate("finishReading()");
+}
+
+test("a file that is read after signOut does not bring its draft back", async () => {
+  const { chat } = await site.openChat();
+  await chat.field.fill("A secret");
+  const finishReading = await attachSlowly(chat.page);
+  await chat.page.evaluate(`document.querySelector("belay-chat").signOut()`);
+  await finishReading();
+  expect(await chat.page.evaluate("JSON.stringify(localStorage)")).not.toContain("secret");
+});
+
+test("a file that was still being read is named after a reload", async () => {
+  const { chat } = await site.openChat();
+  await attachSlowly(chat.page);
+  await chat.page.reload();
+  await chat.page.getByRole("alert").getByText("secret.txt was not kept. Attach it again.").waitFor();
+});

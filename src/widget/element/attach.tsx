@@ -32,7 +32,7 @@ export function AttachButton({ draft, onChange }: AttachProps): VNode {
       onChange();
     });
     draft.reading = reading;
-    draft.update({ refusals: [], lostFiles: [] });
+    draft.update({ pending: [...draft.pending, ...files], refusals: [], lostFiles: [] });
     onChange();
   }
 
@@ -74,9 +74,12 @@ async function addFiles(draft: Draft, files: File[], { conversation, texts }: Se
     const used = new Blob([JSON.stringify([draft.text, draft.files])]).size + RESERVED_BYTES;
     // Base64 takes four characters for three bytes.
     await toPart(file, Math.max(0, (limit - used) * 0.75), texts).then(
-      (part) => draft.update({ files: [...draft.files, part] }),
+      (part) => draft.files.push(part),
       (error: Error) => draft.refusals.push(error.message),
     );
+    // A draft that is no longer on show may have been erased, or changed since.
+    if (conversation.visitor.draft !== draft) return;
+    draft.update({ pending: draft.pending.filter((other) => other !== file) });
   }
 }
 

@@ -12,7 +12,9 @@ interface Kept {
 export class Draft {
   /** Settles once the files that were last chosen are among `files`. */
   reading: Promise<void> | undefined;
-  /** Why some of those were not taken. */
+  /** Those of them that have yet to be read. */
+  pending: File[] = [];
+  /** Why some were not taken. */
   refusals: string[] = [];
   text = "";
   files: FilePart[] = [];
@@ -21,9 +23,9 @@ export class Draft {
   #store = new Store();
   #key = "";
 
-  update(change: Partial<Pick<Draft, "text" | "files" | "lostFiles" | "refusals">>): void {
-    const { text, files, lostFiles } = Object.assign(this, change);
-    const filenames = [...lostFiles, ...files.map(({ filename }) => filename)];
+  update(change: Partial<Pick<Draft, "text" | "files" | "pending" | "lostFiles" | "refusals">>): void {
+    const { text, files, pending, lostFiles } = Object.assign(this, change);
+    const filenames = [...lostFiles, ...files.map(({ filename }) => filename), ...pending.map(({ name }) => name)];
     if (text || filenames.length > 0) this.#store.set<Kept>(this.#key, { text, filenames });
     else this.#store.delete(this.#key);
   }
