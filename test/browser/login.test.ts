@@ -139,6 +139,14 @@ test("a draft outlasts a reload, and stays with its user when `credentials` chan
   await eventually(() => chat.field.inputValue()).toBe("Alice's draft");
 });
 
+/** Only the first request for these credentials is answered, so a check stays under way. */
+async function showUnchecked(chat: Chat, credentials: { sessionId: string; token: string; userId?: string }) {
+  const answer = JSON.stringify(credentials);
+  await onElement(chat, `let asked = 0; chat.credentials = () => (asked++ ? new Promise(() => {}) : ${answer})`);
+  await eventually(() => onElement(chat, "chat.client?.sessionId")).toBe(credentials.sessionId);
+  await chat.is("Online");
+}
+
 test.each([
   ["keeps the draft if it is the same owner's", "alice", "A draft"],
   ["drops the draft if it is another owner's", "bob", ""],
@@ -150,17 +158,27 @@ test.each([
   const second = await directory.createSession({ owner: nextOwner });
   async function show(sessionId: string, owner: string) {
     const { token } = await createToken({ url, apiKey: API_KEY }, { tenant, owner });
-    const credentials = JSON.stringify({ sessionId, token });
-    // Only the first request is answered, so a check stays under way.
-    await onElement(chat, `let asked = 0; chat.credentials = () => (asked++ ? new Promise(() => {}) : ${credentials})`);
-    await eventually(() => onElement(chat, "chat.client?.sessionId")).toBe(sessionId);
-    await chat.is("Online");
+    await showUnchecked(chat, { sessionId, token });
   }
   await show(first.id, "alice");
   await chat.field.fill("A draft");
   await returnTo(chat);
   await show(second.id, nextOwner);
   await show(first.id, "alice");
+  await eventually(() => chat.field.inputValue()).toBe(draft);
+});
+
+test.each([
+  ["keeps the draft if `userId` is the same", "alice", "A draft"],
+  ["drops the draft if `userId` is another", "bob", ""],
+])("with a token that names no owner, showing another conversation during a check %s", async (_, nextUser, draft) => {
+  const { chat } = await site.openChat();
+  const [first, second] = [site.fixture.session(), site.fixture.session()];
+  await showUnchecked(chat, { sessionId: first.sessionId, token: await first.token(), userId: "alice" });
+  await chat.field.fill("A draft");
+  await returnTo(chat);
+  await showUnchecked(chat, { sessionId: second.sessionId, token: await second.token(), userId: nextUser });
+  await showUnchecked(chat, { sessionId: first.sessionId, token: await first.token(), userId: "alice" });
   await eventually(() => chat.field.inputValue()).toBe(draft);
 });
 

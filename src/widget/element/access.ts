@@ -52,7 +52,7 @@ export async function signIn(
   });
   const id = userOf(latest);
   const store = storeFor(url, id);
-  forgetUnconfirmed(url, (user) => user === id || isSameOwner(user, latest));
+  forgetUnconfirmed(url, (user) => user === id || isSamePerson(user, latest));
 
   async function renew(): Promise<string> {
     try {
@@ -94,10 +94,10 @@ function userOf({ sessionId, token, userId }: Credentials): string {
   return JSON.stringify([sessionId, userId ?? sub, tenant, owner]);
 }
 
-/** Whether `user` is the same owner in any session. A subject alone does not tell, since many tokens have the default one. */
-function isSameOwner(user: string, credentials: Credentials): boolean {
+/** Whether `user` is the same person in any session. A subject alone does not tell, since many tokens have the default one. */
+function isSamePerson(user: string, credentials: Credentials): boolean {
   const [sessionId] = JSON.parse(user) as [string | undefined];
-  return !!claimsOf(credentials.token).owner && user === userOf({ ...credentials, sessionId });
+  return !!(credentials.userId || claimsOf(credentials.token).owner) && user === userOf({ ...credentials, sessionId });
 }
 
 /** A token that the app's own `authorize` reads may be no JWT. */
