@@ -374,3 +374,18 @@ test.each([
   await chat.page.reload();
   await chat.shows("A draft, finished");
 });
+
+test("a second chat on the page leaves a deleted conversation too, with its draft", async () => {
+  const { chat } = await openAsGuest();
+  (await (await ask(chat, "Old")).model.next()).end("Hi.");
+  await chat.button("Regenerate").waitFor();
+  await chat.page.evaluate(`document.body.append(document.createElement("belay-chat"))`);
+  await chat.log.nth(1).getByText("Hi.").waitFor();
+  await chat.field.last().fill("A draft");
+  await chat.button("Conversations").first().click();
+  await chat.button("Delete Old").click();
+  await chat.button("Delete").click();
+  await chat.page.locator("belay-chat").last().getByText("How can we help?").waitFor();
+  await chat.page.reload();
+  await eventually(() => chat.field.inputValue()).toBe("A draft");
+});

@@ -24,7 +24,7 @@ interface Screen {
   /** Whether the server has taken the account's token. */
   hasConnected: () => boolean;
   onCreated: (sessionId: string) => void;
-  /** Another tab has deleted a conversation. */
+  /** A conversation has been deleted, in this tab or another. */
   onDeleted: (sessionId: string) => void;
   onChange: () => void;
   onUnread: () => void;
