@@ -1,6 +1,7 @@
 // What the user does in a chat: sends, edits, answers and stops. Its follower brings in what the session does.
 import { Chat, type UIMessage } from "@ai-sdk/react";
 import { type ChatTransport, convertFileListToFileUIParts } from "ai";
+import { isAnswer } from "../client/chat-messages.ts";
 import { type ChatConnection, connectChat } from "../client/chat-transport.ts";
 import { type Client, createClient } from "../client/client.ts";
 import { BelayError, isTransient } from "../client/errors.ts";
@@ -33,6 +34,8 @@ export class LiveChat<Message extends UIMessage> {
   readonly #unsent = new Map<string, "sending" | "failed">();
   /** The calls that this chat has given an output. One that was refused is handed over again by the next resume. */
   readonly #answered = new Set<string>();
+  /** The answers that no request has carried yet, by their calls' ids. Each function sends one through the client. */
+  readonly #unsentAnswers = new Map<string, () => void>();
   /** The token that is in use, unless a function gave it. */
   #fixedToken: string | undefined;
   /** The sends and stops so far, which reach the session in order. */
@@ -133,6 +136,7 @@ export class LiveChat<Message extends UIMessage> {
     if (!part) return this.chat.addToolApprovalResponse(answer);
     const body = { decision: decisionOf(approved, reason), shownInput: approved ? (part.input as Json) : undefined };
     await this.#answer(
+      part.toolCallId,
       () => this.chat.addToolApprovalResponse(answer),
       () => this.client.decide(part.toolCallId, body),
     );
@@ -143,6 +147,7 @@ export class LiveChat<Message extends UIMessage> {
     const body = state === "output-error" ? { error: errorText } : { output: output as Json };
     this.#answered.add(toolCallId);
     await this.#answer(
+      toolCallId,
       () => this.chat.addToolOutput(answer),
       () => this.client.submitResult(toolCallId, body),
     );
@@ -152,10 +157,32 @@ export class LiveChat<Message extends UIMessage> {
    * The chat sends no answer while a reply streams, after one that was stopped or failed, or while another of its tools
    * has no output. The client then does.
    */
-  async #answer(addToChat: () => void | PromiseLike<void>, send: () => Promise<unknown>): Promise<void> {
-    const wasStreaming = isStreaming(this.chat);
+  async #answer(
+    callId: string,
+    addToChat: () => void | PromiseLike<void>,
+    send: () => Promise<unknown>,
+  ): Promise<void> {
+    let sent: Promise<void> | undefined;
+    this.#unsentAnswers.set(callId, () => {
+      this.#unsentAnswers.delete(callId);
+      sent = this.#sendAnswer(send);
+    });
     await addToChat();
-    if (!wasStreaming && isStreaming(this.chat)) return;
+    this.#unsentAnswers.get(callId)?.();
+    await sent;
+  }
+
+  /** The chat adds answers one by one, so a request may begin without some that were given before it. Those go first. */
+  #sendAnswersMissingFrom(messages: Message[]): void {
+    const parts = messages.flatMap((message) => message.parts);
+    for (const [callId, send] of this.#unsentAnswers) {
+      const isCarried = parts.some((part) => "toolCallId" in part && part.toolCallId === callId && isAnswer(part));
+      if (isCarried) this.#unsentAnswers.delete(callId);
+      else send();
+    }
+  }
+
+  async #sendAnswer(send: () => Promise<unknown>): Promise<void> {
     this.clearError();
     const sent = this.#requests.then(send);
     this.#requests = sent.catch(() => {});
@@ -200,6 +227,7 @@ export class LiveChat<Message extends UIMessage> {
     const last = request.messages.at(-1);
     const isNew = request.trigger === "submit-message" && request.messageId === undefined && last?.role === "user";
     if (isNew) this.#unsent.set(last.id, "sending");
+    this.#sendAnswersMissingFrom(isNew ? [] : request.messages);
     this.follower.isPaused = false;
     this.clearError();
     const reading = new AbortController();

@@ -142,6 +142,38 @@ test("a message in place of an answer closes the approval", async () => {
   await shows("user: Q1", "assistant: [output-error]", "user: Q2", "assistant: A2", "running");
 });
 
+test("two approvals that are given at once are both sent", async () => {
+  const { say, shows, page, model, handlers } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "refund" }, { call: "refund" });
+  await shows("user: Q1", "assistant: [approval-requested] [approval-requested]", "running");
+  await eventually(() => page.evaluate(() => chat.status)).toBe("ready");
+  await page.evaluate(() => {
+    for (const part of chat.messages[1]!.parts) {
+      if ("toolCallId" in part) void chat.addToolApprovalResponse({ id: part.approval!.id, approved: true });
+    }
+  });
+  for (const output of ["first", "second"]) (await handlers.next()).end({ output });
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: [output-available] [output-available] A1", "idle");
+});
+
+test("an approval reaches the session before a message that is sent straight after it", async () => {
+  const { say, shows, page, model, handlers } = await begin();
+  await say("Q1");
+  (await model.next()).end({ call: "refund" });
+  await shows("user: Q1", "assistant: [approval-requested]", "running");
+  await eventually(() => page.evaluate(() => chat.status)).toBe("ready");
+  await page.evaluate(async () => {
+    const part = chat.messages[1]!.parts.find((each) => "toolCallId" in each)!;
+    void chat.addToolApprovalResponse({ id: part.approval!.id, approved: true });
+    await chat.sendMessage({ text: "Q2" });
+  });
+  (await handlers.next()).end({ output: "paid" });
+  (await model.next()).end("A1");
+  await shows("user: Q1", "assistant: [output-available] <Q2> A1", "idle");
+});
+
 test("an approval that waits shows the input with which the user has replaced the model's", async () => {
   const { url, sessionId, token, admin, model, page: unused, openTab } = await begin();
   await unused.close();
