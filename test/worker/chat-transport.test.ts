@@ -1,4 +1,4 @@
-import type { ChatInit, UIMessage } from "ai";
+import { type ChatInit, isToolUIPart, lastAssistantMessageIsCompleteWithApprovalResponses, type UIMessage } from "ai";
 import { describe, expect, test } from "vitest";
 import { createChatTransport } from "../../src/client/index.ts";
 import { type SessionClient, manualTool, start, until } from "../support/index.ts";
@@ -63,6 +63,25 @@ describe("stop", () => {
     await stopped;
     expect(await outcomes(session)).toEqual(["running"]);
   });
+});
+
+test.each([
+  ["hasAnswers", {}, "approval-requested"],
+  [
+    "the AI SDK's condition",
+    { sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses },
+    "output-available",
+  ],
+])("the second of two approvals that are given at once, with %s", async (_name, init, second) => {
+  const refund = manualTool({ needsApproval: true, approver: "user", execute: () => "paid" });
+  const { session, model } = start({ tools: { refund } });
+  const { chat } = open(await session.withToken(), undefined, init);
+  const sent = chat.sendMessage({ text: "Hi" });
+  (await model.next()).call("refund", "refund");
+  await sent;
+  const calls = () => chat.parts.filter(isToolUIPart);
+  for (const { approval } of calls()) void chat.addToolApprovalResponse({ id: approval!.id, approved: true });
+  await chat.until(() => calls()[0]?.state === "output-available" && calls()[1]?.state === second);
 });
 
 describe("an approval that is shown", () => {
