@@ -149,6 +149,16 @@ describe.each([
     expect((await user.listRuns())[0]?.metadata).toEqual({ page: 1 });
   });
 
+  test("a file keeps its provider's options when its reply is regenerated after a reload", async () => {
+    const { chat, agree, open, user } = await begin();
+    const providerOptions = { anthropic: { citations: { enabled: true } } };
+    const files = [{ ...file, providerMetadata: providerOptions }];
+    await agree(chat, chat.sendMessage({ text: "Q1", files }), "Q1 A1");
+    const reloaded = await open();
+    await agree(reloaded, reloaded.regenerate(), "Q1 A2");
+    expect((await user.listRuns())[0]?.input[0]).toMatchObject({ providerOptions });
+  });
+
   test("a stale tab goes on from what it shows", async () => {
     const { chat, agree, ask, open, model } = await begin();
     await ask("Q1", "Q1 A1");

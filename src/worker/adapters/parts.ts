@@ -5,21 +5,22 @@ import type { Run } from "../../protocol/shapes/run.ts";
 
 export type ContentPart =
   | { type: "text"; text: string }
-  | { type: "file"; url: string; mediaType: string; filename?: string };
+  | { type: "file"; url: string; mediaType: string; filename?: string; providerMetadata?: object };
 
 export type MessagePart = Exclude<Message["content"], string>[number];
 type ResultPart = Extract<MessagePart, { type: "tool-result" }>;
 
-/** The text and files. */
+/** The text and files. A file keeps its provider's options, since a chat sends it back to edit or regenerate. */
 export function inputParts(content: RunInput | MessagePart[]): ContentPart[] {
   if (typeof content === "string") return [{ type: "text", text: content }];
   return content.flatMap((part): ContentPart | never[] => {
     if (part.type === "text") return { type: "text", text: part.text };
+    if (part.type !== "image" && part.type !== "file") return [];
+    const providerMetadata = "providerOptions" in part ? part.providerOptions : undefined;
+    const file = { type: "file", providerMetadata } as const;
     // Once it is stored, a file's data is always a link.
-    if (part.type === "image")
-      return { type: "file", url: part.image as string, mediaType: part.mediaType ?? "image/*" };
-    if (part.type !== "file") return [];
-    return { type: "file", url: part.data as string, mediaType: part.mediaType, filename: part.filename };
+    if (part.type === "image") return { ...file, url: part.image as string, mediaType: part.mediaType ?? "image/*" };
+    return { ...file, url: part.data as string, mediaType: part.mediaType, filename: part.filename };
   });
 }
 
