@@ -1,5 +1,6 @@
 import type { Message } from "@ag-ui/client";
 import { describe, expect, test } from "vitest";
+import type { RunInput } from "../../src/protocol/shapes/input.ts";
 import { manualTask, manualTool, start, until } from "../support/index.ts";
 import { connect, refundTool, user } from "./ag-ui.ts";
 import { story } from "./chat.ts";
@@ -343,18 +344,18 @@ describe("the branch", () => {
     expect(await run()).toMatchObject({ result: { text: "A4" } });
   });
 
-  async function steered() {
+  async function steered(input: RunInput = "Q4") {
     const begun = await begin({ tools: { refund: refundTool() } });
     const { say, model, visitor, agent, run } = begun;
     const paused = say("Q3");
     (await model.next()).text("A3").call("refund");
     await paused;
-    await visitor.send("Q4", { ifBusy: "steer" });
+    const { id } = await visitor.send(input, { ifBusy: "steer" });
     const interruptId = agent.pendingInterrupts[0]!.id;
     const finished = run({ resume: [{ interruptId, status: "resolved", payload: { approved: true } }] });
     (await model.next()).say("A4");
     await finished;
-    return { ...begun, count: agent.messages.findIndex(({ content }) => content === "Q4") + 1 };
+    return { ...begun, count: agent.messages.findIndex((each) => each.id === id) + 1 };
   }
 
   test.each(["edited", "regenerated"])("gets a turn for a steering message that is %s", async (what) => {
@@ -367,6 +368,22 @@ describe("the branch", () => {
     await asked;
     for (const tab of [{ run }, await reload()]) expect(await tab.run()).toMatchObject({ result: { text: "A5" } });
     expect(await session.listRuns()).toHaveLength(5);
+  });
+
+  test("gets a turn for a steering message in which only the file is changed", async () => {
+    const { agent, run, cut, count, model } = await steered([
+      { type: "file", data: btoa("Old file"), mediaType: "text/plain", filename: "a.txt" },
+      { type: "text", text: "Q4" },
+    ]);
+    expect(await cut(count)).toMatchObject({ result: { text: "A4" } });
+    const content = [
+      { type: "document", source: { type: "data", value: btoa("New file"), mimeType: "text/plain" } },
+      { type: "text", text: "Q4" },
+    ];
+    agent.setMessages(agent.messages.slice(0, count).with(-1, { ...agent.messages[count - 1], content } as Message));
+    const asked = run();
+    expect((await model.next()).say("A5").json).toContain(btoa("New file"));
+    expect(await asked).toMatchObject({ result: { text: "A5" } });
   });
 
   test("ignores new text in a whole list, in a message with no reply of its own or beside a new message", async () => {

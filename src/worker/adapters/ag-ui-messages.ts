@@ -32,6 +32,14 @@ export function endsInput(message: AgUiMessage, input: Parameters<typeof inputPa
   return parts.length ? parts.some((_, index) => textOf(parts.slice(index)) === text) : !text;
 }
 
+/** Whether a message that the session sent to the client still has the files of its stored input, and no others. */
+export function hasFilesOf({ content }: AgUiMessage, input: Parameters<typeof inputParts>[0]): boolean {
+  const shown = Array.isArray(content) ? content.flatMap(({ source }) => source?.value ?? []) : [];
+  const links = inputParts(input).flatMap((part) => (part.type === "file" ? part.url : []));
+  // A front end may have put an origin before a link.
+  return shown.length === links.length && links.every((link, index) => shown[index]?.endsWith(link));
+}
+
 export function userMessage(id: string, input: Parameters<typeof inputParts>[0], metadata?: unknown): AgUiMessage {
   const parts = inputParts(input).map((part) => {
     if (part.type === "text") return part;

@@ -8,7 +8,7 @@ import { Id } from "../../protocol/shapes/basics.ts";
 import type { AgentResult } from "../../protocol/shapes/result.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
 import type { SessionRequest } from "../session-request.ts";
-import { endsInput, runIdOf } from "./ag-ui-messages.ts";
+import { endsInput, hasFilesOf, runIdOf } from "./ag-ui-messages.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import { type ChatSession, findRun, isOnBranch, searchBranch } from "./branch.ts";
 import { checkMessage, send, type UserMessage } from "./turn.ts";
@@ -53,7 +53,8 @@ export async function planTurn(request: SessionRequest, session: ChatSession, as
   const ownReply = messages.findLast((each) => isReplyTo(last.id, each));
   const known = await findRun(request, last.id);
   // A steering message is answered by the run that it joined, unless the client asks for a new version of it.
-  const asksAnew = known && last === messages.at(-1) && (asked.regenerate || !endsInput(last, known.input));
+  const isEdited = known && !(endsInput(last, known.input) && hasFilesOf(last, known.input));
+  const asksAnew = last === messages.at(-1) && (asked.regenerate || isEdited);
   const runId = (ownReply && runIdOf(ownReply)) ?? (asksAnew ? undefined : known?.result?.joined?.runId);
   const isAnswered = messages.slice(index).some((each) => each.role === "assistant" && runIdOf(each) === undefined);
   if (runId !== undefined || isAnswered) {
