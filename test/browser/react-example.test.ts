@@ -97,6 +97,22 @@ test("conversations go on side by side, and are found, renamed and deleted in an
   await page.getByText("Hello").waitFor({ state: "detached" });
 });
 
+test("an edit that is refused comes back into the field", async () => {
+  const { page, begin, button, field, say, shows } = await openTab(await newProfile(browser));
+  await begin("Hello");
+  await button("Regenerate").waitFor();
+  const json = { error: { code: "refused", message: "Not now." } };
+  await page.route("**/chat", (route) => route.fulfill({ status: 422, json }), { times: 1 });
+  await button("Edit").click();
+  await say("Refund my kettle");
+  await page.getByRole("alert").waitFor();
+  await shows("Hello");
+  expect(await field.inputValue()).toBe("Refund my kettle");
+  await button("Save").click();
+  await button("Approve").waitFor();
+  expect(await field.inputValue()).toBe("");
+});
+
 test("on a dark phone, another customer sees nothing of the first, and a lost connection shows", async () => {
   const first = await openTab(await newProfile(browser));
   await first.begin("Hello");

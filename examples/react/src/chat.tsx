@@ -1,5 +1,5 @@
 import { useBelayChat } from "belay-agents/react";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { connection, type Message } from "./belay.ts";
 import { Part, textOf } from "./part.tsx";
 
@@ -10,7 +10,8 @@ interface Props {
 }
 
 export function Chat({ sessionId, draft, setDraft }: Props) {
-  const chat = useBelayChat<Message>({ ...connection, sessionId });
+  const chat = useBelayChat<Message>({ ...connection, sessionId, onError: reopenEdit });
+  const editUnderWay = useRef<{ id: string; text: string }>(undefined);
   const [editedId, setEditedId] = useState<string>();
   const [editedText, setEditedText] = useState("");
   const [text, setText] = editedId ? [editedText, setEditedText] : [draft, setDraft];
@@ -20,9 +21,19 @@ export function Chat({ sessionId, draft, setDraft }: Props) {
     setEditedText(message ? textOf(message.parts) : "");
   }
 
+  // When an edit fails, the chat brings the old message back, so the new text would be lost.
+  function reopenEdit() {
+    if (!editUnderWay.current) return;
+    setEditedId(editUnderWay.current.id);
+    setEditedText(editUnderWay.current.text);
+  }
+
   function send() {
     if (!text.trim()) return;
-    void chat.sendMessage({ text, messageId: editedId });
+    const sent = (editUnderWay.current = editedId ? { id: editedId, text } : undefined);
+    void chat.sendMessage({ text, messageId: editedId }).finally(() => {
+      if (editUnderWay.current === sent) editUnderWay.current = undefined;
+    });
     setText("");
     edit(undefined);
   }
