@@ -120,13 +120,14 @@ export class LiveChat<Message extends UIMessage> {
   };
 
   readonly regenerate: Chat<Message>["regenerate"] = async (options) => {
-    const message = this.chat.messages.findLast(({ id }) => id === (options?.messageId ?? id));
+    const { messageId: askedId, ...request } = options ?? {};
+    const message = this.chat.messages.findLast(({ id }) => id === (askedId ?? id));
     const failed = this.chat.messages.filter(({ id }) => this.#unsent.get(id) === "failed");
     // A message that failed has no version to replace. It is sent again, with the others that its send would drop.
-    if (message && failed.includes(message)) await Promise.all(failed.map((each) => this.sendMessage(each, options)));
+    if (message && failed.includes(message)) await Promise.all(failed.map((each) => this.sendMessage(each, request)));
     else if (await this.#makeWay()) {
-      const messageId = options?.messageId && shownIdOf(this.chat.messages, options.messageId);
-      await this.chat.regenerate({ ...options, messageId }).catch((error: unknown) => this.#fail(error));
+      const messageId = askedId && shownIdOf(this.chat.messages, askedId);
+      await this.chat.regenerate({ ...request, messageId }).catch((error: unknown) => this.#fail(error));
     }
   };
 

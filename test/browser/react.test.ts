@@ -438,6 +438,18 @@ test("regenerate sends every message that could not be sent", async () => {
   expect(await results()).toEqual(["completed", "completed"]);
 });
 
+test("messages that could not be sent all stay when regenerate names one of them and fails too", async () => {
+  const { openTab, profile } = await begin();
+  const { shows, page } = await openTab({ retries: 0 });
+  await shows("idle");
+  await profile.setOffline(true);
+  await page.evaluate(() => Promise.all(["Q1", "Q2"].map((text) => chat.sendMessage({ text }))));
+  await shows("user: Q1", "user: Q2", "idle");
+  await page.evaluate(() => chat.regenerate({ messageId: chat.messages[1]!.id }));
+  await profile.setOffline(false);
+  await shows("user: Q1", "user: Q2", "idle");
+});
+
 test("older pages stay as the conversation grows, and another session starts clean", async () => {
   const { openTab, admin } = await begin();
   const append = (...texts: string[]) =>
