@@ -149,6 +149,16 @@ describe.each([
     expect((await user.listRuns())[0]?.metadata).toEqual({ page: 1 });
   });
 
+  test("an edit of the last message that changes only its metadata is no repeat", async () => {
+    const { chat, agree, model, user } = await begin();
+    await agree(chat, chat.sendMessage({ text: "Q1", metadata: { model: "small" } }), "Q1 A1");
+    const edited = { text: "Q1", metadata: { model: "large" }, messageId: chat.messages[0]!.id };
+    await agree(chat, chat.sendMessage(edited), "Q1 A2");
+    expect((await user.listRuns())[0]?.metadata).toEqual({ model: "large" });
+    await chat.sendMessage(edited);
+    expect([story(chat.messages), model.requests.length]).toEqual(["Q1 A2", 2]);
+  });
+
   test("a file keeps its provider's options when its reply is regenerated after a reload", async () => {
     const { chat, agree, open, user } = await begin();
     const providerOptions = { anthropic: { citations: { enabled: true } } };

@@ -5,6 +5,7 @@ import { entryIdOf, REPLY_SUFFIX } from "../../protocol/chat-ids.ts";
 import { SendBody } from "../../protocol/commands.ts";
 import { validate } from "../../protocol/validate.ts";
 import { Refusal } from "../../protocol/errors.ts";
+import { sameJson } from "../../protocol/json.ts";
 import { Id } from "../../protocol/shapes/basics.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
 import { numberIn, pageIn } from "../query.ts";
@@ -92,7 +93,8 @@ async function runFor(request: SessionRequest, message: UserMessage, body: ChatB
   if (!replaces) return sendAfterShown(request, message);
 
   const latest = await latestVersion(request, session, message.id);
-  const mayRepeat = latest && (!regenerates || latest.status === "queued");
+  const keepsMetadata = message.metadata === undefined || sameJson(message.metadata, latest?.metadata);
+  const mayRepeat = latest && keepsMetadata && (!regenerates || latest.status === "queued");
   if (mayRepeat && (await isUnchanged(request, message, latest))) return latest;
   return sendVersion(request, message, body.versionKey);
 }
