@@ -386,6 +386,39 @@ describe("the branch", () => {
     expect(await asked).toMatchObject({ result: { text: "A5" } });
   });
 
+  const details = { filename: "a.txt", providerOptions: { anthropic: { citations: { enabled: true } } } };
+  const withFile: RunInput = [{ type: "file", data: btoa("File"), mediaType: "text/plain", ...details }];
+
+  test("keeps the name and options of a file from another client, each time its reply is regenerated", async () => {
+    const { visitor, model, reload, cut, session } = await begin();
+    const sent = await visitor.send(withFile);
+    (await model.next()).say("A3");
+    await visitor.result(sent);
+    const tab = await reload();
+    for (const text of ["A4", "A5"]) {
+      const asked = cut(5, undefined, tab);
+      (await model.next()).say(text);
+      await asked;
+      expect((await session.listRuns())[0]).toMatchObject({ input: [details], result: { text } });
+    }
+  });
+
+  test("stays as it is when a client resumes another's message with a named file, before the first word", async () => {
+    const { visitor, model, reload, session } = await begin();
+    const { id } = await visitor.send(withFile);
+    const reply = await model.next();
+    const loading = connect(visitor);
+    const loaded = loading.run();
+    await until(() => loading.agent.messages.length);
+    const resuming = connect(visitor, loading.agent.messages);
+    const resumed = resuming.run();
+    await until(() => resuming.events.length);
+    expect((await session.listRuns())[0]?.id).toBe(id);
+    reply.say("A3");
+    await Promise.all([loaded, resumed]);
+    expect(resuming.lines()).toEqual((await reload()).lines());
+  });
+
   test("ignores new text in a whole list, in a message with no reply of its own or beside a new message", async () => {
     const { agent, run, say, agree, model, session } = await steered();
     const edit = (from: string) =>

@@ -11,6 +11,7 @@ import type { SessionRequest } from "../session-request.ts";
 import { endsInput, hasFilesOf, runIdOf } from "./ag-ui-messages.ts";
 import type { AgUiMessage } from "./ag-ui-schemas.ts";
 import { type ChatSession, findRun, isOnBranch, searchBranch } from "./branch.ts";
+import { type ContentPart, inputParts } from "./parts.ts";
 import { checkMessage, send, type UserMessage } from "./turn.ts";
 import { isRepeat, isUnchanged, latestVersion, onShownBranch, sendVersion } from "./versions.ts";
 
@@ -153,7 +154,9 @@ async function messageAt(
     }
   }
   const { id, metadata } = joined.at(-1)!;
-  const contents = joined.map(contentOf);
+  const stored = joined.some(({ content }) => Array.isArray(content)) ? await findRun(request, id) : undefined;
+  const storedFiles = inputParts(stored?.input ?? []).filter((part) => part.type === "file");
+  const contents = joined.map((message) => contentOf(message, storedFiles));
   const input =
     contents.length === 1
       ? contents[0]
@@ -162,11 +165,14 @@ async function messageAt(
   return checkMessage(request, { id, input, requestId, ...(hasBranches && { metadata, shownRunId }) });
 }
 
-function contentOf({ content }: AgUiMessage): unknown {
+/** A client is sent no file's name or provider options, so a file that it sends back takes them from the stored one. */
+function contentOf({ content }: AgUiMessage, storedFiles: (ContentPart & { type: "file" })[]): unknown {
   if (!Array.isArray(content)) return content;
   return content.map(({ type, text, source }) => {
     if (type === "text") return { type, text };
     const fallbackType = type === "document" ? "application/octet-stream" : `${type}/*`;
-    return { type: "file", data: source?.value, mediaType: source?.mimeType ?? fallbackType };
+    const file = { type: "file", data: source?.value, mediaType: source?.mimeType ?? fallbackType };
+    const stored = storedFiles.find(({ url }) => source?.value.endsWith(url));
+    return stored ? { ...file, filename: stored.filename, providerOptions: stored.providerMetadata } : file;
   });
 }
