@@ -11,7 +11,7 @@ export interface Credentials {
   sessionId?: string;
   /** A session's token, or an owner's. */
   token: string;
-  /** Tells one user from another. Needed only for an owner's token that the app's own `authorize` reads. */
+  /** Tells one user from another where the token does not, such as an owner's token that the app's own `authorize` reads. */
   userId?: string;
 }
 
