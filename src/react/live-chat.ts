@@ -31,7 +31,7 @@ export class LiveChat<Message extends UIMessage> {
 
   readonly #connection: ChatConnection;
   /** The user's new messages that the session has not taken. One that failed stays until the next is sent. */
-  readonly #unsent = new Map<string, "sending" | "failed">();
+  readonly #unsent = new Map<string, "sending" | "failed" | "edited">();
   /** The calls that this chat has given an output. One that was refused is handed over again by the next resume. */
   readonly #answered = new Set<string>();
   /** The answers that no request has carried yet, by their calls' ids. Each function sends one through the client. */
@@ -93,6 +93,7 @@ export class LiveChat<Message extends UIMessage> {
     if (message.messageId !== undefined) {
       if (!(await this.#makeWay())) return;
       const edit = { ...message, messageId: shownIdOf(this.chat.messages, message.messageId) };
+      if (this.#unsent.get(edit.messageId) === "failed") this.#unsent.set(edit.messageId, "edited");
       return this.chat.sendMessage(edit, options).catch((error: unknown) => this.#fail(error));
     }
 
@@ -227,7 +228,9 @@ export class LiveChat<Message extends UIMessage> {
   async #submit({ abortSignal, ...request }: SendRequest<Message>): Promise<ReadableStream<never>> {
     const last = request.messages.at(-1);
     const isNew = request.trigger === "submit-message" && request.messageId === undefined && last?.role === "user";
-    if (isNew) this.#unsent.set(last.id, "sending");
+    // A request with answers may also name a failed message, so only an edit counts as sending that again.
+    const isUnsent = isNew || (!!last && this.#unsent.get(last.id) === "edited");
+    if (isUnsent) this.#unsent.set(last.id, "sending");
     this.#sendAnswersMissingFrom(isNew ? [] : request.messages);
     this.follower.isPaused = false;
     this.clearError();
@@ -237,12 +240,12 @@ export class LiveChat<Message extends UIMessage> {
       const sent = this.#connection.send({ ...request, abortSignal: reading.signal }, this.#requests);
       this.#requests = sent.catch(() => {});
       const stream = await sent;
-      if (isNew) this.#unsent.delete(last.id);
+      if (isUnsent) this.#unsent.delete(last.id);
       if (abortSignal?.aborted) reading.abort();
       abortSignal?.addEventListener("abort", () => reading.abort());
       return stream;
     } catch (error) {
-      if (isNew) this.#unsent.set(last.id, "failed");
+      if (isUnsent) this.#unsent.set(last.id, "failed");
       this.#forgetOutputsIfLost(error);
       // The chat forgets its own error at the next resume.
       this.state.update({ error: asError(error) });

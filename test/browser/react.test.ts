@@ -450,6 +450,24 @@ test("messages that could not be sent all stay when regenerate names one of them
   await shows("user: Q1", "user: Q2", "idle");
 });
 
+test("a message that could not be sent, and was then edited, stays when another is sent during its reply", async () => {
+  const { openTab, profile, model } = await begin();
+  const { say, shows, page, error } = await openTab({ retries: 0, ifBusy: "queue" });
+  await shows("idle");
+  await profile.setOffline(true);
+  await say("Q1");
+  await eventually(error).toContain("Could not reach");
+  await profile.setOffline(false);
+  await page.evaluate(() => void chat.sendMessage({ text: "Q2", messageId: chat.messages[0]!.id }));
+  const reply = (await model.next()).write("A2");
+  await shows("user: Q2", "assistant: A2", "running");
+  await say("Q3");
+  await shows("user: Q2", "assistant: A2", "user: Q3", "running");
+  reply.end("");
+  (await model.next()).end("A3");
+  await shows("user: Q2", "assistant: A2", "user: Q3", "assistant: A3", "idle");
+});
+
 test("older pages stay as the conversation grows, and another session starts clean", async () => {
   const { openTab, admin } = await begin();
   const append = (...texts: string[]) =>
