@@ -18,6 +18,7 @@ import type { World } from "./world.ts";
 
 const MAX_CANCELS = 10;
 const MAX_LOOK_UPS = 10;
+const PAGE_SIZE = 100;
 
 export async function audit(world: World, viewer: Viewer) {
   for (const object of world.objects.values()) checkQuiet(object);
@@ -45,11 +46,20 @@ export async function audit(world: World, viewer: Viewer) {
     }
   }
   if (!viewer.isConnected && (viewer.runs.length || !world.random.below(4))) await viewer.connect();
-  await command(world, "listRuns", { limit: 100 }, { answered: ({ runs }) => checkRuns(world, viewer, runs) });
+  checkRuns(world, viewer, await allRuns(world));
   if (world.setup.writes) await auditHistory(world);
   world.root.monitor.screening.audit(world.root);
   if (world.setup.files) await checkDownloads(world);
   checkQuiet(world.root);
+}
+
+async function allRuns(world: World) {
+  const all: Run[] = [];
+  for (let page = 0; all.length === page * PAGE_SIZE; page++) {
+    const query = { limit: PAGE_SIZE, before: all.at(-1)?.id };
+    await command(world, "listRuns", query, { answered: ({ runs }) => all.push(...runs) });
+  }
+  return all;
 }
 
 async function checkReplay(object: SimObject) {
