@@ -108,6 +108,26 @@ describe.each([
     await agree(chat, edited, "Q1 Q3 A1");
   });
 
+  test.each([
+    ["queued", "Q1 Q4 A1"],
+    ["active", "Q4 A1"],
+  ])("an edit of the %s message never runs if it is edited again in the queue", async (messageId, expected) => {
+    const { user, model, open, agree } = await begin();
+    await user.send("Q1", { runId: "active" });
+    if (messageId === "queued") await user.send("Q2", { runId: "queued" });
+    const first = await model.next();
+    const chat = await open();
+    const withdrawn = chat.sendMessage({ text: "Q3", messageId });
+    await chat.until(() => chat.lastMessage?.role === "assistant");
+    await chat.stop();
+    await withdrawn;
+    const edited = chat.sendMessage({ text: "Q4", messageId });
+    await until(async () => story((await user.listRuns())[0]?.input) === "Q4");
+    expect((await user.getSession()).queue.map(({ input }) => story(input))).toEqual(["Q4"]);
+    first.finish();
+    await agree(chat, edited, expected);
+  });
+
   test("a steering message is drawn where it joined, gets no reply of its own, and can be edited", async () => {
     const { chat, model, user, agree, open } = await begin({ tools: { find: manualTool({ execute: () => 1 }) } });
     const sent = chat.sendMessage({ text: "Q1" });

@@ -1,6 +1,6 @@
 // Editing and regenerating. A chat client cuts its own messages first, and the session's branch has to follow.
 import { hasScope } from "../../access/grant.ts";
-import { versionIdOf } from "../../protocol/chat-ids.ts";
+import { baseIdOf, versionIdOf } from "../../protocol/chat-ids.ts";
 import { Refusal } from "../../protocol/errors.ts";
 import { sameJson } from "../../protocol/json.ts";
 import type { Run } from "../../protocol/shapes/run.ts";
@@ -44,6 +44,12 @@ export async function sendVersion(request: SessionRequest, message: UserMessage,
   const sent = key === undefined ? undefined : await findRun(request, runId);
   if (sent) return send(request, message, { runId, replaces: sent.replaces });
 
+  // A chat keeps a message's first id, so that id also stands for an earlier edit that is still queued.
+  const { queue } = await request.call("getSession", {});
+  for (const queued of queue) {
+    if (queued.id !== runId && baseIdOf(queued.id) === baseIdOf(message.id)) await stopQueued(request, queued);
+  }
+
   // A steering message joins a run, so it cannot start beside one.
   const version = { ...message, ifBusy: message.ifBusy === "steer" ? undefined : message.ifBusy };
   const replacing = await send(request, version, { runId, replaces: message.id }).catch(ignoring("not_found"));
@@ -52,18 +58,28 @@ export async function sendVersion(request: SessionRequest, message: UserMessage,
   const run = await findRun(request, message.id);
   // The session never took the message, perhaps because `onInput` refused it.
   if (!run) return sendAfterShown(request, message).catch(refuseAsNotFound);
-  if (run.callerId !== request.grant.caller.id && !hasScope(request.grant, "operate")) {
-    throw new Refusal("forbidden", "Replacing another caller's message needs the operate scope.");
-  }
   if (run.status === "queued") {
-    await request.call("abort", { runId: run.id, reason: "The message was edited." });
+    // It has arrived since the queue was read.
+    await stopQueued(request, run);
     return sendVersion(request, message, key);
   }
+  refuseIfAnothers(request, run);
   // The run is no entry, so its version takes the place of what the chat had below it.
   return onShownBranch(request, { ...message, id: runId }, async () => {
     const next = (await entriesAfter(request, run)).find((entry) => entry.run ?? entry.message.role === "user");
     return send(request, version, { runId, replaces: next?.id });
   });
+}
+
+async function stopQueued(request: SessionRequest, run: Run): Promise<void> {
+  refuseIfAnothers(request, run);
+  await request.call("abort", { runId: run.id, reason: "The message was edited." });
+}
+
+function refuseIfAnothers({ grant }: SessionRequest, { callerId }: Run): void {
+  if (callerId !== grant.caller.id && !hasScope(grant, "operate")) {
+    throw new Refusal("forbidden", "Replacing another caller's message needs the operate scope.");
+  }
 }
 
 function refuseAsNotFound(error: unknown): never {
