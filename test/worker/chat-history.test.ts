@@ -265,6 +265,19 @@ describe("a request", () => {
     expect(await session.listRuns()).toHaveLength(2);
   });
 
+  test("that regenerates a message which the session never took sends it, and one retry asks again", async () => {
+    const { session, model } = start();
+    const body = { trigger: "regenerate-message", versionKey: "k", messages: [said("m", "Q1")] };
+    const post = async () => (await session.request("POST", "/chat", body)).text();
+    for (const text of ["A1", "A2"]) {
+      const answered = post();
+      (await model.next()).say(text);
+      await answered;
+    }
+    expect(await post()).toContain("A2");
+    expect(story(await reload(session))).toBe("Q1 A2");
+  });
+
   test("that regenerates is retried by Belay's transport, and a stop can overtake it", async () => {
     const { session, model } = start();
     await session.send("Q1");
