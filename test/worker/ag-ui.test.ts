@@ -403,6 +403,25 @@ describe("the branch", () => {
     }
   });
 
+  test.each([
+    [{ page: 1 }, { page: 1 }],
+    ["page 1", undefined],
+    [[1], undefined],
+  ])("keeps another client's metadata in a new version only if it is an object: %j", async (metadata, kept) => {
+    const { visitor, model, reload, cut, session } = await begin();
+    const sent = await visitor.send("Q3", { metadata });
+    (await model.next()).say("A3");
+    await visitor.result(sent);
+    const tab = await reload();
+    for (const text of [undefined, "Q4"]) {
+      const asked = cut(5, text, tab);
+      (await model.next()).say("A4");
+      await asked;
+      const runs = await session.listRuns();
+      expect([runs[0]?.metadata, runs.find(({ id }) => id === sent.id)?.metadata]).toEqual([kept, metadata]);
+    }
+  });
+
   test("stays as it is when a client resumes another's message with a named file, before the first word", async () => {
     const { visitor, model, reload, session } = await begin();
     const { id } = await visitor.send(withFile);
