@@ -108,6 +108,22 @@ describe.each([
     await agree(chat, edited, "Q1 Q3 A1");
   });
 
+  test("an edit of a queued message goes behind the messages that were queued after it", async () => {
+    const { user, model, open } = await begin();
+    await user.send("Q1");
+    await user.send("Q2", { runId: "queued" });
+    await user.send("Q3");
+    const first = await model.next();
+    const chat = await open();
+    const edited = chat.sendMessage({ text: "Q4", messageId: "queued" });
+    await chat.until(() => chat.lastMessage?.role === "assistant");
+    first.finish();
+    (await model.next()).say("A3");
+    expect(story((await model.next()).say("A4").prompt)).toBe("Q1 Q3 A3 Q4");
+    await edited;
+    expect([story(chat.messages), story(await reload(user))]).toEqual(["Q1 Q4 A4", "Q1 Q3 A3 Q4 A4"]);
+  });
+
   test.each([
     ["queued", "Q1 Q4 A1"],
     ["active", "Q4 A1"],
