@@ -66,8 +66,10 @@ export class SimDirectory extends Host<Awake> {
       this.record(() => this.fleet.member(report.id)?.reportTaken(this, report, this.stamps.get(report)!));
       return take(body, home);
     };
+    // An answer goes to the instance that asked, so this one must be in place before it sends anything.
+    this.runtime = { tenant, depth };
     tenant.pusher.reconcile();
-    return { tenant, depth };
+    return this.runtime;
   }
 
   protected alarmRang({ tenant, depth }: Awake) {
