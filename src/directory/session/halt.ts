@@ -26,8 +26,8 @@ export function runsToStop(state: State, halt: Halt, spokeAt = Infinity, reportS
   const { head } = state;
   const { active } = head;
   const isNewer = ({ seq }: RunRecord): boolean =>
-    reportSeq === undefined ? timeOf(state, seq) > spokeAt : seq > reportSeq;
-  const hasBegun = active && (active.step.kind !== "prepare" || hasAsked(active));
+    reportSeq === undefined ? timeOf(state, seq) > spokeAt : seq > reportSeq && timeOf(state, seq) >= halt.at;
+  const hasBegun = active && (active.step.kind !== "prepare" || wasCharged(state, active));
   const unended = [active?.id, ...queuedRunIds(head)].flatMap((id) => findRun(state, id) ?? []);
   return unended.filter((run) => covers(state, halt, run.id) && (!isNewer(run) || (hasBegun && run.id === active.id)));
 }

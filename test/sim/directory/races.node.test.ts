@@ -7,6 +7,7 @@ import type { Pending, Simulation } from "../simulation.ts";
 import type { Setup, World } from "../world.ts";
 import { eraseOwner, halt, lift, setOwner } from "./commands.ts";
 import { Fleet } from "./fleet.ts";
+import { isReporting } from "./link.ts";
 import type { Member } from "./member.ts";
 import type { SimDirectory } from "./object.ts";
 import { fleetScenario } from "./scenario.ts";
@@ -95,6 +96,21 @@ test("a receipt lists a run whose request was refused while the halt was on its 
     expect(world.runs[0]!.result?.stopReason).toBe("error");
     await push();
     await until(world, () => !directory.pendingSessions);
+    expect(directory.stored.getReceipt({}).runs).toEqual([{ sessionId: "s1", runId: "r1" }]);
+  });
+});
+
+test("a receipt lists an older run, though the session hears of the halt in the answer to a report from before it", async () => {
+  await scripted({}, async (world, directory, member) => {
+    await setOwner(member, { tenant: "default", owner: "ann" });
+    const report = hold(world);
+    await send(world, "r1");
+    const reservation = hold(world);
+    await halt(directory);
+    await report();
+    await hold(world)();
+    await reservation();
+    await until(world, () => world.runs[0]!.result && !isReporting(world.root));
     expect(directory.stored.getReceipt({}).runs).toEqual([{ sessionId: "s1", runId: "r1" }]);
   });
 });
