@@ -104,6 +104,7 @@ export async function sendLastRun(world: World) {
   world.setup.callsFor = () => [];
   await removeRecurring(world);
   await endHandoff(world);
-  for (let steps = 0; steps < 200 && (await world.sim.step()); steps++);
+  // A call that settled after this run would read differently in an export. Many failing cancels take hundreds of steps.
+  for (let steps = 0; steps < 1000 && (await world.sim.step()); steps++);
   await send(world, LAST_RUN);
 }
