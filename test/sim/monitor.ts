@@ -65,6 +65,7 @@ export class Monitor {
   /** What `setContext` last stored. A sub-agent keeps the context that it began with, so it has none here. */
   context?: string;
   #seq = 0;
+  #alarmAtCrash?: number;
 
   constructor(object: SimObject) {
     this.object = object;
@@ -142,6 +143,7 @@ export class Monitor {
 
   crashed() {
     this.crashes++;
+    this.#alarmAtCrash = this.object.disk.alarm;
     this.work.crashed();
     this.screening.crashed();
     if (this.active) this.active.crashed = true;
@@ -235,6 +237,8 @@ export class Monitor {
     if (onEvent || settleUsage || retention || slowHooks || tools.includes("subAgent")) return true;
     if (this.active || !runtime || runtime.engine.inFlight.size) return true;
     if (this.timetable.entries.size) return true;
+    // A send that waits for `onInput` wakes the object and decides nothing, so the alarm of the work that was cut stays.
+    if (world.setup.onInput && this.object.disk.alarm === this.#alarmAtCrash) return true;
     return [...world.calls.values()].some(({ view, undo }) => view.settlement ?? view.background ?? undo);
   }
 
