@@ -63,6 +63,11 @@ export function ofNotes(segments: MeasuredSegment[]): Repair[] {
   ];
 }
 
+/** Without all the text that is new to the provider, for when more than one piece of it is refused. */
+export function allNew(segments: MeasuredSegment[]): Repair {
+  return combine(...[unread, ofSettlements, ofNotes].flatMap((marks) => marks(segments).slice(-1)));
+}
+
 /** Without what the model itself wrote last: an earlier run's answer, or the part of one that was cut. */
 export function ofLastReply(segments: MeasuredSegment[]): Repair[] {
   const replies = sinceLastReply(segments).filter((segment) => segment.hasReply || segment.hasPartial);

@@ -29,7 +29,10 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
   const { window, segments, kind } = prompt;
   if (kind === "server_error") return afterServerErrors(segments);
   const distinct = (repairs: Repair[]): Repair[] => withDistinctEffects(repairs, window, segments);
-  const repairs = distinct(candidates(prompt)).slice(0, MAX_REPAIRS);
+  const all = distinct(candidates(prompt));
+  // The narrow repairs of text can fill the list, and must not crowd out the one that covers them all.
+  const ordered = all.length > MAX_REPAIRS ? distinct(all.toSpliced(MAX_REPAIRS - 1, 0, text.allNew(segments))) : all;
+  const repairs = ordered.slice(0, MAX_REPAIRS);
   if (kind === "not_found") return repairs;
   if (refusedRunsBefore(segments)) return distinct([...repairs, ...lastResorts(segments)]);
 
@@ -60,7 +63,7 @@ function withDistinctEffects(repairs: Repair[], window: Window, segments: Measur
 function candidates(prompt: RefusedPrompt): Repair[] {
   const { segments, kind } = prompt;
   const refusedText = text.ofRefusedRuns(segments);
-  const otherText = [text.unread, text.ofSettlements, text.ofNotes].flatMap((marks) => marks(segments));
+  const otherText = [text.unread, text.ofSettlements, text.ofNotes, text.allNew].flatMap((marks) => marks(segments));
   const newFiles = files.fresh(segments);
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
@@ -173,7 +176,8 @@ function afterServerErrors(segments: MeasuredSegment[]): Repair[] {
  */
 function lastResorts(segments: MeasuredSegment[]): Repair[] {
   const plain = combine(
-    ...[text.unread, text.ofSettlements, text.ofNotes, text.ofLastReply].flatMap((marks) => marks(segments).slice(-1)),
+    text.allNew(segments),
+    ...text.ofLastReply(segments),
     ...withoutProviderData(segments).slice(0, 1),
     files.all(segments),
   );

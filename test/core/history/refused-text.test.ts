@@ -59,6 +59,23 @@ describe.each(Object.entries({ ...REFUSALS, "a content filter": filtered }))("te
     expect(next.leftOut).toEqual([stopped[0]!.run.id, next.runId].map((entryId) => ({ what: "text", entryId })));
     expect(next.prompt).toMatch(/Pay.*The tool call ran.*Receipt 7.*Turn 1\..*Turn 2\./);
   });
+
+  test.each([1, 4])("from a late settlement and from %i calls of a failed run fails no later run", async (calls) => {
+    const pay = manualTool();
+    const { session, provider, turn, talk } = startStrict(flagged, refusal, { tools: { pay } });
+    provider.script = [[{ call: "pay" }]];
+    const stopped = await session.send("Pay.");
+    const handler = await pay.execute.next();
+    await session.abort();
+    await talk(2);
+    await turn("Read it.", Array(calls).fill(echo("flagged")));
+    await session.request("POST", "/messages", { messages: [user("Hello?")] });
+    handler.resolve("FLAGGED");
+    await session.call(stopped, "pay", "settled completed");
+    const next = await turn();
+    expect(next.text).toBe("OK");
+    expect(next.prompt).toMatch(/Pay.*The tool call ran.*Turn 1\..*Turn 2\..*Read it\./);
+  });
 });
 
 describe("refused text", () => {
