@@ -146,11 +146,14 @@ function shorterReply({ segments, maxOutputTokens = 0 }: RefusedPrompt): Repair[
   return lower >= 256 && maxOutputTokens > totalOf(segments).tokens ? [{ maxOutputTokens: lower, leftOut: [] }] : [];
 }
 
-/** How many runs in a row were refused just before the current one, if that has had no reply yet. */
+/**
+ * How many runs were refused since one that was not had a reply. An appended message or a run that was stopped before its
+ * reply does not show that the provider takes the prompt, so neither starts the count again.
+ */
 function refusedRunsBefore(segments: MeasuredSegment[]): number {
-  const current = segments.at(-1)?.depth ?? 0;
-  const taken = segments.findLast(({ depth, wasRefused, hasReply }) => (depth < current ? !wasRefused : hasReply));
-  return Math.max(current - (taken ? taken.depth + 1 : (segments[0]?.depth ?? 0)), 0);
+  const taken = segments.findLastIndex(({ hasReply, wasRefused }) => hasReply && !wasRefused);
+  const refused = segments.slice(taken + 1).filter(({ wasRefused }) => wasRefused);
+  return new Set(refused.map(({ depth }) => depth)).size;
 }
 
 /**

@@ -148,6 +148,46 @@ describe("refused text", () => {
     expect(next.tries).toBeLessThanOrEqual(3);
   });
 
+  describe.each(["an appended message", "a stopped run"])("with %s before each send", (between) => {
+    function startWithGaps(refusal?: () => ScriptReply) {
+      const setup = startStrict(flagged, refusal);
+      const { session, provider, turn } = setup;
+      async function stopBeforeReply() {
+        const { refuses } = provider;
+        const sent = provider.sent.length;
+        provider.refuses = () => false;
+        provider.script = [[{ waitMs: 60_000 }]];
+        await session.send("Hello?");
+        await until(() => provider.sent.length > sent);
+        await session.abort();
+        provider.refuses = refuses;
+      }
+      async function turnAfterGap() {
+        if (between === "a stopped run") await stopBeforeReply();
+        else await session.request("POST", "/messages", { messages: [user("Hello?")] });
+        return turn();
+      }
+      return { ...setup, turnAfterGap };
+    }
+
+    test("that gets a 500 fails no later run", async () => {
+      const { turn, talk, turnAfterGap } = startWithGaps(status(500));
+      await talk(2);
+      expect((await turn("FLAGGED")).stopReason).toBe("error");
+      const next = await turnAfterGap();
+      expect([next.text, turnsIn(next.prompt)]).toEqual(["OK", [1, 2]]);
+    });
+
+    test("that the provider used to take does not end the conversation", async () => {
+      const { provider, talk, turnAfterGap } = startWithGaps();
+      await talk(3);
+      // Only the last resorts leave out both the old turns and the new messages.
+      provider.refuses = (json) => /Turn [1-3]\.|Hello\?/.test(json);
+      const results = [await turnAfterGap(), await turnAfterGap()];
+      expect(results.map(({ stopReason }) => stopReason)).toEqual(["error", "completed"]);
+    });
+  });
+
   test("does not reach the summary, and so does not hold it up", async () => {
     const writer = strictModel(flagged);
     const { turn, talk } = startStrict(flagged, undefined, { contextWindow: 700, summarize: writer.model });
