@@ -55,6 +55,11 @@ export function lastRunUpTo(entry: EntryRecord | undefined): string | undefined 
   return entry?.kind === "message" ? entry.lastRunId : entry?.id;
 }
 
+/** The run before this one on its branch, however many messages were appended between them. */
+export function runBefore(state: State, run: RunRecord): RunRecord | undefined {
+  return findRun(state, lastRunUpTo(findEntry(state, run.node?.parentId)));
+}
+
 /** The summary for prompts with this window. One that was written for a window which was never kept is not needed. */
 export function summaryOf(state: State, { summary, depth }: Window): string | undefined {
   return depth > 0 && summary?.key ? state.get(summary.key) : undefined;

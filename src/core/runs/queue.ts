@@ -4,12 +4,12 @@ import { placeBatch } from "../history/append.ts";
 import { untoldEffects } from "../history/effects.ts";
 import { forkBeside } from "../history/forks.ts";
 import { addMissedUpdateNotes } from "../history/call-updates.ts";
-import { findEntry, growBranch, lastRunUpTo } from "../history/tree.ts";
+import { findEntry, growBranch, runBefore } from "../history/tree.ts";
 import { need } from "../read.ts";
 import type { Head } from "../state.ts";
 import { endRun, endUnstarted } from "./end.ts";
 import { MIN_QUEUE_CHARS } from "./queue-limits.ts";
-import { findRun, queuedRunIds } from "./read.ts";
+import { queuedRunIds } from "./read.ts";
 import type { ActiveRun } from "./records.ts";
 import { addRoundInput, newAttempt } from "./rounds.ts";
 
@@ -53,7 +53,7 @@ function start(change: Change, id: string): ActiveRun {
   change.put(`run/${id}`, undefined);
   const parentId = replaced && (node.parentId ?? null);
   change.emit({ type: "run.started", runId: id, parentId, priorEffects: priorEffects?.callIds });
-  addMissedUpdateNotes(change, head.active, findRun(change, lastRunUpTo(findEntry(change, node.parentId))));
+  addMissedUpdateNotes(change, head.active, runBefore(change, head.active));
   return head.active;
 }
 

@@ -1,11 +1,12 @@
 // Repairs that make a prompt shorter.
 import type { Usage } from "../../protocol/shapes/usage.ts";
 import { deref } from "../read.ts";
-import { findRun, roundOf } from "../runs/read.ts";
+import { roundOf } from "../runs/read.ts";
 import type { RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
 import { combine, messagesKey, type Repair } from "./omissions.ts";
 import type { Position, Window } from "../history/records.ts";
+import { runBefore } from "../history/tree.ts";
 import {
   lastReplyIn,
   MAX_PROMPT,
@@ -107,9 +108,9 @@ export function withoutOversized(window: Window, segments: MeasuredSegment[], ma
  * two runs were both cut, and the second lost the room that its longer prompt took. `maxOutputTokens` cuts both alike.
  */
 export function hasFilledWindow(state: State, run: RunRecord, maxOutputTokens = Infinity): boolean {
-  const previous = run.rounds ? undefined : findRun(state, run.node?.parentId);
+  const previous = run.rounds ? undefined : runBefore(state, run);
   const second = usageIfCut(state, previous);
-  const first = second && usageIfCut(state, findRun(state, previous?.node?.parentId));
+  const first = previous && second && usageIfCut(state, runBefore(state, previous));
   if (!first || !second || second.inputTokens + second.outputTokens < MIN_WINDOW_TOKENS) return false;
   const growth = second.inputTokens - first.inputTokens;
   const hadNoRoom = second.outputTokens < Math.min(FEW_TOKENS, maxOutputTokens / 2);

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { manualTool } from "../../support/index.ts";
+import { user } from "./conversation.ts";
 import { turnsIn } from "./long-session.ts";
 import { longerThan, REFUSALS, type Rule, startStrict, status, strictModel, tooLong } from "./strict-model.ts";
 
@@ -87,12 +88,14 @@ describe.each([tooLong, status(400)])("a maxOutputTokens", (refusal) => {
   });
 });
 
-describe("replies that end at the token limit", () => {
+describe.each([0, 2])("replies that end at the token limit, with %i appended messages after each", (appended) => {
   async function afterCuts(...usages: [number, number][]) {
-    const { turn, talk } = startStrict(() => false);
+    const { session, turn, talk } = startStrict(() => false);
     await talk(6);
     for (const [inputTokens, outputTokens] of usages) {
       await turn("Go on.", [{ reasoning: "Well" }, { finish: "length", inputTokens, outputTokens }]);
+      for (let count = 0; count < appended; count++)
+        await session.request("POST", "/messages", { messages: [user("Hello?")] });
     }
     return turnsIn((await turn()).prompt)[0];
   }
