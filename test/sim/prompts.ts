@@ -281,7 +281,8 @@ export class Conversation {
     if (!this.#world.setup.summarize || this.#mayBeOversized(prompt)) return;
     // In a very small window, the many messages of one steered round are each cut short of their unique word.
     if (this.#world.setup.steers && this.turns.some((each) => textsOf(each).length > 8)) return;
-    const isLastResort = this.tries.refusals && this.turns.at(-2)?.result?.error && turn === this.turns.length - 1;
+    const previous = this.turns.slice(0, -1).findLast(({ result, replies }) => result?.error || replies.length);
+    const isLastResort = this.tries.refusals && previous?.result?.error && turn === this.turns.length - 1;
     this.#mayLackSummary ||= !!isLastResort;
     if (this.#mayLackSummary) return;
     const earlier = this.turns.slice(0, turn).flatMap((each) => textsOf({ ...each, result: undefined }));
