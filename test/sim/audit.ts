@@ -137,7 +137,8 @@ function checkLedger(world: World, run: SeenRun) {
   for (const { generationId = "", usage } of run.charges.values()) {
     const bill = world.generations.get(generationId);
     if (!bill) continue;
-    const hasTriesLeft = (bill.lookUps ?? 0) < MAX_LOOK_UPS;
+    // A try is counted before it is made, so a crash can use one up, and so can a factory that fails.
+    const hasTriesLeft = (bill.lookUps ?? 0) + run.monitor.crashes + world.missedLoads < MAX_LOOK_UPS;
     if (world.setup.settleUsage && hasTriesLeft) must(usage.complete, `The usage of ${generationId} is settled`);
     const isRight = usage.inputTokens === bill.inputTokens && usage.outputTokens === bill.outputTokens;
     must(!usage.complete || isRight, `The usage of ${generationId} is what the provider billed`);
