@@ -147,8 +147,8 @@ function shorterReply({ segments, maxOutputTokens = 0 }: RefusedPrompt): Repair[
 }
 
 /**
- * How many runs were refused since one that was not had a reply. An appended message or a run that was stopped before its
- * reply does not show that the provider takes the prompt, so neither starts the count again.
+ * How many runs in a row were refused before the current one, if that has had no reply yet. An appended message, or a run
+ * that was stopped before its reply, does not show that the provider takes the prompt, so neither breaks the row.
  */
 function refusedRunsBefore(segments: MeasuredSegment[]): number {
   const taken = segments.findLastIndex(({ hasReply, wasRefused }) => hasReply && !wasRefused);
