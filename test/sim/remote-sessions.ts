@@ -5,10 +5,8 @@ import { END_SESSION, RUNTIME, type SessionHolder, type WithRuntime } from "../.
 import type { SourceContext, Tools, ToolSource } from "../../src/tools/tool.ts";
 import { must } from "./must.ts";
 import type { SimObject } from "./object.ts";
+import { hadItsTries } from "./seen.ts";
 import type { World } from "./world.ts";
-
-/** Of 10, since crashes can use up a few tries before they are sent. */
-const MIN_TRIES = 5;
 
 /** `context` is the one that the agent was made from. */
 export function remoteSource(object: SimObject, context: Json | undefined, tools: Tools): ToolSource & SessionHolder {
@@ -70,7 +68,7 @@ function inSession(object: SimObject, id: string, tool: Definition): Definition 
 export function auditRemoteSessions(world: World) {
   for (const object of world.objects.values()) {
     const open = [...world.remoteSessions.values()].filter(
-      (session) => session.object === object && !session.isEnded && session.tries < MIN_TRIES,
+      (session) => session.object === object && !session.isEnded && !hadItsTries(world, session.tries),
     );
     const { depth, runs, context } = object.monitor;
     const mayKeep = !depth && runs.size > 0 && open[0]?.context === context;
