@@ -1,5 +1,5 @@
 // Which window a prompt has: the run's own, made to fit `contextWindow`, and after a refusal the next repair of that.
-import { combine, type Repair, repaired } from "../core/window/omissions.ts";
+import { combine, type Repair, repaired, reportingOnlyNew } from "../core/window/omissions.ts";
 import type { Trial, Window } from "../core/history/records.ts";
 import { repairsOf } from "../core/window/repairs.ts";
 import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/window/size.ts";
@@ -52,7 +52,7 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
     window,
     trial: {
       window: isOversized ? { ...lasting, depth: stored.depth, round: stored.round } : lasting,
-      leftOut: combine(fitting, repair).leftOut,
+      leftOut: combine(fitting, reportingOnlyNew(repair, fitted, segments)).leftOut,
     },
     room: repair.depth === undefined ? maxTokens : Math.min(maxTokens, totalOf(segments).tokens),
     maxOutputTokens: repair.maxOutputTokens,

@@ -70,6 +70,15 @@ export function withoutRepeats(items: LeftOut[]): LeftOut[] {
   return [...new Map(items.map((item) => [keyOf(item), item])).values()];
 }
 
+/** The repair without its report of text that the window leaves out already, since an earlier run has listed that. */
+export function reportingOnlyNew(repair: Repair, window: Window, segments: Segment[]): Repair {
+  const depths = (repair.omitted ?? []).filter((key) => !window.omitted?.includes(key)).map((key) => parseInt(key));
+  const changed = segments.filter(({ depth }) => depths.includes(depth));
+  const isNew = (item: LeftOut): boolean =>
+    item.what !== "text" || changed.some(({ entryId }) => entryId === item.entryId);
+  return { ...repair, leftOut: repair.leftOut.filter(isNew) };
+}
+
 export function repaired(window: Window, { leftOut, maxOutputTokens, omitted = [], ...fields }: Repair): Window {
   const keys = [...new Set([...(window.omitted ?? []), ...omitted])].sort();
   return { ...window, ...fields, omitted: keys.length ? keys : undefined };

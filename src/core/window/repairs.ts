@@ -34,7 +34,7 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
   const ordered = all.length > MAX_REPAIRS ? distinct(all.toSpliced(MAX_REPAIRS - 1, 0, text.allNew(segments))) : all;
   const repairs = ordered.slice(0, MAX_REPAIRS);
   if (kind === "not_found") return repairs;
-  if (refusedRunsBefore(segments)) return distinct([...repairs, ...lastResorts(segments)]);
+  if (refusedInARow(segments).length) return distinct([...repairs, ...lastResorts(segments)]);
 
   // A refusal with no plain cause may be a passing fault, and any repair would then seem to work.
   const firstLoss = repairs.findIndex(({ leftOut }) => leftOut.some(({ what }) => what !== "provider_data"));
@@ -83,6 +83,8 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...refusedText,
         ...files.doubtful(segments),
         files.all(segments),
+        // A 404 is rarely about text, so other text is suspect only once a run has failed.
+        ...(refusedText.length ? [...otherText, ...text.ofLastReply(segments)] : []),
       ];
     case "too_long":
       return [
@@ -147,13 +149,14 @@ function shorterReply({ segments, maxOutputTokens = 0 }: RefusedPrompt): Repair[
 }
 
 /**
- * How many runs in a row were refused before the current one, if that has had no reply yet. An appended message, or a run
- * that was stopped before its reply, does not show that the provider takes the prompt, so neither breaks the row.
+ * The segments of the runs that were refused since the provider last began a reply. An appended message, or a run that
+ * was stopped before its reply, does not show that the provider takes the prompt, so neither breaks the row.
  */
-function refusedRunsBefore(segments: MeasuredSegment[]): number {
-  const taken = segments.findLastIndex(({ hasReply, wasRefused }) => hasReply && !wasRefused);
-  const refused = segments.slice(taken + 1).filter(({ wasRefused }) => wasRefused);
-  return new Set(refused.map(({ depth }) => depth)).size;
+function refusedInARow(segments: MeasuredSegment[]): MeasuredSegment[] {
+  const taken = segments.findLastIndex(
+    ({ hasReply, hasPartial, wasRefused }) => (hasReply || hasPartial) && !wasRefused,
+  );
+  return segments.slice(taken + 1).filter(({ wasRefused }) => wasRefused);
 }
 
 /**
@@ -161,16 +164,19 @@ function refusedRunsBefore(segments: MeasuredSegment[]): number {
  * tries than any other failure. The second and third differ from the first only after whole runs have failed.
  */
 function afterServerErrors(segments: MeasuredSegment[]): Repair[] {
-  const failedRuns = refusedRunsBefore(segments);
+  const refused = refusedInARow(segments);
+  const failedRuns = new Set(refused.map(({ depth }) => depth)).size;
   if (!failedRuns) return [UNCHANGED, UNCHANGED];
-  const current = segments.at(-1)?.depth;
-  const theirFiles = files.fresh(segments.filter(({ depth }) => depth !== current)).slice(-1);
+  // What came after the last failed run, such as a handoff, cannot be why it failed.
+  const suspects = failedRuns > 1 ? segments.filter(({ depth }) => depth <= refused.at(-1)!.depth) : refused;
   const { keepingLastReply, droppingLastReply } = shorterWindows(segments, false);
-  const more =
-    failedRuns > 1
-      ? [...text.ofSettlements(segments).slice(-1), ...[...keepingLastReply, ...droppingLastReply].slice(0, 1)]
-      : [];
-  return [combine(...theirFiles), combine(...text.unread(segments).slice(-1), ...more)];
+  // Each run that fails adds the next of these to the last try.
+  const steps = [
+    text.unread([...suspects, segments.at(-1)!]).slice(-1),
+    [...text.ofSettlements(segments).slice(-1), ...[...keepingLastReply, ...droppingLastReply].slice(0, 1)],
+    text.ofLastReply(segments),
+  ];
+  return [combine(...files.fresh(suspects).slice(-1)), combine(...steps.slice(0, failedRuns).flat())];
 }
 
 /**

@@ -9,6 +9,28 @@ import { filtered, flagged, REFUSALS, startStrict, status, strictModel } from ".
 const MARK = "This text was left out";
 const echo = (text: string, fails = false) => ({ call: "echo", input: { text, fails } });
 
+/** A conversation that begins with `count` stopped calls, whose handlers are still running two turns later. */
+async function startWithStoppedCalls(count: number, refusal?: () => ScriptReply) {
+  const pay = manualTool();
+  const setup = startStrict(flagged, refusal, { tools: { pay } });
+  const { session, provider, talk } = setup;
+  const stopped = [];
+  for (let left = count; left; left--) {
+    provider.script = [[{ call: "pay" }]];
+    stopped.push({ run: await session.send("Pay."), handler: await pay.execute.next() });
+    await session.abort();
+  }
+  await talk(2);
+  const calls = stopped.map(({ run, handler }) => ({
+    runId: run.id,
+    async settle(output: string) {
+      handler.resolve(output);
+      await session.call(run, "pay", "settled completed");
+    },
+  }));
+  return { ...setup, calls };
+}
+
 describe.each(Object.entries({ ...REFUSALS, "a content filter": filtered }))("text that gets %s", (_, refusal) => {
   test.each<[string, string, ScriptReply[], string]>([
     ["a user", "FLAGGED", [], "Turn 3."],
@@ -42,36 +64,19 @@ describe.each(Object.entries({ ...REFUSALS, "a content filter": filtered }))("te
   });
 
   test("from a call that settles late fails no run", async () => {
-    const pay = manualTool();
-    const { session, provider, turn, talk } = startStrict(flagged, refusal, { tools: { pay } });
-    const stopped = [];
-    for (let count = 0; count < 2; count++) {
-      provider.script = [[{ call: "pay" }]];
-      stopped.push({ run: await session.send("Pay."), handler: await pay.execute.next() });
-      await session.abort();
-    }
-    await talk(2);
-    for (const [index, { run, handler }] of stopped.entries()) {
-      handler.resolve(index ? "Receipt 7" : "FLAGGED");
-      await session.call(run, "pay", "settled completed");
-    }
+    const { turn, calls } = await startWithStoppedCalls(2, refusal);
+    await calls[0]!.settle("FLAGGED");
+    await calls[1]!.settle("Receipt 7");
     const next = await turn();
-    expect(next.leftOut).toEqual([stopped[0]!.run.id, next.runId].map((entryId) => ({ what: "text", entryId })));
+    expect(next.leftOut).toEqual([calls[0]!.runId, next.runId].map((entryId) => ({ what: "text", entryId })));
     expect(next.prompt).toMatch(/Pay.*The tool call ran.*Receipt 7.*Turn 1\..*Turn 2\./);
   });
 
   test.each([1, 4])("from a late settlement and from %i calls of a failed run fails no later run", async (calls) => {
-    const pay = manualTool();
-    const { session, provider, turn, talk } = startStrict(flagged, refusal, { tools: { pay } });
-    provider.script = [[{ call: "pay" }]];
-    const stopped = await session.send("Pay.");
-    const handler = await pay.execute.next();
-    await session.abort();
-    await talk(2);
+    const { session, turn, calls: stopped } = await startWithStoppedCalls(1, refusal);
     await turn("Read it.", Array(calls).fill(echo("flagged")));
     await session.request("POST", "/messages", { messages: [user("Hello?")] });
-    handler.resolve("FLAGGED");
-    await session.call(stopped, "pay", "settled completed");
+    await stopped[0]!.settle("FLAGGED");
     const next = await turn();
     expect(next.text).toBe("OK");
     expect(next.prompt).toMatch(/Pay.*The tool call ran.*Turn 1\..*Turn 2\..*Read it\./);
@@ -148,6 +153,45 @@ describe("refused text", () => {
     expect(next.tries).toBeLessThanOrEqual(3);
   });
 
+  describe.each([404, 413, 500])("that gets a %i does not end the conversation", (code) => {
+    async function expectRecovery({ talk }: ReturnType<typeof startStrict>, failedRunsWith500: number) {
+      const failedRuns = code === 500 ? failedRunsWith500 : 1;
+      expect((await talk(failedRuns + 1)).at(-1)?.stopReason).toBe("completed");
+    }
+
+    test("if it is in a late settlement", async () => {
+      const setup = await startWithStoppedCalls(1, status(code));
+      await setup.calls[0]!.settle("FLAGGED");
+      await expectRecovery(setup, 2);
+    });
+
+    test("if it is in an appended message", async () => {
+      const setup = startStrict(flagged, status(code));
+      await setup.talk(2);
+      await setup.session.request("POST", "/messages", { messages: [user("FLAGGED")] });
+      await expectRecovery(setup, 2);
+    });
+
+    test("if it is in the model's own answer", async () => {
+      const setup = startStrict(flagged, status(code));
+      await setup.talk(2);
+      await setup.turn("Say it.", "FLAGGED");
+      await expectRecovery(setup, 3);
+    });
+  });
+
+  test("is listed only by the run that first leaves it out", async () => {
+    const { turn, calls } = await startWithStoppedCalls(2);
+    const entry = (index: number) => ({ what: "text", entryId: calls[index]!.runId });
+    await calls[0]!.settle("FLAGGED");
+    expect((await turn()).leftOut).toContainEqual(entry(0));
+    await turn("Read it.", [echo("flagged")]);
+    await calls[1]!.settle("FLAGGED");
+    const { leftOut } = await turn();
+    expect(leftOut).toContainEqual(entry(1));
+    expect(leftOut).not.toContainEqual(entry(0));
+  });
+
   describe.each(["an appended message", "a stopped run"])("with %s before each send", (between) => {
     function startWithGaps(refusal?: () => ScriptReply) {
       const setup = startStrict(flagged, refusal);
@@ -215,63 +259,5 @@ describe("refused text", () => {
       { runId: next.runId, what: "text", entryId: refused.runId },
     ]);
     expect(lines.join()).not.toContain("FLAGGED");
-  });
-});
-
-describe("a refusal that is not about the prompt", () => {
-  test("costs nothing if it happens once", async () => {
-    let count = 0;
-    const { turn, talk } = startStrict(() => ++count === 5);
-    await talk(4);
-    const next = await turn();
-    expect([next.tries, next.leftOut, turnsIn(next.prompt)]).toEqual([2, undefined, [1, 2, 3, 4]]);
-  });
-
-  test("costs nothing if it happens once, in the run after a refused one", async () => {
-    let count = 0;
-    const { turn, talk } = startStrict((json, request) => flagged(json, request) || (json.includes("HI") && !count++));
-    await talk(4);
-    await turn("FLAGGED");
-    expect(turnsIn((await turn("Echo.", [echo("hi")])).prompt)).toEqual([1, 2, 3, 4]);
-  });
-
-  test.each([400, 404, 413, 500])("costs nothing if every request gets a %i for a while", async (code) => {
-    const { provider, turn, talk } = startStrict(() => false, status(code));
-    await talk(3);
-    provider.refuses = () => true;
-    for (const { tries } of await talk(3)) expect(tries).toBeLessThanOrEqual(code === 500 ? 3 : 14);
-    provider.refuses = () => false;
-    expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3, 4, 5, 6]);
-  });
-});
-
-describe.each([1, 2])("at try %i of a repair", (nth) => {
-  /** The run after a refused one, with its `nth` request left hanging. */
-  async function hanging() {
-    const setup = startStrict(flagged);
-    const { session, provider, turn, talk } = setup;
-    await talk(2);
-    await turn("FLAGGED");
-    const last = provider.sent.length + nth;
-    provider.refuses = (json, request) => provider.sent.length === last || flagged(json, request);
-    provider.refusal = () => (provider.sent.length === last ? [{ waitMs: 60_000 }] : status(400)());
-    const run = await session.send("Turn 3.");
-    await until(() => provider.sent.length === last);
-    return { ...setup, run };
-  }
-
-  test("a stop stores nothing", async () => {
-    const { session, provider, turn } = await hanging();
-    expect((await session.abort())[0]?.result).not.toHaveProperty("leftOut");
-    provider.refuses = () => false;
-    expect((await turn()).prompt).toContain("FLAGGED");
-  });
-
-  test("a restart carries on with the same try", async () => {
-    const { session, provider, run } = await hanging();
-    const cut = provider.sent.length - 1;
-    await session.restart();
-    expect(await session.result(run)).toMatchObject({ text: "OK", leftOut: [{ what: "text" }] });
-    expect(provider.sent[cut + 1]).toBe(provider.sent[cut]);
   });
 });

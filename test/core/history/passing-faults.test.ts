@@ -1,0 +1,78 @@
+// A provider's passing fault looks like a refusal, and any repair would then seem to work.
+import { describe, expect, test } from "vitest";
+import { turnsIn } from "./long-session.ts";
+import { flagged, pdf, saying, startStrict, status } from "./strict-model.ts";
+
+describe("a refusal that is not about the prompt", () => {
+  test("costs nothing if it happens once", async () => {
+    let count = 0;
+    const { turn, talk } = startStrict(() => ++count === 5);
+    await talk(4);
+    const next = await turn();
+    expect([next.tries, next.leftOut, turnsIn(next.prompt)]).toEqual([2, undefined, [1, 2, 3, 4]]);
+  });
+
+  test("costs nothing if it happens once, in the run after a refused one", async () => {
+    let count = 0;
+    const { turn, talk } = startStrict((json, request) => flagged(json, request) || (json.includes("HI") && !count++));
+    await talk(4);
+    await turn("FLAGGED");
+    expect(turnsIn((await turn("Echo.", [{ call: "echo", input: { text: "hi" } }])).prompt)).toEqual([1, 2, 3, 4]);
+  });
+
+  test.each([400, 404, 413, 500])("costs nothing if every request gets a %i for a while", async (code) => {
+    const { provider, turn, talk } = startStrict(() => false, status(code));
+    await talk(3);
+    provider.refuses = () => true;
+    for (const { tries } of await talk(3)) expect(tries).toBeLessThanOrEqual(code === 500 ? 3 : 14);
+    provider.refuses = () => false;
+    expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3, 4, 5, 6]);
+  });
+});
+
+describe("after an outage", () => {
+  async function startAfterOutage(failedRuns: number) {
+    const setup = startStrict(() => false, status(500));
+    const { provider, talk } = setup;
+    await talk(4);
+    provider.refuses = () => true;
+    await talk(failedRuns);
+    provider.refuses = () => false;
+    function failNext(times: number, code: number) {
+      provider.refusal = status(code);
+      provider.refuses = () => times-- > 0;
+    }
+    return { ...setup, failNext };
+  }
+
+  test.each([
+    [1, 1],
+    [1, 2],
+    [2, 1],
+    [2, 2],
+  ])("that failed %i runs, %i more 500s cost nothing of a handoff since", async (failedRuns, failures) => {
+    const { session, turn, failNext } = await startAfterOutage(failedRuns);
+    const invoice = pdf("invoice");
+    await session.handOff();
+    await session.result(await session.send(saying("Order 77.", invoice)));
+    const reply = { role: "assistant", author: "staff", content: "It is refunded." };
+    await session.request("POST", "/messages", { messages: [reply] });
+    await session.request("DELETE", "/handoff");
+    failNext(failures, 500);
+    const { tries, prompt } = await turn();
+    expect(tries).toBe(failures + 1);
+    for (const kept of ["Order 77.", invoice.data, "It is refunded."]) expect(prompt).toContain(kept);
+  });
+
+  test("and a reply that was stopped halfway, one 400 costs nothing", async () => {
+    const { session, provider, turn, failNext } = await startAfterOutage(1);
+    const reader = await session.socket();
+    provider.script = [["Well", { waitMs: 60_000 }]];
+    await session.send("Hello?");
+    await reader.shows("Well");
+    await session.abort();
+    failNext(1, 400);
+    const next = await turn();
+    expect([next.tries, next.leftOut]).toEqual([2, undefined]);
+  });
+});
