@@ -82,12 +82,15 @@ function sinceLastReply(segments: MeasuredSegment[]): MeasuredSegment[] {
 }
 
 function unreadIn(segments: MeasuredSegment[]): MeasuredSegment[] {
-  return sinceLastReply(segments).filter((segment, index, { length }) => {
+  const since = sinceLastReply(segments);
+  // Runs that keep failing must not push their cause out of reach.
+  const recent = since.filter(({ wasRefused }) => !wasRefused).slice(-MAX_SEGMENTS);
+  return since.filter((segment) => {
     if (segment.isEnding && !segment.hasPartial) return false;
     // The answer that ended a run is no likelier a cause than any other text.
     const isAnswer = newRolesOf(segment).every((role) => role === "assistant");
     // The answers to the last reply's calls are suspect however many messages have been appended since.
-    return segment.wasRefused || (!isAnswer && (!!segment.hasReply || index >= length - MAX_SEGMENTS));
+    return segment.wasRefused || (!isAnswer && (!!segment.hasReply || recent.includes(segment)));
   });
 }
 

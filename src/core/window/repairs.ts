@@ -103,6 +103,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...newFiles,
         ...text.huge(segments),
         ...keepingLastReply,
+        ...otherText,
         ...droppingLastReply,
         ...severalCauses,
       ];
@@ -149,13 +150,11 @@ function shorterReply({ segments, maxOutputTokens = 0 }: RefusedPrompt): Repair[
 }
 
 /**
- * The segments of the runs that were refused since the provider last began a reply. An appended message, or a run that
- * was stopped before its reply, does not show that the provider takes the prompt, so neither breaks the row.
+ * The segments of the runs that were refused since the last whole reply. An appended message does not show that the
+ * provider takes the prompt, so it does not break the row. Nor does a cut reply, whose repair was not stored.
  */
 function refusedInARow(segments: MeasuredSegment[]): MeasuredSegment[] {
-  const taken = segments.findLastIndex(
-    ({ hasReply, hasPartial, wasRefused }) => (hasReply || hasPartial) && !wasRefused,
-  );
+  const taken = segments.findLastIndex(({ hasReply, wasRefused }) => hasReply && !wasRefused);
   return segments.slice(taken + 1).filter(({ wasRefused }) => wasRefused);
 }
 

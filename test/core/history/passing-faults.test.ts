@@ -31,48 +31,26 @@ describe("a refusal that is not about the prompt", () => {
 });
 
 describe("after an outage", () => {
-  async function startAfterOutage(failedRuns: number) {
-    const setup = startStrict(() => false, status(500));
-    const { provider, talk } = setup;
-    await talk(4);
-    provider.refuses = () => true;
-    await talk(failedRuns);
-    provider.refuses = () => false;
-    function failNext(times: number, code: number) {
-      provider.refusal = status(code);
-      provider.refuses = () => times-- > 0;
-    }
-    return { ...setup, failNext };
-  }
-
   test.each([
     [1, 1],
     [1, 2],
     [2, 1],
     [2, 2],
   ])("that failed %i runs, %i more 500s cost nothing of a handoff since", async (failedRuns, failures) => {
-    const { session, turn, failNext } = await startAfterOutage(failedRuns);
+    const { session, provider, turn, talk } = startStrict(() => false, status(500));
+    await talk(4);
+    provider.refuses = () => true;
+    await talk(failedRuns);
     const invoice = pdf("invoice");
     await session.handOff();
     await session.result(await session.send(saying("Order 77.", invoice)));
     const reply = { role: "assistant", author: "staff", content: "It is refunded." };
     await session.request("POST", "/messages", { messages: [reply] });
     await session.request("DELETE", "/handoff");
-    failNext(failures, 500);
+    let left = failures;
+    provider.refuses = () => left-- > 0;
     const { tries, prompt } = await turn();
     expect(tries).toBe(failures + 1);
     for (const kept of ["Order 77.", invoice.data, "It is refunded."]) expect(prompt).toContain(kept);
-  });
-
-  test("and a reply that was stopped halfway, one 400 costs nothing", async () => {
-    const { session, provider, turn, failNext } = await startAfterOutage(1);
-    const reader = await session.socket();
-    provider.script = [["Well", { waitMs: 60_000 }]];
-    await session.send("Hello?");
-    await reader.shows("Well");
-    await session.abort();
-    failNext(1, 400);
-    const next = await turn();
-    expect([next.tries, next.leftOut]).toEqual([2, undefined]);
   });
 });

@@ -165,10 +165,11 @@ describe("refused text", () => {
       await expectRecovery(setup, 2);
     });
 
-    test("if it is in an appended message", async () => {
+    test.each([0, 8])("if it is in an appended message that %i more follow", async (count) => {
       const setup = startStrict(flagged, status(code));
       await setup.talk(2);
-      await setup.session.request("POST", "/messages", { messages: [user("FLAGGED")] });
+      const messages = [user("FLAGGED"), ...Array(count).fill(user("Hello?"))];
+      await setup.session.request("POST", "/messages", { messages });
       await expectRecovery(setup, 2);
     });
 
@@ -178,6 +179,14 @@ describe("refused text", () => {
       await setup.turn("Say it.", "FLAGGED");
       await expectRecovery(setup, 3);
     });
+  });
+
+  test("in an appended message that gets a 413 costs no earlier turn", async () => {
+    const { session, turn, talk } = startStrict(flagged, status(413));
+    await talk(4);
+    await session.request("POST", "/messages", { messages: [user("FLAGGED")] });
+    const next = await turn();
+    expect([next.text, turnsIn(next.prompt)]).toEqual(["OK", [1, 2, 3, 4]]);
   });
 
   test("is listed only by the run that first leaves it out", async () => {
