@@ -88,7 +88,8 @@ function unreadIn(segments: MeasuredSegment[]): MeasuredSegment[] {
   return since.filter((segment) => {
     if (segment.isEnding && !segment.hasPartial) return false;
     // The answer that ended a run is no likelier a cause than any other text.
-    const isAnswer = newRolesOf(segment).every((role) => role === "assistant");
+    const isReply = segment.hasReply || segment.hasPartial;
+    const isAnswer = isReply && newRolesOf(segment).every((role) => role === "assistant");
     // The answers to the last reply's calls are suspect however many messages have been appended since.
     return segment.wasRefused || (!isAnswer && (!!segment.hasReply || recent.includes(segment)));
   });

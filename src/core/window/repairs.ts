@@ -64,6 +64,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
   const { segments, kind } = prompt;
   const refusedText = text.ofRefusedRuns(segments);
   const otherText = [text.unread, text.ofSettlements, text.ofNotes, text.allNew].flatMap((marks) => marks(segments));
+  const lastReply = text.ofLastReply(segments);
   const newFiles = files.fresh(segments);
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
@@ -84,7 +85,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...files.doubtful(segments),
         files.all(segments),
         // A 404 is rarely about text, so other text is suspect only once a run has failed.
-        ...(refusedText.length ? [...otherText, ...text.ofLastReply(segments)] : []),
+        ...(refusedText.length ? [...otherText, ...lastReply, combine(text.allNew(segments), ...lastReply)] : []),
       ];
     case "too_long":
       return [
@@ -103,8 +104,8 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...newFiles,
         ...text.huge(segments),
         ...keepingLastReply,
-        ...otherText,
         ...droppingLastReply,
+        ...otherText,
         ...severalCauses,
       ];
     default:
@@ -119,7 +120,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...keepingLastReply,
         files.all(segments),
         ...severalCauses,
-        ...text.ofLastReply(segments),
+        ...lastReply,
         ...droppingLastReply,
       ];
   }

@@ -45,6 +45,14 @@ test.each([tooLong, status(400)])("a late output that is larger than the window 
   expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3]);
 });
 
+test.each([tooLong, status(413)])("an import that is too long costs its oldest messages", async (refusal) => {
+  const { session, turn } = startStrict(longerThan(12_000), refusal);
+  const messages = Array.from({ length: 20 }, (_, index) => user(`Turn ${index + 1}. ${"Words. ".repeat(100)}`));
+  await session.request("POST", "/messages", { messages });
+  const { prompt, leftOut } = await turn();
+  expect([turnsIn(prompt).slice(-2), leftOut]).toMatchObject([[19, 20], [{ what: "turns" }]]);
+});
+
 test("a limit that is given as a 500 fails two runs at most", async () => {
   const { talk } = startStrict(longerThan(4000), status(500));
   const ends = (await talk(10)).map(({ stopReason }) => stopReason);

@@ -173,18 +173,23 @@ describe("refused text", () => {
       await expectRecovery(setup, 2);
     });
 
-    test("if it is in the model's own answer", async () => {
+    test.each(["Why?", "Why FLAGGED?"])("if it is in the model's own answer, and the user asks %j", async (input) => {
       const setup = startStrict(flagged, status(code));
       await setup.talk(2);
       await setup.turn("Say it.", "FLAGGED");
-      await expectRecovery(setup, 3);
+      await setup.turn(input);
+      await expectRecovery(setup, 2);
     });
   });
 
-  test("in an appended message that gets a 413 costs no earlier turn", async () => {
-    const { session, turn, talk } = startStrict(flagged, status(413));
+  test.each([
+    ["user", 413],
+    ["assistant", 400],
+    ["assistant", 413],
+  ])("in an appended message of the %s that gets a %i costs no earlier turn", async (role, code) => {
+    const { session, turn, talk } = startStrict(flagged, status(code));
     await talk(4);
-    await session.request("POST", "/messages", { messages: [user("FLAGGED")] });
+    await session.request("POST", "/messages", { messages: [{ role, content: "FLAGGED" }] });
     const next = await turn();
     expect([next.text, turnsIn(next.prompt)]).toEqual(["OK", [1, 2, 3, 4]]);
   });
