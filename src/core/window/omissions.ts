@@ -71,11 +71,12 @@ export function withoutRepeats(items: LeftOut[]): LeftOut[] {
 }
 
 /** The repair without its report of text that the window leaves out already, since an earlier run has listed that. */
-export function reportingOnlyNew(repair: Repair, window: Window, segments: Segment[]): Repair {
-  const depths = (repair.omitted ?? []).filter((key) => !window.omitted?.includes(key)).map((key) => parseInt(key));
-  const changed = segments.filter(({ depth }) => depths.includes(depth));
-  const isNew = (item: LeftOut): boolean =>
-    item.what !== "text" || changed.some(({ entryId }) => entryId === item.entryId);
+export function reportingOnlyNew(repair: Repair, window: Window, segments: MeasuredSegment[]): Repair {
+  const isNew = (item: LeftOut): boolean => {
+    if (item.what !== "text") return true;
+    const entry = segments.filter(({ entryId }) => entryId === item.entryId);
+    return effectOf(repaired(window, { omitted: repair.omitted, leftOut: [] }), entry) !== effectOf(window, entry);
+  };
   return { ...repair, leftOut: repair.leftOut.filter(isNew) };
 }
 

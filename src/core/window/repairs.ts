@@ -76,7 +76,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
 
   switch (kind) {
     case "filtered":
-      return [...ofRefusedRuns, ...newFiles, ...otherText];
+      return [...ofRefusedRuns, ...newFiles, ...otherText, ...lastReply];
     case "not_found":
       return [
         ...withoutProviderData(segments),
@@ -104,6 +104,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...newFiles,
         ...text.huge(segments),
         ...keepingLastReply,
+        ...lastReply,
         ...droppingLastReply,
         ...otherText,
         ...severalCauses,

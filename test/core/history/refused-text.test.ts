@@ -4,7 +4,7 @@ import type { ScriptReply } from "../../../src/testing/index.ts";
 import { manualTool, until } from "../../support/index.ts";
 import { answering, calling, user } from "./conversation.ts";
 import { turnsIn } from "./long-session.ts";
-import { filtered, flagged, REFUSALS, startStrict, status, strictModel } from "./strict-model.ts";
+import { filtered, flagged, pdf, REFUSALS, saying, startStrict, status, strictModel } from "./strict-model.ts";
 
 const MARK = "This text was left out";
 const echo = (text: string, fails = false) => ({ call: "echo", input: { text, fails } });
@@ -28,7 +28,7 @@ async function startWithStoppedCalls(count: number, refusal?: () => ScriptReply)
       await session.call(run, "pay", "settled completed");
     },
   }));
-  return { ...setup, calls };
+  return { ...setup, pay, calls };
 }
 
 describe.each(Object.entries({ ...REFUSALS, "a content filter": filtered }))("text that gets %s", (_, refusal) => {
@@ -115,11 +115,20 @@ describe("refused text", () => {
     expect([next.tries, next.leftOut?.length, turnsIn(next.prompt)]).toEqual([2, times, [1, 2]]);
   });
 
-  test("in the model's own answer costs only that answer", async () => {
-    const { turn, talk } = startStrict(flagged);
+  test.each([400, 413])("in the model's own answer that gets a %i costs only that answer", async (code) => {
+    const { turn, talk } = startStrict(flagged, status(code));
     await talk(4);
     await turn("Turn 5.", `FLAGGED ${"Words. ".repeat(500)}`);
     expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3, 4, 5]);
+  });
+
+  test("in the model's own answer that a content filter stops costs no file", async () => {
+    const { turn } = startStrict(flagged, filtered);
+    const invoice = pdf("invoice");
+    await turn(saying("Look.", invoice));
+    await turn("Say it.", "FLAGGED");
+    expect((await turn()).stopReason).toBe("error");
+    expect((await turn()).prompt).toContain(invoice.data);
   });
 
   test.each([
@@ -204,6 +213,23 @@ describe("refused text", () => {
     const { leftOut } = await turn();
     expect(leftOut).toContainEqual(entry(1));
     expect(leftOut).not.toContainEqual(entry(0));
+  });
+
+  test("is not listed again by a repair that would mark the same text in another way", async () => {
+    const { session, provider, turn, pay, calls } = await startWithStoppedCalls(1);
+    provider.script = [[{ call: "pay" }]];
+    const latest = await session.send("Pay.");
+    const handler = await pay.execute.next();
+    await session.abort();
+    handler.resolve("FLAGGED");
+    await session.call(latest, "pay", "settled completed");
+    const item = { what: "text", entryId: latest.id };
+    expect((await turn()).leftOut).toEqual([item]);
+    await turn("Read it.", [echo("flagged")]);
+    await calls[0]!.settle("FLAGGED");
+    const next = await turn();
+    expect(next.text).toBe("OK");
+    expect(next.leftOut).not.toContainEqual(item);
   });
 
   describe.each(["an appended message", "a stopped run"])("with %s before each send", (between) => {
