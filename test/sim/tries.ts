@@ -4,7 +4,7 @@ import { must } from "./must.ts";
 import type { World } from "./world.ts";
 
 const MAX_FAILURES = 3;
-const MAX_REFUSALS = 21;
+const MAX_REFUSALS = 22;
 
 export class Tries {
   refusals = 0;

@@ -68,6 +68,11 @@ export function allNew(segments: MeasuredSegment[]): Repair {
   return combine(...[unread, ofSettlements, ofNotes].flatMap((marks) => marks(segments).slice(-1)));
 }
 
+/** Without all the new text and the last reply too, since a user may have quoted a refused answer. */
+export function allSuspect(segments: MeasuredSegment[]): Repair {
+  return combine(allNew(segments), ...ofLastReply(segments));
+}
+
 /** Without what the model itself wrote last: an earlier run's answer, or the part of one that was cut. */
 export function ofLastReply(segments: MeasuredSegment[]): Repair[] {
   const replies = sinceLastReply(segments).filter((segment) => segment.hasReply || segment.hasPartial);

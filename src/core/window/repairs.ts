@@ -16,7 +16,7 @@ export interface RefusedPrompt {
 }
 
 /** The most repairs that one model gets in one round, before the last resorts. */
-const MAX_REPAIRS = 16;
+const MAX_REPAIRS = 17;
 /** The most tokens that a reply may take when the agent's own `maxOutputTokens` may be the cause. */
 const MODEST_OUTPUT_TOKENS = 4096;
 const UNCHANGED: Repair = { leftOut: [] };
@@ -30,8 +30,9 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
   if (kind === "server_error") return afterServerErrors(segments);
   const distinct = (repairs: Repair[]): Repair[] => withDistinctEffects(repairs, window, segments);
   const all = distinct(candidates(prompt));
-  // The narrow repairs of text can fill the list, and must not crowd out the one that covers them all.
-  const ordered = all.length > MAX_REPAIRS ? distinct(all.toSpliced(MAX_REPAIRS - 1, 0, text.allNew(segments))) : all;
+  // Narrow repairs can fill the list, and must not crowd out those that cover all suspect text.
+  const wide = all.length > MAX_REPAIRS ? [text.allNew(segments), text.allSuspect(segments)] : [];
+  const ordered = distinct(all.toSpliced(MAX_REPAIRS - wide.length, 0, ...wide));
   const repairs = ordered.slice(0, MAX_REPAIRS);
   if (kind === "not_found") return repairs;
   if (refusedInARow(segments).length) return distinct([...repairs, ...lastResorts(segments)]);
@@ -65,6 +66,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
   const refusedText = text.ofRefusedRuns(segments);
   const otherText = [text.unread, text.ofSettlements, text.ofNotes, text.allNew].flatMap((marks) => marks(segments));
   const lastReply = text.ofLastReply(segments);
+  const withLastReply = [...lastReply, text.allSuspect(segments)];
   const newFiles = files.fresh(segments);
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
@@ -76,7 +78,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
 
   switch (kind) {
     case "filtered":
-      return [...ofRefusedRuns, ...newFiles, ...otherText, ...lastReply];
+      return [...ofRefusedRuns, ...newFiles, ...otherText, ...withLastReply];
     case "not_found":
       return [
         ...withoutProviderData(segments),
@@ -85,7 +87,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...files.doubtful(segments),
         files.all(segments),
         // A 404 is rarely about text, so other text is suspect only once a run has failed.
-        ...(refusedText.length ? [...otherText, ...lastReply, combine(text.allNew(segments), ...lastReply)] : []),
+        ...(refusedText.length ? [...otherText, ...withLastReply] : []),
       ];
     case "too_long":
       return [
@@ -104,7 +106,8 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...newFiles,
         ...text.huge(segments),
         ...keepingLastReply,
-        ...lastReply,
+        // New text that makes a prompt too large is better cut at its oldest end than left out whole.
+        ...(refusedText.length ? withLastReply : lastReply),
         ...droppingLastReply,
         ...otherText,
         ...severalCauses,
@@ -119,9 +122,9 @@ function candidates(prompt: RefusedPrompt): Repair[] {
         ...files.doubtful(segments),
         ...shorterReply(prompt),
         ...keepingLastReply,
+        ...withLastReply,
         files.all(segments),
         ...severalCauses,
-        ...lastReply,
         ...droppingLastReply,
       ];
   }
@@ -185,12 +188,7 @@ function afterServerErrors(segments: MeasuredSegment[]): Repair[] {
  * wait until the run before this one has been refused too, and the conversation would otherwise be over.
  */
 function lastResorts(segments: MeasuredSegment[]): Repair[] {
-  const plain = combine(
-    text.allNew(segments),
-    ...text.ofLastReply(segments),
-    ...withoutProviderData(segments).slice(0, 1),
-    files.all(segments),
-  );
+  const plain = combine(text.allSuspect(segments), ...withoutProviderData(segments).slice(0, 1), files.all(segments));
   const { keepingLastReply, droppingLastReply } = shorterWindows(segments, true);
   const starts = [...keepingLastReply, ...droppingLastReply];
   const shortest = combine(plain, ...starts.slice(-1));

@@ -1,0 +1,45 @@
+// Refused text in one or two places at once, beside new content that is not at fault.
+import { describe, expect, test } from "vitest";
+import { manualTool, until } from "../../support/index.ts";
+import { user } from "./conversation.ts";
+import { turnsIn } from "./long-session.ts";
+import { filtered, flagged, pdf, png, saying, startStrict, status } from "./strict-model.ts";
+
+const PLACES = ["an answer", "a failed run", "a stopped run", "an appended message", "a late settlement"] as const;
+const MIXES = PLACES.flatMap((first, index) => [[first], ...PLACES.slice(index + 1).map((second) => [first, second])]);
+const REFUSALS = { "a 400": status(400), "a 404": status(404), "a content filter": filtered };
+const INVOICE = pdf("invoice");
+
+describe.each(Object.entries(REFUSALS))("text that gets %s costs no earlier turn or file", (_, refusal) => {
+  test.each(
+    MIXES.flatMap((places) => [0, 1, 4].flatMap((images) => [0, 500].map((words) => ({ places, images, words })))),
+  )("in $places, with $images new images $words", async ({ places, images, words }) => {
+    const pay = manualTool();
+    const { session, provider, turn, talk } = startStrict(flagged, refusal, { tools: { pay } });
+    const textIn = (place: (typeof PLACES)[number]) => (places.includes(place) ? "FLAGGED" : "Fine.");
+    await turn(saying("Look.", INVOICE));
+    provider.script = [[{ call: "pay" }]];
+    const paying = await session.send("Pay.");
+    const handler = await pay.execute.next();
+    await session.abort();
+    await talk(3);
+    await turn("Say it.", `${textIn("an answer")} ${"Words. ".repeat(words)}`);
+    if (places.includes("a failed run")) await turn("Why FLAGGED?");
+    if (places.includes("a stopped run")) {
+      const sent = provider.sent.length;
+      provider.refuses = () => false;
+      provider.script = [[{ waitMs: 60_000 }]];
+      await session.send("FLAGGED");
+      await until(() => provider.sent.length > sent);
+      await session.abort();
+      provider.refuses = flagged;
+    }
+    await session.request("POST", "/messages", { messages: [user(textIn("an appended message"))] });
+    handler.resolve(textIn("a late settlement"));
+    await session.call(paying, "pay", "settled completed");
+
+    const first = await turn(saying("Go on.", ...Array.from({ length: images }, (_, index) => png(String(index)))));
+    const { stopReason, prompt } = first.stopReason === "completed" ? first : await turn();
+    expect([stopReason, turnsIn(prompt), prompt.includes(INVOICE.data)]).toEqual(["completed", [1, 2, 3], true]);
+  });
+});
