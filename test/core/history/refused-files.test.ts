@@ -123,3 +123,33 @@ describe("two causes at once", () => {
     expect([text, leftOut?.map(({ what }) => what)]).toEqual(["OK", ["file", "turns"]]);
   });
 });
+
+describe("a file that a fallback refuses during an outage", () => {
+  async function afterOutage(file: File, isNew: boolean) {
+    const fallback = strictModel((json) => json.includes(file.data), status(400), "fallback");
+    const setup = startStrict(() => false, status(503), { fallbackModels: [fallback.model] });
+    const { provider, turn } = setup;
+    await turn(isNew ? "Hello." : saying("Look.", file));
+    provider.refuses = () => true;
+    const during = await turn(isNew ? saying("Look.", file) : "Thanks.");
+    expect(during).toMatchObject({ text: "OK", leftOut: [{ what: "file" }] });
+    provider.refuses = () => false;
+    return setup;
+  }
+
+  test.each([
+    ["a new image", png("photo"), true],
+    ["an earlier PDF", pdf("invoice"), false],
+  ])("still reaches the first model, if it is %s", async (_, file, isNew) => {
+    const { turn } = await afterOutage(file, isNew);
+    expect((await turn()).prompt).toContain(file.data);
+  });
+
+  test("fails no run if the first model refuses it too", async () => {
+    const file = png("broken");
+    const { provider, turn } = await afterOutage(file, true);
+    provider.refuses = (json) => json.includes(file.data);
+    provider.refusal = status(400);
+    expect(await turn()).toMatchObject({ text: "OK", leftOut: [{ what: "file" }] });
+  });
+});

@@ -1,21 +1,24 @@
 // Refused text in one or two places at once, beside new content that is not at fault.
 import { describe, expect, test } from "vitest";
-import { manualTool, until } from "../../support/index.ts";
+import { manualTool } from "../../support/index.ts";
 import { user } from "./conversation.ts";
 import { turnsIn } from "./long-session.ts";
 import { filtered, flagged, pdf, png, saying, startStrict, status } from "./strict-model.ts";
 
 const PLACES = ["an answer", "a failed run", "a stopped run", "an appended message", "a late settlement"] as const;
 const MIXES = PLACES.flatMap((first, index) => [[first], ...PLACES.slice(index + 1).map((second) => [first, second])]);
+// A shorter window drops a long answer, and four images fill the list of repairs.
+const CASES = MIXES.flatMap((places) => [
+  { places, images: 1, words: 500 },
+  { places, images: 4, words: 0 },
+]);
 const REFUSALS = { "a 400": status(400), "a 404": status(404), "a content filter": filtered };
 const INVOICE = pdf("invoice");
 
 describe.each(Object.entries(REFUSALS))("text that gets %s costs no earlier turn or file", (_, refusal) => {
-  test.each(
-    MIXES.flatMap((places) => [0, 1, 4].flatMap((images) => [0, 500].map((words) => ({ places, images, words })))),
-  )("in $places, with $images new images $words", async ({ places, images, words }) => {
+  test.each(CASES)("in $places, with $images new images", async ({ places, images, words }) => {
     const pay = manualTool();
-    const { session, provider, turn, talk } = startStrict(flagged, refusal, { tools: { pay } });
+    const { session, provider, turn, talk, stopBeforeReply } = startStrict(flagged, refusal, { tools: { pay } });
     const textIn = (place: (typeof PLACES)[number]) => (places.includes(place) ? "FLAGGED" : "Fine.");
     await turn(saying("Look.", INVOICE));
     provider.script = [[{ call: "pay" }]];
@@ -25,15 +28,7 @@ describe.each(Object.entries(REFUSALS))("text that gets %s costs no earlier turn
     await talk(3);
     await turn("Say it.", `${textIn("an answer")} ${"Words. ".repeat(words)}`);
     if (places.includes("a failed run")) await turn("Why FLAGGED?");
-    if (places.includes("a stopped run")) {
-      const sent = provider.sent.length;
-      provider.refuses = () => false;
-      provider.script = [[{ waitMs: 60_000 }]];
-      await session.send("FLAGGED");
-      await until(() => provider.sent.length > sent);
-      await session.abort();
-      provider.refuses = flagged;
-    }
+    if (places.includes("a stopped run")) await stopBeforeReply("FLAGGED");
     await session.request("POST", "/messages", { messages: [user(textIn("an appended message"))] });
     handler.resolve(textIn("a late settlement"));
     await session.call(paying, "pay", "settled completed");

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { subAgent } from "../../../src/index.ts";
 import type { ScriptReply } from "../../../src/testing/index.ts";
-import { manualTool, until } from "../../support/index.ts";
+import { manualTool } from "../../support/index.ts";
 import { answering, calling, user } from "./conversation.ts";
 import { turnsIn } from "./long-session.ts";
 import { filtered, flagged, pdf, REFUSALS, saying, startStrict, status, strictModel } from "./strict-model.ts";
@@ -235,19 +235,9 @@ describe("refused text", () => {
   describe.each(["an appended message", "a stopped run"])("with %s before each send", (between) => {
     function startWithGaps(refusal?: () => ScriptReply) {
       const setup = startStrict(flagged, refusal);
-      const { session, provider, turn } = setup;
-      async function stopBeforeReply() {
-        const { refuses } = provider;
-        const sent = provider.sent.length;
-        provider.refuses = () => false;
-        provider.script = [[{ waitMs: 60_000 }]];
-        await session.send("Hello?");
-        await until(() => provider.sent.length > sent);
-        await session.abort();
-        provider.refuses = refuses;
-      }
+      const { session, turn, stopBeforeReply } = setup;
       async function turnAfterGap() {
-        if (between === "a stopped run") await stopBeforeReply();
+        if (between === "a stopped run") await stopBeforeReply("Hello?");
         else await session.request("POST", "/messages", { messages: [user("Hello?")] });
         return turn();
       }

@@ -97,5 +97,17 @@ export function startStrict(refuses: Rule, refusal?: () => ScriptReply, options:
     for (let left = count; left; left--) results.push(await turn(`Turn ${++turns}. ${"Words. ".repeat(70)}`));
     return results;
   }
-  return { session, agent, provider, turn, talk };
+
+  /** A run that is stopped before the provider has said whether it takes the prompt. */
+  async function stopBeforeReply(input: string) {
+    const { refuses: rule } = provider;
+    const sent = provider.sent.length;
+    provider.refuses = () => false;
+    provider.script = [[{ waitMs: 60_000 }]];
+    await session.send(input);
+    await until(() => provider.sent.length > sent);
+    await session.abort();
+    provider.refuses = rule;
+  }
+  return { session, agent, provider, turn, talk, stopBeforeReply };
 }
