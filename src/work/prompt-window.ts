@@ -1,5 +1,5 @@
 // Which window a prompt has: the run's own, made to fit `contextWindow`, and after a refusal the next repair of that.
-import { combine, type Repair, repaired, reportingOnlyNew, textPartOf } from "../core/window/omissions.ts";
+import { combine, type Repair, repaired, reportingOnlyNew } from "../core/window/omissions.ts";
 import type { Trial, Window } from "../core/history/records.ts";
 import { repairsOf } from "../core/window/repairs.ts";
 import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/window/size.ts";
@@ -44,9 +44,9 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   if (!repair) return undefined;
   const window = repaired(fitted, repair);
 
-  // A fallback may have a smaller window, or no vision, and that must not cost the first model its turns or files.
-  // Refused text stays out, since no small repair could find it once a reply has followed it.
-  const lasting = run.modelIndex ? repaired(fitted, textPartOf(repair)) : window;
+  // A fallback may have a smaller window, or no vision, and that must not cost the first model its earlier turns.
+  // What is left out by key stays out, since no small repair could find it again once a reply has followed it.
+  const lasting = run.modelIndex ? { ...fitted, omitted: window.omitted } : window;
   // What is larger than the whole window pushes the earlier turns out of this prompt only.
   const isOversized = whole.some((segment) => segment.size.tokens > maxTokens && isNeeded(segment, whole));
   return {

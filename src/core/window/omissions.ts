@@ -48,14 +48,6 @@ export function fileKey({ depth, round }: Position, file: FilePart): string {
   return `${depth}/${round}/file/${file.data.slice(-60)}`;
 }
 
-/** The part of a repair that leaves out text. */
-export function textPartOf({ omitted, leftOut }: Repair): Repair {
-  return {
-    omitted: omitted?.filter((key) => key.split("/")[2] !== "file"),
-    leftOut: leftOut.filter(({ what }) => what === "text"),
-  };
-}
-
 export function isImage(file: FilePart): boolean {
   return file.mediaType.startsWith("image");
 }

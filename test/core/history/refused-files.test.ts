@@ -124,32 +124,19 @@ describe("two causes at once", () => {
   });
 });
 
-describe("a file that a fallback refuses during an outage", () => {
-  async function afterOutage(file: File, isNew: boolean) {
-    const fallback = strictModel((json) => json.includes(file.data), status(400), "fallback");
-    const setup = startStrict(() => false, status(503), { fallbackModels: [fallback.model] });
-    const { provider, turn } = setup;
-    await turn(isNew ? "Hello." : saying("Look.", file));
+test.each([400, 413])(
+  "an upload that gets a %i from a fallback costs no model any other file or turn",
+  async (code) => {
+    const fallback = strictModel(holdsBad, status(code), "fallback");
+    const { provider, turn, talk } = startStrict(() => false, status(503), { fallbackModels: [fallback.model] });
+    await turn(saying("Look.", CONTRACT));
+    await talk(2);
     provider.refuses = () => true;
-    const during = await turn(isNew ? saying("Look.", file) : "Thanks.");
-    expect(during).toMatchObject({ text: "OK", leftOut: [{ what: "file" }] });
-    provider.refuses = () => false;
-    return setup;
-  }
-
-  test.each([
-    ["a new image", png("photo"), true],
-    ["an earlier PDF", pdf("invoice"), false],
-  ])("still reaches the first model, if it is %s", async (_, file, isNew) => {
-    const { turn } = await afterOutage(file, isNew);
-    expect((await turn()).prompt).toContain(file.data);
-  });
-
-  test("fails no run if the first model refuses it too", async () => {
-    const file = png("broken");
-    const { provider, turn } = await afterOutage(file, true);
-    provider.refuses = (json) => json.includes(file.data);
-    provider.refusal = status(400);
-    expect(await turn()).toMatchObject({ text: "OK", leftOut: [{ what: "file" }] });
-  });
-});
+    fallback.provider.script = [[{ call: "echo" }]];
+    expect(await turn(saying("And this.", WORSE))).toMatchObject({ text: "OK", leftOut: [{ what: "file" }] });
+    provider.refuses = holdsBad;
+    provider.refusal = status(code);
+    const { tries, prompt } = await turn();
+    expect([tries, turnsIn(prompt), prompt.includes(CONTRACT.data)]).toEqual([1, [1, 2], true]);
+  },
+);
