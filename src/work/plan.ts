@@ -37,11 +37,12 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
     contextWindow: agent.contextWindow,
     fixedTokens: tokensIn(openingOf(state, setup, run.node.window)) + tools.tokens,
     maxOutputTokens: settings?.maxOutputTokens,
+    summarizes: !!agent.summarize,
   });
   if (!choice) return { kind: "beyondRepair", models };
-  const { window, trial, room, maxOutputTokens } = choice;
+  const { window, trial, summarized, room, maxOutputTokens } = choice;
   const segments = read(window);
-  const auxiliary = planSummary(state, setup, run, trial.window, room) ?? planDescription(state, agent, run, segments);
+  const auxiliary = planSummary(state, setup, run, summarized, room) ?? planDescription(state, agent, run, segments);
   if (auxiliary) return auxiliary;
 
   const opening = openingOf(state, setup, window);

@@ -1,5 +1,5 @@
 // Which window a prompt has: the run's own, made to fit `contextWindow`, and after a refusal the next repair of that.
-import { combine, type Repair, repaired, reportingOnlyNew } from "../core/window/omissions.ts";
+import { combine, marksBefore, type Repair, repaired, reportingOnlyNew } from "../core/window/omissions.ts";
 import type { Trial, Window } from "../core/history/records.ts";
 import { repairsOf } from "../core/window/repairs.ts";
 import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/window/size.ts";
@@ -13,12 +13,15 @@ export interface WindowQuery {
   /** The tokens of the instructions, the tools and the summary. */
   fixedTokens: number;
   maxOutputTokens: number | undefined;
+  summarizes: boolean;
 }
 
 export interface WindowChoice {
   window: Window;
   /** What is stored if the provider takes the prompt. */
   trial: Trial;
+  /** The summary must cover all that comes before this window, before the request is sent. */
+  summarized: Window;
   /** The most tokens that the provider is taken to accept. */
   room: number;
   /** Set if this request must ask for a shorter reply than the agent does. */
@@ -49,10 +52,15 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   const lasting = run.modelIndex ? { ...fitted, omitted: window.omitted } : window;
   // What is larger than the whole window pushes the earlier turns out of this prompt only.
   const isOversized = whole.some((segment) => segment.size.tokens > maxTokens && isNeeded(segment, whole));
+  const start = { depth: stored.depth, round: stored.round };
+  const kept = isOversized ? { ...lasting, ...start } : lasting;
+  // A summary is stored at once, so it must not read the marks of a repair that may fail. It is due once that has worked.
+  const summaryWaits = query.summarizes && marksBefore(repair, kept);
   return {
     window,
+    summarized: summaryWaits ? stored : kept,
     trial: {
-      window: isOversized ? { ...lasting, depth: stored.depth, round: stored.round } : lasting,
+      window: summaryWaits && !stored.summary ? { ...kept, summary: { upTo: start } } : kept,
       leftOut: combine(fitting, reportingOnlyNew(repair, fitted, segments)).leftOut,
     },
     room: repair.depth === undefined ? maxTokens : Math.min(maxTokens, totalOf(segments).tokens),

@@ -85,6 +85,14 @@ export function repaired(window: Window, { leftOut, maxOutputTokens, omitted = [
   return { ...window, ...fields, omitted: keys.length ? keys : undefined };
 }
 
+/** Whether the repair puts a mark in a segment from before this start. */
+export function marksBefore({ omitted = [] }: Repair, start: Position): boolean {
+  return omitted.some((key) => {
+    const [depth = 0, round = 0] = key.split("/").map(Number);
+    return isLeftOut({ depth, round }, start);
+  });
+}
+
 /** The window without the keys that neither a prompt nor a summary will need again, so that the list stays short. */
 export function withoutOldKeys(window: Window): Window {
   const from = Math.min(window.depth, window.summary?.upTo.depth ?? Infinity);

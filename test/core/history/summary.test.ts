@@ -3,6 +3,7 @@ import { startUnowned } from "../../directory/tenant.ts";
 import { manualTool, mockModel, start, until } from "../../support/index.ts";
 import { answering, calling, user } from "./conversation.ts";
 import { startLongSession, turnsIn } from "./long-session.ts";
+import { flagged, startStrict, status, strictModel } from "./strict-model.ts";
 
 /** A session whose seventh turn has overflowed its window, and has asked `writer` for a summary. */
 async function overflow(options = {}) {
@@ -171,5 +172,34 @@ describe("a summary", () => {
     (await model.next()).refuse(413);
     expect(turnsIn((await model.next()).say("They said hello.").json)[0]).toBe(1);
     expect((await model.next()).json).toContain("They said hello.");
+  });
+});
+
+describe("a summary and a repair that both marks text and moves the window", () => {
+  async function startWithWriter() {
+    const writer = strictModel(() => false);
+    const setup = startStrict(flagged, status(400), { contextWindow: 2000, summarize: writer.model });
+    await setup.talk(4);
+    await setup.turn("What is my booking code?", "It is ZX-4417.");
+    return { ...setup, summarized: () => writer.provider.taken.join() };
+  }
+
+  test("if the repair fails, the summary later reads the text itself", async () => {
+    const { provider, turn, talk, summarized } = await startWithWriter();
+    provider.refuses = () => true;
+    for (const input of ["I cannot eat nuts.", "Hello?", "Anyone?"]) await turn(input);
+    provider.refuses = () => false;
+    await talk(16);
+    expect(summarized()).toMatch(/ZX-4417.*I cannot eat nuts/);
+  });
+
+  test("if the repair works, the next request summarises the turns that it dropped", async () => {
+    const { provider, turn, summarized } = await startWithWriter();
+    provider.refuses = (json) => /Turn \d\.|booking|FLAGGED/.test(json);
+    await turn("FLAGGED");
+    expect((await turn()).leftOut).toContainEqual(expect.objectContaining({ what: "turns" }));
+    expect((await turn()).prompt).toContain("A summary of the conversation");
+    expect(turnsIn(summarized())).toEqual([1, 2, 3, 4]);
+    expect(summarized()).not.toContain("FLAGGED");
   });
 });
