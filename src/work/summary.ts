@@ -4,7 +4,7 @@ import type { Agent } from "../agent/resolve.ts";
 import { readBranch } from "../core/history/branch.ts";
 import type { Window } from "../core/history/records.ts";
 import type { Segment } from "../core/history/segments.ts";
-import { MAX_PROMPT, tokensIn } from "../core/window/size.ts";
+import { MAX_PROMPT, MODEST_OUTPUT_TOKENS, tokensIn } from "../core/window/size.ts";
 import { escapeMarks } from "../core/history/notes.ts";
 import { summaryOf } from "../core/history/tree.ts";
 import { isBefore, isLeftOut } from "../core/window/position.ts";
@@ -59,7 +59,8 @@ export function planSummary(
     { role: "user", content: [{ type: "text", text }] },
   ];
   // A summary must not crowd out the turns that it makes room for.
-  const maxOutputTokens = Math.ceil(Math.min(Math.max(room / 8, 256), 8000)) * caution;
+  const wanted = Math.ceil(Math.min(Math.max(room / 8, 256), 8000)) * caution;
+  const maxOutputTokens = refusals ? Math.min(wanted, MODEST_OUTPUT_TOKENS) : wanted;
   const writer = typeof agent.summarize === "object" ? agent.summarize : model;
   // These settings may say that the provider must not keep the conversation.
   const { providerOptions, headers } = (writer === model && agent.modelSettings) || {};

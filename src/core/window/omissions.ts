@@ -85,8 +85,9 @@ export function repaired(window: Window, { leftOut, maxOutputTokens, omitted = [
   return { ...window, ...fields, omitted: keys.length ? keys : undefined };
 }
 
-/** Whether the repair puts a mark in a segment from before this start. */
-export function marksBefore({ omitted = [] }: Repair, start: Position): boolean {
+/** Whether the repair may put a mark in a segment from before this start. */
+export function marksBefore({ omitted = [], filesFrom, leftOut }: Repair, start: Position): boolean {
+  if (filesFrom && leftOut.some(({ what }) => what === "turns")) return true;
   return omitted.some((key) => {
     const [depth = 0, round = 0] = key.split("/").map(Number);
     return isLeftOut({ depth, round }, start);

@@ -4,7 +4,7 @@ import { combine, effectOf, type Repair, repaired } from "./omissions.ts";
 import type { PromptRefusal, Window } from "../history/records.ts";
 import * as files from "./repair-files.ts";
 import * as text from "./repair-text.ts";
-import { type MeasuredSegment, totalOf } from "./size.ts";
+import { type MeasuredSegment, MODEST_OUTPUT_TOKENS, totalOf } from "./size.ts";
 import { shorterWindows } from "./trim.ts";
 
 /** The prompt that was refused first. */
@@ -17,8 +17,6 @@ export interface RefusedPrompt {
 
 /** The most repairs that one model gets in one round, before the last resorts. */
 const MAX_REPAIRS = 17;
-/** The most tokens that a reply may take when the agent's own `maxOutputTokens` may be the cause. */
-const MODEST_OUTPUT_TOKENS = 4096;
 const UNCHANGED: Repair = { leftOut: [] };
 
 /**

@@ -30,6 +30,9 @@ export const MAX_PROMPT: Size = { tokens: 1_000_000, bytes: 20 * 1024 * 1024, se
 
 export const TOKENS_PER_FILE = 1500;
 
+/** The most tokens that a reply may take after a refusal that a higher limit may have caused. */
+export const MODEST_OUTPUT_TOKENS = 4096;
+
 /** An estimate. It goes by bytes, since other scripts take more tokens for each character. */
 export function tokensIn(value: unknown): number {
   return Math.ceil(byteLength(JSON.stringify(value)) / CHARS_PER_TOKEN);

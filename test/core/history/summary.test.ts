@@ -3,7 +3,7 @@ import { startUnowned } from "../../directory/tenant.ts";
 import { manualTool, mockModel, start, until } from "../../support/index.ts";
 import { answering, calling, user } from "./conversation.ts";
 import { startLongSession, turnsIn } from "./long-session.ts";
-import { flagged, startStrict, status, strictModel } from "./strict-model.ts";
+import { filtered, flagged, pdf, startStrict, status, strictModel } from "./strict-model.ts";
 
 /** A session whose seventh turn has overflowed its window, and has asked `writer` for a summary. */
 async function overflow(options = {}) {
@@ -193,6 +193,21 @@ describe("a summary and a repair that both marks text and moves the window", () 
     expect(summarized()).toMatch(/ZX-4417.*I cannot eat nuts/);
   });
 
+  test("if the repair fails, the summary later reads a file's name", async () => {
+    const writer = strictModel(() => false);
+    const { provider, turn, talk } = startStrict(() => false, filtered, {
+      contextWindow: 4000,
+      summarize: writer.model,
+    });
+    await turn([{ ...pdf("lease"), filename: "lease.pdf" }]);
+    await talk(4);
+    provider.refuses = () => true;
+    await talk(2);
+    provider.refuses = () => false;
+    await talk(20);
+    expect(writer.provider.taken.join()).toContain("lease.pdf");
+  });
+
   test("if the repair works, the next request summarises the turns that it dropped", async () => {
     const { provider, turn, summarized } = await startWithWriter();
     provider.refuses = (json) => /Turn \d\.|booking|FLAGGED/.test(json);
@@ -202,4 +217,12 @@ describe("a summary and a repair that both marks text and moves the window", () 
     expect(turnsIn(summarized())).toEqual([1, 2, 3, 4]);
     expect(summarized()).not.toContain("FLAGGED");
   });
+});
+
+test("a summary that is refused for its limit on output is asked for with a lower one", async () => {
+  const writer = strictModel((_, { maxOutputTokens = 0 }) => maxOutputTokens > 4096);
+  const { turn } = startStrict(() => false, undefined, { contextWindow: 40_000, summarize: writer.model });
+  for (let count = 1; count <= 8; count++) await turn(`Turn ${count}. ${"Words. ".repeat(4000)}`);
+  expect(writer.provider.sent.length).toBeGreaterThan(writer.provider.taken.length);
+  expect(turnsIn(writer.provider.taken.join())).toContain(1);
 });
