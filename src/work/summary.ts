@@ -38,7 +38,7 @@ export function planSummary(
   room: number,
 ): RequestPlan | undefined {
   const stored = run.node.window;
-  const { key, upTo: from = stored, failures = 0, refusals } = stored.summary ?? {};
+  const { key, upTo: from = stored, failures = 0, refusals = 0 } = stored.summary ?? {};
   if (!agent.summarize || run.summaryFailed || !isBefore(from, window)) return undefined;
   const unread = { ...window, depth: from.depth, round: from.round };
   const leftOut = readBranch(state, { leafId: run.id, window: unread, model, maxSize: MAX_PROMPT }).filter((segment) =>
@@ -48,8 +48,8 @@ export function planSummary(
 
   // After a failure the request reads less and may write more, in case it was too long or its answer was cut.
   const caution = 2 ** Math.min(failures, 2);
-  // What a provider has refused in a prompt, it may refuse here too.
-  const texts = leftOut.map((segment) => (refusals && segment.wasRefused ? { ...segment, messages: [] } : segment));
+  // What a provider has refused in a prompt, it may refuse here too. A lower limit is tried first, since that loses nothing.
+  const texts = leftOut.map((segment) => (refusals > 1 && segment.wasRefused ? { ...segment, messages: [] } : segment));
   const read = firstThatFit(texts, Math.ceil((room * CHARS_PER_TOKEN * 0.75) / caution));
   const { depth, round } = leftOut[read.length] ?? window;
   const earlier = key && state.get(key);

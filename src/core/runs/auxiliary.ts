@@ -46,6 +46,11 @@ function summaryFailed(run: ActiveRun, { upTo }: AuxiliaryPurpose & { kind: "sum
   run.summaryFailed = true;
 }
 
+/** A run that gets a reply with no failed summary breaks the row of refusals. */
+export function resetSummaryRefusals({ node: { window }, summaryFailed: hasFailed }: ActiveRun): void {
+  if (window.summary?.refusals && !hasFailed) window.summary = { ...window.summary, refusals: undefined };
+}
+
 function goOn(run: ActiveRun): void {
   run.attempt.failures = 0;
   takeStep(run, { kind: "prepare" });

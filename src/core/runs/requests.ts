@@ -4,7 +4,7 @@ import { withoutOldKeys, withoutRepeats } from "../window/omissions.ts";
 import type { PromptRefusal, Trial } from "../history/records.ts";
 import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
 import { chargeRequest } from "../usage/ledger.ts";
-import { auxiliaryFailed, auxiliaryReplied } from "./auxiliary.ts";
+import { auxiliaryFailed, auxiliaryReplied, resetSummaryRefusals } from "./auxiliary.ts";
 import { draftOf, endRun, partialOf } from "./end.ts";
 import { allowsFallback, fallBack } from "./fallback.ts";
 import { joinSteering } from "./queue.ts";
@@ -52,6 +52,7 @@ export function replied(change: Change, run: ActiveRun, request: ModelRequest, r
   }
 
   if (purpose.trial && !isFiltered) keepTrial(run, purpose.trial);
+  resetSummaryRefusals(run);
   takeStep(run, { kind: "calls" });
   const calls = recordRound(change, run, request, { ...reply, usage });
   if (reply.finishReason === "length") {

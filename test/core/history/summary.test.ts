@@ -226,3 +226,17 @@ test("a summary that is refused for its limit on output is asked for with a lowe
   expect(writer.provider.sent.length).toBeGreaterThan(writer.provider.taken.length);
   expect(turnsIn(writer.provider.taken.join())).toContain(1);
 });
+
+test("a summary loses nothing to outages that each refuse one run", async () => {
+  const { provider, turn, talk } = startStrict(() => false, status(400), { contextWindow: 3000, summarize: true });
+  await talk(6);
+  for (let count = 0; count < 6; count++) {
+    provider.refuses = () => true;
+    await turn(count ? "Hello?" : "I cannot eat nuts.");
+    provider.refuses = () => false;
+    await turn();
+  }
+  await talk(20);
+  const summarized = provider.taken.filter((prompt) => prompt.includes("Summarise the")).join();
+  expect(summarized).toMatch(/Turn 1\..*I cannot eat nuts/);
+});
