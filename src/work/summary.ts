@@ -59,13 +59,20 @@ export function planSummary(
     { role: "user", content: [{ type: "text", text }] },
   ];
   // A summary must not crowd out the turns that it makes room for.
-  const wanted = Math.ceil(Math.min(Math.max(room / 8, 256), 8000)) * caution;
-  const maxOutputTokens = refusals ? Math.min(wanted, MODEST_OUTPUT_TOKENS) : wanted;
+  const usualLimit = Math.ceil(Math.min(Math.max(room / 8, 256), 8000));
+  const maxOutputTokens = Math.min(usualLimit * caution, outputCeiling(usualLimit, failures, refusals));
   const writer = typeof agent.summarize === "object" ? agent.summarize : model;
   // These settings may say that the provider must not keep the conversation.
   const { providerOptions, headers } = (writer === model && agent.modelSettings) || {};
   const options = { prompt, maxOutputTokens, providerOptions, headers };
   return { purpose: { kind: "summary", upTo: { depth, round } }, model: writer, options, tokens: tokensIn(prompt) };
+}
+
+/** A refusal may be about the limit on output. So a raised limit goes back to the usual one, and the usual one is lowered. */
+function outputCeiling(usualLimit: number, failures: number, refusals: number): number {
+  if (!refusals) return Infinity;
+  const wasRaised = refusals === 1 && failures > 1;
+  return Math.max(wasRaised ? usualLimit : 0, MODEST_OUTPUT_TOKENS);
 }
 
 /** The oldest segments as text. Two always fit, so the window moves even if the first is an input that stays. */

@@ -227,6 +227,18 @@ test("a summary that is refused for its limit on output is asked for with a lowe
   expect(turnsIn(writer.provider.taken.join())).toContain(1);
 });
 
+test("a summary whose raised limit is refused goes back to the usual one", async () => {
+  const limits: number[] = [];
+  const writer = strictModel((_, { maxOutputTokens = 0 }) => {
+    limits.push(maxOutputTokens);
+    return maxOutputTokens > 8192;
+  });
+  writer.provider.script = [["Cut", { finish: "length" }]];
+  const { turn } = startStrict(() => false, undefined, { contextWindow: 64_000, summarize: writer.model });
+  for (let count = 0; count < 9; count++) await turn("Words. ".repeat(7000));
+  expect(limits.slice(0, 3)).toEqual([8000, 16_000, 8000]);
+});
+
 test("a summary loses nothing to outages that each refuse one run", async () => {
   const { provider, turn, talk } = startStrict(() => false, status(400), { contextWindow: 3000, summarize: true });
   await talk(6);
