@@ -60,7 +60,7 @@ export function planSummary(
   ];
   // A summary must not crowd out the turns that it makes room for.
   const usualLimit = Math.ceil(Math.min(Math.max(room / 8, 256), 8000));
-  const maxOutputTokens = Math.min(usualLimit * caution, outputCeiling(usualLimit, failures, refusals));
+  const maxOutputTokens = refusals ? limitAfterRefusal(usualLimit, failures, refusals) : usualLimit * caution;
   const writer = typeof agent.summarize === "object" ? agent.summarize : model;
   // These settings may say that the provider must not keep the conversation.
   const { providerOptions, headers } = (writer === model && agent.modelSettings) || {};
@@ -69,10 +69,9 @@ export function planSummary(
 }
 
 /** A refusal may be about the limit on output. So a raised limit goes back to the usual one, and the usual one is lowered. */
-function outputCeiling(usualLimit: number, failures: number, refusals: number): number {
-  if (!refusals) return Infinity;
+function limitAfterRefusal(usualLimit: number, failures: number, refusals: number): number {
   const wasRaised = refusals === 1 && failures > 1;
-  return Math.max(wasRaised ? usualLimit : 0, MODEST_OUTPUT_TOKENS);
+  return wasRaised ? usualLimit : Math.min(usualLimit, MODEST_OUTPUT_TOKENS);
 }
 
 /** The oldest segments as text. Two always fit, so the window moves even if the first is an input that stays. */

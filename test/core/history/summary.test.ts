@@ -227,16 +227,16 @@ test("a summary that is refused for its limit on output is asked for with a lowe
   expect(turnsIn(writer.provider.taken.join())).toContain(1);
 });
 
-test("a summary whose raised limit is refused goes back to the usual one", async () => {
+test.each([1000, 8000])("a summary whose raised limit is refused goes back to the usual %i", async (usual) => {
   const limits: number[] = [];
   const writer = strictModel((_, { maxOutputTokens = 0 }) => {
     limits.push(maxOutputTokens);
-    return maxOutputTokens > 8192;
+    return maxOutputTokens > usual;
   });
   writer.provider.script = [["Cut", { finish: "length" }]];
-  const { turn } = startStrict(() => false, undefined, { contextWindow: 64_000, summarize: writer.model });
-  for (let count = 0; count < 9; count++) await turn("Words. ".repeat(7000));
-  expect(limits.slice(0, 3)).toEqual([8000, 16_000, 8000]);
+  const { turn } = startStrict(() => false, undefined, { contextWindow: usual * 8, summarize: writer.model });
+  for (let count = 0; count < 9; count++) await turn("Words. ".repeat(usual * 0.875));
+  expect(limits.slice(0, 3)).toEqual([usual, usual * 2, usual]);
 });
 
 test("a summary loses nothing to outages that each refuse one run", async () => {
