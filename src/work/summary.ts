@@ -46,10 +46,10 @@ export function planSummary(
   );
   if (!leftOut.length) return undefined;
 
-  // After a failure the request reads less and may write more, in case it was too long or its answer was cut.
+  // After a failure the request reads less, in case it was too long.
   const caution = 2 ** Math.min(failures, 2);
-  // What a provider has refused in a prompt, it may refuse here too. A lower limit is tried first, since that loses nothing.
-  const texts = leftOut.map((segment) => (refusals > 1 && segment.wasRefused ? { ...segment, messages: [] } : segment));
+  // What a provider has refused in a prompt, it may refuse here too. Other limits are tried first, which lose nothing.
+  const texts = leftOut.map((segment) => (refusals > 2 && segment.wasRefused ? { ...segment, messages: [] } : segment));
   const read = firstThatFit(texts, Math.ceil((room * CHARS_PER_TOKEN * 0.75) / caution));
   const { depth, round } = leftOut[read.length] ?? window;
   const earlier = key && state.get(key);
@@ -58,9 +58,7 @@ export function planSummary(
     { role: "system", content: INSTRUCTIONS },
     { role: "user", content: [{ type: "text", text }] },
   ];
-  // A summary must not crowd out the turns that it makes room for.
-  const usualLimit = Math.ceil(Math.min(Math.max(room / 8, 256), 8000));
-  const maxOutputTokens = refusals ? limitAfterRefusal(usualLimit, failures, refusals) : usualLimit * caution;
+  const maxOutputTokens = outputLimit(room, failures);
   const writer = typeof agent.summarize === "object" ? agent.summarize : model;
   // These settings may say that the provider must not keep the conversation.
   const { providerOptions, headers } = (writer === model && agent.modelSettings) || {};
@@ -68,10 +66,14 @@ export function planSummary(
   return { purpose: { kind: "summary", upTo: { depth, round } }, model: writer, options, tokens: tokensIn(prompt) };
 }
 
-/** A refusal may be about the limit on output. So a raised limit goes back to the usual one, and the usual one is lowered. */
-function limitAfterRefusal(usualLimit: number, failures: number, refusals: number): number {
-  const wasRaised = refusals === 1 && failures > 1;
-  return wasRaised ? usualLimit : Math.min(usualLimit, MODEST_OUTPUT_TOKENS);
+/**
+ * A summary must not crowd out the turns that it makes room for. One that failed may have been cut, or refused for its
+ * limit, so later runs take turns with higher limits and with one that most models accept.
+ */
+function outputLimit(room: number, failures: number): number {
+  const usual = Math.ceil(Math.min(Math.max(room / 8, 256), 8000));
+  const limits = [usual, usual * 2, Math.min(usual * 4, MODEST_OUTPUT_TOKENS), usual * 4];
+  return limits[failures % limits.length]!;
 }
 
 /** The oldest segments as text. Two always fit, so the window moves even if the first is an input that stays. */

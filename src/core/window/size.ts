@@ -30,7 +30,7 @@ export const MAX_PROMPT: Size = { tokens: 1_000_000, bytes: 20 * 1024 * 1024, se
 
 export const TOKENS_PER_FILE = 1500;
 
-/** The most tokens that a reply may take after a refusal that a higher limit may have caused. */
+/** A limit on a reply's tokens that most models accept, for when a higher one may have caused a refusal. */
 export const MODEST_OUTPUT_TOKENS = 4096;
 
 /** An estimate. It goes by bytes, since other scripts take more tokens for each character. */

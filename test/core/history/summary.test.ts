@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { scriptedModel } from "../../../src/testing/index.ts";
 import { startUnowned } from "../../directory/tenant.ts";
 import { manualTool, mockModel, start, until } from "../../support/index.ts";
 import { answering, calling, user } from "./conversation.ts";
@@ -219,25 +220,28 @@ describe("a summary and a repair that both marks text and moves the window", () 
   });
 });
 
-test("a summary that is refused for its limit on output is asked for with a lower one", async () => {
-  const writer = strictModel((_, { maxOutputTokens = 0 }) => maxOutputTokens > 4096);
-  const { turn } = startStrict(() => false, undefined, { contextWindow: 40_000, summarize: writer.model });
-  for (let count = 1; count <= 8; count++) await turn(`Turn ${count}. ${"Words. ".repeat(4000)}`);
-  expect(writer.provider.sent.length).toBeGreaterThan(writer.provider.taken.length);
-  expect(turnsIn(writer.provider.taken.join())).toContain(1);
-});
-
-test.each([1000, 8000])("a summary whose raised limit is refused goes back to the usual %i", async (usual) => {
-  const limits: number[] = [];
-  const writer = strictModel((_, { maxOutputTokens = 0 }) => {
-    limits.push(maxOutputTokens);
-    return maxOutputTokens > usual;
-  });
-  writer.provider.script = [["Cut", { finish: "length" }]];
-  const { turn } = startStrict(() => false, undefined, { contextWindow: usual * 8, summarize: writer.model });
-  for (let count = 0; count < 9; count++) await turn("Words. ".repeat(usual * 0.875));
-  expect(limits.slice(0, 3)).toEqual([usual, usual * 2, usual]);
-});
+test.each([
+  { contextWindow: 40_000, allows: 4096, needs: 0, outages: 0 },
+  { contextWindow: 20_000, allows: 4096, needs: 3000, outages: 0 },
+  { contextWindow: 64_000, allows: 8192, needs: 5000, outages: 1 },
+  { contextWindow: 8000, allows: 2048, needs: 0, outages: 2 },
+])(
+  "a summary finds its limit if the model allows $allows tokens and needs $needs, after $outages outages",
+  async ({ contextWindow, allows, needs, outages }) => {
+    let asked = 0;
+    const written: string[] = [];
+    const writer = scriptedModel(({ prompt, maxOutputTokens = 0 }) => {
+      if (++asked <= outages) return status(401)();
+      if (maxOutputTokens > allows) return status(400)();
+      if (maxOutputTokens < needs) return ["Cut", { finish: "length" }];
+      written.push(JSON.stringify(prompt));
+      return "A summary.";
+    });
+    const { turn } = startStrict(() => false, undefined, { contextWindow, summarize: writer });
+    for (let count = 1; count <= 12; count++) await turn(`Turn ${count}. ${"Words. ".repeat(contextWindow / 10)}`);
+    expect(turnsIn(written.join())).toContain(1);
+  },
+);
 
 test("a summary loses nothing to outages that each refuse one run", async () => {
   const { provider, turn, talk } = startStrict(() => false, status(400), { contextWindow: 3000, summarize: true });
