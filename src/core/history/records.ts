@@ -85,7 +85,7 @@ export interface Summary {
   upTo: Position;
   /** The runs in a row in which the next summary has failed. */
   failures?: number;
-  /** The latest of those in a row in which the provider refused the request. */
+  /** How many of those the provider refused. */
   refusals?: number;
 }
 

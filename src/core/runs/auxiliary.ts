@@ -6,8 +6,11 @@ import type { ActiveRun, AuxiliaryPurpose } from "./records.ts";
 import { takeStep } from "./rounds.ts";
 import { replyView } from "./view.ts";
 
-/** Turns whose summary is refused in this many runs in a row are given up, or they would hold up every later summary. */
-const MAX_SUMMARY_REFUSALS = 6;
+/**
+ * Turns whose summary is refused this often are given up, or they would hold up every later summary. That is enough to
+ * try each limit on the summary's output once with the refused runs, and once without.
+ */
+const MAX_SUMMARY_REFUSALS = 8;
 
 export function auxiliaryReplied(change: Change, run: ActiveRun, purpose: AuxiliaryPurpose, reply: ModelReply): void {
   const text = replyView(reply).text.trim();
@@ -38,7 +41,7 @@ export function auxiliaryFailed(change: Change, run: ActiveRun, purpose: Auxilia
 function summaryFailed(run: ActiveRun, { upTo }: AuxiliaryPurpose & { kind: "summary" }, wasRefused: boolean): void {
   const { window } = run.node;
   const summary = window.summary ?? { upTo: { depth: window.depth, round: window.round } };
-  const refusals = wasRefused ? (summary.refusals ?? 0) + 1 : undefined;
+  const refusals = wasRefused ? (summary.refusals ?? 0) + 1 : summary.refusals;
   const givesUp = refusals === MAX_SUMMARY_REFUSALS;
   window.summary = givesUp
     ? { key: summary.key, upTo }
@@ -46,7 +49,7 @@ function summaryFailed(run: ActiveRun, { upTo }: AuxiliaryPurpose & { kind: "sum
   run.summaryFailed = true;
 }
 
-/** A run that gets a reply with no failed summary breaks the row of refusals. */
+/** A run that gets a reply with no failed summary starts the count of refusals again. */
 export function resetSummaryRefusals({ node: { window }, summaryFailed: hasFailed }: ActiveRun): void {
   if (window.summary?.refusals && !hasFailed) window.summary = { ...window.summary, refusals: undefined };
 }

@@ -1,0 +1,106 @@
+import { describe, expect, test } from "vitest";
+import { scriptedModel } from "../../../src/testing/index.ts";
+import { turnsIn } from "./long-session.ts";
+import { filtered, flagged, pdf, startStrict, status, strictModel } from "./strict-model.ts";
+
+/** A model for summaries that refuses a limit above `allows`, is cut by one below `needs`, and filters flagged text. */
+function writerWith({ allows, needs, outages = 0 }: { allows: number; needs: number; outages?: number }) {
+  let asked = 0;
+  const written: string[] = [];
+  const writer = scriptedModel(({ prompt, maxOutputTokens = 0 }) => {
+    const json = JSON.stringify(prompt);
+    if (++asked <= outages) return status(401)();
+    if (maxOutputTokens > allows) return status(400)();
+    if (maxOutputTokens < needs) return ["Cut", { finish: "length" }];
+    if (json.includes("FLAGGED")) return filtered();
+    written.push(json);
+    return "A summary.";
+  });
+  return { writer, written };
+}
+
+describe("a summary and a repair that both marks text and moves the window", () => {
+  async function startWithWriter() {
+    const writer = strictModel(() => false);
+    const setup = startStrict(flagged, status(400), { contextWindow: 2000, summarize: writer.model });
+    await setup.talk(4);
+    await setup.turn("What is my booking code?", "It is ZX-4417.");
+    return { ...setup, summarized: () => writer.provider.taken.join() };
+  }
+
+  test("if the repair fails, the summary later reads the text itself", async () => {
+    const { provider, turn, talk, summarized } = await startWithWriter();
+    provider.refuses = () => true;
+    for (const input of ["I cannot eat nuts.", "Hello?", "Anyone?"]) await turn(input);
+    provider.refuses = () => false;
+    await talk(16);
+    expect(summarized()).toMatch(/ZX-4417.*I cannot eat nuts/);
+  });
+
+  test("if the repair fails, the summary later reads a file's name", async () => {
+    const writer = strictModel(() => false);
+    const { provider, turn, talk } = startStrict(() => false, filtered, {
+      contextWindow: 4000,
+      summarize: writer.model,
+    });
+    await turn([{ ...pdf("lease"), filename: "lease.pdf" }]);
+    await talk(4);
+    provider.refuses = () => true;
+    await talk(2);
+    provider.refuses = () => false;
+    await talk(20);
+    expect(writer.provider.taken.join()).toContain("lease.pdf");
+  });
+
+  test("if the repair works, the next request summarises the turns that it dropped", async () => {
+    const { provider, turn, summarized } = await startWithWriter();
+    provider.refuses = (json) => /Turn \d\.|booking|FLAGGED/.test(json);
+    await turn("FLAGGED");
+    expect((await turn()).leftOut).toContainEqual(expect.objectContaining({ what: "turns" }));
+    expect((await turn()).prompt).toContain("A summary of the conversation");
+    expect(turnsIn(summarized())).toEqual([1, 2, 3, 4]);
+    expect(summarized()).not.toContain("FLAGGED");
+  });
+});
+
+test.each([
+  { contextWindow: 40_000, allows: 4096, needs: 0, outages: 0 },
+  { contextWindow: 20_000, allows: 4096, needs: 3000, outages: 0 },
+  { contextWindow: 64_000, allows: 8192, needs: 5000, outages: 1 },
+  { contextWindow: 8000, allows: 2048, needs: 0, outages: 2 },
+])(
+  "a summary finds its limit if the model allows $allows tokens and needs $needs, after $outages outages",
+  async ({ contextWindow, allows, needs, outages }) => {
+    const { writer, written } = writerWith({ allows, needs, outages });
+    const { turn } = startStrict(() => false, undefined, { contextWindow, summarize: writer });
+    for (let count = 1; count <= 12; count++) await turn(`Turn ${count}. ${"Words. ".repeat(contextWindow / 10)}`);
+    expect(turnsIn(written.join())).toContain(1);
+  },
+);
+
+test.each([
+  { allows: 4096, needs: 0 },
+  { allows: Infinity, needs: 4500 },
+])("a summary skips only a refused run, if the model allows $allows tokens and needs $needs", async (limits) => {
+  const { writer, written } = writerWith(limits);
+  const { turn, talk } = startStrict(flagged, filtered, { contextWindow: 40_000, summarize: writer });
+  await turn("I cannot eat nuts.");
+  await turn(`FLAGGED ${"Words. ".repeat(14_000)}`);
+  await turn("Other. ".repeat(10_000));
+  await talk(10);
+  expect(written.join()).toContain("I cannot eat nuts.");
+});
+
+test("a summary loses nothing to outages that each refuse one run", async () => {
+  const { provider, turn, talk } = startStrict(() => false, status(400), { contextWindow: 3000, summarize: true });
+  await talk(6);
+  for (let count = 0; count < 6; count++) {
+    provider.refuses = () => true;
+    await turn(count ? "Hello?" : "I cannot eat nuts.");
+    provider.refuses = () => false;
+    await turn();
+  }
+  await talk(20);
+  const summarized = provider.taken.filter((prompt) => prompt.includes("Summarise the")).join();
+  expect(summarized).toMatch(/Turn 1\..*I cannot eat nuts/);
+});
