@@ -56,6 +56,8 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   const kept = isOversized ? { ...lasting, ...start } : lasting;
   // A summary is stored at once, so it must not read the marks of a repair that may fail. It is due once that has worked.
   const summaryWaits = query.summarizes && marksBefore(repair, kept);
+  // Only a refusal that names the size shows that the provider takes less than the window.
+  const isOverLimit = repair.depth !== undefined && (refusal?.kind === "too_long" || refusal?.kind === "too_large");
   return {
     window,
     summarized: summaryWaits ? stored : kept,
@@ -63,7 +65,7 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
       window: summaryWaits && !stored.summary ? { ...kept, summary: { upTo: start } } : kept,
       leftOut: combine(fitting, reportingOnlyNew(repair, fitted, segments)).leftOut,
     },
-    room: repair.depth === undefined ? maxTokens : Math.min(maxTokens, totalOf(segments).tokens),
+    room: isOverLimit ? Math.min(maxTokens, totalOf(segments).tokens) : maxTokens,
     maxOutputTokens: repair.maxOutputTokens,
   };
 }

@@ -104,3 +104,13 @@ test("a summary loses nothing to outages that each refuse one run", async () => 
   const summarized = provider.taken.filter((prompt) => prompt.includes("Summarise the")).join();
   expect(summarized).toMatch(/Turn 1\..*I cannot eat nuts/);
 });
+
+test("a refusal that is not about size does not make a summary read less of an input", async () => {
+  const writer = strictModel(() => false);
+  const { turn } = startStrict(flagged, status(400), { contextWindow: 20_000, summarize: writer.model });
+  await turn(`${"Words. ".repeat(1000)}I cannot eat nuts.`);
+  await turn("Thanks.");
+  await turn("FLAGGED");
+  for (let count = 0; count < 6; count++) await turn("Other. ".repeat(2000));
+  expect(writer.provider.taken.join()).toContain("I cannot eat nuts.");
+});
