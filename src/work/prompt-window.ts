@@ -6,6 +6,7 @@ import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/window/
 import { hasFilledWindow, isNeeded, shorterWindows, trimmed, withoutOversized } from "../core/window/trim.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
+import type { SummaryRoom } from "./summary.ts";
 
 export interface WindowQuery {
   read: (window: Window) => MeasuredSegment[];
@@ -22,8 +23,7 @@ export interface WindowChoice {
   trial: Trial;
   /** The summary must cover all that comes before this window, before the request is sent. */
   summarized: Window;
-  /** The most tokens that the provider is taken to accept. */
-  room: number;
+  room: SummaryRoom;
   /** Set if this request must ask for a shorter reply than the agent does. */
   maxOutputTokens?: number;
 }
@@ -56,8 +56,9 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   const kept = isOversized ? { ...lasting, ...start } : lasting;
   // A summary is stored at once, so it must not read the marks of a repair that may fail. It is due once that has worked.
   const summaryWaits = query.summarizes && marksBefore(repair, kept);
-  // Only a refusal that names the size shows that the provider takes less than the window.
-  const isOverLimit = repair.depth !== undefined && (refusal?.kind === "too_long" || refusal?.kind === "too_large");
+  // Any refusal may be for size. A smaller request loses nothing, but a message is cut shorter only if the refusal says so.
+  const likely = repair.depth === undefined ? maxTokens : Math.min(maxTokens, totalOf(segments).tokens);
+  const namesSize = refusal?.kind === "too_long" || refusal?.kind === "too_large";
   return {
     window,
     summarized: summaryWaits ? stored : kept,
@@ -65,7 +66,7 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
       window: summaryWaits && !stored.summary ? { ...kept, summary: { upTo: start } } : kept,
       leftOut: combine(fitting, reportingOnlyNew(repair, fitted, segments)).leftOut,
     },
-    room: isOverLimit ? Math.min(maxTokens, totalOf(segments).tokens) : maxTokens,
+    room: { likely, atMost: namesSize ? likely : maxTokens },
     maxOutputTokens: repair.maxOutputTokens,
   };
 }

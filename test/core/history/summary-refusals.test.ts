@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { scriptedModel } from "../../../src/testing/index.ts";
 import { turnsIn } from "./long-session.ts";
-import { filtered, flagged, pdf, startStrict, status, strictModel } from "./strict-model.ts";
+import { filtered, flagged, pdf, type Rule, startStrict, status, strictModel } from "./strict-model.ts";
 
 /** A model for summaries that refuses a limit above `allows`, is cut by one below `needs`, and filters flagged text. */
 function writerWith({ allows, needs, outages = 0 }: { allows: number; needs: number; outages?: number }) {
@@ -113,4 +113,12 @@ test("a refusal that is not about size does not make a summary read less of an i
   await turn("FLAGGED");
   for (let count = 0; count < 6; count++) await turn("Other. ".repeat(2000));
   expect(writer.provider.taken.join()).toContain("I cannot eat nuts.");
+});
+
+test("a small model that refuses for size in unknown words still gets a summary that it can write", async () => {
+  const exceeds: Rule = (json, { maxOutputTokens = 0 }) => json.length / 4 + maxOutputTokens > 4096;
+  const { provider, turn } = startStrict(exceeds, status(422), { summarize: true });
+  await turn("I cannot eat nuts.");
+  for (let count = 0; count < 12; count++) await turn("Words. ".repeat(300));
+  expect(provider.taken.filter((prompt) => prompt.includes("Summarise the")).join()).toContain("I cannot eat nuts.");
 });
