@@ -285,6 +285,8 @@ export class Conversation {
     const isLastResort = this.tries.refusals && previous?.result?.error && turn === this.turns.length - 1;
     this.#mayLackSummary ||= !!isLastResort;
     if (this.#mayLackSummary) return;
+    // The summary waits for a repair that adds marks as it moves the window. The next request must have it.
+    if (this.tries.refusals && this.#marking.some((each) => !this.#marked.has(each))) return;
     const earlier = this.turns.slice(0, turn).flatMap((each) => textsOf({ ...each, result: undefined }));
     const leftOut = [...earlier, ...this.turns[turn]!.replies.slice(0, skipped)];
     // Once a summary has been refused, it skips the runs that were refused too.
