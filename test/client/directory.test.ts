@@ -123,11 +123,15 @@ describe("a voice conversation", () => {
     const { key } = newTenant();
     await key.setBudget({ period: "month", total: { tokens: 100_000 } });
     const { client, provider } = await startTalking(key);
-    expect((await key.getBudget()).left.tokens).toBeLessThanOrEqual(100_000 - 4096);
-    await key.setBudget({ period: "month", total: { tokens: 4096 } });
+    const left = async () => (await key.getBudget()).left.tokens;
+    expect(await left()).toBeLessThanOrEqual(100_000 - 4096);
     provider.transcribe("Where is my parcel?").say("In Lisbon.");
+    // That reply used 110 tokens, and the next will read as many.
+    await until(async () => (await left()) === 100_000 - 110 - (110 + 4096), "the next reply's reservation");
+    await key.setBudget({ period: "month", total: { tokens: 4096 } });
+    provider.transcribe("And when?").speak("On");
     expect((await client.sees("run.ended")).result.stopReason).toBe("budget");
-    await until(async () => (await key.getBudget()).left.tokens === 4096 - 110);
+    await until(async () => (await left()) > 0, "the reservation to come back");
     for (const q of ["parcel", "lisbon"]) await until(async () => (await key.listSessions({ q })).sessions.length);
   });
 
