@@ -286,7 +286,9 @@ export class Conversation {
     this.#mayLackSummary ||= !!isLastResort;
     if (this.#mayLackSummary) return;
     // The summary waits for a repair that adds marks as it moves the window. The next request must have it.
-    if (this.tries.refusals && this.#marking.some((each) => !this.#marked.has(each))) return;
+    const hasNewMark = this.#marking.some((each) => !this.#marked.has(each));
+    const mayHideMarks = turn > this.turns.findLastIndex(({ replies }) => replies.length);
+    if (this.tries.refusals && (hasNewMark || (turn && mayHideMarks))) return;
     const earlier = this.turns.slice(0, turn).flatMap((each) => textsOf({ ...each, result: undefined }));
     const leftOut = [...earlier, ...this.turns[turn]!.replies.slice(0, skipped)];
     // Once a summary has been refused, it skips the runs that were refused too.
