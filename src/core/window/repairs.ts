@@ -29,8 +29,11 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
   const distinct = (repairs: Repair[]): Repair[] => withDistinctEffects(repairs, window, segments);
   const all = distinct(candidates(prompt));
   // Narrow repairs can fill the list, and must not crowd out those that cover all suspect text.
-  const wide = all.length > MAX_REPAIRS ? [text.allNew(segments), text.allSuspect(segments)] : [];
-  const ordered = distinct(all.toSpliced(MAX_REPAIRS - wide.length, 0, ...wide));
+  const wide = [text.allNew, text.allSuspect];
+  const ordered =
+    all.length > MAX_REPAIRS
+      ? distinct(all.toSpliced(MAX_REPAIRS - wide.length, 0, ...wide.map((repair) => repair(segments))))
+      : all;
   const repairs = ordered.slice(0, MAX_REPAIRS);
   if (kind === "not_found") return repairs;
   if (refusedInARow(segments).length) return distinct([...repairs, ...lastResorts(segments)]);
