@@ -95,8 +95,11 @@ export function withoutOversized(window: Window, segments: MeasuredSegment[], ma
   const oversized = segments.filter((segment) => segment.size.tokens > maxTokens && !isNeeded(segment, segments));
   return combine(
     ...oversized.map((segment): Repair => {
-      const large = segment.messages.filter((each) => each.role !== "assistant" || tokensIn(each) > maxTokens);
-      const keys = large.map(({ role }) => messagesKey(segment, role));
+      const large = segment.messages.filter((each) => each.role === "tool" || tokensIn(each) > maxTokens);
+      const rest = large.reduce((tokens, each) => tokens - tokensIn(each), segment.size.tokens);
+      // A steering message shares its segment with the next round, and must not go with that round's answers.
+      const inputs = rest > maxTokens ? segment.messages.filter(({ role }) => role === "user") : [];
+      const keys = [...large, ...inputs].map(({ role }) => messagesKey(segment, role));
       const omitted = keys.filter((key) => !window.omitted?.includes(key));
       return { omitted, leftOut: omitted.length ? [{ what: "text", entryId: segment.entryId }] : [] };
     }),

@@ -141,3 +141,19 @@ describe("a summary", () => {
     expect(known.size).toBe(Math.max(...known));
   });
 });
+
+test("an output above contextWindow does not cost the steering message before its round", async () => {
+  const [wait, fetch] = [manualTool(), manualTool({ execute: () => HUGE })];
+  const { session, provider, turn } = startStrict(() => false, undefined, {
+    contextWindow: 1000,
+    tools: { wait, fetch },
+  });
+  provider.script = [[{ call: "wait" }], [{ call: "fetch" }]];
+  const run = await session.send("Work.");
+  const handler = await wait.execute.next();
+  await session.send("Send no email.", { ifBusy: "steer" });
+  handler.resolve("Done.");
+  await session.result(run);
+  const { prompt } = await turn();
+  expect([prompt.includes("Send no email."), prompt.includes("huge")]).toEqual([true, false]);
+});
