@@ -6,11 +6,14 @@ import type { ActiveRun, AuxiliaryPurpose } from "./records.ts";
 import { takeStep } from "./rounds.ts";
 import { replyView } from "./view.ts";
 
+/** Summaries that fail take turns with this many limits on their output. */
+export const SUMMARY_LIMITS = 4;
+
 /**
  * Turns whose summary is refused this often are given up, or they would hold up every later summary. That is enough to
  * try each limit on the summary's output once with the refused runs, and once without.
  */
-const MAX_SUMMARY_REFUSALS = 8;
+const MAX_SUMMARY_REFUSALS = 2 * SUMMARY_LIMITS;
 
 export function auxiliaryReplied(change: Change, run: ActiveRun, purpose: AuxiliaryPurpose, reply: ModelReply): void {
   const text = replyView(reply).text.trim();
