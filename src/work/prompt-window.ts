@@ -1,9 +1,10 @@
 // Which window a prompt has: the run's own, made to fit `contextWindow`, and after a refusal the next repair of that.
 import { combine, marksBefore, type Repair, repaired, reportingOnlyNew } from "../core/window/omissions.ts";
 import type { Trial, Window } from "../core/history/records.ts";
+import { isNeeded, withoutOversized } from "../core/window/oversized.ts";
 import { repairsOf } from "../core/window/repairs.ts";
 import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/window/size.ts";
-import { hasFilledWindow, isNeeded, shorterWindows, trimmed, withoutOversized } from "../core/window/trim.ts";
+import { hasFilledWindow, shorterWindows, trimmed } from "../core/window/trim.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import type { SummaryRoom } from "./summary.ts";
@@ -33,7 +34,7 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   const { read, maxOutputTokens } = query;
   const stored = run.node.window;
   const maxTokens = Math.min(query.contextWindow ?? Infinity, MAX_PROMPT.tokens);
-  const marks = withoutOversized(stored, read(stored), maxTokens);
+  const marks = withoutOversized(state, stored, read(stored), maxTokens);
   const whole = read(repaired(stored, marks));
   const shorter = trimToFit(whole, maxTokens - query.fixedTokens, hasFilledWindow(state, run, maxOutputTokens));
   const fitting = shorter ? combine(marks, shorter) : marks;

@@ -131,7 +131,7 @@ export class Conversation {
 
   /** A repair that no reply followed is not stored, so a new mark needs a refusal in this very round. */
   #checkMark(what: string, isText = true) {
-    const mayBeOversized = isText && this.#world.setup.contextWindow;
+    const mayBeOversized = this.#world.setup.contextWindow;
     must(
       this.#marked.has(what) || this.#mayHaveUnseenMarks || this.tries.refusals || mayBeOversized,
       `${what} is left out only after a refusal`,

@@ -82,7 +82,7 @@ function byKind(files: SentFile[]): SentFile[][] {
   return [...Map.groupBy(files, ({ file }) => (isImage(file) ? "image" : file.mediaType)).values()];
 }
 
-function without(files: SentFile[]): Repair {
+export function without(files: SentFile[]): Repair {
   return { omitted: files.map(({ segment, file }) => fileKey(segment, file)), leftOut: reportOf(files) };
 }
 

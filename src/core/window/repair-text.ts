@@ -122,6 +122,6 @@ function withoutRoles(segment: MeasuredSegment, roles: Role[]): Repair {
   );
 }
 
-function without({ entryId }: MeasuredSegment, omitted: string[]): Repair {
+export function without({ entryId }: MeasuredSegment, omitted: string[]): Repair {
   return { omitted, leftOut: omitted.length ? [{ what: "text", entryId }] : [] };
 }

@@ -1,4 +1,5 @@
 // How much room messages take in a prompt.
+import { isTextType } from "../../protocol/files/media-type.ts";
 import { byteLength } from "../../protocol/json.ts";
 import type { State } from "../state.ts";
 import { CHARS_PER_TOKEN } from "../usage/prices.ts";
@@ -76,11 +77,17 @@ export function measure(state: State, segment: Segment): MeasuredSegment {
     }
   }
   for (const file of files) {
-    const bytes = fileAt(state, file.data)?.base64.length ?? 0;
+    const { tokens, bytes } = sizeOfFile(state, file);
+    size.tokens += tokens;
     size.bytes += bytes;
-    size.tokens += file.mediaType.startsWith("text/") ? Math.ceil((bytes * 0.75) / CHARS_PER_TOKEN) : TOKENS_PER_FILE;
   }
   return { size, files, hasProviderData, hasNoteData: segment.messages.some(noteWithoutData), ...segment };
+}
+
+export function sizeOfFile(state: State, file: FilePart): Omit<Size, "segments"> {
+  const bytes = fileAt(state, file.data)?.base64.length ?? 0;
+  const isStoredText = bytes > 0 && isTextType(file.mediaType);
+  return { tokens: isStoredText ? Math.ceil((bytes * 0.75) / CHARS_PER_TOKEN) : TOKENS_PER_FILE, bytes };
 }
 
 function filesIn({ content }: Message): FilePart[] {

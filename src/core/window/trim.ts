@@ -4,19 +4,11 @@ import { deref } from "../read.ts";
 import { roundOf } from "../runs/read.ts";
 import type { RunRecord } from "../runs/records.ts";
 import type { State } from "../state.ts";
-import { combine, messagesKey, type Repair } from "./omissions.ts";
-import type { Position, Window } from "../history/records.ts";
+import type { Repair } from "./omissions.ts";
+import type { Position } from "../history/records.ts";
 import { runBefore } from "../history/tree.ts";
-import {
-  lastReplyIn,
-  MAX_PROMPT,
-  type MeasuredSegment,
-  type Size,
-  tokensIn,
-  TOKENS_PER_FILE,
-  totalOf,
-} from "./size.ts";
-import { isBefore, isLeftOut, latestRoundIn, nextStart } from "./position.ts";
+import { lastReplyIn, MAX_PROMPT, type MeasuredSegment, type Size, TOKENS_PER_FILE, totalOf } from "./size.ts";
+import { isBefore, isLeftOut, nextStart } from "./position.ts";
 
 /** The shares of a refused prompt that are kept, one after another. */
 const SHARES = [1 / 2, 1 / 4, 1 / 16, 1 / 64, 0];
@@ -80,30 +72,6 @@ function keptFrom(segments: MeasuredSegment[], start: Position): MeasuredSegment
 
 function startingAt(segments: MeasuredSegment[], start: Position): Repair {
   return { ...start, leftOut: [{ what: "turns", entryId: keptFrom(segments, start)[0]?.entryId }] };
-}
-
-/** Every prompt holds the current entry's input and its latest round, however large. */
-export function isNeeded(segment: Position, segments: MeasuredSegment[]): boolean {
-  return segment.depth === segments.at(-1)?.depth && (segment.round === 0 || segment.round >= latestRoundIn(segments));
-}
-
-/**
- * An input or a round's answers can be larger than the whole window. Moving the window past them would cost all that
- * came before, so once the model has had its chance to read them, a mark takes their place.
- */
-export function withoutOversized(window: Window, segments: MeasuredSegment[], maxTokens: number): Repair {
-  const oversized = segments.filter((segment) => segment.size.tokens > maxTokens && !isNeeded(segment, segments));
-  return combine(
-    ...oversized.map((segment): Repair => {
-      const large = segment.messages.filter((each) => each.role === "tool" || tokensIn(each) > maxTokens);
-      const rest = large.reduce((tokens, each) => tokens - tokensIn(each), segment.size.tokens);
-      // A steering message shares its segment with the next round, and must not go with that round's answers.
-      const inputs = rest > maxTokens ? segment.messages.filter(({ role }) => role === "user") : [];
-      const keys = [...large, ...inputs].map(({ role }) => messagesKey(segment, role));
-      const omitted = keys.filter((key) => !window.omitted?.includes(key));
-      return { omitted, leftOut: omitted.length ? [{ what: "text", entryId: segment.entryId }] : [] };
-    }),
-  );
 }
 
 /**

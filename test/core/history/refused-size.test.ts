@@ -60,14 +60,6 @@ test("a limit that is given as a 500 fails two runs at most", async () => {
   expect(ends.at(-1)).toBe("completed");
 });
 
-test("an input above contextWindow that the provider takes costs no turn", async () => {
-  const { turn, talk } = startStrict(() => false, undefined, { contextWindow: 1000 });
-  await talk(3);
-  const huge = await turn(HUGE);
-  const next = await turn();
-  expect([turnsIn(next.prompt), next.leftOut]).toEqual([[1, 2, 3], [{ what: "text", entryId: huge.runId }]]);
-});
-
 describe.each([tooLong, status(400)])("a maxOutputTokens", (refusal) => {
   const exceeds: Rule = (json, { maxOutputTokens = 0 }) => json.length / 4 + maxOutputTokens > 3000;
 
@@ -140,20 +132,4 @@ describe("a summary", () => {
     const known = new Set(turnsIn([...writer.provider.taken, last!.prompt].join()));
     expect(known.size).toBe(Math.max(...known));
   });
-});
-
-test("an output above contextWindow does not cost the steering message before its round", async () => {
-  const [wait, fetch] = [manualTool(), manualTool({ execute: () => HUGE })];
-  const { session, provider, turn } = startStrict(() => false, undefined, {
-    contextWindow: 1000,
-    tools: { wait, fetch },
-  });
-  provider.script = [[{ call: "wait" }], [{ call: "fetch" }]];
-  const run = await session.send("Work.");
-  const handler = await wait.execute.next();
-  await session.send("Send no email.", { ifBusy: "steer" });
-  handler.resolve("Done.");
-  await session.result(run);
-  const { prompt } = await turn();
-  expect([prompt.includes("Send no email."), prompt.includes("huge")]).toEqual([true, false]);
 });
