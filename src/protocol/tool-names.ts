@@ -1,3 +1,5 @@
+import { hash } from "./hash.ts";
+
 /** What OpenAI, Anthropic and Google all accept as a tool's name. */
 export const SAFE_NAME: RegExp = /^[A-Za-z_][\w-]{0,63}$/;
 
@@ -5,11 +7,4 @@ export const SAFE_NAME: RegExp = /^[A-Za-z_][\w-]{0,63}$/;
 export function safeName(name: string, identity: string = name): string {
   const safe = name.replace(/[^\w-]/g, "_").replace(/^(?=[\d-])/, "_");
   return `${safe.slice(0, 55)}_${hash(identity)}`;
-}
-
-/** FNV-1a, as 8 hex digits. */
-export function hash(text: string): string {
-  let sum = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193);
-  return (sum >>> 0).toString(16).padStart(8, "0");
 }

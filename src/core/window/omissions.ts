@@ -1,4 +1,5 @@
 // What a window leaves out of the segments that it holds. A short mark stands in each place.
+import { hash } from "../../protocol/hash.ts";
 import type { LeftOut } from "../../protocol/shapes/result.ts";
 import { answerWithoutContent } from "../history/answers.ts";
 import {
@@ -43,9 +44,9 @@ export function noteDataKey({ depth, round }: Position): string {
   return `${depth}/${round}/data`;
 }
 
-/** The key under which a window omits one file. The end of a link or URL is enough to tell a segment's files apart. */
+/** The key under which a window omits one file. A URL can be long, and signed ones differ only in the middle. */
 export function fileKey({ depth, round }: Position, file: FilePart): string {
-  return `${depth}/${round}/file/${file.data.slice(-60)}`;
+  return `${depth}/${round}/file/${hash(file.data)}`;
 }
 
 export function isImage(file: FilePart): boolean {

@@ -12,7 +12,7 @@ import {
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
 import type { Json } from "../../protocol/json.ts";
-import { hash } from "../../protocol/tool-names.ts";
+import { hash } from "../../protocol/hash.ts";
 import { SourceError } from "../source-runtime.ts";
 import { describeError, isBusy, SetupError } from "./errors.ts";
 import type { Fetch, Login } from "./oauth/login.ts";

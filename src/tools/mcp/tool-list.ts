@@ -1,6 +1,6 @@
 import { SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
 import { toJson } from "../../protocol/json.ts";
-import { hash } from "../../protocol/tool-names.ts";
+import { hash } from "../../protocol/hash.ts";
 import { RUNTIME, type SessionRole, SourceError, type SourceRuntime, type WithRuntime } from "../source-runtime.ts";
 import type { SourceContext } from "../tool.ts";
 import { blamesSession, isBusy, wasRefused } from "./errors.ts";

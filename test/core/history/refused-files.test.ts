@@ -140,3 +140,15 @@ test.each([400, 413])(
     expect([tries, turnsIn(prompt), prompt.includes(CONTRACT.data)]).toEqual([1, [1, 2], true]);
   },
 );
+
+test("a refused URL does not cost another that ends the same way", async () => {
+  const signed = (name: string, mediaType: string) => ({
+    type: "file" as const,
+    mediaType,
+    data: `https://files.example/${name}?${"option=on&".repeat(10)}`,
+  });
+  const { turn } = startStrict((json) => json.includes("bad.png"));
+  const input = saying("Look.", signed("good.pdf", "application/pdf"), signed("bad.png", "image/png"));
+  const { prompt, leftOut } = await turn(input);
+  expect([prompt.includes("good.pdf"), leftOut]).toMatchObject([true, [{ mediaType: "image/png" }]]);
+});
