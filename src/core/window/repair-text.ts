@@ -41,7 +41,7 @@ export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
     .slice(-MAX_SEGMENTS)
     .reverse();
   if (!answers.length) return [];
-  const notes = ofNotes(segments).slice(0, 1);
+  const notes = noteMarks(segments).slice(0, 1);
   return [...answers.slice(0, MAX_SINGLE_ANSWERS), combine(...answers)].map((each) => combine(each, ...notes));
 }
 
@@ -50,17 +50,17 @@ export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
  * output into every edit that is meant to get away from it.
  */
 export function ofNotes(segments: MeasuredSegment[]): Repair[] {
-  const marks = segments
-    .filter((segment) => segment.hasNoteData)
-    .map((segment) => without(segment, [noteDataKey(segment)]));
-  if (!marks.length) return [];
-  const all = combine(...marks.slice(-MAX_SEGMENTS));
-  return [
-    all,
-    ...unread(segments)
-      .slice(-1)
-      .map((text) => combine(all, text)),
-  ];
+  const unreadText = unread(segments).slice(-1);
+  return noteMarks(segments).flatMap((notes) => [notes, ...unreadText.map((text) => combine(notes, text))]);
+}
+
+/** Without the data of new notes, and then of older ones too, since what they say of another branch's calls can change. */
+function noteMarks(segments: MeasuredSegment[]): Repair[] {
+  const recent = segments.slice(lastReplyIn(segments)).filter(({ hasReply }) => !hasReply);
+  return [recent, segments]
+    .map((some) => some.filter(({ hasNoteData }) => hasNoteData).slice(-MAX_SEGMENTS))
+    .filter((some) => some.length)
+    .map((some) => combine(...some.map((segment) => without(segment, [noteDataKey(segment)]))));
 }
 
 /** Without all the text that is new to the provider, for when more than one piece of it is refused. */

@@ -38,3 +38,15 @@ describe.each(Object.entries(REFUSALS))("text that gets %s costs no earlier turn
     expect([stopReason, turnsIn(prompt), prompt.includes(INVOICE.data)]).toEqual(["completed", [1, 2, 3], true]);
   });
 });
+
+test("a refused background result does not cost those that the model has read", async () => {
+  const job = manualTool({ background: true });
+  const { session, turn } = startStrict(flagged, undefined, { tools: { job } });
+  for (const output of ["Receipt 1", "Receipt 2", "FLAGGED"]) {
+    const { runId } = await turn("Start a job.", [{ call: "job" }]);
+    (await job.execute.next()).resolve(output);
+    await session.call({ id: runId }, "job", "completed");
+    await turn();
+  }
+  expect((await turn()).prompt).toMatch(/Receipt 1.*Receipt 2/);
+});
