@@ -3,6 +3,7 @@ import type { LanguageModelV4, LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { fileAt } from "../core/history/files.ts";
 import { isImage } from "../core/window/omissions.ts";
 import type { Window } from "../core/history/records.ts";
+import type { BranchReader } from "../core/window/oversized.ts";
 import { suspectsIn } from "../core/window/repairs.ts";
 import { MAX_PROMPT, type MeasuredSegment, tokensIn, TOKENS_PER_FILE, totalOf } from "../core/window/size.ts";
 import type { NextStep } from "../core/outcomes.ts";
@@ -10,7 +11,7 @@ import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import type { LoadedAgent, WorkContext } from "./context.ts";
 import { imageKeyOf, promptOf, withData } from "./prompt.ts";
-import { chooseWindow, type WindowQuery } from "./prompt-window.ts";
+import { chooseWindow } from "./prompt-window.ts";
 import type { RequestPlan } from "./request.ts";
 import { planSummary, summaryMessages } from "./summary.ts";
 import type { ToolSet } from "./tool-set.ts";
@@ -69,7 +70,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
 }
 
 /** Choosing a window reads the branch several times, and mostly through the same window. */
-function branchReader({ transcript }: WorkContext, run: ActiveRun, model: LanguageModelV4): WindowQuery["read"] {
+function branchReader({ transcript }: WorkContext, run: ActiveRun, model: LanguageModelV4): BranchReader {
   let last: { key: string; segments: MeasuredSegment[] } | undefined;
   return (window) => {
     const key = JSON.stringify(window);

@@ -1,8 +1,9 @@
 // Which window a prompt has: the run's own, made to fit `contextWindow`, and after a refusal the next repair of that.
 import { combine, marksBefore, type Repair, repaired, reportingOnlyNew } from "../core/window/omissions.ts";
 import type { Trial, Window } from "../core/history/records.ts";
-import { isNeeded, withoutOversized } from "../core/window/oversized.ts";
-import { repairsOf } from "../core/window/repairs.ts";
+import { type BranchReader, isNeeded, withoutOversized } from "../core/window/oversized.ts";
+import { isLeftOut } from "../core/window/position.ts";
+import { refusedInARow, repairsOf } from "../core/window/repairs.ts";
 import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/window/size.ts";
 import { hasFilledWindow, shorterWindows, trimmed } from "../core/window/trim.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
@@ -10,7 +11,7 @@ import type { State } from "../core/state.ts";
 import type { SummaryRoom } from "./summary.ts";
 
 export interface WindowQuery {
-  read: (window: Window) => MeasuredSegment[];
+  read: BranchReader;
   contextWindow: number | undefined;
   /** The tokens of the instructions, the tools and the summary. */
   fixedTokens: number;
@@ -34,7 +35,7 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   const { read, maxOutputTokens } = query;
   const stored = run.node.window;
   const maxTokens = Math.min(query.contextWindow ?? Infinity, MAX_PROMPT.tokens);
-  const marks = withoutOversized(state, stored, read(stored), maxTokens);
+  const marks = withoutOversized(state, stored, read, maxTokens);
   const whole = read(repaired(stored, marks));
   const shorter = trimToFit(whole, maxTokens - query.fixedTokens, hasFilledWindow(state, run, maxOutputTokens));
   const fitting = shorter ? combine(marks, shorter) : marks;
@@ -55,8 +56,10 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   const isOversized = whole.some((segment) => segment.size.tokens > maxTokens && isNeeded(segment, whole));
   const start = { depth: stored.depth, round: stored.round };
   const kept = isOversized ? { ...lasting, ...start } : lasting;
-  // A summary is stored at once, so it must not read the marks of a repair that may fail. It is due once that has worked.
-  const summaryWaits = query.summarizes && marksBefore(repair, kept);
+  // A summary is stored at once, so it must read neither the marks of a repair that may fail, nor the text that the search
+  // may yet mark. It is due once the repair has worked.
+  const dropsRefusedRun = !!refusal && refusedInARow(segments).some((segment) => isLeftOut(segment, kept));
+  const summaryWaits = query.summarizes && (marksBefore(repair, kept) || dropsRefusedRun);
   // Any refusal may be for size. A smaller request loses nothing, but a message is cut shorter only if the refusal says so.
   const likely = repair.depth === undefined ? maxTokens : Math.min(maxTokens, totalOf(segments).tokens);
   const namesSize = refusal?.kind === "too_long" || refusal?.kind === "too_large";

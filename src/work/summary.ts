@@ -7,7 +7,7 @@ import type { Segment } from "../core/history/segments.ts";
 import { MAX_PROMPT, MODEST_OUTPUT_TOKENS, tokensIn } from "../core/window/size.ts";
 import { escapeMarks } from "../core/history/notes.ts";
 import { summaryOf } from "../core/history/tree.ts";
-import { isBefore, isLeftOut } from "../core/window/position.ts";
+import { isBefore } from "../core/window/position.ts";
 import { SUMMARY_LIMITS } from "../core/runs/auxiliary.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
@@ -47,9 +47,7 @@ export function planSummary(
   const { key, upTo: from = stored, failures = 0, refusals = 0 } = stored.summary ?? {};
   if (!agent.summarize || run.summaryFailed || !isBefore(from, window)) return undefined;
   const unread = { ...window, depth: from.depth, round: from.round };
-  const leftOut = readBranch(state, { leafId: run.id, window: unread, model, maxSize: MAX_PROMPT }).filter((segment) =>
-    isLeftOut(segment, window),
-  );
+  const leftOut = readBranch(state, { leafId: run.id, window: unread, model, maxSize: MAX_PROMPT, before: window });
   if (!leftOut.length) return undefined;
 
   // After a failure the request reads less, in case it was too long.

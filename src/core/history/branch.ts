@@ -3,7 +3,8 @@ import { forModel } from "./notes.ts";
 import { wellFormed } from "../../protocol/json.ts";
 import type { State } from "../state.ts";
 import { withOmissions } from "../window/omissions.ts";
-import type { Window } from "./records.ts";
+import { isLeftOut } from "../window/position.ts";
+import type { Position, Window } from "./records.ts";
 import type { Audience } from "./replies.ts";
 import { entrySegments } from "./segments.ts";
 import { addTo, EMPTY_SIZE, fits, measure, type MeasuredSegment, type Size } from "../window/size.ts";
@@ -14,8 +15,10 @@ export interface BranchQuery {
   window: Window;
   /** The model that will read it. It gets back its own reasoning and signatures, and no other model's. */
   model: { provider: string; modelId: string };
-  /** Reading goes back no further than it takes to pass this size. */
+  /** Reading ends once it has passed this size. It takes in the leaf's parent, so that a prompt can tell what it drops. */
   maxSize: Size;
+  /** Only what a window with this start leaves out is wanted, and counts towards the size. */
+  before?: Position;
 }
 
 /** What earlier reads have built. It is valid for one window and one model. */
@@ -40,11 +43,12 @@ interface BuiltEntry {
 export function readBranch(state: State, query: BranchQuery, cache = new BranchCache()): MeasuredSegment[] {
   const newestFirst: MeasuredSegment[] = [];
   const size = { ...EMPTY_SIZE };
-  for (let id = query.leafId; id !== undefined && fits(size, query.maxSize);) {
+  for (let id = query.leafId, count = 0; id !== undefined && (count < 2 || fits(size, query.maxSize)); count++) {
     const entry = cache.entries.get(id) ?? buildEntry(state, id, query, cache);
     if (!entry) break;
     for (let index = entry.segments.length - 1; index >= 0; index--) {
       const segment = entry.segments[index]!;
+      if (query.before && !isLeftOut(segment, query.before)) continue;
       newestFirst.push(segment);
       addTo(size, segment.size);
     }

@@ -35,18 +35,24 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
       ? distinct(all.toSpliced(MAX_REPAIRS - wide.length, 0, ...wide.map((repair) => repair(segments))))
       : all;
   const repairs = ordered.slice(0, MAX_REPAIRS);
-  if (kind === "not_found") return repairs;
-  if (refusedInARow(segments).length) return distinct([...repairs, ...lastResorts(segments)]);
+  if (refusedInARow(segments).length)
+    return kind === "not_found" ? repairs : distinct([...repairs, ...lastResorts(segments)]);
 
   // A refusal with no plain cause may be a passing fault, and any repair would then seem to work.
   const firstLoss = repairs.findIndex(({ leftOut }) => leftOut.some(({ what }) => what !== "provider_data"));
-  return kind === "other" && firstLoss >= 0 ? repairs.toSpliced(firstLoss, 0, UNCHANGED) : repairs;
+  return (kind === "other" || kind === "not_found") && firstLoss >= 0
+    ? repairs.toSpliced(firstLoss, 0, UNCHANGED)
+    : repairs;
 }
 
-/** What a repair could leave out if a content filter stopped the reply: content of a run that was refused, or new content. */
+/**
+ * What a repair could leave out if the provider stopped the reply: text around a run that was refused, or new content. A
+ * reply that is stopped midway is often at fault itself, so the search for its cause ends short of the last resorts.
+ */
 export function suspectsIn(window: Window, segments: MeasuredSegment[]): "refused" | "new" | undefined {
+  if (refusedInARow(segments).length && withDistinctEffects([text.allSuspect(segments)], window, segments).length)
+    return "refused";
   const isUntried = ({ omitted = [] }: Repair): boolean => omitted.some((key) => !window.omitted?.includes(key));
-  if (text.ofRefusedRuns(segments).slice(0, 1).some(isUntried)) return "refused";
   const suspects = [files.fresh, text.unread, text.ofSettlements, text.ofNotes].flatMap((repairs) => repairs(segments));
   return suspects.some(isUntried) ? "new" : undefined;
 }
@@ -159,7 +165,7 @@ function shorterReply({ segments, maxOutputTokens = 0 }: RefusedPrompt): Repair[
  * The segments of the runs that were refused since the last whole reply. An appended message does not show that the
  * provider takes the prompt, so it does not break the row. Nor does a cut reply, whose repair was not stored.
  */
-function refusedInARow(segments: MeasuredSegment[]): MeasuredSegment[] {
+export function refusedInARow(segments: MeasuredSegment[]): MeasuredSegment[] {
   const taken = segments.findLastIndex(({ hasReply, wasRefused }) => hasReply && !wasRefused);
   return segments.slice(taken + 1).filter(({ wasRefused }) => wasRefused);
 }

@@ -4,7 +4,7 @@ import { byteLength } from "../../protocol/json.ts";
 import type { State } from "../state.ts";
 import { CHARS_PER_TOKEN } from "../usage/prices.ts";
 import { fileAt } from "../history/files.ts";
-import type { FilePart, Message } from "../history/messages.ts";
+import type { AssistantPart, FilePart } from "../history/messages.ts";
 import { noteWithoutData } from "../history/notes.ts";
 import type { Segment } from "../history/segments.ts";
 
@@ -69,9 +69,9 @@ export function measure(state: State, segment: Segment): MeasuredSegment {
   const size = { tokens: 0, bytes: 0, segments: 1 };
   let hasProviderData = false;
   for (const { content } of segment.messages) {
-    for (const { providerOptions, ...part } of content) {
-      size.tokens += tokensIn(part);
-      // Signatures and encrypted reasoning take memory, and say nothing about tokens.
+    for (const part of content) {
+      const { providerOptions } = part;
+      size.tokens += tokensInPart(part);
       if (providerOptions) size.bytes += JSON.stringify(providerOptions).length;
       hasProviderData ||= !!providerOptions || "providerExecuted" in part;
     }
@@ -84,13 +84,24 @@ export function measure(state: State, segment: Segment): MeasuredSegment {
   return { size, files, hasProviderData, hasNoteData: segment.messages.some(noteWithoutData), ...segment };
 }
 
+/** Signatures and encrypted reasoning take memory, and say nothing about tokens. */
+function tokensInPart({ providerOptions, ...part }: AssistantPart): number {
+  return tokensIn(part);
+}
+
+/** The tokens that `measure` counts for these parts, apart from their files and the links to them. */
+export function textTokensIn(content: AssistantPart[]): number {
+  const sum = (parts: AssistantPart[]): number => parts.reduce((tokens, part) => tokens + tokensInPart(part), 0);
+  return sum(content) - sum(filesIn({ content }));
+}
+
 export function sizeOfFile(state: State, file: FilePart): Omit<Size, "segments"> {
   const bytes = fileAt(state, file.data)?.base64.length ?? 0;
   const isStoredText = bytes > 0 && isTextType(file.mediaType);
   return { tokens: isStoredText ? Math.ceil((bytes * 0.75) / CHARS_PER_TOKEN) : TOKENS_PER_FILE, bytes };
 }
 
-function filesIn({ content }: Message): FilePart[] {
+function filesIn({ content }: { content: AssistantPart[] }): FilePart[] {
   return content.flatMap((part) => {
     if (part.type === "reasoning-file") return { ...part, type: "file" as const };
     const inner = part.type === "tool-result" && part.output.type === "content" ? part.output.value : [part];

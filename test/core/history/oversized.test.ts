@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { manualTool } from "../../support/index.ts";
 import { turnsIn } from "./long-session.ts";
-import { saying, startStrict } from "./strict-model.ts";
+import { png, saying, startStrict } from "./strict-model.ts";
 
 const HUGE = "huge ".repeat(2000);
 const startSmall = (tools = {}) => startStrict(() => false, undefined, { contextWindow: 1000, tools });
@@ -53,4 +53,23 @@ test("an output does not cost the steering message before its round", async () =
   await session.result(run);
   const { prompt } = await turn();
   expect([prompt.includes("Send no email."), prompt.includes("huge")]).toEqual([true, false]);
+});
+
+test.each([30, 100])("%i images do not cost the words that came with them", async (count) => {
+  const { turn } = startStrict(() => false, undefined, { contextWindow: count * 1000 });
+  await turn(saying("Answer in French.", ...Array.from({ length: count }, (_, index) => png(`${index}`))));
+  expect((await turn()).prompt).toContain("Answer in French.");
+});
+
+test("a long signature does not make its reply one of the largest parts", async () => {
+  const { turn, talk } = startSmall({ fetch: manualTool({ execute: () => "huge ".repeat(900) }) });
+  await talk(2);
+  await turn("Fetch.", [
+    { type: "reasoning-start", id: "r" },
+    { type: "reasoning-end", id: "r", providerMetadata: { mock: { signature: "x".repeat(12_000) } } },
+    "I have a plan.",
+    { call: "fetch" },
+  ]);
+  const { prompt } = await turn();
+  expect([turnsIn(prompt), prompt.includes("I have a plan.")]).toEqual([[1, 2], true]);
 });

@@ -4,9 +4,10 @@ import { turnsIn } from "./long-session.ts";
 import { flagged, pdf, saying, startStrict, status } from "./strict-model.ts";
 
 describe("a refusal that is not about the prompt", () => {
-  test("costs nothing if it happens once", async () => {
+  test.each([400, 404])("costs nothing if it happens once, as a %i", async (code) => {
     let count = 0;
-    const { turn, talk } = startStrict(() => ++count === 5);
+    const { turn, talk } = startStrict(() => ++count === 6, status(code));
+    await turn(saying("Read it.", pdf("invoice")));
     await talk(4);
     const next = await turn();
     expect([next.tries, next.leftOut, turnsIn(next.prompt)]).toEqual([2, undefined, [1, 2, 3, 4]]);

@@ -151,8 +151,6 @@ describe("refused text", () => {
     ["a 404", status(404)],
     ["a 500", status(500)],
     ["an error with no status", () => [{ type: "error", error: "No." }]],
-    ["half a reply and an error", () => ["Well", { type: "error", error: { message: "No.", code: 400 } }]],
-    ["half a reply and a content filter", () => ["Well", { finish: "content-filter" }]],
   ])("that gets %s fails no later run", async (_, refusal) => {
     const { turn, talk } = startStrict(flagged, refusal);
     await talk(2);

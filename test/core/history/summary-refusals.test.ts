@@ -122,3 +122,24 @@ test("a small model that refuses for size in unknown words still gets a summary 
   for (let count = 0; count < 12; count++) await turn("Words. ".repeat(300));
   expect(provider.taken.filter((prompt) => prompt.includes("Summarise the")).join()).toContain("I cannot eat nuts.");
 });
+
+test("a search that fails does not put the text of a refused run into the summary", async () => {
+  const summarize = scriptedModel(
+    ({ prompt }) =>
+      `Words: ${JSON.stringify(prompt)
+        .match(/FLAGGED|Fact 7/g)
+        ?.join()}`,
+  );
+  const fallbackModels = [strictModel(flagged, undefined, "second").model];
+  const { provider, turn, talk } = startStrict(flagged, undefined, { contextWindow: 4000, summarize, fallbackModels });
+  await turn(`Fact 7. ${"Words. ".repeat(2100)}`);
+  await talk(5);
+  // After another model's reply, the search cannot rule out the size, and goes on to the shortest windows.
+  Object.assign(provider, { refuses: () => true, refusal: status(503) });
+  await turn();
+  Object.assign(provider, { refuses: flagged, refusal: status(400) });
+  await turn("FLAGGED");
+  await turn("FLAGGED");
+  const { prompt } = await turn();
+  expect([turnsIn(prompt), prompt.includes("Fact 7")]).toEqual([[1, 2, 3, 4, 5], true]);
+});

@@ -1,0 +1,46 @@
+// Some providers begin a reply before they refuse its prompt. That looks the same as a refusal of the reply itself.
+import { describe, expect, test } from "vitest";
+import type { ScriptReply } from "../../../src/testing/index.ts";
+import { turnsIn } from "./long-session.ts";
+import { flagged, pdf, saying, startStrict } from "./strict-model.ts";
+
+const echo = (text: string, note = "") => ({ call: "echo", input: { text, note } });
+const filteredMidway = (): ScriptReply => ["Well", { finish: "content-filter" }];
+
+describe.each<[string, () => ScriptReply]>([
+  ["a content filter", filteredMidway],
+  ["a 400", () => ["Well", { type: "error", error: { message: "No.", code: 400 } }]],
+])("half a reply and then %s", (_, refusal) => {
+  test.each<[string, string, ScriptReply[]]>([
+    ["an input", "FLAGGED", []],
+    ["the first answer of a round", "Read it.", [[echo("flagged"), echo("fine")]]],
+    ["the last answer of a round", "Read it.", [[echo("fine"), echo("flagged")]]],
+    ["the model's own call", "Read it.", [[echo("fine", "FLAGGED")]]],
+  ])("for text in %s fails only its own run", async (_, input, script) => {
+    const { turn, talk } = startStrict(flagged, refusal);
+    await talk(2);
+    expect((await turn(input, ...script)).stopReason).toBe("error");
+    const next = await turn();
+    expect([next.text, turnsIn(next.prompt)]).toEqual(["OK", [1, 2]]);
+    expect(next.tries).toBeLessThanOrEqual(script.length ? 6 : 3);
+  });
+
+  test("for text in an earlier answer fails one run", async () => {
+    const { turn, talk } = startStrict(flagged, refusal);
+    await talk(2);
+    await turn("Say it.", "FLAGGED");
+    expect((await talk(2)).map(({ stopReason }) => stopReason)).toEqual(["error", "completed"]);
+  });
+});
+
+test("a filter that keeps stopping what the model makes of an old turn costs no turn and no file", async () => {
+  const { provider, turn, talk } = startStrict(() => false, filteredMidway);
+  const scan = pdf("scan");
+  await turn(saying("A hard subject.", scan));
+  await talk(2);
+  provider.refuses = (json) => json.includes("A hard subject.");
+  await talk(3);
+  provider.refuses = () => false;
+  const { prompt } = await turn();
+  expect([prompt.includes(scan.data), turnsIn(prompt)]).toEqual([true, [1, 2, 3, 4, 5]]);
+});
