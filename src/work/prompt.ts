@@ -13,7 +13,7 @@ import {
 } from "../core/history/messages.ts";
 import { escapeCutMark, escapeMarks, withoutCutMark } from "../core/history/notes.ts";
 import { fileMark, isImage } from "../core/window/omissions.ts";
-import type { Position } from "../core/history/records.ts";
+import type { Segment } from "../core/history/segments.ts";
 import { type MeasuredSegment, totalOf } from "../core/window/size.ts";
 import type { State } from "../core/state.ts";
 import { isTextType } from "../protocol/files/media-type.ts";
@@ -36,7 +36,7 @@ const NEEDS_REPLY_AFTER_ANSWER = /(mi[sx]|code|dev|mini|magi|pix|vox)s?tral/i;
 export function promptOf(state: State, segments: MeasuredSegment[], options: PromptOptions): LanguageModelV4Prompt {
   const prompt: Message[] = [];
   const isLazy = totalOf(segments).bytes > MAX_HELD_BYTES;
-  const attach = (segment: Position, file: FilePart): TextPart | LanguageModelV4FilePart => {
+  const attach = (segment: Segment, file: FilePart): TextPart | LanguageModelV4FilePart => {
     const isDescribed = options.describesImages && isImage(file);
     const text = isDescribed ? state.get(`description/${imageKeyOf(segment, file)}`) : undefined;
     if (text) return { type: "text", text: `[An image, described: ${escapeMarks(text.toWellFormed())}]` };
@@ -61,9 +61,9 @@ function copyMessage({ role, content }: Message): Message {
   return { role, content: parts } as Message;
 }
 
-/** Names an image by its place on the branch, since a URL that is sent again may show something else. */
-export function imageKeyOf({ depth, round }: Position, image: FilePart): string {
-  return `${depth}/${round}/${image.data}`;
+/** Names an image by its place in the history, since a URL that is sent again may show something else. */
+export function imageKeyOf({ path, depth, round }: Segment, image: FilePart): string {
+  return `${path === undefined ? "" : `${path}:`}${depth}/${round}/${image.data}`;
 }
 
 export function withData(state: State, file: FilePart, isLazy = false): LanguageModelV4FilePart {

@@ -17,6 +17,8 @@ import type { EntryRecord, RunEntry } from "./tree.ts";
 export interface Segment<Each = Message> extends Position, Omit<RoundMessages, "messages"> {
   messages: Each[];
   entryId: string;
+  /** The number of its entry's path. Absent for the first path. */
+  path?: number;
   /** Its run ended because the provider refused the prompt. */
   wasRefused?: boolean;
   /** It only says how its run ended. */
@@ -35,7 +37,7 @@ export function entrySegments(
   audience: Audience,
   firstRound = 1,
 ): Segment<HistoryMessage>[] {
-  const place = { depth: entry.node.depth, entryId: entry.id };
+  const place = { depth: entry.node.depth, entryId: entry.id, path: entry.node.path };
   const segments =
     entry.kind === "message"
       ? [{ ...place, round: 0, messages: appendedMessages(state, entry, audience) }]

@@ -49,6 +49,19 @@ describe("describeImages", () => {
     expect(eyes.requests).toHaveLength(2);
   });
 
+  test("describes a URL again when an edit sends it, since it may show something else by then", async () => {
+    const { session, model, eyes } = startBlind();
+    const camera = image("https://shop.example/camera.png");
+    const run = await session.send(camera);
+    (await eyes.next()).say("A cat");
+    (await model.next()).say("A pet");
+    await session.result(run);
+    await session.send(camera, { replaces: run.id });
+    (await eyes.next()).say("A van");
+    const { json } = await model.next();
+    expect([json.includes("A van"), json.includes("A cat")]).toEqual([true, false]);
+  });
+
   test("can be stopped, and the tool's result is kept and described in the next turn", async () => {
     const { session, model, eyes, send } = startBlind();
     await send();
