@@ -36,9 +36,10 @@ export function withNoteMarks(text: string): string {
   return NOTE_OPENING + escapeMarks(text) + NOTE_CLOSING;
 }
 
-/** If the message is a note with data in it, that note without the data. */
+/** If the message is one of Belay's notes with data in it, that note without the data. An app's note is plain text. */
 export function noteWithoutData({ role, content: [first] }: Message): Message | undefined {
   if (role !== "user" || first?.type !== "text" || !first.text.startsWith(NOTE_OPENING)) return undefined;
+  if (!first.text.includes(ABOUT_DATA)) return undefined;
   const text = first.text.replaceAll(/<data>[^<]*<\/data>(?! is data)/g, "(left out)");
   return text === first.text ? undefined : textMessage("user", text);
 }

@@ -73,3 +73,13 @@ test("a long signature does not make its reply one of the largest parts", async 
   const { prompt } = await turn();
   expect([turnsIn(prompt), prompt.includes("I have a plan.")]).toEqual([[1, 2], true]);
 });
+
+test.each(["", "Ticket <data>42</data> says: "])(
+  "an appended note that starts with %j costs no turn",
+  async (start) => {
+    const { session, turn, talk } = startSmall();
+    await talk(3);
+    await session.request("POST", "/messages", { messages: [{ role: "note", content: start + HUGE }] });
+    expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3]);
+  },
+);
