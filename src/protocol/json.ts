@@ -58,6 +58,12 @@ export function clip(text: string, length: number): string {
   return text.slice(0, splitsPair ? length - 1 : length);
 }
 
+/** As much of the text as fits in this many bytes of UTF-8. */
+export function clipBytes(text: string, bytes: number): string {
+  if (byteLength(text) <= bytes) return text;
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
+}
+
 /** Reads a request's body or a socket's message. Blank text is `undefined`. */
 export function parseJson(text: string): unknown {
   // Trimming also drops a byte-order mark.

@@ -12,7 +12,7 @@ import { SUMMARY_LIMITS } from "../core/runs/auxiliary.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import { CHARS_PER_TOKEN } from "../core/usage/prices.ts";
-import { clip } from "../protocol/json.ts";
+import { byteLength, clipBytes } from "../protocol/json.ts";
 import { textOf } from "./prompt.ts";
 import type { RequestPlan } from "./request.ts";
 
@@ -47,7 +47,14 @@ export function planSummary(
   const { key, upTo: from = stored, failures = 0, refusals = 0 } = stored.summary ?? {};
   if (!agent.summarize || run.summaryFailed || !isBefore(from, window)) return undefined;
   const unread = { ...window, depth: from.depth, round: from.round };
-  const leftOut = readBranch(state, { leafId: run.id, window: unread, model, maxSize: MAX_PROMPT, before: window });
+  const leftOut = readBranch(state, {
+    leafId: run.id,
+    window: unread,
+    model,
+    maxSize: MAX_PROMPT,
+    before: window,
+    fileAsText: textOf,
+  });
   if (!leftOut.length) return undefined;
 
   // After a failure the request reads less, in case it was too long.
@@ -56,8 +63,8 @@ export function planSummary(
   const texts = leftOut.map((segment) =>
     refusals >= SUMMARY_LIMITS && segment.wasRefused ? { ...segment, messages: [] } : segment,
   );
-  const charsIn = (tokens: number): number => Math.ceil((tokens * CHARS_PER_TOKEN * 0.75) / caution);
-  const read = firstThatFit(texts, charsIn(room.likely), Math.floor(charsIn(room.atMost) / 2));
+  const bytesIn = (tokens: number): number => Math.ceil((tokens * CHARS_PER_TOKEN * 0.75) / caution);
+  const read = firstThatFit(texts, bytesIn(room.likely), Math.floor(bytesIn(room.atMost) / 2));
   const { depth, round } = leftOut[read.length] ?? window;
   const earlier = key && state.get(key);
   const text = `${earlier ? `Summary so far: ${earlier}\n\n` : ""}${read.join("\n\n")}`.toWellFormed();
@@ -84,26 +91,29 @@ function outputLimit(room: number, failures: number): number {
 }
 
 /** The oldest segments as text. Two are always taken, so the window moves even if the first is an input that stays. */
-function firstThatFit(segments: Segment[], maxChars: number, maxCharsEach: number): string[] {
+function firstThatFit(segments: Segment[], maxBytes: number, maxBytesEach: number): string[] {
   const texts: string[] = [];
-  let left = maxChars;
+  let left = maxBytes;
   for (const { messages } of segments) {
     const lines = messages.map(({ role, content }) => `${role}: ${content.map(textOf).join("\n").trim()}`);
-    const text = joinWithin(lines, maxCharsEach);
-    if ((left -= text.length) < 0 && texts.length >= 2) break;
+    const text = joinWithin(lines, maxBytesEach);
+    if ((left -= byteLength(text)) < 0 && texts.length >= 2) break;
     texts.push(text);
   }
   return texts;
 }
 
 /** The longest lines are cut first, so that a long note or reply does not cost the message that follows it. */
-function joinWithin(lines: string[], maxChars: number): string {
-  let left = maxChars - 2 * (lines.length - 1);
+function joinWithin(lines: string[], maxBytes: number): string {
+  let left = maxBytes - 2 * (lines.length - 1);
   let share = Infinity;
-  for (const [index, { length }] of lines.toSorted((a, b) => a.length - b.length).entries()) {
+  for (const [index, length] of lines
+    .map(byteLength)
+    .toSorted((a, b) => a - b)
+    .entries()) {
     share = Math.max(Math.floor(left / (lines.length - index)), 0);
     if (length > share) break;
     left -= length;
   }
-  return clip(lines.map((line) => clip(line, share)).join("\n\n"), maxChars);
+  return clipBytes(lines.map((line) => clipBytes(line, share)).join("\n\n"), maxBytes);
 }

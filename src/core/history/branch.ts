@@ -1,4 +1,5 @@
 // A branch as a model reads it.
+import { type FilePart, mapFiles, type Message, type TextPart } from "./messages.ts";
 import { forModel } from "./notes.ts";
 import { wellFormed } from "../../protocol/json.ts";
 import type { State } from "../state.ts";
@@ -6,7 +7,7 @@ import { withOmissions } from "../window/omissions.ts";
 import { isLeftOut } from "../window/position.ts";
 import type { Position, Window } from "./records.ts";
 import type { Audience } from "./replies.ts";
-import { entrySegments } from "./segments.ts";
+import { entrySegments, type Segment } from "./segments.ts";
 import { addTo, EMPTY_SIZE, fits, measure, type MeasuredSegment, type Size } from "../window/size.ts";
 import { findEntry } from "./tree.ts";
 
@@ -19,6 +20,8 @@ export interface BranchQuery {
   maxSize: Size;
   /** Only what a window with this start leaves out is wanted, and counts towards the size. */
   before?: Position;
+  /** Words to stand in for each file, which is then neither loaded nor counted. */
+  fileAsText?: (file: FilePart) => string;
 }
 
 /** What earlier reads have built. It is valid for one window and one model. */
@@ -60,7 +63,7 @@ export function readBranch(state: State, query: BranchQuery, cache = new BranchC
 function buildEntry(
   state: State,
   id: string,
-  { window, model }: BranchQuery,
+  { window, model, fileAsText }: BranchQuery,
   cache: BranchCache,
 ): BuiltEntry | undefined {
   const entry = findEntry(state, id);
@@ -76,8 +79,8 @@ function buildEntry(
   const known = (!isFinal && cache.rounds.get(id)) || [];
   const firstRound = known.at(-1)?.round ?? (depth === window.depth ? Math.max(window.round, 1) : 1);
   const fresh = entrySegments(state, entry, audience, firstRound).map((each) => {
-    const segment = { ...each, messages: each.messages.flatMap(forModel) };
-    return measure(state, wellFormed(withOmissions(segment, window)));
+    const segment = withOmissions({ ...each, messages: each.messages.flatMap(forModel) }, window);
+    return measure(state, wellFormed(fileAsText ? withFilesAsText(segment, fileAsText) : segment));
   });
   const afterInput = [...known.slice(0, -1), ...fresh.filter(({ round }) => round > 0)];
   const built = { parentId, depth, segments: [...fresh.filter(({ round }) => round === 0), ...afterInput] };
@@ -91,6 +94,11 @@ function buildEntry(
     cache.rounds.set(id, rounds);
   }
   return built;
+}
+
+function withFilesAsText(segment: Segment, textOf: (file: FilePart) => string): Segment {
+  const replace = (file: FilePart): TextPart => ({ type: "text", text: textOf(file) });
+  return { ...segment, messages: segment.messages.map((message) => mapFiles(message, replace) as Message) };
 }
 
 /** A provider that has signed or stored a call needs its own id back. Mistral takes only nine letters and digits. */

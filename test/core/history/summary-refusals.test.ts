@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { scriptedModel } from "../../../src/testing/index.ts";
+import { user } from "./conversation.ts";
 import { turnsIn } from "./long-session.ts";
 import { filtered, flagged, pdf, type Rule, startStrict, status, strictModel } from "./strict-model.ts";
 
@@ -142,4 +143,14 @@ test("a search that fails does not put the text of a refused run into the summar
   await turn("FLAGGED");
   const { prompt } = await turn();
   expect([turnsIn(prompt), prompt.includes("Fact 7")]).toEqual([[1, 2, 3, 4, 5], true]);
+});
+
+test.each(["abc", "語"])("a summary's requests fit the window with text like %s", async (unit) => {
+  const writer = strictModel((json) => new Blob([json]).size / 4 > 10_000, status(413), "writer");
+  const { session, turn } = startStrict(() => false, undefined, { contextWindow: 10_000, summarize: writer.model });
+  const messages = [800, 12_000, 12_000, ...Array(40).fill(800)].map((count) => user(unit.repeat(count)));
+  await session.request("POST", "/messages", { messages });
+  await turn();
+  expect(writer.provider.taken.length).toBeGreaterThan(2);
+  expect(writer.provider.taken).toHaveLength(writer.provider.sent.length);
 });
