@@ -4,7 +4,6 @@ import { fileAt } from "../core/history/files.ts";
 import { isImage } from "../core/window/omissions.ts";
 import type { Window } from "../core/history/records.ts";
 import type { BranchReader } from "../core/window/oversized.ts";
-import { suspectsIn } from "../core/window/repairs.ts";
 import { MAX_PROMPT, type MeasuredSegment, tokensIn, TOKENS_PER_FILE, totalOf } from "../core/window/size.ts";
 import type { NextStep } from "../core/outcomes.ts";
 import type { ActiveRun } from "../core/runs/records.ts";
@@ -41,7 +40,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
     summarizes: !!agent.summarize,
   });
   if (!choice) return { kind: "beyondRepair", models };
-  const { window, trial, summarized, room, maxOutputTokens } = choice;
+  const { window, trial, summarized, room, suspects, maxOutputTokens } = choice;
   const segments = read(window);
   const auxiliary = planSummary(state, setup, run, summarized, room) ?? planDescription(state, agent, run, segments);
   if (auxiliary) return auxiliary;
@@ -54,7 +53,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
       kind: "reply",
       models: models > 1 ? models : undefined,
       trial: trial.leftOut.length ? trial : undefined,
-      suspects: suspectsIn(window, segments),
+      suspects,
     },
     model,
     options: {

@@ -3,10 +3,10 @@ import { combine, marksBefore, type Repair, repaired, reportingOnlyNew } from ".
 import type { Trial, Window } from "../core/history/records.ts";
 import { type BranchReader, isNeeded, withoutOversized } from "../core/window/oversized.ts";
 import { isLeftOut } from "../core/window/position.ts";
-import { refusedInARow, repairsOf } from "../core/window/repairs.ts";
+import { refusedInARow, repairsOf, suspectsIn } from "../core/window/repairs.ts";
 import { fits, MAX_PROMPT, type MeasuredSegment, totalOf } from "../core/window/size.ts";
 import { hasFilledWindow, shorterWindows, trimmed } from "../core/window/trim.ts";
-import type { ActiveRun } from "../core/runs/records.ts";
+import type { ActiveRun, ReplyPurpose } from "../core/runs/records.ts";
 import type { State } from "../core/state.ts";
 import type { SummaryRoom } from "./summary.ts";
 
@@ -26,6 +26,8 @@ export interface WindowChoice {
   /** The summary must cover all that comes before this window, before the request is sent. */
   summarized: Window;
   room: SummaryRoom;
+  /** Of the prompt before any repair, so that it holds for a whole search. */
+  suspects: ReplyPurpose["suspects"];
   /** Set if this request must ask for a shorter reply than the agent does. */
   maxOutputTokens?: number;
 }
@@ -44,7 +46,7 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
   const segments = read(fitted);
   const { refusal } = run.attempt;
   const repair: Repair | undefined = refusal
-    ? repairsOf({ window: fitted, segments, kind: refusal.kind, maxOutputTokens })[refusal.count - 1]
+    ? repairsOf({ ...refusal, window: fitted, segments, maxOutputTokens })[refusal.count - 1]
     : { leftOut: [] };
   if (!repair) return undefined;
   const window = repaired(fitted, repair);
@@ -71,6 +73,7 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
       leftOut: combine(fitting, reportingOnlyNew(repair, fitted, segments)).leftOut,
     },
     room: { likely, atMost: namesSize ? likely : maxTokens },
+    suspects: suspectsIn(fitted, segments),
     maxOutputTokens: repair.maxOutputTokens,
   };
 }

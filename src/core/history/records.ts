@@ -101,6 +101,8 @@ export interface PromptRefusal {
   /** What the provider seems to mean. It orders the repairs. `too_long` is about tokens, and `too_large` about bytes. */
   kind: "too_long" | "too_large" | "not_found" | "filtered" | "server_error" | "other";
   message: string;
+  /** It came after the reply had begun, so the cause may be the reply and not the prompt. */
+  isMidReply?: boolean;
   /** How many prompts it has refused in this round. The next request tries that many repairs down the list. */
   count: number;
 }

@@ -47,7 +47,7 @@ export function replied(change: Change, run: ActiveRun, request: ModelRequest, r
   const isEmpty = !reply.calls.length && !reply.parts.some((part) => "text" in part && part.text);
   const isRefusal = purpose.suspects === "refused" || (isEmpty && !!(purpose.suspects ?? run.attempt.refusal));
   if (isFiltered && isRefusal && !run.stop) {
-    refused(run, { kind: "filtered", message: FILTERED });
+    refused(run, { kind: "filtered", message: FILTERED, isMidReply: !isEmpty });
     return retractIfShown(change, run, request);
   }
 
@@ -83,13 +83,14 @@ export function requestFailed(change: Change, run: ActiveRun, request: ModelRequ
   // The request has been charged, and must no longer count as in flight when the run ends.
   takeStep(run, { kind: "prepare" });
   const partial = partialOf(change, request);
+  const isMidReply = !!partial.partialMessage;
   // A provider that has begun its reply has taken the prompt, unless it stops every reply to text that it has refused.
-  const wasTaken = !!partial.partialMessage && purpose.suspects !== "refused";
-  const mayBeRefusal = failure.kind === "transient" && !!failure.mayBeRefusal && !wasTaken;
+  const wasTaken = isMidReply && purpose.suspects !== "refused";
+  const mayBeRefusal = failure.kind === "transient" && !!failure.mayBeRefusal;
   if (failure.kind === "too_long" || (failure.kind === "invalid" && !wasTaken)) {
     // Some providers refuse a `responseFormat` beside tools, or a schema that is not strict. Doing without loses nothing.
     if (run.outputSchema && !run.formatRefused && refusalKindOf(failure) === "other") run.formatRefused = true;
-    else refused(run, { kind: refusalKindOf(failure), message: failure.message });
+    else refused(run, { kind: refusalKindOf(failure), message: failure.message, isMidReply });
   } else if (allowsFallback(failure) && tryAgain(change, run, purpose.models, failure)) {
     if (mayBeRefusal) serverFailed(run, failure);
   } else {
@@ -111,7 +112,7 @@ function refusalKindOf({ kind, status }: Failure): PromptRefusal["kind"] {
 }
 
 /** The next request tries the next repair. The first refusal decides their order, and is the error if none works. */
-function refused(run: ActiveRun, refusal: Pick<PromptRefusal, "kind" | "message">): void {
+function refused(run: ActiveRun, refusal: Omit<PromptRefusal, "count">): void {
   const earlier = run.attempt.refusal;
   run.attempt.refusal =
     earlier && earlier.kind !== "server_error" ? { ...earlier, count: earlier.count + 1 } : { ...refusal, count: 1 };

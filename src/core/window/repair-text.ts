@@ -41,26 +41,32 @@ export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
     .slice(-MAX_SEGMENTS)
     .reverse();
   if (!answers.length) return [];
-  const notes = noteMarks(segments).slice(0, 1);
+  const notes = ofNotes(segments).slice(0, 1);
   return [...answers.slice(0, MAX_SINGLE_ANSWERS), combine(...answers)].map((each) => combine(each, ...notes));
 }
 
 /**
- * Without the data in notes. One that tells of another branch's calls quotes their outputs, so it would bring a refused
- * output into every edit that is meant to get away from it.
+ * Without the data in the notes since the last reply. One that tells of another branch's calls quotes their outputs, so it
+ * would bring a refused output into every edit that is meant to get away from it.
  */
-export function ofNotes(segments: MeasuredSegment[]): Repair[] {
-  const unreadText = unread(segments).slice(-1);
-  return noteMarks(segments).flatMap((notes) => [notes, ...unreadText.map((text) => combine(notes, text))]);
+export function ofNewNotes(segments: MeasuredSegment[]): Repair[] {
+  return withoutNoteData(segments.slice(lastReplyIn(segments)).filter(({ hasReply }) => !hasReply));
 }
 
-/** Without the data of new notes, and then of older ones too, since what they say of another branch's calls can change. */
-function noteMarks(segments: MeasuredSegment[]): Repair[] {
-  const recent = segments.slice(lastReplyIn(segments)).filter(({ hasReply }) => !hasReply);
-  return [recent, segments]
-    .map((some) => some.filter(({ hasNoteData }) => hasNoteData).slice(-MAX_SEGMENTS))
-    .filter((some) => some.length)
-    .map((some) => combine(...some.map((segment) => without(segment, [noteDataKey(segment)]))));
+/** Without the data of older notes too, since what they say of another branch's calls can change. */
+export function ofNotes(segments: MeasuredSegment[]): Repair[] {
+  const unreadText = unread(segments).slice(-1);
+  return [...ofNewNotes(segments), ...withoutNoteData(segments)].flatMap((notes) => [
+    notes,
+    ...unreadText.map((text) => combine(notes, text)),
+  ]);
+}
+
+function withoutNoteData(segments: MeasuredSegment[]): Repair[] {
+  const marks = segments
+    .filter(({ hasNoteData }) => hasNoteData)
+    .map((segment) => without(segment, [noteDataKey(segment)]));
+  return marks.length ? [combine(...marks.slice(-MAX_SEGMENTS))] : [];
 }
 
 /** Without all the text that is new to the provider, for when more than one piece of it is refused. */

@@ -12,6 +12,7 @@ export interface RefusedPrompt {
   window: Window;
   segments: MeasuredSegment[];
   kind: PromptRefusal["kind"];
+  isMidReply?: boolean;
   maxOutputTokens?: number;
 }
 
@@ -35,8 +36,9 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
       ? distinct(all.toSpliced(MAX_REPAIRS - wide.length, 0, ...wide.map((repair) => repair(segments))))
       : all;
   const repairs = ordered.slice(0, MAX_REPAIRS);
+  const mayNotBeThePrompt = kind === "not_found" || prompt.isMidReply;
   if (refusedInARow(segments).length)
-    return kind === "not_found" ? repairs : distinct([...repairs, ...lastResorts(segments)]);
+    return mayNotBeThePrompt ? repairs : distinct([...repairs, ...lastResorts(segments)]);
 
   // A refusal with no plain cause may be a passing fault, and any repair would then seem to work.
   const firstLoss = repairs.findIndex(({ leftOut }) => leftOut.some(({ what }) => what !== "provider_data"));
@@ -45,13 +47,9 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
     : repairs;
 }
 
-/**
- * What a repair could leave out if the provider stopped the reply: text around a run that was refused, or new content. A
- * reply that is stopped midway is often at fault itself, so the search for its cause ends short of the last resorts.
- */
+/** What a repair could leave out if the provider stopped the reply: content of a run that was refused, or new content. */
 export function suspectsIn(window: Window, segments: MeasuredSegment[]): "refused" | "new" | undefined {
-  if (refusedInARow(segments).length && withDistinctEffects([text.allSuspect(segments)], window, segments).length)
-    return "refused";
+  if (refusedInARow(segments).length) return "refused";
   const isUntried = ({ omitted = [] }: Repair): boolean => omitted.some((key) => !window.omitted?.includes(key));
   const suspects = [files.fresh, text.unread, text.ofSettlements, text.ofNotes].flatMap((repairs) => repairs(segments));
   return suspects.some(isUntried) ? "new" : undefined;
@@ -71,7 +69,9 @@ function withDistinctEffects(repairs: Repair[], window: Window, segments: Measur
 function candidates(prompt: RefusedPrompt): Repair[] {
   const { segments, kind } = prompt;
   const refusedText = text.ofRefusedRuns(segments);
-  const otherText = [text.unread, text.ofSettlements, text.ofNotes, text.allNew].flatMap((marks) => marks(segments));
+  const otherText = [text.unread, text.ofNewNotes, text.ofSettlements, text.ofNotes, text.allNew].flatMap((marks) =>
+    marks(segments),
+  );
   const lastReply = text.ofLastReply(segments);
   const withLastReply = [...lastReply, text.allSuspect(segments)];
   const newFiles = files.fresh(segments);

@@ -2,14 +2,18 @@
 import { describe, expect, test } from "vitest";
 import type { ScriptReply } from "../../../src/testing/index.ts";
 import { turnsIn } from "./long-session.ts";
-import { flagged, pdf, saying, startStrict } from "./strict-model.ts";
+import { flagged, longerThan, pdf, saying, startStrict } from "./strict-model.ts";
 
 const echo = (text: string, note = "") => ({ call: "echo", input: { text, note } });
 const filteredMidway = (): ScriptReply => ["Well", { finish: "content-filter" }];
+const errorMidway = (code?: number, message = "No."): ScriptReply => [
+  "Well",
+  { type: "error", error: { message, code } },
+];
 
 describe.each<[string, () => ScriptReply]>([
   ["a content filter", filteredMidway],
-  ["a 400", () => ["Well", { type: "error", error: { message: "No.", code: 400 } }]],
+  ["a 400", () => errorMidway(400)],
 ])("half a reply and then %s", (_, refusal) => {
   test.each<[string, string, ScriptReply[]]>([
     ["an input", "FLAGGED", []],
@@ -43,4 +47,27 @@ test("a filter that keeps stopping what the model makes of an old turn costs no 
   provider.refuses = () => false;
   const { prompt } = await turn();
   expect([prompt.includes(scan.data), turnsIn(prompt)]).toEqual([true, [1, 2, 3, 4, 5]]);
+});
+
+test.each([undefined, 500])("half a reply and then an error with status %s fails no later run", async (code) => {
+  const { turn } = startStrict(flagged, () => errorMidway(code));
+  expect([(await turn("FLAGGED")).stopReason, (await turn()).stopReason]).toEqual(["error", "completed"]);
+});
+
+test("a size that is refused after half a reply fails one run, even one that has called a tool", async () => {
+  const { provider, turn, talk } = startStrict(
+    () => false,
+    () => errorMidway(400),
+  );
+  await talk(10);
+  provider.refuses = longerThan(provider.sent.at(-1)!.length + 300);
+  const ends = [await turn("Read it.", [echo("x".repeat(300))]), await turn()];
+  expect(ends.map(({ stopReason }) => stopReason)).toEqual(["error", "completed"]);
+});
+
+test("a search that fails after half a reply each time ends with its first refusal", async () => {
+  let count = 0;
+  const { turn } = startStrict(flagged, () => errorMidway(400, `Refusal ${++count}`));
+  await turn("FLAGGED");
+  expect([(await turn("FLAGGED")).error?.message, count > 2]).toEqual(["Refusal 2", true]);
 });

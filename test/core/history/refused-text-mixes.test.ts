@@ -39,14 +39,20 @@ describe.each(Object.entries(REFUSALS))("text that gets %s costs no earlier turn
   });
 });
 
-test("a refused background result does not cost those that the model has read", async () => {
-  const job = manualTool({ background: true });
-  const { session, turn } = startStrict(flagged, undefined, { tools: { job } });
+test("a refused background result costs no result or settlement that the model has read", async () => {
+  const [pay, job] = [manualTool(), manualTool({ background: true })];
+  const { session, provider, turn } = startStrict(flagged, undefined, { tools: { pay, job } });
+  provider.script = [[{ call: "pay" }]];
+  const stopped = await session.send("Pay.");
+  const handler = await pay.execute.next();
+  await session.abort();
+  handler.resolve("Receipt 0");
+  await session.call(stopped, "pay", "settled completed");
   for (const output of ["Receipt 1", "Receipt 2", "FLAGGED"]) {
     const { runId } = await turn("Start a job.", [{ call: "job" }]);
     (await job.execute.next()).resolve(output);
     await session.call({ id: runId }, "job", "completed");
     await turn();
   }
-  expect((await turn()).prompt).toMatch(/Receipt 1.*Receipt 2/);
+  expect((await turn()).prompt).toMatch(/Receipt 0.*Receipt 1.*Receipt 2/);
 });
