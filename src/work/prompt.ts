@@ -1,7 +1,7 @@
 // Segments hold links to their files. A prompt needs the files themselves, or words in their place.
 import type { LanguageModelV4FilePart, LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { convertBase64ToUint8Array, convertToBase64 } from "@ai-sdk/provider-utils";
-import { fileAt } from "../core/history/files.ts";
+import { fileAt, isUrl } from "../core/history/files.ts";
 import {
   type AssistantPart,
   type FilePart,
@@ -63,7 +63,9 @@ function copyMessage({ role, content }: Message): Message {
 
 /** Names an image by its place in the history, since a URL that is sent again may show something else. */
 export function imageKeyOf({ path, depth, round }: Segment, image: FilePart): string {
-  return `${path === undefined ? "" : `${path}:`}${depth}/${round}/${image.data}`;
+  // A stored file never changes, so another branch can use its description.
+  const branch = path !== undefined && isUrl(image.data) ? `${path}:` : "";
+  return `${branch}${depth}/${round}/${image.data}`;
 }
 
 export function withData(state: State, file: FilePart, isLazy = false): LanguageModelV4FilePart {

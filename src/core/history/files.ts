@@ -11,7 +11,7 @@ import type { Records, State } from "../state.ts";
 
 type StoredFile = Records["file/"];
 
-function isUrl(data: string): boolean {
+export function isUrl(data: string): boolean {
   return /^https?:\/\//i.test(data) && data.length <= 8000 && URL.canParse(data);
 }
 
