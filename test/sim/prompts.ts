@@ -285,10 +285,11 @@ export class Conversation {
     const isLastResort = this.tries.refusals && previous?.result?.error && turn === this.turns.length - 1;
     this.#mayLackSummary ||= !!isLastResort;
     if (this.#mayLackSummary) return;
-    // The summary waits for a repair that adds marks as it moves the window. The next request must have it.
+    // The summary waits for a repair that drops new marks or a refused run. The next request must have it.
     const hasNewMark = this.#marking.some((each) => !this.#marked.has(each));
     const mayHideMarks = turn > this.turns.findLastIndex(({ replies }) => replies.length);
-    if (this.tries.refusals && (hasNewMark || (turn && mayHideMarks))) return;
+    const dropsRefusedRounds = skipped && this.turns[turn] === previous && previous?.result?.error;
+    if (this.tries.refusals && (hasNewMark || (turn && mayHideMarks) || dropsRefusedRounds)) return;
     const earlier = this.turns.slice(0, turn).flatMap((each) => textsOf({ ...each, result: undefined }));
     const leftOut = [...earlier, ...this.turns[turn]!.replies.slice(0, skipped)];
     // Once a summary has been refused, it skips the runs that were refused too.
