@@ -1,7 +1,8 @@
 // Which of an agent's models a round asks, when some fail for a reason other than the prompt.
+import type { PromptRefusal } from "../history/records.ts";
 import type { Failure } from "../outcomes.ts";
 import { backoffMs } from "../retry.ts";
-import type { ActiveRun } from "./records.ts";
+import type { ActiveRun, ModelTries } from "./records.ts";
 
 /** The most requests to one model in one round that may fail. */
 export const MAX_TRIES = 3;
@@ -23,18 +24,20 @@ export function allowsFallback({ kind, status = 0 }: Pick<Failure, "kind" | "sta
  * Records that the run's model has failed, and turns to the one of `count` models that can be asked soonest: at once,
  * and in their order, while one has not failed yet. Returns when that is, or nothing if none has a try left.
  */
-export function fallBack(
-  run: ActiveRun,
-  count: number,
-  failure: Pick<Failure, "kind" | "retryAfterMs">,
-  now: number,
-): number | undefined {
+export function fallBack(run: ActiveRun, count: number, failure: Failure, now: number): number | undefined {
   const { attempt } = run;
   // If a deploy has removed the model that the run had fallen back to, the first one was asked in its place.
   const modelIndex = run.modelIndex && run.modelIndex < count ? run.modelIndex : 0;
-  const retries = Array.from({ length: count }, (_, index) => attempt.models?.[index] ?? { count: 0, nextAt: 0 });
+  const retries: ModelTries[] = Array.from(
+    { length: count },
+    (_, index) => attempt.models?.[index] ?? { count: 0, nextAt: 0 },
+  );
   const failures = failure.kind === "transient" ? (retries[modelIndex]?.count ?? 0) + 1 : MAX_TRIES;
-  retries[modelIndex] = { count: failures, nextAt: now + retryDelayMs(failures, failure) };
+  const serverError: PromptRefusal | undefined =
+    failure.kind === "transient" && failure.mayBeRefusal
+      ? { kind: "server_error", message: failure.message, count: failures }
+      : retries[modelIndex]?.serverError;
+  retries[modelIndex] = { count: failures, nextAt: now + retryDelayMs(failures, failure), serverError };
   attempt.models = retries;
 
   const models = retries.map((retry, index) => ({ index, ...retry }));
@@ -42,8 +45,15 @@ export function fallBack(
     .filter((model) => model.count < MAX_TRIES)
     .sort((a, b) => a.nextAt - b.nextAt);
   if (!next) return undefined;
-  // What one model refuses says nothing about what another will take.
-  if (next.index !== modelIndex) attempt.refusal = undefined;
+  // What one model refuses says nothing about what another will take, so a retry repairs only for its own model's errors.
+  // A failure in the midst of other repairs only has the same one sent again.
+  const isSearching = next.index === modelIndex && attempt.refusal && attempt.refusal.kind !== "server_error";
+  if (!isSearching) attempt.refusal = next.serverError;
   run.modelIndex = next.index;
   return next.nextAt;
+}
+
+/** Whether some model's last failure in this round may have been a refusal of the prompt. */
+export function mayHaveBeenRefused({ attempt }: ActiveRun): boolean {
+  return !!attempt.models?.some(({ count, serverError }) => serverError?.count === count);
 }

@@ -126,8 +126,15 @@ export interface RoundAttempt {
   restartCount: number;
   outputBytes: number;
   refusal?: PromptRefusal;
-  /** How often each of the agent's models has failed, and when it may be asked again. */
-  models?: { count: number; nextAt: number }[];
+  models?: ModelTries[];
+}
+
+/** How often one of the agent's models has failed in a round, and when it may be asked again. */
+export interface ModelTries {
+  count: number;
+  nextAt: number;
+  /** Its latest failure that may have been a refusal, such as a 500. */
+  serverError?: PromptRefusal;
 }
 
 export interface ReplyPurpose {

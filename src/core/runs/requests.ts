@@ -6,7 +6,7 @@ import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
 import { chargeRequest } from "../usage/ledger.ts";
 import { auxiliaryFailed, auxiliaryReplied, resetSummaryRefusals } from "./auxiliary.ts";
 import { draftOf, endRun, partialOf } from "./end.ts";
-import { allowsFallback, fallBack } from "./fallback.ts";
+import { allowsFallback, fallBack, mayHaveBeenRefused } from "./fallback.ts";
 import { joinSteering } from "./queue.ts";
 import type { ActiveRun, ModelRequest, ReplyPurpose } from "./records.ts";
 import { retractReply } from "./retracted.ts";
@@ -44,7 +44,7 @@ export function replied(change: Change, run: ActiveRun, request: ModelRequest, r
   if (purpose.kind !== "reply") return auxiliaryReplied(change, run, purpose, reply);
   const isFiltered = reply.finishReason === "content-filter";
   // Some providers answer a prompt that they refuse with an empty reply. An earlier run's text must not fail this one.
-  const isEmpty = !reply.calls.length && !reply.parts.some((part) => "text" in part && part.text);
+  const isEmpty = !hasBegun(change, request);
   const isRefusal = purpose.suspects === "refused" || (isEmpty && !!(purpose.suspects ?? run.attempt.refusal));
   if (isFiltered && isRefusal && !run.stop) {
     refused(run, { kind: "filtered", message: FILTERED, isMidReply: !isEmpty });
@@ -83,18 +83,15 @@ export function requestFailed(change: Change, run: ActiveRun, request: ModelRequ
   // The request has been charged, and must no longer count as in flight when the run ends.
   takeStep(run, { kind: "prepare" });
   const partial = partialOf(change, request);
-  const isMidReply = !!partial.partialMessage;
+  const isMidReply = hasBegun(change, request);
   // A provider that has begun its reply has taken the prompt, unless it stops every reply to text that it has refused.
   const wasTaken = isMidReply && purpose.suspects !== "refused";
-  const mayBeRefusal = failure.kind === "transient" && !!failure.mayBeRefusal;
   if (failure.kind === "too_long" || (failure.kind === "invalid" && !wasTaken)) {
     // Some providers refuse a `responseFormat` beside tools, or a schema that is not strict. Doing without loses nothing.
     if (run.outputSchema && !run.formatRefused && refusalKindOf(failure) === "other") run.formatRefused = true;
     else refused(run, { kind: refusalKindOf(failure), message: failure.message, isMidReply });
-  } else if (allowsFallback(failure) && tryAgain(change, run, purpose.models, failure)) {
-    if (mayBeRefusal) serverFailed(run, failure);
-  } else {
-    if (mayBeRefusal || failure.kind === "invalid") run.wasRefused = true;
+  } else if (!allowsFallback(failure) || !tryAgain(change, run, purpose.models, failure)) {
+    if (failure.kind === "invalid" || mayHaveBeenRefused(run)) run.wasRefused = true;
     return endRun(change, run, {
       stopReason: "error",
       error: { code: "model_error", message: failure.message },
@@ -103,6 +100,10 @@ export function requestFailed(change: Change, run: ActiveRun, request: ModelRequ
   }
   if (run.stop) endRun(change, run, { stopReason: "cancelled", cancel: run.stop, ...partial });
   else retractIfShown(change, run, request);
+}
+
+function hasBegun(change: Change, request: ModelRequest): boolean {
+  return draftOf(change, request)?.firstChunkMs !== undefined;
 }
 
 function refusalKindOf({ kind, status }: Failure): PromptRefusal["kind"] {
@@ -119,18 +120,10 @@ function refused(run: ActiveRun, refusal: Omit<PromptRefusal, "count">): void {
   takeStep(run, { kind: "prepare" });
 }
 
-/** The retry that is due may try a repair too. A failure in the midst of other repairs only has the same one sent again. */
-function serverFailed({ attempt, modelIndex = 0 }: ActiveRun, { message }: Failure): void {
-  const count = attempt.models?.[modelIndex]?.count;
-  if (count && (attempt.refusal?.kind ?? "server_error") === "server_error") {
-    attempt.refusal = { kind: "server_error", message, count };
-  }
-}
-
 /** No repair is left to try. A 404 may then be about the model itself, and any other refusal is about the prompt. */
 function beyondRepair(change: Change, run: ActiveRun, models: ReplyPurpose["models"]): void {
   const { kind, message = "" } = run.attempt.refusal ?? {};
-  if (kind === "not_found" && tryAgain(change, run, models, { kind: "invalid" })) return;
+  if (kind === "not_found" && tryAgain(change, run, models, { kind: "invalid", message })) return;
   run.wasRefused = true;
   endRun(change, run, {
     stopReason: "error",
@@ -139,12 +132,7 @@ function beyondRepair(change: Change, run: ActiveRun, models: ReplyPurpose["mode
 }
 
 /** Has the round asked for again, of another model if there is one. Returns false if no model has a try left. */
-function tryAgain(
-  change: Change,
-  run: ActiveRun,
-  models = 1,
-  failure: Pick<Failure, "kind" | "retryAfterMs">,
-): boolean {
+function tryAgain(change: Change, run: ActiveRun, models = 1, failure: Failure): boolean {
   const until = fallBack(run, models, failure, change.now);
   if (until !== undefined) takeStep(run, { kind: "backoff", until });
   return until !== undefined;

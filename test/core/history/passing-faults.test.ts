@@ -1,7 +1,7 @@
 // A provider's passing fault looks like a refusal, and any repair would then seem to work.
 import { describe, expect, test } from "vitest";
 import { turnsIn } from "./long-session.ts";
-import { flagged, pdf, saying, startStrict, status } from "./strict-model.ts";
+import { flagged, pdf, saying, startStrict, status, strictModel } from "./strict-model.ts";
 
 describe("a refusal that is not about the prompt", () => {
   test.each([400, 404])("costs nothing if it happens once, as a %i", async (code) => {
@@ -53,5 +53,24 @@ describe("after an outage", () => {
     const { tries, prompt } = await turn();
     expect(tries).toBe(failures + 1);
     for (const kept of ["Order 77.", invoice.data, "It is refunded."]) expect(prompt).toContain(kept);
+  });
+});
+
+describe("with a fallback model", () => {
+  const failingWith = (code: number) => ({ fallbackModels: [strictModel(() => true, status(code), "second").model] });
+
+  test("the fallback's 500s cost the first model nothing", async () => {
+    const { provider, talk } = startStrict(() => false, status(503), failingWith(500));
+    await talk(6);
+    provider.refuses = () => true;
+    await talk(2);
+    let left = 2;
+    provider.refuses = () => left-- > 0;
+    expect(turnsIn((await talk(1))[0]!.prompt)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+  });
+
+  test.each([401, 429, 500, 503])("text that gets a 500 is left out although the fallback gives a %i", async (code) => {
+    const { turn } = startStrict(flagged, status(500), failingWith(code));
+    expect([(await turn("FLAGGED")).stopReason, (await turn()).stopReason]).toEqual(["error", "completed"]);
   });
 });

@@ -1,6 +1,6 @@
 // Some providers begin a reply before they refuse its prompt. That looks the same as a refusal of the reply itself.
 import { describe, expect, test } from "vitest";
-import type { ScriptReply } from "../../../src/testing/index.ts";
+import { scriptedModel, type ScriptReply } from "../../../src/testing/index.ts";
 import { turnsIn } from "./long-session.ts";
 import { flagged, longerThan, pdf, saying, startStrict } from "./strict-model.ts";
 
@@ -37,16 +37,45 @@ describe.each<[string, () => ScriptReply]>([
   });
 });
 
-test("a filter that keeps stopping what the model makes of an old turn costs no turn and no file", async () => {
-  const { provider, turn, talk } = startStrict(() => false, filteredMidway);
-  const scan = pdf("scan");
-  await turn(saying("A hard subject.", scan));
-  await talk(2);
-  provider.refuses = (json) => json.includes("A hard subject.");
-  await talk(3);
-  provider.refuses = () => false;
-  const { prompt } = await turn();
-  expect([prompt.includes(scan.data), turnsIn(prompt)]).toEqual([true, [1, 2, 3, 4, 5]]);
+describe.each<[string, ScriptReply[number][]]>([
+  ["text", ["Well"]],
+  [
+    "half a call",
+    [
+      { type: "tool-input-start", id: "c", toolName: "echo" },
+      { type: "tool-input-delta", id: "c", delta: "{" },
+    ],
+  ],
+  ["a whole call", [echo("fine")]],
+])("a reply that is always stopped after %s", (_, start) => {
+  test("by a filter costs no turn and no file", async () => {
+    const { provider, turn, talk } = startStrict(
+      () => false,
+      () => [...start, { finish: "content-filter" }],
+    );
+    const scan = pdf("scan");
+    await turn(saying("A hard subject.", scan));
+    await talk(2);
+    provider.refuses = (json) => json.includes("A hard subject.");
+    await talk(3);
+    provider.refuses = () => false;
+    const { prompt } = await turn();
+    expect([prompt.includes(scan.data), turnsIn(prompt)]).toEqual([true, [1, 2, 3, 4, 5]]);
+  });
+
+  test("by a 400 does not cost the summary", async () => {
+    const options = { contextWindow: 1500, summarize: scriptedModel(() => "A hard subject.") };
+    const { provider, turn, talk } = startStrict(
+      () => false,
+      () => [...start, ...errorMidway(400).slice(1)],
+      options,
+    );
+    await talk(14);
+    provider.refuses = (json) => json.includes("A hard subject.");
+    await talk(2);
+    provider.refuses = () => false;
+    expect((await turn()).prompt).toContain("A hard subject.");
+  });
 });
 
 test.each([undefined, 500])("half a reply and then an error with status %s fails no later run", async (code) => {
