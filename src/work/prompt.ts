@@ -137,6 +137,7 @@ export function textOf(part: AssistantPart): string {
   if (part.type === "tool-call") return `[Called ${part.toolName} with ${clip(JSON.stringify(part.input), 2000)}]`;
   if (part.type !== "tool-result") return "";
   const { output } = part;
-  const [what, value] = output.type === "execution-denied" ? ["was denied", output.reason] : ["answered", output.value];
+  const answered = output.type.startsWith("error") ? "answered with an error" : "answered";
+  const [what, value] = output.type === "execution-denied" ? ["was denied", output.reason] : [answered, output.value];
   return `[${part.toolName} ${what}: ${clip(JSON.stringify(value ?? null), 4000)}]`;
 }

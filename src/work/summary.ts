@@ -31,8 +31,16 @@ export interface SummaryRoom {
 export function summaryMessages(state: State, window: Window): LanguageModelV4Prompt {
   const summary = summaryOf(state, window);
   if (!summary) return [];
-  const text = `[A summary of the conversation before this point]\n${escapeMarks(summary.toWellFormed())}`;
+  const text = `[${headingOf(window)}]\n${escapeMarks(summary.toWellFormed())}`;
   return [{ role: "user", content: [{ type: "text", text }] }];
+}
+
+/** A summary is behind the window while the next one is due, and ahead of it if a repair that moved the window failed. */
+function headingOf(window: Window): string {
+  const upTo = window.summary?.upTo ?? window;
+  const heading = "A summary of the conversation before this point";
+  if (isBefore(upTo, window)) return `${heading}. It may lack the latest part of that.`;
+  return isBefore(window, upTo) ? `${heading}. It may also cover some of the messages that follow.` : heading;
 }
 
 /** The request for the next summary, if `window` leaves out turns that the run's summary does not cover. */

@@ -10,7 +10,7 @@ import {
   type ResultPart,
   type TextPart,
 } from "../history/messages.ts";
-import { noteWithoutData } from "../history/notes.ts";
+import { bylineWithoutName, noteWithoutData } from "../history/notes.ts";
 import type { Position, Window } from "../history/records.ts";
 import type { Segment } from "../history/segments.ts";
 import type { MeasuredSegment } from "./size.ts";
@@ -159,8 +159,8 @@ function markInPlaceOf(message: Message): Message {
   const mark = { type: "text", text: MARK } as const;
   switch (message.role) {
     case "user":
-      // The model must still learn which calls have run on other branches.
-      return noteWithoutData(message) ?? { role: "user", content: [mark] };
+      // The model must still learn which calls have run on other branches, and which replies are not its own.
+      return noteWithoutData(message) ?? bylineWithoutName(message) ?? { role: "user", content: [mark] };
     case "tool":
       return { role: "tool", content: message.content.map(markedAnswer) };
     case "assistant":

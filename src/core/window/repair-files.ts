@@ -89,7 +89,11 @@ export function without(files: SentFile[]): Repair {
 /** Leaves out the oldest files by one position, which takes less room than a key for each. */
 function upTo(field: "filesFrom" | "imagesFrom", files: SentFile[]): Repair {
   const last = files.at(-1)?.segment;
-  return { ...(last && { [field]: { depth: last.depth, round: last.round + 1 } }), leftOut: reportOf(files) };
+  if (!last) return { leftOut: [] };
+  // A steering message's round may still gain files from its calls, and a position after it would cover those too.
+  const isOpen = last.round > 0 && !last.hasReply;
+  const { omitted } = without(files.filter(({ segment }) => isOpen && segment === last));
+  return { [field]: { depth: last.depth, round: last.round + (isOpen ? 0 : 1) }, omitted, leftOut: reportOf(files) };
 }
 
 function reportOf(files: SentFile[]): LeftOut[] {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { manualTool } from "../../support/index.ts";
 import { turnsIn } from "./long-session.ts";
 import { filtered, longerThan, pdf, png, REFUSALS, saying, startStrict, status, strictModel } from "./strict-model.ts";
 
@@ -151,4 +152,17 @@ test("a refused URL does not cost another that ends the same way", async () => {
   const input = saying("Look.", signed("good.pdf", "application/pdf"), signed("bad.png", "image/png"));
   const { prompt, leftOut } = await turn(input);
   expect([prompt.includes("good.pdf"), leftOut]).toMatchObject([true, [{ mediaType: "image/png" }]]);
+});
+
+test("leaving out all files at a steering message does not hide a file that its round returns", async () => {
+  const wait = manualTool();
+  const refuses = (json: string) => json.includes(CONTRACT.data) && json.includes("And this.");
+  const { session, provider } = startStrict(refuses, undefined, { tools: { wait } });
+  provider.script = [[{ call: "wait" }], [{ call: "download", input: { name: "good" } }]];
+  const run = await session.send(saying("Read this.", CONTRACT));
+  const handler = await wait.execute.next();
+  await session.send(saying("And this.", WORSE), { ifBusy: "steer" });
+  handler.resolve("Done.");
+  expect((await session.result(run)).leftOut).toHaveLength(2);
+  expect([GOOD, WORSE].map(({ data }) => provider.taken.at(-1)!.includes(data))).toEqual([true, false]);
 });

@@ -56,3 +56,10 @@ test("a refused background result costs no result or settlement that the model h
   }
   expect((await turn()).prompt).toMatch(/Receipt 0.*Receipt 1.*Receipt 2/);
 });
+
+test("a person's reply that follows refused text does not become the model's own", async () => {
+  const { session, turn } = startStrict(flagged);
+  const messages = [user("FLAGGED"), { role: "assistant", author: "staff", content: "It is refunded." }];
+  await session.request("POST", "/messages", { messages });
+  expect((await turn()).prompt).toMatch(/was left out.*not by you.*It is refunded\./);
+});
