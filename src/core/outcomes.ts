@@ -82,6 +82,8 @@ export interface Failure {
   retryAfterMs?: number;
   /** It is transient by its looks, but some servers refuse a prompt in the same way. */
   mayBeRefusal?: boolean;
+  /** The provider's package has no API key, or lacks another setting, and so sent nothing. */
+  lacksSetting?: boolean;
   /** It was refused before anything was generated, so it cost nothing. */
   free?: boolean;
 }

@@ -1,4 +1,4 @@
-import { AISDKError, APICallError } from "@ai-sdk/provider";
+import { AISDKError, APICallError, LoadAPIKeyError, LoadSettingError } from "@ai-sdk/provider";
 import type { Failure } from "../core/outcomes.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { clip, count, dig } from "../protocol/json.ts";
@@ -24,12 +24,21 @@ export function failureOf(error: unknown, streaming: boolean): Failure {
   const kind = kindOf(error, message, status, streaming);
   const free = !streaming && (status !== undefined || isLocal(error) || kind === "invalid" || kind === "too_long");
   const mayBeRefusal = status === 500 || (status === undefined && streaming && !(error instanceof BrokenStream));
-  return { kind, message, status, retryAfterMs: retryAfter(error), free, mayBeRefusal };
+  return {
+    kind,
+    message,
+    status,
+    retryAfterMs: retryAfter(error),
+    free,
+    mayBeRefusal,
+    lacksSetting: lacksSetting(error),
+  };
 }
 
 function kindOf(error: unknown, message: string, status: number | undefined, streaming: boolean): Failure["kind"] {
   const name = dig(error, "name");
   if (error instanceof UnusableReply || name === "AbortError" || name === "TimeoutError") return "fatal";
+  if (lacksSetting(error)) return "fatal";
   // In a stream this is a chunk that could not be read, and its text is the model's, whatever it may seem to say.
   if (isLocal(error)) return streaming ? "transient" : "invalid";
   // OpenAI's 429 for a prompt that is larger than a whole minute's allowance. No wait would help.
@@ -46,6 +55,10 @@ function kindOf(error: unknown, message: string, status: number | undefined, str
   if (status !== undefined) return status >= 500 ? "transient" : "invalid";
   if (said.includes("invalid_request")) return "invalid";
   return dig(error, "isRetryable") === false && !APICallError.isInstance(error) ? "fatal" : "transient";
+}
+
+function lacksSetting(error: unknown): boolean {
+  return LoadAPIKeyError.isInstance(error) || LoadSettingError.isInstance(error);
 }
 
 /** Raised by the provider's package, about a setting, the prompt or a chunk. An empty body is the network's doing. */

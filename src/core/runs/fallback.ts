@@ -16,8 +16,8 @@ export function retryDelayMs(failures: number, { retryAfterMs }: Pick<Failure, "
 }
 
 /** Whether another model might answer where this one did not. */
-export function allowsFallback({ kind, status = 0 }: Pick<Failure, "kind" | "status">): boolean {
-  return kind === "transient" || LASTING_STATUSES.includes(status);
+export function allowsFallback({ kind, status = 0, lacksSetting = false }: Failure): boolean {
+  return kind === "transient" || lacksSetting || LASTING_STATUSES.includes(status);
 }
 
 /**

@@ -1,4 +1,5 @@
 // A provider's passing fault looks like a refusal, and any repair would then seem to work.
+import { LoadAPIKeyError } from "@ai-sdk/provider";
 import { describe, expect, test } from "vitest";
 import { turnsIn } from "./long-session.ts";
 import { flagged, pdf, saying, startStrict, status, strictModel } from "./strict-model.ts";
@@ -67,6 +68,15 @@ describe("with a fallback model", () => {
     let left = 2;
     provider.refuses = () => left-- > 0;
     expect(turnsIn((await talk(1))[0]!.prompt)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+  });
+
+  test("a missing API key is no refusal of the prompt, and the fallback answers", async () => {
+    const fallbackModels = [strictModel(() => false, undefined, "second").model];
+    const lacksKey = (): never => {
+      throw new LoadAPIKeyError({ message: "API key is missing." });
+    };
+    const { turn } = startStrict(() => true, lacksKey, { fallbackModels });
+    expect(await turn(saying("Read it.", pdf("invoice")))).toMatchObject({ text: "OK", tries: 1 });
   });
 
   test.each([401, 429, 500, 503])("text that gets a 500 is left out although the fallback gives a %i", async (code) => {
