@@ -68,7 +68,7 @@ function messagesBefore(
   const { depth, window } = run.node;
   const segments = readBranch(state, { leafId: run.id, window, model, maxSize: MAX_PROMPT });
   const earlier = segments.filter((segment) => isBefore(segment, { depth, round }));
-  return promptOf(state, earlier, { describesImages: false, model });
+  return promptOf(state, earlier, { describesImages: false, model, window });
 }
 
 /** Progress is only a courtesy, so a value that is too large or is not JSON is dropped, and fails nothing. */

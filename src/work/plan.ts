@@ -47,7 +47,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
 
   const opening = openingOf(state, setup, window);
   const size = totalOf(segments);
-  const prompt = opening.concat(promptOf(state, segments, { describesImages: !!agent.describeImages, model }));
+  const prompt = opening.concat(promptOf(state, segments, { describesImages: !!agent.describeImages, model, window }));
   return {
     purpose: {
       kind: "reply",

@@ -14,6 +14,7 @@ import {
 import { escapeCutMark, escapeMarks, withoutCutMark } from "../core/history/notes.ts";
 import { fileMark, isImage } from "../core/window/omissions.ts";
 import type { Segment } from "../core/history/segments.ts";
+import type { Position } from "../core/history/records.ts";
 import { type MeasuredSegment, totalOf } from "../core/window/size.ts";
 import type { State } from "../core/state.ts";
 import { isTextType } from "../protocol/files/media-type.ts";
@@ -27,6 +28,8 @@ interface PromptOptions {
   /** Images go as their descriptions. */
   describesImages: boolean;
   model: { provider: string; modelId?: string };
+  /** The window that the segments were read through. */
+  window: Position;
 }
 
 /** These models refuse a user's message that comes straight after a call's answer, as a steering message does. */
@@ -50,6 +53,12 @@ export function promptOf(state: State, segments: MeasuredSegment[], options: Pro
     }
   }
   const { provider, modelId } = options.model;
+  // A greeting can open a conversation, and an appended reply a window. But providers want a user's message first.
+  if (prompt[0] && prompt[0].role !== "user") {
+    prompt.unshift(
+      textMessage("user", options.window.depth > 1 ? "[Earlier messages are not shown.]" : "[No message.]"),
+    );
+  }
   return alternateRoles(prompt, NEEDS_REPLY_AFTER_ANSWER.test(`${provider} ${modelId}`)) as LanguageModelV4Prompt;
 }
 
@@ -121,7 +130,6 @@ function alternateRoles(messages: Message[], needsReplyAfterAnswer: boolean): Me
       continue;
     }
     if (last?.role === "user" && message.role === "user") last.content = last.content.map(withoutCutMark);
-    if (!last && message.role !== "user") alternating.push(textMessage("user", "[No message.]"));
     if (needsReplyAfterAnswer && last?.role === "tool" && message.role === "user") {
       alternating.push(textMessage("assistant", NO_REPLY));
     }

@@ -35,12 +35,19 @@ export function summaryMessages(state: State, window: Window): LanguageModelV4Pr
   return [{ role: "user", content: [{ type: "text", text }] }];
 }
 
-/** A summary is behind the window while the next one is due, and ahead of it if a repair that moved the window failed. */
+/** Tells the model where the summary does not end just where the messages after it begin. */
 function headingOf(window: Window): string {
   const upTo = window.summary?.upTo ?? window;
-  const heading = "A summary of the conversation before this point";
-  if (isBefore(upTo, window)) return `${heading}. It may lack the latest part of that.`;
-  return isBefore(window, upTo) ? `${heading}. It may also cover some of the messages that follow.` : heading;
+  // The input of the entry in which the window starts stays, and so comes after the summary of that entry's rounds.
+  const coversFirstRounds = upTo.depth === window.depth && upTo.round > 1 && window.round > 1;
+  return [
+    "A summary of the conversation before this point",
+    coversFirstRounds && "It also covers the first steps that were taken after the request that follows",
+    isBefore(upTo, window) && "It may lack the latest part of that",
+    isBefore(window, upTo) && "It may also cover some of the messages that follow",
+  ]
+    .filter(Boolean)
+    .join(". ");
 }
 
 /** The request for the next summary, if `window` leaves out turns that the run's summary does not cover. */

@@ -316,6 +316,8 @@ export function tokensIn(value: unknown): number {
 
 /** A note with data in it, which no mark ever replaces, is left to other rules. */
 function textsOfNote({ followUpInput }: World, note: string) {
+  // A byline's mark replaces only the name.
+  if (note.includes("written by someone else")) return [MARK];
   return note.startsWith(`${NOTE}input-`) || note.split("\n")[1] === followUpInput
     ? [note.split("\n")[1]!]
     : [BYLINE, SCHEMA_NOTE].filter((words) => note.includes(words));

@@ -90,8 +90,8 @@ export function without(files: SentFile[]): Repair {
 function upTo(field: "filesFrom" | "imagesFrom", files: SentFile[]): Repair {
   const last = files.at(-1)?.segment;
   if (!last) return { leftOut: [] };
-  // A steering message's round may still gain files from its calls, and a position after it would cover those too.
-  const isOpen = last.round > 0 && !last.hasReply;
+  // A round may still gain files from its calls, and a position after it would cover those too. An input cannot.
+  const isOpen = last.round > 0;
   const { omitted } = without(files.filter(({ segment }) => isOpen && segment === last));
   return { [field]: { depth: last.depth, round: last.round + (isOpen ? 0 : 1) }, omitted, leftOut: reportOf(files) };
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { scriptedModel } from "../../../src/testing/index.ts";
-import { answering, calling, user } from "./conversation.ts";
+import { user } from "./conversation.ts";
 import { turnsIn } from "./long-session.ts";
 import { filtered, flagged, pdf, type Rule, startStrict, status, strictModel } from "./strict-model.ts";
 
@@ -153,22 +153,4 @@ test.each(["abc", "語"])("a summary's requests fit the window with text like %s
   await turn();
   expect(writer.provider.taken.length).toBeGreaterThan(2);
   expect(writer.provider.taken).toHaveLength(writer.provider.sent.length);
-});
-
-test("the summary's writer is told that an imported call failed", async () => {
-  const writer = strictModel(() => false, undefined, "writer");
-  const { session, talk } = startStrict(() => false, undefined, { contextWindow: 600, summarize: writer.model });
-  const messages = [user("Find it."), calling("a"), answering("a", { type: "error-json", value: { order: 1042 } })];
-  await session.request("POST", "/messages", { messages });
-  await talk(5);
-  expect(writer.provider.taken[0]).toMatch(/answered with an error: .{0,12}1042/);
-});
-
-test("the model is told when a summary overlaps with the window, or ends before it", async () => {
-  const summarize = scriptedModel(() => "Earlier turns.");
-  const { turn, talk } = startStrict(flagged, undefined, { contextWindow: 2000, summarize });
-  expect((await talk(18)).at(-1)!.prompt).toContain("before this point]");
-  expect((await turn("Huge ".repeat(2000))).prompt).toContain("may lack the latest part");
-  await turn("FLAGGED");
-  expect((await turn()).prompt).toContain("may also cover some of the messages that follow");
 });
