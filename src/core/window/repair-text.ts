@@ -82,8 +82,10 @@ export function allSuspect(segments: MeasuredSegment[]): Repair {
 /** Without what the model itself wrote last: an earlier run's answer, or the part of one that was cut. */
 export function ofLastReply(segments: MeasuredSegment[]): Repair[] {
   const replies = sinceLastReply(segments).filter((segment) => segment.hasReply || segment.hasPartial);
-  const marks = replies.slice(-MAX_SEGMENTS).map((segment) => withoutRoles(segment, ["assistant"]));
-  return marks.length ? [combine(...marks)] : [];
+  // The provider has never read a cut reply, so that is tried alone first.
+  return [replies.filter(({ hasPartial }) => hasPartial), replies]
+    .filter((some) => some.length)
+    .map((some) => combine(...some.slice(-MAX_SEGMENTS).map((segment) => withoutRoles(segment, ["assistant"]))));
 }
 
 /** The segments of earlier entries, from the one with the last reply on. */

@@ -73,7 +73,7 @@ export function measure(state: State, segment: Segment): MeasuredSegment {
       const { providerOptions } = part;
       size.tokens += tokensInPart(part);
       if (providerOptions) size.bytes += JSON.stringify(providerOptions).length;
-      hasProviderData ||= !!providerOptions || "providerExecuted" in part;
+      hasProviderData ||= !!providerOptions || "providerExecuted" in part || part.type === "reasoning";
     }
   }
   for (const file of files) {

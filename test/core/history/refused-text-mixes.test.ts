@@ -63,3 +63,22 @@ test("a person's reply that follows refused text does not become the model's own
   await session.request("POST", "/messages", { messages });
   expect((await turn()).prompt).toMatch(/was left out.*not by you.*It is refunded\./);
 });
+
+test("refused text in a stopped reply does not cost the answer before it", async () => {
+  const { session, provider, turn } = startStrict(flagged);
+  await turn("The code?", "It is 4711.");
+  const reader = await session.socket();
+  provider.script = [["FLAGGED", { waitMs: 60_000 }]];
+  const run = await session.send("Go on.");
+  await reader.sees("delta", ({ runId }) => runId === run.id);
+  await session.abort();
+  const { prompt, leftOut } = await turn();
+  expect([prompt.includes("4711"), leftOut]).toEqual([true, [{ what: "text", entryId: run.id }]]);
+});
+
+test("reasoning that has no signature is left out before the answer that came with it", async () => {
+  const { turn } = startStrict((json) => json.includes('"reasoning"'));
+  await turn("The code?", [{ reasoning: "Let me see." }, "It is 4711."]);
+  const { prompt, leftOut } = await turn();
+  expect([prompt.includes("4711"), leftOut]).toEqual([true, [{ what: "provider_data" }]]);
+});
