@@ -1,6 +1,7 @@
 // What becomes of a request on the way to a reply: a summary, or an image's description. The run goes on either way.
 import type { Change } from "../change.ts";
 import type { Failure, ModelReply } from "../outcomes.ts";
+import { isBefore } from "../window/position.ts";
 import { MAX_TRIES, retryDelayMs } from "./fallback.ts";
 import type { ActiveRun, AuxiliaryPurpose } from "./records.ts";
 import { takeStep } from "./rounds.ts";
@@ -43,11 +44,13 @@ export function auxiliaryFailed(change: Change, run: ActiveRun, purpose: Auxilia
 /** The last good summary stays, and a later run tries these turns again. */
 function summaryFailed(run: ActiveRun, { upTo }: AuxiliaryPurpose & { kind: "summary" }, wasRefused: boolean): void {
   const { window } = run.node;
-  const summary = window.summary ?? { upTo: { depth: window.depth, round: window.round } };
+  const start = { depth: window.depth, round: window.round };
+  const summary = window.summary ?? { upTo: start };
   const refusals = wasRefused ? (summary.refusals ?? 0) + 1 : summary.refusals;
-  const givesUp = refusals === MAX_SUMMARY_REFUSALS;
+  // A repair asks for the summary of turns that may yet stay in the window. Only those that have left it are given up.
+  const givesUp = (refusals ?? 0) >= MAX_SUMMARY_REFUSALS && isBefore(summary.upTo, start);
   window.summary = givesUp
-    ? { key: summary.key, upTo }
+    ? { key: summary.key, upTo: isBefore(start, upTo) ? start : upTo }
     : { ...summary, failures: (summary.failures ?? 0) + 1, refusals };
   run.summaryFailed = true;
 }

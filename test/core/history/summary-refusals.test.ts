@@ -154,3 +154,20 @@ test.each(["abc", "語"])("a summary's requests fit the window with text like %s
   expect(writer.provider.taken.length).toBeGreaterThan(2);
   expect(writer.provider.taken).toHaveLength(writer.provider.sent.length);
 });
+
+test("searches that fail do not give up the summary of turns that are still in the window", async () => {
+  const summarize = scriptedModel(({ prompt }) =>
+    provider.refuses === always
+      ? status(400)()
+      : JSON.stringify(prompt)
+          .match(/Turn \d+\./g)!
+          .join(" "),
+  );
+  const always = () => true;
+  const { provider, talk } = startStrict(() => false, undefined, { contextWindow: 3000, summarize });
+  await talk(10);
+  provider.refuses = always;
+  await talk(9);
+  provider.refuses = () => false;
+  expect((await talk(4)).at(-1)!.prompt).toMatch(/A summary of[^\]]*\]\\nTurn 1\. Turn 2\./);
+});
