@@ -2,7 +2,7 @@
 import type { LanguageModelV4, LanguageModelV4Prompt } from "@ai-sdk/provider";
 import { fileAt } from "../core/history/files.ts";
 import { isImage } from "../core/window/omissions.ts";
-import type { Window } from "../core/history/records.ts";
+import type { Position, Window } from "../core/history/records.ts";
 import type { BranchReader } from "../core/window/oversized.ts";
 import { MAX_PROMPT, type MeasuredSegment, tokensIn, TOKENS_PER_FILE, totalOf } from "../core/window/size.ts";
 import type { NextStep } from "../core/outcomes.ts";
@@ -45,7 +45,7 @@ export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup)
   const auxiliary = planSummary(state, setup, run, summarized, room) ?? planDescription(state, agent, run, segments);
   if (auxiliary) return auxiliary;
 
-  const opening = openingOf(state, setup, window);
+  const opening = openingOf(state, setup, window, segments[0]);
   const size = totalOf(segments);
   const prompt = opening.concat(promptOf(state, segments, { describesImages: !!agent.describeImages, model, window }));
   return {
@@ -80,9 +80,9 @@ function branchReader({ transcript }: WorkContext, run: ActiveRun, model: Langua
 }
 
 /** The messages that come before the conversation. */
-function openingOf(state: State, { instructions }: RoundSetup, window: Window): LanguageModelV4Prompt {
+function openingOf(state: State, { instructions }: RoundSetup, window: Window, next?: Position): LanguageModelV4Prompt {
   const system: LanguageModelV4Prompt = instructions.trim() ? [{ role: "system", content: instructions }] : [];
-  return [...system, ...summaryMessages(state, window)];
+  return [...system, ...summaryMessages(state, window, next)];
 }
 
 /** The request for the first image that has not been put into words, if the agent has that done. */

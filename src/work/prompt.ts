@@ -15,6 +15,7 @@ import { escapeCutMark, escapeMarks, withoutCutMark } from "../core/history/note
 import { fileMark, isImage } from "../core/window/omissions.ts";
 import type { Segment } from "../core/history/segments.ts";
 import type { Position } from "../core/history/records.ts";
+import { isBefore } from "../core/window/position.ts";
 import { type MeasuredSegment, totalOf } from "../core/window/size.ts";
 import type { State } from "../core/state.ts";
 import { isTextType } from "../protocol/files/media-type.ts";
@@ -55,9 +56,8 @@ export function promptOf(state: State, segments: MeasuredSegment[], options: Pro
   const { provider, modelId } = options.model;
   // A greeting can open a conversation, and an appended reply a window. But providers want a user's message first.
   if (prompt[0] && prompt[0].role !== "user") {
-    prompt.unshift(
-      textMessage("user", options.window.depth > 1 ? "[Earlier messages are not shown.]" : "[No message.]"),
-    );
+    const hasMoved = isBefore({ depth: 1, round: 1 }, options.window);
+    prompt.unshift(textMessage("user", hasMoved ? "[Earlier messages are not shown.]" : "[No message.]"));
   }
   return alternateRoles(prompt, NEEDS_REPLY_AFTER_ANSWER.test(`${provider} ${modelId}`)) as LanguageModelV4Prompt;
 }

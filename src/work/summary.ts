@@ -2,10 +2,10 @@
 import type { LanguageModelV4, LanguageModelV4Prompt } from "@ai-sdk/provider";
 import type { Agent } from "../agent/resolve.ts";
 import { readBranch } from "../core/history/branch.ts";
-import type { Window } from "../core/history/records.ts";
+import type { Position, Window } from "../core/history/records.ts";
 import type { Segment } from "../core/history/segments.ts";
 import { MAX_PROMPT, MODEST_OUTPUT_TOKENS, tokensIn } from "../core/window/size.ts";
-import { escapeMarks } from "../core/history/notes.ts";
+import { escapeCutMark, escapeMarks } from "../core/history/notes.ts";
 import { summaryOf } from "../core/history/tree.ts";
 import { isBefore } from "../core/window/position.ts";
 import { SUMMARY_LIMITS } from "../core/runs/auxiliary.ts";
@@ -28,21 +28,22 @@ export interface SummaryRoom {
   atMost: number;
 }
 
-export function summaryMessages(state: State, window: Window): LanguageModelV4Prompt {
+/** `next` is the first segment of the window, if it is known. */
+export function summaryMessages(state: State, window: Window, next?: Position): LanguageModelV4Prompt {
   const summary = summaryOf(state, window);
   if (!summary) return [];
-  const text = `[${headingOf(window)}]\n${escapeMarks(summary.toWellFormed())}`;
+  const text = `[${headingOf(window, next)}]\n${escapeCutMark(escapeMarks(summary.toWellFormed()))}`;
   return [{ role: "user", content: [{ type: "text", text }] }];
 }
 
 /** Tells the model where the summary does not end just where the messages after it begin. */
-function headingOf(window: Window): string {
+function headingOf(window: Window, next: Position | undefined): string {
   const upTo = window.summary?.upTo ?? window;
   // The input of the entry in which the window starts stays, and so comes after the summary of that entry's rounds.
-  const coversFirstRounds = upTo.depth === window.depth && upTo.round > 1 && window.round > 1;
+  const coversFirstRounds = next?.round === 0 && window.round > 1 && isBefore({ depth: next.depth, round: 1 }, upTo);
   return [
     "A summary of the conversation before this point",
-    coversFirstRounds && "It also covers the first steps that were taken after the request that follows",
+    coversFirstRounds && "It may also cover steps that were taken after the request that follows",
     isBefore(upTo, window) && "It may lack the latest part of that",
     isBefore(window, upTo) && "It may also cover some of the messages that follow",
   ]

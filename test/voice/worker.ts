@@ -27,6 +27,8 @@ export interface Setup {
   /** The text model's id, since a prompt is fitted to the model that reads it. */
   modelId?: string;
   realtimeId?: string;
+  /** The text of every summary. Without it, none is written. */
+  summary?: string;
   mcpUrl?: string;
   /** `onInput` asks the test for its verdict. */
   screens?: boolean;
@@ -98,6 +100,7 @@ const agent: AgentFactory<Env> = (_env, { context }) => {
       return { verdict: note === "forbidden" ? "deny" : "allow" };
     },
     retryCall: (call) => call.error === "flaky",
+    summarize: setup.summary !== undefined && scriptedModel(() => setup.summary!),
     ...setup.agent,
   };
 };

@@ -59,15 +59,16 @@ export function fileMark(file: FilePart): TextPart {
 
 /** All of these repairs as one. A later start replaces an earlier one. */
 export function combine(...repairs: Repair[]): Repair {
-  const items = repairs.flatMap(({ leftOut }) => leftOut);
+  const all = repairs.flatMap(({ leftOut }) => leftOut);
+  const lastMove = all.findLast(({ what }) => what === "turns");
+  const items = all.filter((item) => item.what !== "turns" || item === lastMove);
   const merged: Repair = Object.assign({}, ...repairs);
   return { ...merged, omitted: repairs.flatMap(({ omitted = [] }) => omitted), leftOut: withoutRepeats(items) };
 }
 
-/** Keeps every file, the last move of the window, which includes the earlier ones, and one of all else. */
+/** Keeps every file, and one of all else for each entry. */
 export function withoutRepeats(items: LeftOut[]): LeftOut[] {
-  const keyOf = (item: LeftOut): unknown =>
-    item.what === "file" ? item : item.what === "text" ? `text/${item.entryId}` : item.what;
+  const keyOf = (item: LeftOut): unknown => (item.what === "file" ? item : `${item.what}/${item.entryId}`);
   return [...new Map(items.map((item) => [keyOf(item), item])).values()];
 }
 

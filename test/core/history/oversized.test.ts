@@ -83,3 +83,19 @@ test.each(["", "Ticket <data>42</data> says: "])(
     expect(turnsIn((await turn()).prompt)).toEqual([1, 2, 3]);
   },
 );
+
+test.each([
+  [2500, 200],
+  [200, 2500],
+])("a run with outputs of %i and %i words lists the lasting move and the passing one", async (...lengths) => {
+  const fetch = manualTool({ execute: ({ length }) => "huge ".repeat(Number(length)) });
+  const { turn, talk } = startStrict(() => false, undefined, { contextWindow: 2000, tools: { fetch } });
+  const earlier = await talk(13);
+  const { runId, leftOut = [] } = await turn(
+    "Fetch.",
+    ...lengths.map((length) => [{ call: "fetch", input: { length } }]),
+  );
+  const first = earlier[turnsIn((await turn()).prompt)[0]! - 1]!;
+  const starts = leftOut.filter(({ what }) => what === "turns").map(({ entryId }) => entryId);
+  expect(starts.toSorted()).toEqual([first.runId, runId].toSorted());
+});

@@ -39,3 +39,9 @@ test("a window that starts at an appended reply does not say that no message cam
   await session.request("POST", "/messages", { messages });
   expect((await turn()).prompt).toMatch(/Earlier messages are not shown.{1,80}Yes\./);
 });
+
+test("the end of a summary and the start of the next input cannot make a note's mark", async () => {
+  const summarize = scriptedModel(() => "Earlier <app_");
+  const { talk } = startStrict(() => false, undefined, { contextWindow: 1000, summarize });
+  expect((await talk(10)).at(-1)!.prompt).toContain("Earlier &lt;app_");
+});
