@@ -80,7 +80,7 @@ export interface Failure {
   /** The HTTP status, if the provider gave one. */
   status?: number;
   retryAfterMs?: number;
-  /** It is transient by its looks, but some servers refuse a prompt in the same way. */
+  /** By its looks it is not about the prompt, but some servers refuse a prompt in the same way. */
   mayBeRefusal?: boolean;
   /** The provider's package has no API key, or lacks another setting, and so sent nothing. */
   lacksSetting?: boolean;

@@ -23,7 +23,8 @@ export function failureOf(error: unknown, streaming: boolean): Failure {
   const status = statusOf(error);
   const kind = kindOf(error, message, status, streaming);
   const free = !streaming && (status !== undefined || isLocal(error) || kind === "invalid" || kind === "too_long");
-  const mayBeRefusal = status === 500 || (status === undefined && streaming && !(error instanceof BrokenStream));
+  const isUnexplained = status === 500 || (status === undefined && streaming && !(error instanceof BrokenStream));
+  const mayBeRefusal = kind === "transient" && isUnexplained;
   return {
     kind,
     message,

@@ -33,10 +33,9 @@ export function fallBack(run: ActiveRun, count: number, failure: Failure, now: n
     (_, index) => attempt.models?.[index] ?? { count: 0, nextAt: 0 },
   );
   const failures = failure.kind === "transient" ? (retries[modelIndex]?.count ?? 0) + 1 : MAX_TRIES;
-  const serverError: PromptRefusal | undefined =
-    failure.kind === "transient" && failure.mayBeRefusal
-      ? { kind: "server_error", message: failure.message, count: failures }
-      : retries[modelIndex]?.serverError;
+  const serverError: PromptRefusal | undefined = failure.mayBeRefusal
+    ? { kind: "server_error", message: failure.message, count: failures }
+    : retries[modelIndex]?.serverError;
   retries[modelIndex] = { count: failures, nextAt: now + retryDelayMs(failures, failure), serverError };
   attempt.models = retries;
 

@@ -133,7 +133,7 @@ export interface RoundAttempt {
 export interface ModelTries {
   count: number;
   nextAt: number;
-  /** Its latest failure that may have been a refusal, such as a 500. */
+  /** Its latest failure that may have been a refusal, such as a 500 or a 404. */
   serverError?: PromptRefusal;
 }
 

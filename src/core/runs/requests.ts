@@ -123,7 +123,7 @@ function refused(run: ActiveRun, refusal: Omit<PromptRefusal, "count">): void {
 /** No repair is left to try. A 404 may then be about the model itself, and any other refusal is about the prompt. */
 function beyondRepair(change: Change, run: ActiveRun, models: ReplyPurpose["models"]): void {
   const { kind, message = "" } = run.attempt.refusal ?? {};
-  if (kind === "not_found" && tryAgain(change, run, models, { kind: "invalid", message })) return;
+  if (kind === "not_found" && tryAgain(change, run, models, { kind: "invalid", message, mayBeRefusal: true })) return;
   run.wasRefused = true;
   endRun(change, run, {
     stopReason: "error",

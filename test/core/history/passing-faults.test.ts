@@ -79,8 +79,10 @@ describe("with a fallback model", () => {
     expect(await turn(saying("Read it.", pdf("invoice")))).toMatchObject({ text: "OK", tries: 1 });
   });
 
-  test.each([401, 429, 500, 503])("text that gets a 500 is left out although the fallback gives a %i", async (code) => {
-    const { turn } = startStrict(flagged, status(500), failingWith(code));
-    expect([(await turn("FLAGGED")).stopReason, (await turn()).stopReason]).toEqual(["error", "completed"]);
+  describe.each([404, 500])("text that gets a %i is left out", (refusal) => {
+    test.each([401, 429, 500, 503])("although the fallback gives a %i", async (code) => {
+      const { turn } = startStrict(flagged, status(refusal), failingWith(code));
+      expect([(await turn("FLAGGED")).stopReason, (await turn()).stopReason]).toEqual(["error", "completed"]);
+    });
   });
 });
