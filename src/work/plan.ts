@@ -31,11 +31,13 @@ export interface RoundSetup {
 export function planRequest(ctx: WorkContext, run: ActiveRun, setup: RoundSetup): RequestPlan | NextStep {
   const { state } = ctx;
   const { agent, model, models, tools, settings } = setup;
+  const stored = run.node.window;
   const read = branchReader(ctx, run, model);
   const choice = chooseWindow(state, run, {
     read,
     contextWindow: agent.contextWindow,
-    fixedTokens: tokensIn(openingOf(state, setup, run.node.window)) + tools.tokens,
+    // A window that has never moved shows no summary, but it will as soon as it moves.
+    fixedTokens: tokensIn(openingOf(state, setup, { ...stored, depth: stored.depth || 1 })) + tools.tokens,
     maxOutputTokens: settings?.maxOutputTokens,
     summarizes: !!agent.summarize,
   });

@@ -1,7 +1,9 @@
 // The mock model refuses a prompt in which a call has lost its answer.
 import { describe, expect, test } from "vitest";
+import { scriptedModel } from "../../../src/testing/index.ts";
 import { manualTool } from "../../support/index.ts";
 import { startLongSession, turnsIn } from "./long-session.ts";
+import { startStrict } from "./strict-model.ts";
 
 const TOO_LONG = "prompt is too long: 213462 tokens > 200000 maximum";
 
@@ -104,4 +106,12 @@ describe("a prompt that is refused as too long", () => {
     (await model.next()).refuse(400, TOO_LONG);
     expect((await model.next()).json).not.toContain("Huge");
   });
+});
+
+test("the first summary counts towards contextWindow", async () => {
+  const summarize = scriptedModel(() => "sum ".repeat(990));
+  const options = { contextWindow: 8000, summarize, instructions: "rule".repeat(6600) };
+  const { talk } = startStrict(() => false, undefined, options);
+  const lengths = (await talk(13)).map(({ prompt }) => prompt.match(/rule|sum |Words\. /g)!.join("").length);
+  expect(Math.max(...lengths) / 4).toBeLessThanOrEqual(8000);
 });
