@@ -7,6 +7,7 @@ import { addMissedUpdateNotes } from "../history/call-updates.ts";
 import { findEntry, growBranch, runBefore } from "../history/tree.ts";
 import { need } from "../read.ts";
 import type { Head } from "../state.ts";
+import { skipSummaryAfter } from "./auxiliary.ts";
 import { endRun, endUnstarted } from "./end.ts";
 import { MIN_QUEUE_CHARS } from "./queue-limits.ts";
 import { queuedRunIds } from "./read.ts";
@@ -53,7 +54,9 @@ function start(change: Change, id: string): ActiveRun {
   change.put(`run/${id}`, undefined);
   const parentId = replaced && (node.parentId ?? null);
   change.emit({ type: "run.started", runId: id, parentId, priorEffects: priorEffects?.callIds });
-  addMissedUpdateNotes(change, head.active, runBefore(change, head.active));
+  const previous = runBefore(change, head.active);
+  addMissedUpdateNotes(change, head.active, previous);
+  skipSummaryAfter(previous, head.active);
   return head.active;
 }
 
