@@ -82,8 +82,8 @@ export interface Failure {
   retryAfterMs?: number;
   /** By its looks it is not about the prompt, but some servers refuse a prompt in the same way. */
   mayBeRefusal?: boolean;
-  /** The provider's package has no API key, or lacks another setting, and so sent nothing. */
-  lacksSetting?: boolean;
+  /** It is fatal and has no status, but another model may answer: a key is missing, or the app's own timeout has passed. */
+  mayFallBack?: boolean;
   /** It was refused before anything was generated, so it cost nothing. */
   free?: boolean;
 }

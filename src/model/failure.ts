@@ -25,15 +25,8 @@ export function failureOf(error: unknown, streaming: boolean): Failure {
   const free = !streaming && (status !== undefined || isLocal(error) || kind === "invalid" || kind === "too_long");
   const isUnexplained = status === 500 || (status === undefined && streaming && !(error instanceof BrokenStream));
   const mayBeRefusal = kind === "transient" && isUnexplained;
-  return {
-    kind,
-    message,
-    status,
-    retryAfterMs: retryAfter(error),
-    free,
-    mayBeRefusal,
-    lacksSetting: lacksSetting(error),
-  };
+  const mayFallBack = lacksSetting(error) || dig(error, "name") === "TimeoutError";
+  return { kind, message, status, retryAfterMs: retryAfter(error), free, mayBeRefusal, mayFallBack };
 }
 
 function kindOf(error: unknown, message: string, status: number | undefined, streaming: boolean): Failure["kind"] {

@@ -16,8 +16,8 @@ export function retryDelayMs(failures: number, { retryAfterMs }: Pick<Failure, "
 }
 
 /** Whether another model might answer where this one did not. */
-export function allowsFallback({ kind, status = 0, lacksSetting = false }: Failure): boolean {
-  return kind === "transient" || lacksSetting || LASTING_STATUSES.includes(status);
+export function allowsFallback({ kind, status = 0, mayFallBack = false }: Failure): boolean {
+  return kind === "transient" || mayFallBack || LASTING_STATUSES.includes(status);
 }
 
 /**
@@ -33,9 +33,10 @@ export function fallBack(run: ActiveRun, count: number, failure: Failure, now: n
     (_, index) => attempt.models?.[index] ?? { count: 0, nextAt: 0 },
   );
   const failures = failure.kind === "transient" ? (retries[modelIndex]?.count ?? 0) + 1 : MAX_TRIES;
-  const serverError: PromptRefusal | undefined = failure.mayBeRefusal
-    ? { kind: "server_error", message: failure.message, count: failures }
-    : retries[modelIndex]?.serverError;
+  const serverError: PromptRefusal | undefined =
+    failure.mayBeRefusal || failure.kind === "invalid"
+      ? { kind: "server_error", message: failure.message, count: failures }
+      : retries[modelIndex]?.serverError;
   retries[modelIndex] = { count: failures, nextAt: now + retryDelayMs(failures, failure), serverError };
   attempt.models = retries;
 

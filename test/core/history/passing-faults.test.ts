@@ -1,6 +1,7 @@
 // A provider's passing fault looks like a refusal, and any repair would then seem to work.
 import { LoadAPIKeyError } from "@ai-sdk/provider";
 import { describe, expect, test } from "vitest";
+import type { ScriptReply } from "../../../src/testing/index.ts";
 import { turnsIn } from "./long-session.ts";
 import { flagged, pdf, saying, startStrict, status, strictModel } from "./strict-model.ts";
 
@@ -70,18 +71,25 @@ describe("with a fallback model", () => {
     expect(turnsIn((await talk(1))[0]!.prompt)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
   });
 
-  test("a missing API key is no refusal of the prompt, and the fallback answers", async () => {
-    const fallbackModels = [strictModel(() => false, undefined, "second").model];
-    const lacksKey = (): never => {
-      throw new LoadAPIKeyError({ message: "API key is missing." });
-    };
-    const { turn } = startStrict(() => true, lacksKey, { fallbackModels });
-    expect(await turn(saying("Read it.", pdf("invoice")))).toMatchObject({ text: "OK", tries: 1 });
-  });
+  test.each([new LoadAPIKeyError({ message: "API key is missing." }), new DOMException("Too slow.", "TimeoutError")])(
+    "$name is no refusal of the prompt, and the fallback answers",
+    async (error) => {
+      const fallbackModels = [strictModel(() => false, undefined, "second").model];
+      const fail = (): never => {
+        throw error;
+      };
+      const { turn } = startStrict(() => true, fail, { fallbackModels });
+      expect(await turn(saying("Read it.", pdf("invoice")))).toMatchObject({ text: "OK", tries: 1 });
+    },
+  );
 
-  describe.each([404, 500])("text that gets a %i is left out", (refusal) => {
+  describe.each<[string, () => ScriptReply]>([
+    ["a 404", status(404)],
+    ["a 500", status(500)],
+    ["half a reply and a 404", () => ["Well", { type: "error", error: { message: "No.", code: 404 } }]],
+  ])("text that gets %s is left out", (_, refusal) => {
     test.each([401, 429, 500, 503])("although the fallback gives a %i", async (code) => {
-      const { turn } = startStrict(flagged, status(refusal), failingWith(code));
+      const { turn } = startStrict(flagged, refusal, failingWith(code));
       expect([(await turn("FLAGGED")).stopReason, (await turn()).stopReason]).toEqual(["error", "completed"]);
     });
   });
