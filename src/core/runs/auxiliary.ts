@@ -3,7 +3,7 @@ import type { Change } from "../change.ts";
 import type { Failure, ModelReply } from "../outcomes.ts";
 import { isBefore } from "../window/position.ts";
 import { MAX_TRIES, retryDelayMs } from "./fallback.ts";
-import type { ActiveRun, AuxiliaryPurpose, RunRecord } from "./records.ts";
+import type { ActiveRun, AuxiliaryPurpose } from "./records.ts";
 import { takeStep } from "./rounds.ts";
 import { replyView } from "./view.ts";
 
@@ -55,10 +55,11 @@ function summaryFailed(run: ActiveRun, { upTo }: AuxiliaryPurpose & { kind: "sum
   run.summaryFailed = true;
 }
 
-/** A summary that fails can spend a run's whole budget. The next run then goes without, or no run would get its reply. */
-export function skipSummaryAfter(previous: RunRecord | undefined, run: ActiveRun): void {
-  const gotNoReply = previous?.ended?.stopReason === "budget" && !previous.rounds;
-  if (gotNoReply && run.node.window.summary?.failures) run.summaryFailed = true;
+/** Has the run go without a new summary. The turns that leave its window wait for a later run. */
+export function skipSummary(run: ActiveRun): void {
+  const { window } = run.node;
+  window.summary ??= { upTo: { depth: window.depth, round: window.round } };
+  run.summaryFailed = true;
 }
 
 /** A run that gets a reply with no failed summary starts the count of refusals again. */

@@ -22,6 +22,7 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
   change.head.traits ??= {};
   switch (next.kind) {
     case "end":
+      if (next.stopReason === "budget" && run.attempt.askedForSummary) run.summarySpentBudget = true;
       return endRun(change, run, { stopReason: next.stopReason });
     case "extend":
       run.extraRounds += next.rounds;
@@ -32,6 +33,7 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
       // A call may have settled since the prompt was built, and the model must not read what is no longer true.
       if ((next.seq ?? change.head.seq) !== change.head.seq) return takeStep(run, { kind: "prepare" });
       if (next.request.purpose.kind === "reply") announceRound(change, run);
+      if (next.request.purpose.kind === "summary") run.attempt.askedForSummary = true;
       return takeStep(run, { kind: "request", request: beginRequest(change, next.request) });
     case "beyondRepair":
       return beyondRepair(change, run, next.models);
@@ -123,7 +125,7 @@ function refused(run: ActiveRun, refusal: Omit<PromptRefusal, "count">): void {
 /** No repair is left to try. A 404 may then be about the model itself, and any other refusal is about the prompt. */
 function beyondRepair(change: Change, run: ActiveRun, models: ReplyPurpose["models"]): void {
   const { kind, message = "" } = run.attempt.refusal ?? {};
-  if (kind === "not_found" && tryAgain(change, run, models, { kind: "invalid", message, mayBeRefusal: true })) return;
+  if (kind === "not_found" && tryAgain(change, run, models, { kind: "invalid", message })) return;
   run.wasRefused = true;
   endRun(change, run, {
     stopReason: "error",

@@ -171,16 +171,3 @@ test("searches that fail do not give up the summary of turns that are still in t
   provider.refuses = () => false;
   expect((await talk(4)).at(-1)!.prompt).toMatch(/A summary of[^\]]*\]\\nTurn 1\. Turn 2\./);
 });
-
-test.each(["content-filter", "length"] as const)(
-  "a summary that ends as %s spends no two budgets in a row",
-  async (finish) => {
-    const summarize = scriptedModel(() => [{ finish, inputTokens: 5000 }]);
-    const options = { contextWindow: 1000, summarize, budget: { run: { tokens: 3000 } } };
-    const ends = (await startStrict(() => false, undefined, options).talk(14))
-      .map(({ stopReason }) => stopReason)
-      .join();
-    expect(ends).toContain("budget,completed");
-    expect(ends).not.toContain("budget,budget");
-  },
-);

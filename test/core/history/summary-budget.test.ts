@@ -1,0 +1,47 @@
+// A summary can use up a run's budget. That must not keep every later run from its reply.
+import { describe, expect, test } from "vitest";
+import { scriptedModel, type ScriptReply } from "../../../src/testing/index.ts";
+import { turnsIn } from "./long-session.ts";
+import { startStrict } from "./strict-model.ts";
+
+function startWith(reply: (prompt: string) => ScriptReply) {
+  const summarize = scriptedModel(({ prompt }) => reply(JSON.stringify(prompt)));
+  return startStrict(() => false, undefined, { contextWindow: 1000, summarize, budget: { run: { tokens: 1000 } } });
+}
+
+describe.each<[string, ScriptReply]>([
+  ["is filtered", [{ finish: "content-filter", inputTokens: 5000 }]],
+  ["is cut", [{ finish: "length", inputTokens: 5000 }]],
+  ["breaks off", ["Words. ".repeat(700), { type: "error", error: { message: "Busy.", code: 503 } }]],
+  ["is written", ["Words.", { finish: "stop", inputTokens: 5000 }]],
+])("a costly summary that %s", (_, reply) => {
+  test("ends no two runs in a row", async () => {
+    const ends = (await startWith(() => reply).talk(26)).map(({ stopReason }) => stopReason).join();
+    expect(ends).toContain("budget,completed");
+    expect(ends).not.toContain("budget,budget");
+  });
+
+  test("is not asked for by the run that regenerates its own", async () => {
+    const { session, talk } = startWith(() => reply);
+    const { runId, stopReason } = (await talk(7)).at(-1)!;
+    const again = await session.result(await session.send("Turn 7. " + "Words. ".repeat(70), { replaces: runId }));
+    expect([stopReason, again.stopReason]).toEqual(["budget", "completed"]);
+  });
+
+  test("after a tool round is not asked for by the next run", async () => {
+    const { turn, talk } = startWith(() => reply);
+    await talk(4);
+    const long = await turn("Read.", [{ call: "echo", input: { text: "Words. ".repeat(130) } }]);
+    expect([long.stopReason, (await turn()).stopReason]).toEqual(["budget", "completed"]);
+  });
+});
+
+test("turns that leave the window in a run that asks for no summary are summarized later", async () => {
+  let isBusy = true;
+  const { talk } = startWith((prompt) =>
+    isBusy ? ["Words. ".repeat(700), { type: "error", error: { code: 503 } }] : prompt.match(/Turn \d+\./g)!.join(" "),
+  );
+  expect((await talk(8)).slice(-2).map(({ stopReason }) => stopReason)).toEqual(["budget", "completed"]);
+  isBusy = false;
+  expect(turnsIn((await talk(1))[0]!.prompt)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+});
