@@ -3,7 +3,7 @@ import type { Change } from "../change.ts";
 import type { Failure, ModelReply } from "../outcomes.ts";
 import { isBefore } from "../window/position.ts";
 import { MAX_TRIES, retryDelayMs } from "./fallback.ts";
-import type { ActiveRun, AuxiliaryPurpose } from "./records.ts";
+import type { ActiveRun, AuxiliaryPurpose, RunRecord } from "./records.ts";
 import { takeStep } from "./rounds.ts";
 import { replyView } from "./view.ts";
 
@@ -53,6 +53,11 @@ function summaryFailed(run: ActiveRun, { upTo }: AuxiliaryPurpose & { kind: "sum
     ? { key: summary.key, upTo: isBefore(start, upTo) ? start : upTo }
     : { ...summary, failures: (summary.failures ?? 0) + 1, refusals };
   run.summaryFailed = true;
+}
+
+/** If every run asked again for a summary that leaves too little of its budget, none would get its answer. */
+export function spentBudgetOnSummary(run: RunRecord | undefined): boolean {
+  return !!run?.askedForSummary && run.ended?.stopReason === "budget";
 }
 
 /** Has the run go without a new summary. The turns that leave its window wait for a later run. */

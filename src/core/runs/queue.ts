@@ -7,7 +7,7 @@ import { addMissedUpdateNotes } from "../history/call-updates.ts";
 import { findEntry, growBranch, runBefore } from "../history/tree.ts";
 import { need } from "../read.ts";
 import type { Head } from "../state.ts";
-import { skipSummary } from "./auxiliary.ts";
+import { skipSummary, spentBudgetOnSummary } from "./auxiliary.ts";
 import { endRun, endUnstarted } from "./end.ts";
 import { MIN_QUEUE_CHARS } from "./queue-limits.ts";
 import { findRun, queuedRunIds } from "./read.ts";
@@ -56,8 +56,7 @@ function start(change: Change, id: string): ActiveRun {
   change.emit({ type: "run.started", runId: id, parentId, priorEffects: priorEffects?.callIds });
   const previous = runBefore(change, head.active);
   addMissedUpdateNotes(change, head.active, previous);
-  // A summary can spend a whole budget. If every run asked for it again, none would get its reply.
-  if ([previous, findRun(change, run.replaces)].some((each) => each?.summarySpentBudget)) skipSummary(head.active);
+  if ([previous, findRun(change, run.replaces)].some(spentBudgetOnSummary)) skipSummary(head.active);
   return head.active;
 }
 

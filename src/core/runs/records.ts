@@ -60,8 +60,7 @@ export interface RunRecord {
   totals: UsageTotals;
   /** It ended because the provider refused its prompt, or failed in a way that can mean that. */
   wasRefused?: true;
-  /** It ended as `budget` in a round that had asked for a summary, before that round's reply. */
-  summarySpentBudget?: true;
+  askedForSummary?: true;
   /** `seq` is that of its `run.ended`, from which its result is built. */
   ended?: { seq: number; stopReason: AgentResult["stopReason"] };
 }
@@ -95,7 +94,7 @@ export interface ActiveRun extends RunRecord {
   errorChars?: number;
   /** Which of the agent's models it asks: 0 for the first, and then each fallback. */
   modelIndex?: number;
-  /** A summary has failed, here or by spending the last run's budget, and is not asked for again in this run. */
+  /** A summary has failed, or has helped to spend the last run's budget, and is not asked for again in this run. */
   summaryFailed?: true;
   /** The model that describes images has failed, and is not asked again in this run. */
   descriptionFailed?: true;
@@ -123,7 +122,6 @@ export type RunStep =
 export interface RoundAttempt {
   /** Its `round.started` has been stored. */
   announced?: true;
-  askedForSummary?: true;
   /** Failures in a row of an auxiliary request, or of a voice conversation's connection. */
   failures: number;
   restartCount: number;

@@ -22,7 +22,6 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
   change.head.traits ??= {};
   switch (next.kind) {
     case "end":
-      if (next.stopReason === "budget" && run.attempt.askedForSummary) run.summarySpentBudget = true;
       return endRun(change, run, { stopReason: next.stopReason });
     case "extend":
       run.extraRounds += next.rounds;
@@ -33,7 +32,7 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
       // A call may have settled since the prompt was built, and the model must not read what is no longer true.
       if ((next.seq ?? change.head.seq) !== change.head.seq) return takeStep(run, { kind: "prepare" });
       if (next.request.purpose.kind === "reply") announceRound(change, run);
-      if (next.request.purpose.kind === "summary") run.attempt.askedForSummary = true;
+      if (next.request.purpose.kind === "summary") run.askedForSummary = true;
       return takeStep(run, { kind: "request", request: beginRequest(change, next.request) });
     case "beyondRepair":
       return beyondRepair(change, run, next.models);

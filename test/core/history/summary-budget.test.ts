@@ -45,3 +45,14 @@ test("turns that leave the window in a run that asks for no summary are summariz
   isBusy = false;
   expect(turnsIn((await talk(1))[0]!.prompt)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
 });
+
+test("a summary that leaves enough budget for one round but not for two ends no two runs in a row", async () => {
+  const { turn, talk } = startWith(() => [{ finish: "length", inputTokens: 600 }]);
+  await talk(7);
+  const ends = [];
+  for (let left = 4; left; left--) {
+    const round = [{ call: "echo" }, { finish: "tool-calls" as const, inputTokens: 600 }];
+    ends.push((await turn("Look it up.", round)).stopReason);
+  }
+  expect(ends).toEqual(["budget", "completed", "budget", "completed"]);
+});
