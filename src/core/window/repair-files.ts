@@ -1,5 +1,6 @@
 // Repairs that put a mark in place of files. Each list goes from the least loss to the most.
 import type { LeftOut } from "../../protocol/shapes/result.ts";
+import { isUrl } from "../history/files.ts";
 import type { FilePart } from "../history/messages.ts";
 import { fileKey, isImage, type Repair } from "./omissions.ts";
 import { lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";
@@ -34,13 +35,17 @@ export function fresh(segments: MeasuredSegment[]): Repair[] {
 
 /** A file that the provider has taken before is suspect only if its URL can have expired, or the model is another. */
 export function doubtful(segments: MeasuredSegment[]): Repair[] {
-  const linked = oldFilesIn(segments).filter(({ file }) => !file.data.startsWith("/"));
-  const urls = [...linked.slice(0, MAX_SINGLE_URLS).map((one) => [one]), linked].filter((set) => set.length);
   const kinds = segments[lastReplyIn(segments)]?.isOwnReply ? [] : byKind(filesIn(segments));
   return [
-    ...urls.map(without),
+    ...expired(segments),
     ...kinds.map((files) => (isImage(files[0]!.file) ? upTo("imagesFrom", files) : without(files))),
   ];
+}
+
+/** Without one of the oldest files that were given by their URL, and then without all of those. */
+function expired(segments: MeasuredSegment[]): Repair[] {
+  const linked = oldFilesIn(segments).filter(({ file }) => isUrl(file.data));
+  return [...linked.slice(0, MAX_SINGLE_URLS).map((one) => [one]), linked].filter((set) => set.length).map(without);
 }
 
 export function all(segments: MeasuredSegment[]): Repair {
@@ -52,7 +57,9 @@ export function olderImages(segments: MeasuredSegment[]): Repair[] {
   const images = filesIn(segments).filter(({ file }) => isImage(file));
   const old = oldFilesIn(segments).filter(({ file }) => isImage(file));
   const added = images.length - old.length;
-  return added && old.length > 1 ? [upTo("imagesFrom", oldest(old, Math.max(old.length / 2, added)))] : [];
+  if (!added || !old.length) return [];
+  // That would cure an expired URL too, at the cost of the good images beside it.
+  return [...expired(segments).slice(0, -1), upTo("imagesFrom", oldest(old, Math.max(old.length / 2, added)))];
 }
 
 /** When files have added up to more bytes than a request may hold, the older half makes room for the new ones. */
@@ -60,7 +67,7 @@ export function older(segments: MeasuredSegment[]): Repair[] {
   const old = oldFilesIn(segments);
   const oldBytes = totalOf(segments.slice(0, lastReplyIn(segments))).bytes;
   const newBytes = totalOf(segments).bytes - oldBytes;
-  return old.length > 1 && newBytes <= oldBytes ? [upTo("filesFrom", oldest(old, old.length / 2))] : [];
+  return old.length && newBytes <= oldBytes ? [upTo("filesFrom", oldest(old, old.length / 2))] : [];
 }
 
 function filesIn(segments: MeasuredSegment[]): SentFile[] {

@@ -166,3 +166,18 @@ test("leaving out all files at a steering message does not hide a file that its 
   expect((await session.result(run)).leftOut).toHaveLength(2);
   expect([GOOD, WORSE].map(({ data }) => provider.taken.at(-1)!.includes(data))).toEqual([true, false]);
 });
+
+test("a limit of one image in a request costs the older image, and never the new one", async () => {
+  const { turn } = startStrict((json) => json.split('"type":"file"').length > 2);
+  for (const image of [png("a"), png("b"), png("c")]) {
+    expect((await turn(saying("Look.", image))).prompt).toContain(image.data);
+  }
+});
+
+test("a URL that has expired costs no uploaded image, even in a turn that adds one", async () => {
+  const { provider, turn } = startStrict(() => false);
+  await turn(saying("Look.", { ...GOOD, data: "https://files.example/old.png" }));
+  for (const name of ["a", "b", "c"]) await turn(saying("Look.", png(name)));
+  provider.refuses = (json) => json.includes("old.png");
+  expect((await turn(saying("Look.", GOOD))).leftOut).toHaveLength(1);
+});
