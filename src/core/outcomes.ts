@@ -41,6 +41,8 @@ export type NextStep =
   /** The provider has refused the prompt and every repair of it. `models` is as in a request's purpose. */
   | { kind: "beyondRepair"; models?: number }
   | { kind: "extend"; rounds: number }
+  /** The tenant's budget has no room for the summary that is due. */
+  | { kind: "skipSummary" }
   | { kind: "end"; stopReason: "max_rounds" | "budget" };
 
 /** What happens on a voice conversation's connection. The last two end that connection. */

@@ -31,7 +31,9 @@ export async function prepare(
   const price = agent.prices?.[model.modelId];
   const { maxOutputTokens } = plan.options;
   if (ctx.directory && !(await ctx.directory.reserve({ tokens, price, maxOutputTokens }, signal))) {
-    return { result: { type: "prepared", next: { kind: "end", stopReason: "budget" } } };
+    // The reply may cost far less than its summary, and can do without it.
+    const next: NextStep = purpose.kind === "summary" ? { kind: "skipSummary" } : { kind: "end", stopReason: "budget" };
+    return { result: { type: "prepared", next } };
   }
   const request = { id: randomId(), purpose, provider: model.provider, model: model.modelId, tokens, price };
   return {

@@ -94,7 +94,7 @@ export interface ActiveRun extends RunRecord {
   errorChars?: number;
   /** Which of the agent's models it asks: 0 for the first, and then each fallback. */
   modelIndex?: number;
-  /** A summary has failed, or has helped to spend the last run's budget, and is not asked for again in this run. */
+  /** A summary has failed, or a budget has no room for it, and it is not asked for again in this run. */
   summaryFailed?: true;
   /** The model that describes images has failed, and is not asked again in this run. */
   descriptionFailed?: true;

@@ -4,7 +4,7 @@ import { withoutOldKeys, withoutRepeats } from "../window/omissions.ts";
 import type { PromptRefusal, Trial } from "../history/records.ts";
 import type { Failure, ModelReply, NextStep } from "../outcomes.ts";
 import { chargeRequest } from "../usage/ledger.ts";
-import { auxiliaryFailed, auxiliaryReplied, resetSummaryRefusals } from "./auxiliary.ts";
+import { auxiliaryFailed, auxiliaryReplied, resetSummaryRefusals, skipSummary } from "./auxiliary.ts";
 import { draftOf, endRun, partialOf } from "./end.ts";
 import { allowsFallback, fallBack, mayHaveBeenRefused } from "./fallback.ts";
 import { joinSteering } from "./queue.ts";
@@ -25,6 +25,9 @@ export function prepared(change: Change, run: ActiveRun, next: NextStep): void {
       return endRun(change, run, { stopReason: next.stopReason });
     case "extend":
       run.extraRounds += next.rounds;
+      return takeStep(run, { kind: "prepare" });
+    case "skipSummary":
+      skipSummary(run);
       return takeStep(run, { kind: "prepare" });
     case "request":
       // A summary or an image's description does not read a steering message, which can be stopped until a reply does.

@@ -1,6 +1,7 @@
 // A summary can use up a run's budget. That must not keep every later run from its reply.
 import { describe, expect, test } from "vitest";
 import { scriptedModel, type ScriptReply } from "../../../src/testing/index.ts";
+import { TestTenant } from "../../directory/tenant.ts";
 import { turnsIn } from "./long-session.ts";
 import { startStrict } from "./strict-model.ts";
 
@@ -55,4 +56,29 @@ test("a summary that leaves enough budget for one round but not for two ends no 
     ends.push((await turn("Look it up.", round)).stopReason);
   }
   expect(ends).toEqual(["budget", "completed", "budget", "completed"]);
+});
+
+test("a summary for which the tenant's budget has no room waits, and fails no run", async () => {
+  const tenant = new TestTenant();
+
+  const { session } = await tenant.start("ada", {
+    model: { ...scriptedModel(({ prompt }) => `cheap: ${turnsIn(JSON.stringify(prompt)).join()}`), modelId: "cheap" },
+    summarize: {
+      ...scriptedModel(({ prompt }) =>
+        JSON.stringify(prompt)
+          .match(/Turn \d+\./g)!
+          .join(" "),
+      ),
+      modelId: "dear",
+    },
+    contextWindow: 1000,
+    modelSettings: { maxOutputTokens: 100 },
+    prices: { cheap: { input: 0.1, output: 0.4 }, dear: { input: 3, output: 15 } },
+  });
+  const say = async (number: number) => session.result(await session.send(`Turn ${number}. ${"Words. ".repeat(70)}`));
+  await tenant.key.setBudget({ period: "month", total: { cost: 0.004 } });
+  for (let number = 1; number < 9; number++) expect((await say(number)).stopReason).toBe("completed");
+  expect((await say(9)).text).not.toContain(": 1,2,");
+  await tenant.key.setBudget({ period: "month", total: { cost: 1 } });
+  expect((await say(10)).text).toBe("cheap: 1,2,3,4,5,6,7,8,9,10");
 });
