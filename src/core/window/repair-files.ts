@@ -35,11 +35,16 @@ export function fresh(segments: MeasuredSegment[]): Repair[] {
 
 /** A file that the provider has taken before is suspect only if its URL can have expired, or the model is another. */
 export function doubtful(segments: MeasuredSegment[]): Repair[] {
-  const kinds = segments[lastReplyIn(segments)]?.isOwnReply ? [] : byKind(filesIn(segments));
-  return [
-    ...expired(segments),
-    ...kinds.map((files) => (isImage(files[0]!.file) ? upTo("imagesFrom", files) : without(files))),
-  ];
+  return [...expired(segments), ...unsupported(segments)];
+}
+
+/** Without all files of one kind, if another model has written the last reply. Images come first, as the likeliest. */
+export function unsupported(segments: MeasuredSegment[]): Repair[] {
+  if (segments[lastReplyIn(segments)]?.isOwnReply) return [];
+  const files = filesIn(segments);
+  const images = files.filter(({ file }) => isImage(file));
+  const others = byKind(files.filter(({ file }) => !isImage(file))).map(without);
+  return images.length ? [upTo("imagesFrom", images), ...others] : others;
 }
 
 /** Without one of the oldest files that were given by their URL, and then without all of those. */

@@ -18,6 +18,8 @@ export interface RefusedPrompt {
 
 /** The most repairs that one model gets in one round, before the last resorts. */
 const MAX_REPAIRS = 17;
+/** How many kinds of file are sure to be tried after a switch of model. */
+const MAX_FILE_KINDS = 2;
 const UNCHANGED: Repair = { leftOut: [] };
 
 /**
@@ -29,12 +31,11 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
   if (kind === "server_error") return afterServerErrors(segments);
   const distinct = (repairs: Repair[]): Repair[] => withDistinctEffects(repairs, window, segments);
   const all = distinct(candidates(prompt));
-  // Narrow repairs can fill the list, and must not crowd out those that cover all suspect text.
-  const wide = [text.allNew, text.allSuspect];
-  const ordered =
-    all.length > MAX_REPAIRS
-      ? distinct(all.toSpliced(MAX_REPAIRS - wide.length, 0, ...wide.map((repair) => repair(segments))))
-      : all;
+  // Narrow repairs can fill the list, and must not crowd out those that cover a kind of file, or all suspect text.
+  const hasNoPlainCause = kind === "other" || kind === "not_found";
+  const kinds = hasNoPlainCause ? files.unsupported(segments).slice(0, MAX_FILE_KINDS) : [];
+  const wide = [...kinds, text.allNew(segments), text.allSuspect(segments)];
+  const ordered = all.length > MAX_REPAIRS ? distinct(all.toSpliced(MAX_REPAIRS - wide.length, 0, ...wide)) : all;
   const repairs = ordered.slice(0, MAX_REPAIRS);
   const mayNotBeThePrompt = kind === "not_found" || prompt.isMidReply;
   if (refusedInARow(segments).length)
@@ -42,9 +43,7 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
 
   // A refusal with no plain cause may be a passing fault, and any repair would then seem to work.
   const firstLoss = repairs.findIndex(({ leftOut }) => leftOut.some(({ what }) => what !== "provider_data"));
-  return (kind === "other" || kind === "not_found") && firstLoss >= 0
-    ? repairs.toSpliced(firstLoss, 0, UNCHANGED)
-    : repairs;
+  return hasNoPlainCause && firstLoss >= 0 ? repairs.toSpliced(firstLoss, 0, UNCHANGED) : repairs;
 }
 
 /** What a repair could leave out if the provider stopped the reply: content of a run that was refused, or new content. */

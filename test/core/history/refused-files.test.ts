@@ -70,6 +70,17 @@ test("a switch to a model without vision costs the images alone", async () => {
   expect([turnsIn(prompt), held(prompt, [CONTRACT, GOOD, BAD])]).toEqual([[1, 2], [CONTRACT]]);
 });
 
+test("a switch to a model without vision fails no run, however many images and URLs there are to search", async () => {
+  const { session, agent, turn } = startStrict(() => false);
+  const linked = ["a", "b", "c"].map((name) => ({ ...GOOD, data: `https://files.example/${name}.png` }));
+  await turn(saying("Turn 1.", CONTRACT, ...linked));
+  const blind = strictModel((json) => json.includes('"image/png"'), undefined, "blind");
+  session.agent = { ...agent, model: blind.model };
+  await session.restart();
+  expect((await turn(saying("Turn 2.", ...["d", "e", "f", "g"].map(png)))).leftOut).toHaveLength(7);
+  expect(held(blind.provider.taken[0]!, [CONTRACT])).toEqual([CONTRACT]);
+});
+
 describe("more images than a request may hold", () => {
   const tooMany = (json: string) => json.split('"image/png"').length > 6;
   const images = Array.from({ length: 9 }, (_, index) => png(`number ${index}`));
