@@ -18,7 +18,7 @@ export interface RefusedPrompt {
 
 /** The most repairs that one model gets in one round, before the last resorts. */
 const MAX_REPAIRS = 17;
-/** How many kinds of file are sure to be tried after a switch of model. */
+/** After a switch of model, this many more each leave out one kind of file. */
 const MAX_FILE_KINDS = 2;
 const UNCHANGED: Repair = { leftOut: [] };
 
@@ -30,13 +30,13 @@ export function repairsOf(prompt: RefusedPrompt): Repair[] {
   const { window, segments, kind } = prompt;
   if (kind === "server_error") return afterServerErrors(segments);
   const distinct = (repairs: Repair[]): Repair[] => withDistinctEffects(repairs, window, segments);
-  const all = distinct(candidates(prompt));
-  // Narrow repairs can fill the list, and must not crowd out those that cover a kind of file, or all suspect text.
   const hasNoPlainCause = kind === "other" || kind === "not_found";
+  // Narrow repairs can fill the list, and must not crowd out those that cover a kind of file, or all suspect text.
   const kinds = hasNoPlainCause ? files.unsupported(segments).slice(0, MAX_FILE_KINDS) : [];
   const wide = [...kinds, text.allNew(segments), text.allSuspect(segments)];
-  const ordered = all.length > MAX_REPAIRS ? distinct(all.toSpliced(MAX_REPAIRS - wide.length, 0, ...wide)) : all;
-  const repairs = ordered.slice(0, MAX_REPAIRS);
+  const room = MAX_REPAIRS + kinds.length;
+  const all = distinct(candidates(prompt));
+  const repairs = all.length > room ? distinct(all.toSpliced(room - wide.length, 0, ...wide)).slice(0, room) : all;
   const mayNotBeThePrompt = kind === "not_found" || prompt.isMidReply;
   if (refusedInARow(segments).length)
     return mayNotBeThePrompt ? repairs : distinct([...repairs, ...lastResorts(segments)]);

@@ -192,3 +192,12 @@ test("a URL that has expired costs no uploaded image, even in a turn that adds o
   provider.refuses = (json) => json.includes("old.png");
   expect((await turn(saying("Look.", GOOD))).leftOut).toHaveLength(1);
 });
+
+test("after a switch of model, an expired URL beside many new files still costs only itself", async () => {
+  const { session, agent, turn } = startStrict(() => false);
+  const linked = ["a", "b", "c"].map((name) => ({ ...GOOD, data: `https://files.example/${name}.png` }));
+  await turn(saying("Turn 1.", GOOD, ...linked));
+  session.agent = { ...agent, model: strictModel((json) => json.includes("c.png"), undefined, "second").model };
+  await session.restart();
+  expect((await turn(saying("Turn 2.", ...["d", "e", "f", "g"].map((name) => pdf(name))))).leftOut).toHaveLength(1);
+});
