@@ -45,8 +45,10 @@ export function chooseWindow(state: State, run: ActiveRun, query: WindowQuery): 
 
   const segments = read(fitted);
   const { refusal } = run.attempt;
+  // What a repair drops for a fallback comes back, so its own last reply does not show that it takes the earlier turns.
+  const searched = refusal && run.modelIndex ? segments.map((each) => ({ ...each, isOwnReply: false })) : segments;
   const repair: Repair | undefined = refusal
-    ? repairsOf({ ...refusal, window: fitted, segments, maxOutputTokens })[refusal.count - 1]
+    ? repairsOf({ ...refusal, window: fitted, segments: searched, maxOutputTokens })[refusal.count - 1]
     : { leftOut: [] };
   if (!repair) return undefined;
   const window = repaired(fitted, repair);

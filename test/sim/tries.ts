@@ -4,7 +4,7 @@ import { must } from "./must.ts";
 import type { World } from "./world.ts";
 
 const MAX_FAILURES = 3;
-const MAX_REFUSALS = 22;
+const MAX_REFUSALS = 24;
 
 export class Tries {
   refusals = 0;

@@ -1,4 +1,5 @@
 // Repairs that put a mark in place of files. Each list goes from the least loss to the most.
+import { isTextType } from "../../protocol/files/media-type.ts";
 import type { LeftOut } from "../../protocol/shapes/result.ts";
 import { isUrl } from "../history/files.ts";
 import type { FilePart } from "../history/messages.ts";
@@ -38,12 +39,14 @@ export function doubtful(segments: MeasuredSegment[]): Repair[] {
   return [...expired(segments), ...unsupported(segments)];
 }
 
-/** Without all files of one kind, if another model has written the last reply. Images come first, as the likeliest. */
+/** Without all files of one kind, if another model has written the last reply. Images come first, and text last. */
 export function unsupported(segments: MeasuredSegment[]): Repair[] {
   if (segments[lastReplyIn(segments)]?.isOwnReply) return [];
   const files = filesIn(segments);
   const images = files.filter(({ file }) => isImage(file));
-  const others = byKind(files.filter(({ file }) => !isImage(file))).map(without);
+  const rest = files.filter(({ file }) => !isImage(file));
+  const isText = ({ file }: SentFile): number => Number(isTextType(file.mediaType));
+  const others = byKind(rest.toSorted((a, b) => isText(a) - isText(b))).map(without);
   return images.length ? [upTo("imagesFrom", images), ...others] : others;
 }
 

@@ -3,7 +3,7 @@ import { LoadAPIKeyError } from "@ai-sdk/provider";
 import { describe, expect, test } from "vitest";
 import type { ScriptReply } from "../../../src/testing/index.ts";
 import { turnsIn } from "./long-session.ts";
-import { flagged, pdf, saying, startStrict, status, strictModel } from "./strict-model.ts";
+import { flagged, pdf, png, saying, startStrict, status, strictModel } from "./strict-model.ts";
 
 describe("a refusal that is not about the prompt", () => {
   test.each([400, 404])("costs nothing if it happens once, as a %i", async (code) => {
@@ -69,6 +69,20 @@ describe("with a fallback model", () => {
     let left = 2;
     provider.refuses = () => left-- > 0;
     expect(turnsIn((await talk(1))[0]!.prompt)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+  });
+
+  test("one that takes no images still reads PDFs after it has replied, and the first model gets everything", async () => {
+    const blind = strictModel((json) => json.includes('"image/png"'), undefined, "blind");
+    const { provider, turn } = startStrict(() => false, status(503), { fallbackModels: [blind.model] });
+    const [photo, invoice] = [png("photo"), pdf("invoice")];
+    await turn(saying("Turn 1.", photo));
+    provider.refuses = () => true;
+    await turn(saying("Turn 2.", png("other")));
+    await turn(saying("Turn 3.", invoice));
+    expect(blind.provider.taken.at(-1)).toContain(invoice.data);
+    provider.refuses = () => false;
+    const { prompt } = await turn();
+    for (const { data } of [photo, invoice]) expect(prompt).toContain(data);
   });
 
   test.each([new LoadAPIKeyError({ message: "API key is missing." }), new DOMException("Too slow.", "TimeoutError")])(
