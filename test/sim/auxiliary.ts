@@ -52,6 +52,11 @@ export class AuxiliaryRequests {
     };
   }
 
+  /** A run that goes on after this was refused room for a summary, and does without it. */
+  couldNotReserve(run: Turn | undefined) {
+    this.#failedIn = run ?? this.#failedIn;
+  }
+
   describing(prompt: LanguageModelV4Prompt): Outcome {
     const image = prompt.flatMap(({ role, content }) => (role === "user" ? content : [])).at(-1);
     must(image?.type === "file" && image.data.type === "data", "A request for a description holds the image");

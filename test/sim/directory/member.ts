@@ -127,7 +127,11 @@ export class Member {
   /** The object has finished asking for leave to make a request. */
   asked(object: SimObject, mayGo: boolean, grant: Grant | undefined) {
     if (grant) this.heard(object, grant.status);
-    if (!mayGo) return this.world.reached(`${object.monitor.depth ? "a sub-agent" : "a run"} could not reserve`);
+    if (!mayGo) {
+      const { conversation, active, depth } = object.monitor;
+      conversation.auxiliary.couldNotReserve(active);
+      return this.world.reached(`${depth ? "a sub-agent" : "a run"} could not reserve`);
+    }
     const { hasBudget, halt } = this.#heard.get(object) ?? {};
     must(
       grant ?? !(hasBudget ?? halt),
