@@ -39,7 +39,7 @@ export function doubtful(segments: MeasuredSegment[]): Repair[] {
   return [...expired(segments), ...unsupported(segments)];
 }
 
-/** Without all files of one kind, if another model has written the last reply. Images come first, and text last. */
+/** If another model has written the last reply: without the images, then each other kind of file, and then all kinds. */
 export function unsupported(segments: MeasuredSegment[]): Repair[] {
   if (segments[lastReplyIn(segments)]?.isOwnReply) return [];
   const files = filesIn(segments);
@@ -47,7 +47,8 @@ export function unsupported(segments: MeasuredSegment[]): Repair[] {
   const rest = files.filter(({ file }) => !isImage(file));
   const isText = ({ file }: SentFile): number => Number(isTextType(file.mediaType));
   const others = byKind(rest.toSorted((a, b) => isText(a) - isText(b))).map(without);
-  return images.length ? [upTo("imagesFrom", images), ...others] : others;
+  const kinds = images.length ? [upTo("imagesFrom", images), ...others] : others;
+  return kinds.length > 1 ? [...kinds, all(segments)] : kinds;
 }
 
 /** Without one of the oldest files that were given by their URL, and then without all of those. */

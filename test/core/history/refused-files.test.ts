@@ -201,3 +201,15 @@ test("after a switch of model, an expired URL beside many new files still costs 
   await session.restart();
   expect((await turn(saying("Turn 2.", ...["d", "e", "f", "g"].map((name) => pdf(name))))).leftOut).toHaveLength(1);
 });
+
+test("a switch to a model that takes only text costs the files, and no turn", async () => {
+  const { session, agent, turn, talk } = startStrict(() => false);
+  await talk(5);
+  await turn(saying("Look.", CONTRACT, GOOD));
+  await talk(1);
+  const plain = strictModel((json) => json.includes('"type":"file"'), undefined, "plain");
+  session.agent = { ...agent, model: plain.model };
+  await session.restart();
+  await turn();
+  expect(turnsIn(plain.provider.taken[0]!)).toEqual([1, 2, 3, 4, 5, 6]);
+});
