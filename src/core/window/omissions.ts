@@ -13,7 +13,7 @@ import {
 import { bylineWithoutName, noteWithoutData } from "../history/notes.ts";
 import type { Position, Window } from "../history/records.ts";
 import type { Segment } from "../history/segments.ts";
-import type { MeasuredSegment } from "./size.ts";
+import { filesIn, type MeasuredSegment } from "./size.ts";
 import { isBefore, isLeftOut } from "./position.ts";
 
 /** A change to a window. Its `omitted` is added to the window's, and its other fields replace the window's. */
@@ -112,8 +112,9 @@ export function effectOf(window: Window, segments: MeasuredSegment[]): string {
       segment.messages.map(({ role }) => role).filter((role) => omits(messagesKey(segment, role))),
     );
     const answers = answersIn(segment).map((_, index) => marked.has("tool") || omits(answerKey(segment, index)));
-    const isReplaced = marked.has("user") || marked.has("tool");
-    const files = segment.files.map((file) => isReplaced || omitsFile(window, segment, file));
+    const files = segment.messages.flatMap((message) =>
+      filesIn(message).map((file) => marked.has(message.role) || omitsFile(window, segment, file)),
+    );
     const isPlain = segment.hasProviderData && segment.depth < (window.plainBefore ?? 0);
     // A mark never takes the place of a note with data, which only loses that data.
     const lacksData = marked.has("user") || omits(noteDataKey(segment));

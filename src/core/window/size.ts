@@ -101,7 +101,7 @@ export function sizeOfFile(state: State, file: FilePart): Omit<Size, "segments">
   return { tokens: isStoredText ? Math.ceil((bytes * 0.75) / CHARS_PER_TOKEN) : TOKENS_PER_FILE, bytes };
 }
 
-function filesIn({ content }: { content: AssistantPart[] }): FilePart[] {
+export function filesIn({ content }: { content: AssistantPart[] }): FilePart[] {
   return content.flatMap((part) => {
     if (part.type === "reasoning-file") return { ...part, type: "file" as const };
     const inner = part.type === "tool-result" && part.output.type === "content" ? part.output.value : [part];

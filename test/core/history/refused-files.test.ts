@@ -213,3 +213,20 @@ test("a switch to a model that takes only text costs the files, and no turn", as
   await turn();
   expect(turnsIn(plain.provider.taken[0]!)).toEqual([1, 2, 3, 4, 5, 6]);
 });
+
+test.each([400, 404])("a file that shares its round with a placeholder can be left out after a %i", async (code) => {
+  const wait = manualTool();
+  const { session, provider, turn, talk } = startStrict((json) => json.includes("FLAGGED"), undefined, {
+    tools: { wait },
+  });
+  await talk(2);
+  provider.script = [[{ call: "wait" }], [{ call: "echo", input: { text: "flagged" } }]];
+  const run = await session.send("Work.");
+  const handler = await wait.execute.next();
+  await session.send(saying("And this.", { ...GOOD, data: "https://files.example/old.png" }), { ifBusy: "steer" });
+  handler.resolve("Done.");
+  await session.result(run);
+  expect((await talk(2)).at(-1)!.prompt).toContain("old.png");
+  Object.assign(provider, { refuses: (json: string) => json.includes("old.png"), refusal: status(code) });
+  expect(await turn()).toMatchObject({ text: "OK", leftOut: [{ what: "file" }] });
+});
