@@ -3,8 +3,8 @@ import { isTextType } from "../../protocol/files/media-type.ts";
 import type { LeftOut } from "../../protocol/shapes/result.ts";
 import { isUrl } from "../history/files.ts";
 import type { FilePart } from "../history/messages.ts";
-import { fileKey, isImage, type Repair } from "./omissions.ts";
-import { lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";
+import { answersIn, fileKey, isImage, type Repair } from "./omissions.ts";
+import { filesIn as filesInMessage, lastReplyIn, type MeasuredSegment, totalOf } from "./size.ts";
 
 interface SentFile {
   segment: MeasuredSegment;
@@ -15,6 +15,7 @@ interface SentFile {
 const MAX_SINGLES = 6;
 const MAX_PAIRED = 4;
 const MAX_SINGLE_URLS = 3;
+const MAX_SETTLEMENTS = 2;
 const COMMON_TYPES = /^(text\/|application\/pdf$|image\/(png|jpeg|gif|webp)$)/;
 
 /** Without some of the files that no accepted prompt has held, and at last without all of them. */
@@ -31,6 +32,21 @@ export function fresh(segments: MeasuredSegment[]): Repair[] {
   return [...sets, ...byKind(files), ...several, files]
     .filter((set) => set.length)
     .sort((a, b) => a.length - b.length)
+    .map(without);
+}
+
+/** Without the files in one of the last answers that a settlement has changed, which can be anywhere on the branch. */
+export function ofSettlements(segments: MeasuredSegment[]): Repair[] {
+  const sets = segments.slice(0, lastReplyIn(segments)).flatMap((segment) =>
+    (segment.settledAnswers ?? []).map((index) => {
+      const content = answersIn(segment).slice(index, index + 1);
+      return filesInMessage({ content }).map((file) => ({ segment, file }));
+    }),
+  );
+  return sets
+    .filter((set) => set.length)
+    .slice(-MAX_SETTLEMENTS)
+    .reverse()
     .map(without);
 }
 
@@ -51,10 +67,11 @@ export function unsupported(segments: MeasuredSegment[]): Repair[] {
   return kinds.length > 1 ? [...kinds, all(segments)] : kinds;
 }
 
-/** Without one of the oldest files that were given by their URL, and then without all of those. */
+/** Without one of the oldest URLs, wherever it was sent, and then without all files that were given by a URL. */
 function expired(segments: MeasuredSegment[]): Repair[] {
   const linked = oldFilesIn(segments).filter(({ file }) => isUrl(file.data));
-  return [...linked.slice(0, MAX_SINGLE_URLS).map((one) => [one]), linked].filter((set) => set.length).map(without);
+  const byUrl = [...Map.groupBy(linked, ({ file }) => file.data).values()];
+  return [...byUrl.slice(0, MAX_SINGLE_URLS), linked].filter((set) => set.length).map(without);
 }
 
 export function all(segments: MeasuredSegment[]): Repair {

@@ -73,7 +73,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
   );
   const lastReply = text.ofLastReply(segments);
   const withLastReply = [...lastReply, text.allSuspect(segments)];
-  const newFiles = files.fresh(segments);
+  const newFiles = [...files.ofSettlements(segments), ...files.fresh(segments)];
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
   const { keepingLastReply, droppingLastReply } = shorterWindows(segments, kind === "too_long");

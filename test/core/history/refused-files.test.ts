@@ -230,3 +230,30 @@ test.each([400, 404])("a file that shares its round with a placeholder can be le
   Object.assign(provider, { refuses: (json: string) => json.includes("old.png"), refusal: status(code) });
   expect(await turn()).toMatchObject({ text: "OK", leftOut: [{ what: "file" }] });
 });
+
+test.each([400, 404, 413])("a late settlement's file that gets a %i costs only itself", async (code) => {
+  const file = { type: "file", mediaType: BAD.mediaType, data: { type: "data", data: BAD.data } } as const;
+  const scan = manualTool({
+    toModelOutput: () => ({ type: "content", value: [{ type: "text", text: "Receipt 7" }, file] }),
+  });
+  const { session, provider, turn, talk } = startStrict(holdsBad, status(code), { tools: { scan } });
+  await turn(saying("Read.", CONTRACT));
+  provider.script = [[{ call: "scan" }]];
+  const run = await session.send("Scan.");
+  const handler = await scan.execute.next();
+  await session.abort();
+  await talk(2);
+  handler.resolve("Done.");
+  await session.call(run, "scan", "settled completed");
+  const { prompt, leftOut } = await turn();
+  expect([prompt.includes("Receipt 7"), leftOut]).toMatchObject([true, [{ what: "file", entryId: run.id }]]);
+});
+
+test("an expired URL that was sent twice costs no other URL", async () => {
+  const { provider, turn } = startStrict(() => false);
+  for (const name of ["old", "old", "alive"]) {
+    await turn(saying("Look.", { ...GOOD, data: `https://files.example/${name}.png` }));
+  }
+  provider.refuses = (json) => json.includes("old.png");
+  expect((await turn()).prompt).toContain("alive.png");
+});
