@@ -67,9 +67,14 @@ export function unsupported(segments: MeasuredSegment[]): Repair[] {
   return kinds.length > 1 ? [...kinds, all(segments)] : kinds;
 }
 
-/** Without one of the oldest URLs, wherever it was sent, and then without all files that were given by a URL. */
+/** Without one of the oldest URLs, wherever it was sent, and then without all URLs that a provider has taken before. */
 function expired(segments: MeasuredSegment[]): Repair[] {
-  const linked = oldFilesIn(segments).filter(({ file }) => isUrl(file.data));
+  const urls = new Set(
+    oldFilesIn(segments)
+      .map(({ file }) => file.data)
+      .filter(isUrl),
+  );
+  const linked = filesIn(segments).filter(({ file }) => urls.has(file.data));
   const byUrl = [...Map.groupBy(linked, ({ file }) => file.data).values()];
   return [...byUrl.slice(0, MAX_SINGLE_URLS), linked].filter((set) => set.length).map(without);
 }

@@ -73,7 +73,8 @@ function candidates(prompt: RefusedPrompt): Repair[] {
   );
   const lastReply = text.ofLastReply(segments);
   const withLastReply = [...lastReply, text.allSuspect(segments)];
-  const newFiles = [...files.ofSettlements(segments), ...files.fresh(segments)];
+  const lateFiles = files.ofSettlements(segments);
+  const newFiles = [...lateFiles, ...files.fresh(segments)];
   // A failed run's files are tried before its text, so that a refused file does not cost the words that came with it.
   const ofRefusedRuns = refusedText.length ? [...newFiles, ...refusedText] : [];
   const { keepingLastReply, droppingLastReply } = shorterWindows(segments, kind === "too_long");
@@ -108,6 +109,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
     case "too_large":
       return [
         ...ofRefusedRuns,
+        ...lateFiles,
         ...files.older(segments),
         ...newFiles,
         ...text.huge(segments),
@@ -122,6 +124,7 @@ function candidates(prompt: RefusedPrompt): Repair[] {
       return [
         ...ofRefusedRuns,
         ...withoutProviderData(segments),
+        ...lateFiles,
         ...files.olderImages(segments),
         ...newFiles,
         ...otherText,

@@ -236,24 +236,25 @@ test.each([400, 404, 413])("a late settlement's file that gets a %i costs only i
   const scan = manualTool({
     toModelOutput: () => ({ type: "content", value: [{ type: "text", text: "Receipt 7" }, file] }),
   });
-  const { session, provider, turn, talk } = startStrict(holdsBad, status(code), { tools: { scan } });
+  const { session, provider, turn } = startStrict(holdsBad, status(code), { tools: { scan } });
   await turn(saying("Read.", CONTRACT));
   provider.script = [[{ call: "scan" }]];
   const run = await session.send("Scan.");
   const handler = await scan.execute.next();
   await session.abort();
-  await talk(2);
+  for (const name of ["a", "b", "c"]) await turn(saying("Look.", png(name)));
   handler.resolve("Done.");
   await session.call(run, "scan", "settled completed");
-  const { prompt, leftOut } = await turn();
+  const { prompt, leftOut } = await turn(saying("Look.", GOOD));
   expect([prompt.includes("Receipt 7"), leftOut]).toMatchObject([true, [{ what: "file", entryId: run.id }]]);
 });
 
-test("an expired URL that was sent twice costs no other URL", async () => {
+test("an expired URL that is sent again and again costs no other URL", async () => {
   const { provider, turn } = startStrict(() => false);
   for (const name of ["old", "old", "alive"]) {
     await turn(saying("Look.", { ...GOOD, data: `https://files.example/${name}.png` }));
   }
   provider.refuses = (json) => json.includes("old.png");
-  expect((await turn()).prompt).toContain("alive.png");
+  const again = saying("Look again.", { ...GOOD, data: "https://files.example/old.png" });
+  expect((await turn(again)).prompt).toContain("alive.png");
 });
