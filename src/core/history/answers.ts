@@ -9,6 +9,13 @@ import { allChildren } from "../sub-agents/children.ts";
 import { type FilePart, type ToolOutput, TRUNCATED } from "./messages.ts";
 
 export const DENIED = "The tool call was denied.";
+const RAN = "The tool call ran.";
+const FAILED = "The tool call failed.";
+/** A tool's own text has the same type as these answers, so only their exact form counts. */
+const WITHOUT_OUTPUT =
+  /^The tool call (was denied\.(?= Reason: |$)|is [a-z ]+\.(?= Its result will follow in a note\.$))/;
+const UNFINISHED = /^The tool call (was|never|timed|is)\b[a-z, ]{1,80}\./;
+const RAN_WITHOUT_OUTPUT = /^Error: The tool ran\b/;
 const CUT_SHORT = { cancelled: "was stopped", timed_out: "timed out", interrupted: "was interrupted" };
 const IN_BACKGROUND = {
   checking: "still running or waiting for approval",
@@ -45,16 +52,23 @@ export function outcomeOf(state: State, call: CallSnapshot): ToolOutput {
 
 /** An answer with a mark in place of all that a tool or a person wrote. It still says whether the call ran. */
 export function answerWithoutContent(answer: ToolOutput, mark: string): ToolOutput {
-  const text = answer.type === "text" || answer.type === "error-text" ? answer.value : "";
-  const outcome =
-    answer.type === "execution-denied"
-      ? DENIED
-      : /^The tool call (was|never|timed|is)\b[a-z, ]{1,80}\./.exec(text)?.[0];
-  const failed = answer.type.startsWith("error");
-  return {
-    type: failed ? "error-text" : "text",
-    value: `${outcome ?? `The tool call ${failed ? "failed" : "ran"}.`} ${mark}`,
-  };
+  return { type: answer.type.startsWith("error") ? "error-text" : "text", value: `${outcomeIn(answer)} ${mark}` };
+}
+
+/** What an answer says became of its call. It goes by the words, since an imported answer has no call on record. */
+function outcomeIn(answer: ToolOutput): string {
+  switch (answer.type) {
+    case "execution-denied":
+      return DENIED;
+    case "text":
+      return WITHOUT_OUTPUT.exec(answer.value)?.[0] ?? RAN;
+    case "error-text":
+      return RAN_WITHOUT_OUTPUT.test(answer.value) ? RAN : (UNFINISHED.exec(answer.value)?.[0] ?? FAILED);
+    case "error-json":
+      return FAILED;
+    default:
+      return RAN;
+  }
 }
 
 function outputForModel(state: State, { shown, truncated, forModel }: StoredOutput): ToolOutput {
