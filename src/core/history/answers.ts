@@ -11,11 +11,11 @@ import { type FilePart, type ToolOutput, TRUNCATED } from "./messages.ts";
 export const DENIED = "The tool call was denied.";
 const RAN = "The tool call ran.";
 const FAILED = "The tool call failed.";
-/** A tool's own text has the same type as these answers, so only their exact form counts. */
+/** An imported output has the same type as these answers, so only their exact form counts. */
 const WITHOUT_OUTPUT =
   /^The tool call (was denied\.(?= Reason: |$)|is [a-z ]+\.(?= Its result will follow in a note\.$))/;
 const UNFINISHED = /^The tool call (was|never|timed|is)\b[a-z, ]{1,80}\./;
-const RAN_WITHOUT_OUTPUT = /^Error: The tool ran\b/;
+const RAN_WITHOUT_OUTPUT = /^Error: The tool ran, but /;
 const CUT_SHORT = { cancelled: "was stopped", timed_out: "timed out", interrupted: "was interrupted" };
 const IN_BACKGROUND = {
   checking: "still running or waiting for approval",
@@ -51,8 +51,9 @@ export function outcomeOf(state: State, call: CallSnapshot): ToolOutput {
 }
 
 /** An answer with a mark in place of all that a tool or a person wrote. It still says whether the call ran. */
-export function answerWithoutContent(answer: ToolOutput, mark: string): ToolOutput {
-  return { type: answer.type.startsWith("error") ? "error-text" : "text", value: `${outcomeIn(answer)} ${mark}` };
+export function answerWithoutContent(answer: ToolOutput, mark: string, isOutput: boolean): ToolOutput {
+  const outcome = isOutput && answer.type === "text" ? RAN : outcomeIn(answer);
+  return { type: answer.type.startsWith("error") ? "error-text" : "text", value: `${outcome} ${mark}` };
 }
 
 /** What an answer says became of its call. It goes by the words, since an imported answer has no call on record. */

@@ -28,6 +28,8 @@ export interface RoundMessages {
   isOwnReply?: boolean;
   /** Which of their answers are to calls that were cut short, and so can have changed since a model read them. */
   settledAnswers?: number[];
+  /** Which of their answers are a tool's own output, whatever its words may seem to say. */
+  outputAnswers?: number[];
 }
 
 type ReadRound = Omit<RoundSnapshot, "reply"> & { reply: ReplyRecord };
@@ -52,13 +54,13 @@ export function replyMessages(
     // Signed parts are valid only together: if one must be dropped, drop them all.
     const isOwn = ({ reply }: ReadRound): boolean => audience.wrote(reply) && isWhole(reply);
     const signed = group.paired && !audience.plain && group.rounds.every(isOwn);
+    const calls = group.rounds.flatMap((round) => round.calls);
     return {
       round: group.first,
       hasReply: group.rounds.some(({ reply }) => reply.finishReason !== "content-filter"),
       isOwnReply: group.rounds.some(({ reply }) => audience.wrote(reply)),
-      settledAnswers: group.rounds
-        .flatMap(({ calls }) => calls)
-        .flatMap((call, index) => (call.settlement && (call.output ?? call.error) ? index : [])),
+      outputAnswers: calls.flatMap((call, index) => (call.output && !call.background ? index : [])),
+      settledAnswers: calls.flatMap((call, index) => (call.settlement && (call.output ?? call.error) ? index : [])),
       messages: group.rounds.flatMap((round) => roundMessages(state, round, audience, signed)),
     };
   });

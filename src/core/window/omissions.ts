@@ -141,13 +141,18 @@ export function withOmissions(segment: Segment, window: Window): Segment {
   let answers = 0;
   const withoutAnswers = (message: Message): Message => {
     if (message.role !== "tool") return message;
-    const isMarked = (): boolean => omitted.includes(answerKey(segment, answers++));
-    return { ...message, content: message.content.map((part) => (isMarked() ? markedAnswer(part) : part)) };
+    const content = message.content.map((part) => {
+      const index = answers++;
+      const isMarked = omitted.includes(answerKey(segment, index)) || omitted.includes(messagesKey(segment, "tool"));
+      if (!isMarked) return part;
+      return { ...part, output: answerWithoutContent(part.output, MARK, !!segment.outputAnswers?.includes(index)) };
+    });
+    return { ...message, content };
   };
   const withoutData = (message: Message): Message =>
     (omitted.includes(noteDataKey(segment)) && noteWithoutData(message)) || message;
   const messages = segment.messages.map((message) =>
-    omitted.includes(messagesKey(segment, message.role))
+    message.role !== "tool" && omitted.includes(messagesKey(segment, message.role))
       ? markInPlaceOf(message)
       : (mapFiles(withoutAnswers(withoutData(message)), (file) =>
           isOmitted(file) ? fileMark(file) : file,
@@ -156,22 +161,17 @@ export function withOmissions(segment: Segment, window: Window): Segment {
   return { ...segment, messages };
 }
 
-/** Every call keeps its place and its answer, and the answer still says whether the call ran. */
-function markInPlaceOf(message: Message): Message {
+/** Every call keeps its place, so that its answer still has a call. */
+function markInPlaceOf(message: Exclude<Message, { role: "tool" }>): Message {
   const mark = { type: "text", text: MARK } as const;
   switch (message.role) {
     case "user":
       // The model must still learn which calls have run on other branches, and which replies are not its own.
       return noteWithoutData(message) ?? bylineWithoutName(message) ?? { role: "user", content: [mark] };
-    case "tool":
-      return { role: "tool", content: message.content.map(markedAnswer) };
+
     case "assistant":
       return { role: "assistant", content: [mark, ...message.content.flatMap(callWithoutInput)] };
   }
-}
-
-function markedAnswer(part: ResultPart): ResultPart {
-  return { ...part, output: answerWithoutContent(part.output, MARK) };
 }
 
 function callWithoutInput(part: AssistantPart): AssistantPart[] {
